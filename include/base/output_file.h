@@ -1,0 +1,16 @@
+/* A file that appears whole or not at all. Devices, pipes and "-" (standard output) are written directly. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdio.h>
+
+struct output_file;
+
+int output_file_open(const char *path, struct output_file **out, struct error *error);
+FILE *output_file_stream(struct output_file *file);
+/* Reports any failed write, then syncs the file and renames it into place. */
+int output_file_commit(struct output_file *file, struct error *error);
+/* Discards what was not committed. */
+void output_file_free(struct output_file *file);
+DEFINE_AUTO(struct output_file *, output_file_free)

@@ -1,0 +1,31 @@
+/*
+ * The project's hash map: fixed-size rows whose first bytes are the key, numbered from 1 in insertion order.
+ * Row 0 exists and is all zeros, so a reference of 0 can be followed. Keys are compared as bytes and must
+ * have no padding. Adding a row may move the others.
+ */
+#pragma once
+
+#include "base/macros.h"
+
+struct table;
+
+int table_new(size_t row_size, size_t key_size, uint32_t max_rows, struct table **out);
+void table_free(struct table *table);
+DEFINE_AUTO(struct table *, table_free)
+
+/* Finds the row, or adds it zeroed after the key. Returns 1 if added, 0 if found, -ENOSPC at the cap. */
+int table_intern(struct table *table, const void *key, uint32_t *id);
+/* The same, returning the row, or NULL where it could not be added. */
+void *table_upsert(struct table *table, const void *key);
+/* The row's id, or 0. */
+uint32_t table_find(const struct table *table, const void *key);
+/* The row, or NULL. */
+void *table_lookup(const struct table *table, const void *key);
+void *table_row(const struct table *table, uint32_t id);
+/* The last row takes the removed one's id. */
+void table_remove(struct table *table, uint32_t id);
+void table_clear(struct table *table);
+uint32_t table_count(const struct table *table);
+size_t table_bytes(const struct table *table);
+
+#define TABLE_FOREACH(table, id) for (uint32_t id = 1; (id) <= table_count(table); (id)++)

@@ -1,0 +1,92 @@
+/*
+ * The one profile model: live capture, snapshots and recordings all fill it, and every answer comes from it.
+ * A failed put returns 0, which reads as "not known", and is remembered for profile_error().
+ * A put may move the rows of its table; strings never move.
+ */
+#pragma once
+
+#include "base/macros.h"
+#include "model/rows.h"
+
+struct profile;
+struct code_name;
+
+#define PROFILE_MAX_TEXT 65535
+#define PROFILE_MAX_STACK_DEPTH 2048
+
+int profile_new(struct profile **out);
+void profile_free(struct profile *profile);
+DEFINE_AUTO(struct profile *, profile_free)
+
+/* The first failure of any put, or 0. */
+int profile_error(const struct profile *profile);
+size_t profile_bytes(const struct profile *profile);
+
+/* Stores text as valid UTF-8: any other byte becomes "\xNN". NULL gives 0. */
+text_id profile_string(struct profile *profile, const char *text);
+text_id profile_string_sized(struct profile *profile, const char *text, size_t size);
+text_id profile_stringf(struct profile *profile, const char *format, ...) PRINTF_LIKE(2);
+/* NULL for 0. */
+const char *profile_text(const struct profile *profile, text_id id);
+uint32_t profile_string_count(const struct profile *profile);
+
+/* Adds the row, or merges it into the one with the same key. Returns its id. */
+uint32_t profile_put(struct profile *profile, enum table_id table, const void *row);
+uint32_t profile_find(const struct profile *profile, enum table_id table, const void *key);
+uint32_t profile_count(const struct profile *profile, enum table_id table);
+/* Row 0 is all zeros. What follows the key may be changed in any other. */
+void *profile_row(const struct profile *profile, enum table_id table, uint32_t id);
+
+#define PROFILE_FOREACH(profile, table, id) \
+    for (uint32_t id = 1; (id) <= profile_count(profile, table); (id)++)
+
+/* Defines profile_thread(profile, id) and profile_put_thread(profile, &row), and so on. */
+#define PROFILE_ACCESSORS(name, table) \
+    static inline struct name##_row *profile_##name(const struct profile *profile, uint32_t id) \
+    { \
+        return profile_row(profile, table, id); \
+    } \
+    static inline uint32_t profile_put_##name(struct profile *profile, const struct name##_row *row) \
+    { \
+        return profile_put(profile, table, row); \
+    }
+
+PROFILE_ACCESSORS(source, TABLE_SOURCES)
+PROFILE_ACCESSORS(note, TABLE_NOTES)
+PROFILE_ACCESSORS(loss, TABLE_LOSSES)
+PROFILE_ACCESSORS(process, TABLE_PROCESSES)
+PROFILE_ACCESSORS(thread, TABLE_THREADS)
+PROFILE_ACCESSORS(object, TABLE_OBJECTS)
+PROFILE_ACCESSORS(symbol, TABLE_SYMBOLS)
+PROFILE_ACCESSORS(place, TABLE_PLACES)
+PROFILE_ACCESSORS(frame, TABLE_FRAMES)
+PROFILE_ACCESSORS(stack, TABLE_STACKS)
+PROFILE_ACCESSORS(mapping, TABLE_MAPPINGS)
+PROFILE_ACCESSORS(section, TABLE_SECTIONS)
+PROFILE_ACCESSORS(release, TABLE_RELEASES)
+PROFILE_ACCESSORS(fault, TABLE_FAULTS)
+PROFILE_ACCESSORS(page, TABLE_PAGES)
+PROFILE_ACCESSORS(slow_fault, TABLE_SLOW_FAULTS)
+PROFILE_ACCESSORS(usage, TABLE_USAGE)
+PROFILE_ACCESSORS(hypercall, TABLE_HYPERCALLS)
+PROFILE_ACCESSORS(hypercall_log, TABLE_HYPERCALL_LOG)
+PROFILE_ACCESSORS(guest_fault, TABLE_GUEST_FAULTS)
+
+/* The stack of these frames, innermost first; 0 for none. */
+uint32_t profile_stack_of(struct profile *profile, const uint32_t *frames, size_t count, bool complete);
+/* Records what is known about a place; what `name` lacks stays as it was. */
+void profile_name_place(struct profile *profile, uint32_t place, const struct code_name *name);
+void profile_add_note(struct profile *profile, const char *format, ...) PRINTF_LIKE(2);
+/* Counts a hypercall in the bucket, and logs it too if `log`. */
+void profile_add_hypercall(struct profile *profile, const struct hypercall_log_row *call, int64_t bucket_ns,
+                           bool log);
+
+/* Which rows to copy. `keep` sees each row of the tables that count things, and may edit it, in `from`'s ids.
+ */
+struct row_selector {
+    bool (*keep)(void *context, enum table_id table, void *row);
+    void *context;
+};
+
+/* Merges the selected rows of `from` (all, if `selector` is NULL), and whatever they refer to, into `to`. */
+int profile_copy(struct profile *to, const struct profile *from, const struct row_selector *selector);

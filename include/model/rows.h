@@ -1,0 +1,363 @@
+/*
+ * The rows of a profile. Every uint32_t that is named after another table is an id in it, and text is an id
+ * among the profile's strings. 0 always means "not known". The key comes first and has no padding;
+ * lib/model/schema.c says how the rest merges when a key is put twice.
+ */
+#pragma once
+
+#include <stdint.h>
+
+/* Rows refer only to earlier tables, or to earlier rows of their own. */
+enum table_id {
+    TABLE_SOURCES,
+    TABLE_NOTES,
+    TABLE_LOSSES,
+    TABLE_PROCESSES,
+    TABLE_THREADS,
+    TABLE_OBJECTS,
+    TABLE_SYMBOLS,
+    TABLE_PLACES,
+    TABLE_FRAMES,
+    TABLE_STACKS,
+    TABLE_MAPPINGS,
+    TABLE_SECTIONS,
+    TABLE_RELEASES,
+    TABLE_FAULTS,
+    TABLE_PAGES,
+    TABLE_SLOW_FAULTS,
+    TABLE_USAGE,
+    TABLE_HYPERCALLS,
+    TABLE_HYPERCALL_LOG,
+    TABLE_GUEST_FAULTS,
+    TABLE_COUNT,
+};
+
+typedef uint32_t text_id;
+
+/* The numbers of every enum below are stored in snapshots: append, never reorder. */
+
+enum source_clock {
+    SOURCE_CLOCK_NONE,
+    SOURCE_CLOCK_UNIX,
+    SOURCE_CLOCK_OWN,
+};
+
+enum capture_level {
+    CAPTURE_SITES = 1,
+    CAPTURE_TIMING,
+    CAPTURE_STACKS,
+};
+
+/* A daemon's run or a recording. */
+struct source_row {
+    text_id name; /* "faultd", or the recording's format */
+    text_id host;
+    int64_t began_ns;
+    /* end of key */
+    int64_t ended_ns;
+    uint32_t page_size;
+    uint8_t clock;    /* enum source_clock */
+    uint8_t capture;  /* enum capture_level; 0 for a recording */
+    uint8_t accesses; /* its rows count memory accesses, not faults */
+};
+
+/* A caveat that every answer from this profile repeats. */
+struct note_row {
+    text_id text;
+};
+
+/* When the things that a row counts happened. */
+struct span {
+    int64_t first_ns;
+    int64_t last_ns;
+};
+
+enum loss_kind {
+    LOSS_FAULTS,
+    LOSS_HYPERCALLS,
+    LOSS_GUEST_FAULTS,
+    LOSS_HYPERCALL_LOG, /* counted, but no longer in the log */
+    LOSS_PAGES,         /* faults that are counted, but under no page */
+};
+
+struct loss_row {
+    int64_t bucket_ns;
+    uint64_t kind; /* enum loss_kind */
+    /* end of key */
+    struct span span;
+    uint64_t count;
+};
+
+/* One program in one process: exec starts a new row. */
+struct process_row {
+    int64_t started_ns;
+    text_id host;
+    uint32_t host_pid; /* in the initial PID namespace; tells processes apart and is never shown */
+    /* end of key */
+    int64_t exited_ns;
+    uint32_t pid;
+    text_id comm;
+    uint32_t parent;     /* the process that forked it, if it has not called exec since */
+    text_id pid_aliases; /* "NAMESPACE:PID ..." in the daemon; not stored */
+    text_id allocator;   /* "glibc", "jemalloc", "tcmalloc" or "go", where its mappings show it */
+    uint32_t uid_plus_one;
+};
+
+/* A thread, under one name and in one cgroup. */
+struct thread_row {
+    uint32_t process;
+    uint32_t host_tid;
+    text_id name;
+    text_id cgroup;
+    /* end of key */
+    uint32_t tid;
+    text_id tid_aliases;
+};
+
+enum object_kind {
+    OBJECT_FILE,
+    OBJECT_KERNEL,    /* offsets are addresses */
+    OBJECT_GENERATED, /* code in anonymous memory; offsets are addresses */
+    OBJECT_VDSO,
+};
+
+struct object_row {
+    uint64_t instance; /* tells apart different files that had one path */
+    text_id path;
+    uint32_t kind; /* enum object_kind */
+    /* end of key */
+    text_id build_id; /* as object_file_identity() gives it */
+};
+
+struct symbol_row {
+    text_id function;
+    text_id source;
+    uint32_t inlined_into; /* a symbol, whose source is the line of the inlined call */
+};
+
+/* An instruction in an object, whichever process ran it. */
+struct place_row {
+    uint64_t offset;
+    uint32_t object;
+    uint32_t is_return; /* a return address, named by the call before it */
+    /* end of key */
+    uint64_t address; /* the ELF virtual address */
+    uint32_t symbol;  /* the innermost */
+    text_id instruction;
+};
+
+struct frame_row {
+    uint64_t ip;
+    uint32_t place;
+};
+
+/* A stack is its innermost frame and its caller's stack. */
+struct stack_row {
+    uint32_t frame;
+    uint32_t caller;
+    uint32_t complete; /* the outermost frame is the thread's first; the same all along a stack */
+};
+
+enum mapping_perms {
+    PERM_READ = 1,
+    PERM_WRITE = 2,
+    PERM_EXEC = 4,
+    PERM_SHARED = 8,
+    PERM_KNOWN = 16,
+};
+
+/* Mappings that a process made again and again, alike and at one address, share a row. */
+struct mapping_row {
+    uint64_t anchor;      /* an address that stays put while the mapping grows */
+    uint64_t first_size;  /* 0 for the heap and the stack */
+    uint64_t file_origin; /* the address that file offset 0 would have */
+    uint32_t process;
+    text_id name;    /* a path, "[heap]", "[stack]", "[anon]", ... */
+    uint32_t object; /* the file; 0 for anonymous memory, which has no offsets */
+    uint32_t origin; /* the stack that created it */
+    uint32_t perms;  /* enum mapping_perms */
+    /* end of key */
+    uint64_t start;
+    uint64_t end;
+};
+
+struct section_row {
+    uint64_t offset;
+    uint32_t object;
+    /* end of key */
+    text_id name;
+    uint64_t size;
+};
+
+enum release_call {
+    RELEASE_MUNMAP = 1,
+    RELEASE_MADVISE,
+    RELEASE_BRK,
+    RELEASE_MREMAP,
+    RELEASE_MMAP, /* over an existing mapping */
+};
+
+/* The calls from one stack that gave pages back. */
+struct release_row {
+    uint32_t process;
+    uint32_t stack;
+    uint32_t call; /* enum release_call */
+    /* end of key */
+    struct span span;
+    uint64_t calls;
+    uint64_t bytes;
+    uint64_t largest_bytes;
+    uint64_t time_ns; /* spent in the calls */
+};
+
+enum fault_kind {
+    KIND_READ = 1,
+    KIND_WRITE,
+    KIND_WRPROTECT,
+    KIND_EXEC,
+};
+
+enum fault_mode {
+    MODE_USER = 1,
+    MODE_KERNEL,
+};
+
+enum fault_cause {
+    CAUSE_UNKNOWN = 1, /* looked for and not found; 0 is "not captured" */
+    CAUSE_ZERO_FILL,
+    CAUSE_FILE_CACHED,
+    CAUSE_FILE_READ,
+    CAUSE_COW,
+    CAUSE_SHARED_WRITE,
+    CAUSE_SWAP_IN,
+    CAUSE_USERFAULTFD,
+    CAUSE_NUMA,
+    CAUSE_SIGNAL,
+    CAUSE_FAILED,
+};
+
+enum fault_severity {
+    SEVERITY_MINOR = 1,
+    SEVERITY_MAJOR,
+    SEVERITY_NEITHER, /* it did not succeed, so the kernel counts it as neither */
+};
+
+/* What took the largest part of a fault that had to wait. */
+enum fault_wait {
+    WAIT_IO = 1,
+    WAIT_RECLAIM,
+    WAIT_COMPACTION,
+    WAIT_MAPPING_LOCK,
+    WAIT_USERFAULTFD,
+    WAIT_CPU,
+    WAIT_WRITEBACK,
+    WAIT_OTHER, /* it slept, on none of the above */
+};
+
+enum fault_flag {
+    FAULT_OTHER = 1,       /* detail was folded away at a cap */
+    FAULT_HUGE = 2,        /* it took a huge page */
+    FAULT_SEQUENTIAL = 4,  /* on the page next to the thread's previous fault in this mapping */
+    FAULT_REREAD = 8,      /* it read a file page that an earlier fault had brought in */
+    FAULT_AFTER_FORK = 16, /* it copied a page that fork had shared */
+    FAULT_UNTRACED = 32,   /* taken by the kernel on the process's behalf: in totals.untraced, not in rows */
+};
+
+/* Faults that are alike in every way below and fell into one time bucket. */
+struct fault_row {
+    int64_t bucket_ns;
+    uint32_t thread;
+    uint32_t frame;   /* the faulting instruction */
+    uint32_t stack;   /* starts with `frame` */
+    uint32_t mapping; /* holds the data address */
+    uint32_t release; /* had given this page back */
+    uint8_t kind;     /* enum fault_kind */
+    uint8_t mode;     /* enum fault_mode */
+    uint8_t cause;    /* enum fault_cause */
+    uint8_t severity; /* enum fault_severity */
+    uint8_t wait;     /* enum fault_wait */
+    uint8_t latency;  /* latency_class() of each duration; 0 if they were not timed */
+    uint8_t flags;    /* enum fault_flag */
+    /* end of key */
+    struct span span;
+    uint64_t count;
+    uint64_t time_ns;
+    uint64_t bytes;          /* zeroed, copied or read; known where `cause` is */
+    uint64_t release_gap_ns; /* from the release to the fault, summed */
+};
+
+struct page_row {
+    uint64_t address;
+    uint32_t mapping;
+    /* end of key */
+    uint32_t thread; /* touched it first */
+    struct span span;
+    uint64_t count;
+};
+
+/* One of the slowest faults. It is also counted in a fault_row. */
+struct slow_fault_row {
+    uint64_t address;
+    struct fault_row fault; /* its count is 1 and its bucket_ns the fault's own time; all of it is key */
+    /* end of key */
+    uint64_t wait_ns;
+    text_id lock_holder; /* the system call that held the mapping lock */
+};
+
+/* What a process had used, to set its faults against. */
+struct usage_row {
+    uint32_t process;
+    /* end of key */
+    uint64_t cpu_ns;       /* while it was watched */
+    uint64_t memory_limit; /* its cgroup's, in bytes */
+};
+
+enum hypercall_abi {
+    HYPERCALL_KVM,
+    HYPERCALL_HYPERV,
+    HYPERCALL_XEN,
+};
+
+struct hypercall_row {
+    int64_t bucket_ns;
+    uint64_t nr;
+    uint32_t thread; /* the host's vCPU thread */
+    uint32_t vcpu_plus_one;
+    uint8_t abi; /* enum hypercall_abi */
+    uint8_t other;
+    /* end of key */
+    struct span span;
+    uint64_t count;
+};
+
+/* A single hypercall. It is also counted in a hypercall_row. */
+struct hypercall_log_row {
+    int64_t time_ns;
+    uint64_t sequence; /* rises in the order of arrival */
+    uint32_t thread;
+    /* end of key */
+    uint32_t vcpu_plus_one;
+    uint64_t nr;
+    uint64_t arguments[4];
+    uint8_t abi;
+    uint8_t after_loss; /* this thread's previous hypercalls may be missing */
+};
+
+struct guest_fault_row {
+    int64_t bucket_ns;
+    uint64_t region; /* guest-physical address, rounded down to GUEST_REGION_SIZE */
+    uint32_t thread;
+    uint32_t vcpu_plus_one;
+    uint8_t other;
+    /* end of key */
+    struct span span;
+    uint64_t count;
+};
+
+#define GUEST_REGION_SIZE (UINT64_C(2) << 20)
+
+/* Durations within a factor of two share a class. */
+static inline uint8_t latency_class(uint64_t ns)
+{
+    return (uint8_t)(64 - __builtin_clzll(ns | 1));
+}

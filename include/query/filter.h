@@ -1,0 +1,28 @@
+/* A query's filters, applied to one profile. It remembers each verdict, so the profile's names must be final.
+ */
+#pragma once
+
+#include "model/profile.h"
+#include "query/query.h"
+
+struct filter;
+
+int filter_new(struct profile *profile, const struct query *query, struct filter **out);
+void filter_free(struct filter *filter);
+DEFINE_AUTO(struct filter *, filter_free)
+
+/* pid, tid, comm, cgroup and unit. */
+bool filter_thread(struct filter *filter, uint32_t thread);
+/* The thread's filters, and whether any of `span` is within since and until. */
+bool filter_event(struct filter *filter, uint32_t thread, struct span span);
+bool filter_mapping(struct filter *filter, uint32_t mapping);
+bool filter_fault(struct filter *filter, const struct fault_row *fault);
+/* True once a row has passed that lies partly outside since and until. */
+bool filter_overran_window(const struct filter *filter);
+
+/* What was lost of `kind` within since and until. Nobody knows whose it was, so other filters do not apply.
+ */
+uint64_t filter_lost(struct filter *filter, enum loss_kind kind);
+
+/* A new profile with just what passes. */
+int profile_select(struct profile *profile, const struct query *query, struct profile **out);

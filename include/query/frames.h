@@ -1,0 +1,33 @@
+/* Frames and stacks as answers show them: inlined functions spelt out, unnamed code as object+0xoffset. */
+#pragma once
+
+#include "model/profile.h"
+
+#include <jansson.h>
+
+struct shown_frame {
+    uint32_t frame; /* its frame_row, for the ip and the place */
+    text_id function;
+    text_id source;
+    text_id object;
+    bool inlined;
+};
+
+struct frame_walk {
+    struct profile *profile;
+    uint32_t frame;
+    uint32_t symbol;
+    uint32_t rest;
+};
+
+/* Walks `stack` innermost first; where that is 0, just `frame`. */
+struct frame_walk frame_walk_start(struct profile *profile, uint32_t stack, uint32_t frame);
+bool frame_walk_next(struct frame_walk *walk, struct shown_frame *out);
+
+/* The innermost function at `frame`. */
+struct shown_frame frame_innermost(struct profile *profile, uint32_t frame);
+/* The innermost frame outside the kernel, the language runtimes, the loader and allocators; zeros if none. */
+struct shown_frame frame_caller(struct profile *profile, uint32_t stack, uint32_t frame);
+
+/* The interface's list of frames; JSON null where there are none. */
+json_t *stack_to_json(struct profile *profile, uint32_t stack, uint32_t frame);

@@ -1,0 +1,46 @@
+/* The one query engine: filters a profile's faults, groups them and ranks the groups. */
+#pragma once
+
+#include "model/profile.h"
+#include "query/query.h"
+
+/* A measure is known for a group if it is known for any of its faults. */
+struct sums {
+    uint64_t count;
+    uint64_t major;
+    uint64_t time_ns;
+    uint64_t bytes;
+    uint64_t huge;
+    uint64_t timed;         /* faults with a duration */
+    uint64_t with_cause;    /* faults whose `bytes` and `huge` are known */
+    uint64_t with_severity; /* faults known to be major or not */
+};
+
+void sums_add(struct sums *sums, const struct fault_row *fault);
+
+struct group {
+    uint32_t fault; /* one of its fault rows: they all agree on the query's keys */
+    bool other;
+    struct sums sums;
+};
+
+struct report;
+
+/* `profile` and `query` must outlive the report. */
+int report_new(struct profile *profile, const struct query *query, struct report **out);
+void report_free(struct report *report);
+DEFINE_AUTO(struct report *, report_free)
+
+/* The groups in order, after the limit. */
+size_t report_count(const struct report *report);
+const struct group *report_group(const struct report *report, size_t index);
+json_t *report_row_json(struct report *report, size_t index);
+
+/*
+ * All of the answer but its rows: "totals", "window", "columns" (the rows' fields, in order), "notes",
+ * "row_count" (before the limit) and "counts" ("faults" or "accesses").
+ */
+json_t *report_summary_json(struct report *report);
+
+/* The summary with "rows": the interface's report. */
+int report_to_json(struct profile *profile, const struct query *query, json_t **out);

@@ -1,0 +1,20 @@
+/* Names for generated code, from a perf-PID.map that its process is still appending to. */
+#pragma once
+
+#include "base/macros.h"
+
+struct jit_map;
+
+/* Takes `fd`, also on failure. */
+int jit_map_open(int fd, struct jit_map **out);
+void jit_map_free(struct jit_map *map);
+DEFINE_AUTO(struct jit_map *, jit_map_free)
+
+/* Reads the whole lines appended since the last call. */
+int jit_map_refresh(struct jit_map *map);
+
+/*
+ * The name of the code that was at `address` from `since_ns` (Unix time) to the last refresh. The file has no
+ * times and addresses are reused, so this is NULL unless every entry that may have held then has one name.
+ */
+const char *jit_map_find(const struct jit_map *map, uint64_t address, int64_t since_ns);

@@ -1,0 +1,37 @@
+/* Names and unwind rules from one untrusted ELF file. Never uses the network, and opens no path itself. */
+#pragma once
+
+#include "base/macros.h"
+#include "symbols/code_name.h"
+#include "symbols/unwind_rule.h"
+
+struct object_file;
+
+/* Opens a candidate debug file by its absolute path in the object's own root: an fd, or a negative errno. */
+struct debug_opener {
+    int (*open)(void *context, const char *path);
+    void *context;
+};
+
+/* Takes `fd`, also on failure. Reads little: symbols, debug files and unwind data load on first use. */
+int object_file_open(int fd, const char *path, struct debug_opener opener, struct object_file **out);
+/* This process's own vDSO. */
+int object_file_open_vdso(struct object_file **out);
+void object_file_free(struct object_file *file);
+DEFINE_AUTO(struct object_file *, object_file_free)
+
+/* The build ID in hex, else "xxh3:" and a hash of the content. NULL if neither can be had. */
+const char *object_file_identity(struct object_file *file);
+
+/* `offset` is a file offset. A return address is named by the call before it, and gets no instruction. */
+void object_file_name(struct object_file *file, uint64_t offset, bool is_return, struct code_name *out);
+void object_file_rule(struct object_file *file, uint64_t offset, bool is_return, struct unwind_rule *out);
+
+struct object_section {
+    const char *name;
+    uint64_t offset;
+    uint64_t size;
+};
+
+/* The index-th section that is loaded from the file; false after the last. */
+bool object_file_section(struct object_file *file, unsigned index, struct object_section *out);

@@ -1,0 +1,28 @@
+/* The client's end of the daemon's Varlink socket; docs/socket.md has the methods. */
+#pragma once
+
+#include "model/profile.h"
+#include "query/query.h"
+
+struct connection;
+
+/* `option` if given, else $FAULTD_SOCKET, else the default. */
+const char *connection_socket_path(const char *option);
+
+int connection_open(const char *path, struct connection **out, struct error *error);
+void connection_free(struct connection *connection);
+DEFINE_AUTO(struct connection *, connection_free)
+
+/* Calls "io.faultd.METHOD", taking `parameters` (may be NULL) and adding the caller's PID namespace. */
+int connection_send(struct connection *connection, const char *method, json_t *parameters, bool more,
+                    struct error *error);
+/* Waits for one reply. Returns 1 if more follow, 0 for the last, -EINTR if a signal handler ran. */
+int connection_receive(struct connection *connection, json_t **reply, struct error *error);
+
+int connection_status(struct connection *connection, json_t **out, struct error *error);
+/* As report_to_json(). Returns -ESRCH if the query names a PID that neither exists nor was ever seen. */
+int connection_report(struct connection *connection, const struct query *query, json_t **out,
+                      struct error *error);
+/* Merges what passes the query's filters into `profile`. Returns -ESRCH as above. */
+int connection_export(struct connection *connection, const struct query *query, struct profile *profile,
+                      struct error *error);

@@ -1,0 +1,15 @@
+pkg_check_modules(LIB_DEPS REQUIRED IMPORTED_TARGET GLOBAL
+  capstone jansson libdw libelf liblzma libxxhash sqlite3 zlib)
+find_library(LIBIBERTY iberty REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+add_library(core STATIC ${sources})
+target_link_libraries(core PUBLIC flags PkgConfig::LIB_DEPS ${LIBIBERTY} m)
+
+if(FAULTD_TESTS)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_library(core_sanitized STATIC ${sources})
+  target_compile_options(core_sanitized PUBLIC ${sanitizers} -O1)
+  target_link_options(core_sanitized PUBLIC ${sanitizers})
+  target_link_libraries(core_sanitized PUBLIC flags PkgConfig::LIB_DEPS ${LIBIBERTY} m)
+endif()

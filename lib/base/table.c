@@ -1,0 +1,200 @@
+#include "base/table.h"
+
+#include <errno.h>
+#include <xxhash.h>
+
+#define FIRST_CAPACITY 8u
+#define ROW_LIMIT (1u << 30)
+
+struct slot {
+    uint32_t hash;
+    uint32_t id;
+};
+
+struct table {
+    char *rows;
+    struct slot *slots; /* Open addressing, at most three quarters full. */
+    size_t row_size;
+    size_t key_size;
+    uint32_t count;
+    uint32_t capacity;
+    uint32_t max_rows;
+    uint32_t mask;
+};
+
+int table_new(size_t row_size, size_t key_size, uint32_t max_rows, struct table **out)
+{
+    AUTO(table_free) struct table *table = malloc(sizeof(*table));
+
+    if (!table)
+        return -ENOMEM;
+    *table = (struct table){
+        .rows = calloc(FIRST_CAPACITY + 1, row_size),
+        .slots = calloc(FIRST_CAPACITY, sizeof(struct slot)),
+        .row_size = row_size,
+        .key_size = key_size,
+        .capacity = FIRST_CAPACITY,
+        .max_rows = MIN(max_rows, ROW_LIMIT),
+        .mask = FIRST_CAPACITY - 1,
+    };
+    if (!table->rows || !table->slots)
+        return -ENOMEM;
+    *out = TAKE(table);
+    return 0;
+}
+
+void table_free(struct table *table)
+{
+    if (!table)
+        return;
+    free(table->rows);
+    free(table->slots);
+    free(table);
+}
+
+void *table_row(const struct table *table, uint32_t id)
+{
+    return table->rows + id * table->row_size;
+}
+
+static uint32_t hash_key(const struct table *table, const void *key)
+{
+    return (uint32_t)XXH3_64bits(key, table->key_size);
+}
+
+/* The key's slot, or the empty one where it belongs. */
+static struct slot *probe(const struct table *table, const void *key, uint32_t hash)
+{
+    for (uint32_t i = hash;; i++) {
+        struct slot *slot = &table->slots[i & table->mask];
+
+        if (!slot->id || (slot->hash == hash && !memcmp(table_row(table, slot->id), key, table->key_size)))
+            return slot;
+    }
+}
+
+static int grow_slots(struct table *table)
+{
+    uint32_t mask = table->mask * 2 + 1;
+    struct slot *slots = calloc((size_t)mask + 1, sizeof(*slots));
+
+    if (!slots)
+        return -ENOMEM;
+    for (size_t old = 0; old <= table->mask; old++) {
+        uint32_t i = table->slots[old].hash;
+
+        if (!table->slots[old].id)
+            continue;
+        while (slots[i & mask].id)
+            i++;
+        slots[i & mask] = table->slots[old];
+    }
+    free(table->slots);
+    table->slots = slots;
+    table->mask = mask;
+    return 0;
+}
+
+static int make_room(struct table *table)
+{
+    if (table->count >= table->max_rows)
+        return -ENOSPC;
+    if (table->count == table->capacity) {
+        uint32_t capacity = table->capacity + table->capacity / 2;
+        char *rows = reallocarray(table->rows, (size_t)capacity + 1, table->row_size);
+
+        if (!rows)
+            return -ENOMEM;
+        table->rows = rows;
+        table->capacity = capacity;
+    }
+    return table->count >= table->mask / 4 * 3 ? grow_slots(table) : 0;
+}
+
+int table_intern(struct table *table, const void *key, uint32_t *id)
+{
+    uint32_t hash = hash_key(table, key);
+    struct slot *slot = probe(table, key, hash);
+
+    if (slot->id) {
+        *id = slot->id;
+        return 0;
+    }
+    int r = make_room(table);
+    if (r < 0)
+        return r;
+
+    slot = probe(table, key, hash);
+    *slot = (struct slot){.hash = hash, .id = ++table->count};
+    char *row = table_row(table, slot->id);
+    memcpy(row, key, table->key_size);
+    memset(row + table->key_size, 0, table->row_size - table->key_size);
+    *id = slot->id;
+    return 1;
+}
+
+void *table_upsert(struct table *table, const void *key)
+{
+    uint32_t id = 0;
+
+    return table_intern(table, key, &id) < 0 ? NULL : table_row(table, id);
+}
+
+uint32_t table_find(const struct table *table, const void *key)
+{
+    return probe(table, key, hash_key(table, key))->id;
+}
+
+void *table_lookup(const struct table *table, const void *key)
+{
+    uint32_t id = table_find(table, key);
+
+    return id ? table_row(table, id) : NULL;
+}
+
+static struct slot *slot_of_row(const struct table *table, uint32_t id)
+{
+    const void *row = table_row(table, id);
+
+    return probe(table, row, hash_key(table, row));
+}
+
+/* Shifts later members of the cluster back, so that no tombstone is needed. */
+static void empty_slot(struct table *table, uint32_t hole)
+{
+    for (uint32_t i = (hole + 1) & table->mask; table->slots[i].id; i = (i + 1) & table->mask) {
+        if (((i - table->slots[i].hash) & table->mask) >= ((i - hole) & table->mask)) {
+            table->slots[hole] = table->slots[i];
+            hole = i;
+        }
+    }
+    table->slots[hole] = (struct slot){0};
+}
+
+void table_remove(struct table *table, uint32_t id)
+{
+    if (id == 0)
+        return;
+    empty_slot(table, slot_of_row(table, id) - table->slots);
+    if (id != table->count) {
+        slot_of_row(table, table->count)->id = id;
+        memcpy(table_row(table, id), table_row(table, table->count), table->row_size);
+    }
+    table->count--;
+}
+
+void table_clear(struct table *table)
+{
+    memset(table->slots, 0, ((size_t)table->mask + 1) * sizeof(*table->slots));
+    table->count = 0;
+}
+
+uint32_t table_count(const struct table *table)
+{
+    return table->count;
+}
+
+size_t table_bytes(const struct table *table)
+{
+    return table->count * table->row_size + ((size_t)table->mask + 1) * sizeof(*table->slots);
+}
