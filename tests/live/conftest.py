@@ -1,0 +1,10 @@
+"""Live tests load real BPF programs: without root they fail, and never skip."""
+import os
+
+import pytest
+
+
+@pytest.fixture(autouse=True, scope="session")
+def require_root():
+    if os.geteuid() != 0:
+        pytest.fail("live tests need root: run them with sudo", pytrace=False)

@@ -1,0 +1,71 @@
+/* What workloads share: steps that a test controls, and pages that fault exactly once. */
+#pragma once
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* A function that keeps its own name, body and frame, so that a test can count its faults. */
+#ifdef __clang__
+#define SITE __attribute__((noinline))
+#else
+#define SITE __attribute__((noipa))
+#endif
+
+#define MUST(condition) must(condition, #condition)
+
+static inline void must(int holds, const char *what)
+{
+    if (!holds) {
+        perror(what);
+        _exit(99);
+    }
+}
+
+/* Prints one line and waits for the test to send a byte. With standard input at its end, it never waits. */
+__attribute__((format(printf, 1, 2))) static inline void step(const char *format, ...)
+{
+    va_list arguments;
+    char byte;
+
+    va_start(arguments, format);
+    vprintf(format, arguments);
+    va_end(arguments);
+    putchar('\n');
+    fflush(stdout);
+    while (read(STDIN_FILENO, &byte, 1) < 0 && errno == EINTR)
+        continue;
+}
+
+static inline size_t page_size(void)
+{
+    return (size_t)sysconf(_SC_PAGESIZE);
+}
+
+/* Untouched anonymous memory that never gets huge pages. */
+static inline char *fresh_pages(size_t count)
+{
+    char *pages = mmap(NULL, count * page_size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    MUST(pages != MAP_FAILED);
+    madvise(pages, count * page_size(), MADV_NOHUGEPAGE);
+    return pages;
+}
+
+static inline size_t number_argument(int argc, char **argv, int index, size_t fallback)
+{
+    return index < argc ? strtoul(argv[index], NULL, 0) : fallback;
+}
+
+/* Maps the program's own code in advance: otherwise a function's first instruction may fault, too. */
+static inline void prefault_code(void)
+{
+    extern const char __executable_start[], etext[];
+    size_t page = page_size();
+
+    for (const volatile char *code = __executable_start; code < etext; code += page)
+        (void)*code;
+}
