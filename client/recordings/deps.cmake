@@ -1,0 +1,2 @@
+pkg_check_modules(RECORDING_DEPS REQUIRED IMPORTED_TARGET GLOBAL babeltrace2 libtracecmd libtraceevent libzstd)
+target_link_libraries(faultctl PRIVATE PkgConfig::RECORDING_DEPS)
