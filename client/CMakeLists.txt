@@ -1,0 +1,15 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+add_executable(faultctl ${sources})
+target_include_directories(faultctl PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(faultctl PRIVATE core)
+
+# A folder that needs a library or a generated file adds it to the target in its own deps.cmake.
+file(GLOB parts CONFIGURE_DEPENDS */deps.cmake)
+foreach(part ${parts})
+  include(${part})
+endforeach()
+
+install(TARGETS faultctl)
+if(NOT EXISTS ${PROJECT_SOURCE_DIR}/lib/wire)
+  set_target_properties(faultctl PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()

@@ -1,0 +1,65 @@
+/* One command line, parsed. */
+#pragma once
+
+#include "query/query.h"
+
+#define PROGRAM "faultctl"
+#define EXIT_MISUSE 2
+#define TABLE_DEFAULT_LIMIT 25
+
+enum format {
+    FORMAT_TABLE,
+    FORMAT_JSON,
+    FORMAT_JSONL,
+    FORMAT_CSV,
+    FORMAT_FOLDED,
+    FORMAT_PPROF,
+    FORMAT_SVG,
+    FORMAT_HTML,
+    FORMAT_CHROME,
+    FORMAT_KONA,
+    FORMAT_COUNT,
+};
+
+#define FORMAT_BIT(format) (1U << (format))
+/* What output/render.h writes. */
+#define ROW_FORMATS \
+    (FORMAT_BIT(FORMAT_TABLE) | FORMAT_BIT(FORMAT_JSON) | FORMAT_BIT(FORMAT_JSONL) | FORMAT_BIT(FORMAT_CSV))
+#define ALL_FORMATS (FORMAT_BIT(FORMAT_COUNT) - 1)
+
+const char *format_name(enum format format);
+
+struct verb;
+
+struct call {
+    const struct verb *verb;
+    /* The filters, --by, --per, --sort and --limit; in a table the limit defaults to TABLE_DEFAULT_LIMIT. */
+    struct query *query;
+    enum format format;
+    const char *output; /* -o, or NULL */
+    char **operands;    /* ends with NULL */
+    size_t operand_count;
+    json_t *options;    /* long name -> the values given */
+    struct error error; /* main prints it if the verb fails */
+    int exit_status;    /* if 0, main exits with 0 or 1 as the verb returned */
+};
+
+/* `argv[0]` is the verb's name. */
+int call_parse(struct call *call, const struct verb *verb, int argc, char **argv);
+void call_release(struct call *call);
+
+/* Whether the user gave the option, by its long name. */
+bool call_has(const struct call *call, const char *name);
+/* Its last value, or NULL. */
+const char *call_option(const struct call *call, const char *name);
+/* The values of a repeated option; NULL after the last. */
+const char *call_option_at(const struct call *call, const char *name, size_t index);
+/* These two leave `out` alone if the option was not given, and refuse 0. */
+int call_duration(struct call *call, const char *name, int64_t *out_ns);
+int call_number(struct call *call, const char *name, uint64_t most, uint64_t *out);
+
+/* Fails as a wrong call, with exit status 2. */
+#define call_misuse(call, ...) ((call)->exit_status = EXIT_MISUSE, error_set(&(call)->error, -1, __VA_ARGS__))
+
+/* Prints one terminal-safe line to standard error. */
+void print_warning(const char *format, ...) PRINTF_LIKE(1);

@@ -1,0 +1,96 @@
+/* Fills a profile from the daemon or from files. */
+#include "input/load.h"
+
+#include "snapshot/snapshot.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+int call_connect(struct call *call, struct connection **out)
+{
+    return connection_open(connection_socket_path(call_option(call, "socket")), out, &call->error);
+}
+
+/* Only a regular file is looked into: a pipe can be read just once. */
+static bool is_snapshot(const char *path)
+{
+    struct stat status;
+    char head[32];
+
+    if (streq(path, "-") || stat(path, &status) < 0 || !S_ISREG(status.st_mode))
+        return false;
+
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t size = fd < 0 ? -1 : read(fd, head, sizeof(head));
+    return size > 0 && snapshot_sniff(head, size);
+}
+
+int call_recording_options(struct call *call, unsigned detail, struct recording_options *out)
+{
+    *out = (struct recording_options){
+        .binary = call_option(call, "binary"),
+        .maps = call_option(call, "maps"),
+        .sysroot = call_option(call, "sysroot"),
+        .kernel_symbols = call_option(call, "kernel-symbols"),
+        .strace = call_option(call, "strace"),
+        .input_format = call_option(call, "input-format"),
+        .strict = call_has(call, "strict"),
+        .keep_hypercall_log = detail & LOAD_HYPERCALL_LOG,
+        .keep_pages = detail & LOAD_PAGES,
+        .keep_timeline = detail & LOAD_TIMELINE,
+        .query = call->query,
+    };
+    if (out->input_format && !recording_format_exists(out->input_format))
+        return call_misuse(call,
+                           "there is no input format '%s'; leave --input-format out to have it detected",
+                           out->input_format);
+    return 0;
+}
+
+int load_files(struct call *call, char *const *paths, size_t count, unsigned detail, struct profile **out)
+{
+    AUTO(profile_free) struct profile *profile = NULL;
+    AUTO_FREE const char **recordings = calloc(count, sizeof(*recordings));
+    struct recording_options options;
+    size_t recording_count = 0;
+    int r = recordings ? call_recording_options(call, detail, &options) : -ENOMEM;
+
+    if (r >= 0)
+        r = profile_new(&profile);
+    for (size_t i = 0; r >= 0 && i < count; i++) {
+        if (is_snapshot(paths[i]))
+            r = snapshot_read(paths[i], profile, &call->error);
+        else
+            recordings[recording_count++] = paths[i];
+    }
+    if (r >= 0 && recording_count)
+        r = recording_read(recordings, recording_count, &options, profile, &call->error);
+    if (r < 0)
+        return r;
+    *out = TAKE(profile);
+    return 0;
+}
+
+static int load_from_daemon(struct call *call, struct profile **out)
+{
+    AUTO(connection_free) struct connection *connection = NULL;
+    AUTO(profile_free) struct profile *profile = NULL;
+    int r = call_connect(call, &connection);
+
+    if (r >= 0)
+        r = profile_new(&profile);
+    if (r >= 0)
+        r = connection_export(connection, call->query, profile, &call->error);
+    if (r < 0)
+        return r;
+    *out = TAKE(profile);
+    return 0;
+}
+
+int load_profile(struct call *call, unsigned detail, struct profile **out)
+{
+    if (call->operand_count)
+        return load_files(call, call->operands, call->operand_count, detail, out);
+    return load_from_daemon(call, out);
+}

@@ -1,0 +1,25 @@
+/* Where a verb's profile comes from: the daemon, snapshots or other tools' recordings. */
+#pragma once
+
+#include "cli/call.h"
+#include "recordings/recording.h"
+#include "wire/connection.h"
+
+int call_connect(struct call *call, struct connection **out);
+
+/* What to keep of a recording, beyond its counts. */
+enum load_detail {
+    LOAD_PAGES = 1,
+    LOAD_TIMELINE = 2,
+    LOAD_HYPERCALL_LOG = 4,
+};
+
+int call_recording_options(struct call *call, unsigned detail, struct recording_options *out);
+
+/*
+ * The FILEs named on the command line, merged, or else what the daemon holds. Only the daemon applies the
+ * query's filters here, so the caller still has to.
+ */
+int load_profile(struct call *call, unsigned detail, struct profile **out);
+/* The same for just these files. */
+int load_files(struct call *call, char *const *paths, size_t count, unsigned detail, struct profile **out);

@@ -1,0 +1,48 @@
+/* Opens and finishes a call's output. */
+#include "output/destination.h"
+
+#include "base/output_file.h"
+#include "base/parse.h"
+#include "cli/verb.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+
+int destination_open(struct call *call, struct destination *out)
+{
+    *out = (struct destination){.stream = call->verb->takes_command ? stderr : stdout};
+    if (!call->output)
+        return 0;
+
+    int r = output_file_open(call->output, &out->file, &call->error);
+    if (r >= 0)
+        out->stream = output_file_stream(out->file);
+    return r;
+}
+
+size_t destination_width(const struct destination *destination)
+{
+    const char *variable = destination->file ? NULL : getenv("COLUMNS");
+    struct winsize size;
+    uint64_t columns;
+
+    if (ioctl(fileno(destination->stream), TIOCGWINSZ, &size) == 0 && size.ws_col)
+        return size.ws_col;
+    if (variable && parse_unsigned(variable, UINT16_MAX, &columns) >= 0 && columns)
+        return columns;
+    return SIZE_MAX;
+}
+
+int destination_commit(struct call *call, struct destination *destination)
+{
+    if (destination->file)
+        return output_file_commit(destination->file, &call->error);
+    if (fflush(destination->stream) != 0 || ferror(destination->stream))
+        return error_set(&call->error, -EIO, "cannot write the output: %s", strerror(errno));
+    return 0;
+}
+
+void destination_release(struct destination *destination)
+{
+    output_file_free(TAKE(destination->file));
+}

@@ -1,0 +1,19 @@
+/* Where a call's answer goes: the file of -o, whole or not at all, or else a standard stream. */
+#pragma once
+
+#include "cli/call.h"
+
+struct destination {
+    struct output_file *file;
+    FILE *stream;
+};
+
+/* Without -o, a verb that runs a command leaves standard output to it and writes to standard error. */
+int destination_open(struct call *call, struct destination *out);
+/* The terminal's columns, else $COLUMNS for a standard stream, else SIZE_MAX. */
+size_t destination_width(const struct destination *destination);
+/* Reports any write that failed. */
+int destination_commit(struct call *call, struct destination *destination);
+void destination_release(struct destination *destination);
+
+#define AUTO_DESTINATION __attribute__((cleanup(destination_release)))

@@ -1,0 +1,126 @@
+/* Writes totals, caveats and stacks as lines of text. */
+#include "output/prose.h"
+
+#include "base/text.h"
+#include "cli/call.h"
+#include "output/cells.h"
+#include "output/words.h"
+
+#define DETAIL_INDENT 4
+
+void prose_append_totals(struct buffer *out, json_t *answer)
+{
+    json_t *totals = json_object_get(answer, "totals");
+
+    if (!has_field(totals, "faults"))
+        return;
+    buffer_printf(out, "%s ", human_count(count_field(totals, "faults")).text);
+    text_append_printable(out, text_field(answer, "counts") ?: "faults");
+    if (has_field(totals, "major"))
+        buffer_printf(out, ", %s major", human_count(count_field(totals, "major")).text);
+    if (has_field(totals, "time_ns"))
+        buffer_printf(out, ", %s in faults", human_duration(number_field(totals, "time_ns")).text);
+    if (count_field(totals, "untraced"))
+        buffer_printf(out, ", %s untraced", human_count(count_field(totals, "untraced")).text);
+    if (has_field(totals, "lost"))
+        buffer_printf(out, ", %s lost", human_count(count_field(totals, "lost")).text);
+}
+
+json_t *prose_caveats(json_t *answer)
+{
+    uint64_t lost = count_field(json_object_get(answer, "totals"), "lost");
+    json_t *caveats = json_array();
+
+    if (lost)
+        json_array_append_new(caveats, json_sprintf("%llu events were lost before they could be counted, and "
+                                                    "are in no row",
+                                                    (unsigned long long)lost));
+    if (json_is_false(json_object_get(json_object_get(answer, "window"), "exact")))
+        json_array_append_new(caveats,
+                              json_string("faults are kept in time buckets, so some of those counted "
+                                          "lie just outside the times asked for"));
+    json_array_extend(caveats, json_object_get(answer, "notes"));
+    return caveats;
+}
+
+void prose_warn(json_t *answer)
+{
+    AUTO(json_decref) json_t *caveats = prose_caveats(answer);
+    size_t index;
+    json_t *caveat;
+
+    json_array_foreach (caveats, index, caveat)
+        print_warning("%s", json_string_value(caveat) ?: "");
+}
+
+void prose_append_frame(struct buffer *out, json_t *frame, size_t width)
+{
+    AUTO_BUFFER struct buffer name = {0}, place = {0};
+    const char *where = text_field(frame, "source") ?: text_field(frame, "object");
+
+    text_append_printable(&name, text_field(frame, "function") ?: text_field(frame, "ip") ?: "?");
+    buffer_printf(&place, "%s", where ? "  " : "");
+    text_append_printable(&place, path_basename(where ?: ""));
+    buffer_printf(&place, "%s", json_is_true(json_object_get(frame, "inlined")) ? " (inlined)" : "");
+    if (name.error || place.error)
+        return;
+
+    size_t place_width = MIN(text_width(place.data ?: ""), width / 2);
+    append_function(out, name.data ?: "", width - place_width);
+    append_start(out, place.data ?: "", place_width);
+}
+
+void prose_append_stack(struct buffer *out, json_t *stack, size_t indent, size_t width)
+{
+    size_t index;
+    json_t *frame;
+
+    json_array_foreach (stack, index, frame) {
+        buffer_printf(out, "%*s", (int)indent, "");
+        prose_append_frame(out, frame, width - MIN(indent, width));
+        buffer_append(out, "\n", 1);
+    }
+}
+
+static void append_items(struct buffer *out, json_t *items)
+{
+    size_t index;
+    json_t *item, *value;
+    const char *name;
+
+    json_array_foreach (items, index, item) {
+        buffer_printf(out, "%*s", DETAIL_INDENT, "");
+        json_object_foreach (item, name, value) {
+            struct cell_style style = cell_style_of(name);
+
+            buffer_append(out, "  ", 2);
+            cell_append(out, &style, item);
+            if (json_is_number(value))
+                buffer_printf(out, " %s", name);
+        }
+        buffer_append(out, "\n", 1);
+    }
+}
+
+void prose_append_details(struct buffer *out, json_t *columns, json_t *row, size_t width)
+{
+    size_t index;
+    json_t *column;
+
+    json_array_foreach (columns, index, column) {
+        const char *name = json_string_value(column) ?: "";
+        json_t *list = json_object_get(row, name);
+        bool is_own_stack = streq(name, "stack");
+
+        if (!json_is_object(json_array_get(list, 0)))
+            continue;
+        if (!is_own_stack)
+            buffer_printf(out, "%*s%s:\n", DETAIL_INDENT, "", name);
+        if (value_is_stack(list))
+            prose_append_stack(out, list, DETAIL_INDENT + (is_own_stack ? 0 : 2), width);
+        else
+            append_items(out, list);
+        if (is_own_stack && json_is_false(json_object_get(row, "complete")))
+            buffer_printf(out, "%*s[incomplete]\n", DETAIL_INDENT, "");
+    }
+}

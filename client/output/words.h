@@ -1,0 +1,31 @@
+/* Numbers and text as people read them on a terminal. */
+#pragma once
+
+#include "base/buffer.h"
+
+/* Returned by value, so that several fit into one printf: human_bytes(size).text */
+struct word {
+    char text[40];
+};
+
+/* "1,234,567" */
+struct word human_count(uint64_t count);
+/* "850", "12.3k", "4.56M" */
+struct word human_rate(double rate);
+/* "850ns", "1.21ms", "3.40s" */
+struct word human_duration(double ns);
+/* "512B", "1.64MiB" */
+struct word human_bytes(double bytes);
+/* Local time for Unix seconds, with the date unless it is today; other clocks' seconds stay as they are. */
+struct word human_time(double seconds, int decimals);
+
+bool locale_is_utf8(void);
+/* The terminal columns that printable text takes. */
+size_t text_width(const char *text);
+/* Append at most `width` columns of printable text, with a mark where it was cut. */
+void append_start(struct buffer *out, const char *text, size_t width);
+void append_end(struct buffer *out, const char *text, size_t width);
+/* The same, giving up parameters, template arguments and outer namespaces before the name itself. */
+void append_function(struct buffer *out, const char *name, size_t width);
+/* Appends words from `column` on, breaking lines at `width` and indenting the new ones. */
+void append_wrapped(struct buffer *out, const char *text, size_t column, size_t indent, size_t width);
