@@ -1,6 +1,8 @@
 """Fixtures for every pytest folder, and the choice between the host's tests and the test VM's."""
 import contextlib
+import os
 import pathlib
+import re
 import tempfile
 
 import pytest
@@ -15,9 +17,17 @@ from support.workload import Workload  # noqa: E402
 
 
 def runs_here(item):
-    if paths.IN_VM:
-        return any(item.get_closest_marker(name) for name in ("vm", "also_vm"))
-    return not item.get_closest_marker("vm")
+    markers = {marker.name for marker in item.iter_markers()}
+    if not paths.IN_VM:
+        return not markers & {"vm", "systemd_vm"}
+    return bool(markers & ({"systemd_vm"} if os.path.isdir("/run/systemd/system") else {"vm", "also_vm"}))
+
+
+def pytest_ignore_collect(collection_path):
+    """Imports are slow under emulation, so the VM leaves out files that mark nothing for it."""
+    if paths.IN_VM and collection_path.match("test_*.py"):
+        return not re.search(r"mark\.(\w+_)?vm\b", collection_path.read_text()) or None
+    return None
 
 
 def pytest_collection_modifyitems(config, items):

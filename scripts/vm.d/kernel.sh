@@ -3,13 +3,16 @@
 
 kernel_cache=${FAULTD_VM_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/faultd/kernels}
 
-# download_kernel METAPACKAGE: unpacks the image that it depends on into the current folder.
+# download_kernel METAPACKAGE: fetches the image that it depends on into the current folder.
 download_kernel() {
     local package
     package=$(apt-cache depends "$1" 2>/dev/null | sed -n 's/^ *Depends: \(linux-image-.*\)/\1/p')
-    [[ -n $package ]] || fail "apt does not know $1: run apt-get update, with bookworm-security enabled"
-    echo "vm: fetching $package" >&2
-    apt-get -qq -o APT::Sandbox::User=root download "$package" >&2 || fail "cannot fetch $package: run apt-get update"
+    [[ -n $package ]] && echo "vm: fetching $package" && apt-get -qq -o APT::Sandbox::User=root download "$package"
+}
+
+unpack_kernel() {
+    download_kernel "$1" || { apt-get -qq update && download_kernel "$1"; } ||
+        fail "cannot fetch $1: run apt-get update, with bookworm-security among apt's sources"
     dpkg -x ./*.deb .
     rm ./*.deb
 }
@@ -44,7 +47,7 @@ kernel_folder() (
         rm -rf "$1.partial"
         mkdir "$1.partial"
         cd "$1.partial"
-        download_kernel "$metapackage"
+        unpack_kernel "$metapackage" >&2
         collect_boot_modules
         cd ..
         mv "$1.partial" "$1"
