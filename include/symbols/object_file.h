@@ -5,6 +5,9 @@
 #include "symbols/code_name.h"
 #include "symbols/unwind_rule.h"
 
+#define BUILD_ID_FOLDER "/usr/lib/debug/.build-id/"
+#define CONTENT_HASH_PREFIX "xxh3:"
+
 struct object_file;
 
 /* Opens a candidate debug file by its absolute path in the object's own root: an fd, or a negative errno. */
@@ -26,6 +29,9 @@ const char *object_file_identity(struct object_file *file);
 /* `offset` is a file offset. A return address is named by the call before it, and gets no instruction. */
 void object_file_name(struct object_file *file, uint64_t offset, bool is_return, struct code_name *out);
 void object_file_rule(struct object_file *file, uint64_t offset, bool is_return, struct unwind_rule *out);
+/* By ELF virtual address, which also works in a separate debug file, whose offsets are not the object's. */
+void object_file_name_address(struct object_file *file, uint64_t address, bool is_return,
+                              struct code_name *out);
 
 struct object_section {
     const char *name;

@@ -1,0 +1,91 @@
+/* Overlapping ranges in a sorted array; each knows how far its predecessors reach, which ends a search. */
+#include "range_index.h"
+
+#define MAX_RANGES ((size_t)8 << 20)
+
+int range_index_add(struct range_index *index, uint64_t start, uint64_t end, uint64_t value)
+{
+    struct range range = {.start = start, .end = end, .value = value};
+
+    if (end <= start)
+        return 0;
+    index->ranges.limit = MAX_RANGES * sizeof(range);
+    return buffer_append(&index->ranges, &range, sizeof(range));
+}
+
+static int compare_ranges(const void *left, const void *right)
+{
+    const struct range *a = left, *b = right;
+
+    if (a->start != b->start)
+        return a->start < b->start ? -1 : 1;
+    return (a->value > b->value) - (a->value < b->value);
+}
+
+void range_index_sort(struct range_index *index)
+{
+    uint64_t reach = 0;
+
+    index->sorted = range_index_count(index);
+    if (index->sorted == 0)
+        return;
+    qsort(index->ranges.data, index->sorted, sizeof(struct range), compare_ranges);
+    for (size_t i = 0; i < index->sorted; i++) {
+        struct range *range = range_index_at(index, i);
+
+        reach = MAX(reach, range->end);
+        range->reach = reach;
+    }
+}
+
+void range_index_release(struct range_index *index)
+{
+    buffer_release(&index->ranges);
+    *index = (struct range_index){0};
+}
+
+struct range_search range_index_search(const struct range_index *index, uint64_t address)
+{
+    return (struct range_search){.index = index, .address = address, .next = range_index_count(index)};
+}
+
+static size_t count_starting_by(const struct range_index *index, uint64_t address)
+{
+    size_t low = 0, high = index->sorted;
+
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+
+        if (range_index_at(index, middle)->start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+const struct range *range_search_next(struct range_search *search)
+{
+    const struct range_index *index = search->index;
+
+    while (search->next > 0) {
+        if (search->next == index->sorted)
+            search->next = count_starting_by(index, search->address);
+        if (search->next == 0)
+            break;
+        const struct range *range = range_index_at(index, --search->next);
+
+        if (range->start <= search->address && search->address < range->end)
+            return range;
+        if (search->next < index->sorted && range->reach <= search->address)
+            search->next = 0;
+    }
+    return NULL;
+}
+
+const struct range *range_index_find(const struct range_index *index, uint64_t address)
+{
+    struct range_search search = range_index_search(index, address);
+
+    return range_search_next(&search);
+}

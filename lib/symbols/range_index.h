@@ -1,0 +1,42 @@
+/* Finds the address ranges that hold an address. Ranges may overlap. */
+#pragma once
+
+#include "base/buffer.h"
+
+struct range {
+    uint64_t start;
+    uint64_t end;
+    uint64_t reach; /* the highest end up to here, once sorted */
+    uint64_t value;
+};
+
+/* Zeroed is empty. Ranges added since the last sort are searched one by one. */
+struct range_index {
+    struct buffer ranges;
+    size_t sorted;
+};
+
+struct range_search {
+    const struct range_index *index;
+    uint64_t address;
+    size_t next;
+};
+
+int range_index_add(struct range_index *index, uint64_t start, uint64_t end, uint64_t value);
+void range_index_sort(struct range_index *index);
+void range_index_release(struct range_index *index);
+
+static inline size_t range_index_count(const struct range_index *index)
+{
+    return index->ranges.size / sizeof(struct range);
+}
+
+static inline struct range *range_index_at(const struct range_index *index, size_t position)
+{
+    return (struct range *)index->ranges.data + position;
+}
+
+struct range_search range_index_search(const struct range_index *index, uint64_t address);
+/* The next range that holds the address, or NULL. Sorted ranges come by falling start, then falling value. */
+const struct range *range_search_next(struct range_search *search);
+const struct range *range_index_find(const struct range_index *index, uint64_t address);

@@ -1,0 +1,185 @@
+/* Reduces DWARF's x86-64 call frame rules to sums of one register, by evaluating them symbolically. */
+#include "x86.h"
+
+#include <dwarf.h>
+
+#define DWARF_IP 16
+#define MAX_TERMS 8
+#define CONSTANT (-1)
+
+static const int dwarf_numbers[UNWIND_REGISTER_COUNT] = {
+    [UNWIND_SP] = 7, [UNWIND_FP] = 6,   [UNWIND_BX] = 3,   [UNWIND_AX] = 0,
+    [UNWIND_DI] = 5, [UNWIND_R10] = 10, [UNWIND_R11] = 11,
+};
+
+/* base + addend, or if loaded, *(base + offset) + addend. */
+struct term {
+    int base; /* enum unwind_register, or CONSTANT */
+    bool is_loaded;
+    uint64_t offset;
+    uint64_t addend;
+};
+
+struct machine {
+    uint64_t ip;
+    struct term terms[MAX_TERMS];
+    size_t count;
+    bool is_value; /* the result is the value itself, not where it is stored */
+};
+
+static bool push(struct machine *machine, int base, uint64_t addend)
+{
+    if (machine->count == MAX_TERMS)
+        return false;
+    machine->terms[machine->count++] = (struct term){.base = base, .addend = addend};
+    return true;
+}
+
+static bool push_register(struct machine *machine, uint64_t number, uint64_t addend)
+{
+    /* PLT rules test the low bits of the instruction pointer, which loading does not change. */
+    if (number == DWARF_IP)
+        return push(machine, CONSTANT, machine->ip + addend);
+    for (int i = 0; i < UNWIND_REGISTER_COUNT; i++)
+        if ((uint64_t)dwarf_numbers[i] == number)
+            return push(machine, i, addend);
+    return false;
+}
+
+static bool load(struct machine *machine)
+{
+    if (machine->count == 0)
+        return false;
+    struct term *top = &machine->terms[machine->count - 1];
+
+    if (top->is_loaded || top->base == CONSTANT)
+        return false;
+    *top = (struct term){.base = top->base, .is_loaded = true, .offset = top->addend};
+    return true;
+}
+
+static bool combine(struct machine *machine, unsigned operation)
+{
+    if (machine->count < 2)
+        return false;
+    struct term right = machine->terms[--machine->count], *left = &machine->terms[machine->count - 1];
+
+    if (right.base != CONSTANT)
+        return false;
+    if (operation == DW_OP_plus || operation == DW_OP_minus)
+        left->addend += operation == DW_OP_plus ? right.addend : 0 - right.addend;
+    else if (left->base != CONSTANT)
+        return false;
+    else if (operation == DW_OP_and)
+        left->addend &= right.addend;
+    else if (operation == DW_OP_ge)
+        left->addend = (int64_t)left->addend >= (int64_t)right.addend;
+    else
+        left->addend = right.addend < 64 ? left->addend << right.addend : 0;
+    return true;
+}
+
+static bool execute(struct machine *machine, const Dwarf_Op *op)
+{
+    switch (op->atom) {
+    case DW_OP_lit0 ... DW_OP_lit31:
+        return push(machine, CONSTANT, op->atom - DW_OP_lit0);
+    case DW_OP_const1u ... DW_OP_consts:
+        return push(machine, CONSTANT, op->number);
+    case DW_OP_breg0 ... DW_OP_breg31:
+        return push_register(machine, op->atom - DW_OP_breg0, op->number);
+    case DW_OP_bregx:
+        return push_register(machine, op->number, op->number2);
+    case DW_OP_regx:
+        machine->is_value = true;
+        return push_register(machine, op->number, 0);
+    case DW_OP_call_frame_cfa:
+        return push(machine, UNWIND_CFA, 0);
+    case DW_OP_plus_uconst:
+        return push(machine, CONSTANT, op->number) && combine(machine, DW_OP_plus);
+    case DW_OP_plus:
+    case DW_OP_minus:
+    case DW_OP_and:
+    case DW_OP_ge:
+    case DW_OP_shl:
+        return combine(machine, op->atom);
+    case DW_OP_deref:
+        return load(machine);
+    case DW_OP_stack_value:
+        machine->is_value = true;
+        return true;
+    default:
+        return false;
+    }
+}
+
+static bool fits(uint64_t number)
+{
+    return (int64_t)number == (int32_t)number;
+}
+
+/* `addend` receives what must be added after a load; without it, such a result is unknown. */
+static struct unwind_value evaluate(struct machine machine, const Dwarf_Op *ops, size_t count,
+                                    int32_t *addend)
+{
+    const struct unwind_value unknown = {0};
+
+    for (size_t i = 0; i < count; i++)
+        if (!execute(&machine, &ops[i]))
+            return unknown;
+    if (machine.count == 0 || (!machine.is_value && !load(&machine)))
+        return unknown;
+    struct term result = machine.terms[machine.count - 1];
+
+    if (result.base == CONSTANT || !fits(result.offset) || !fits(result.addend))
+        return unknown;
+    if (!result.is_loaded)
+        return (struct unwind_value){UNWIND_VALUE, (uint16_t)result.base, (int32_t)result.addend};
+    if (addend)
+        *addend = (int32_t)result.addend;
+    else if (result.addend)
+        return unknown;
+    return (struct unwind_value){UNWIND_LOAD, (uint16_t)result.base, (int32_t)result.offset};
+}
+
+struct unwind_rule x86_plain_rule(int32_t size)
+{
+    return (struct unwind_rule){
+        .step = UNWIND_CALL,
+        .cfa = {UNWIND_VALUE, UNWIND_SP, (int32_t)((uint32_t)size + X86_WORD)},
+        .return_address = {UNWIND_LOAD, UNWIND_CFA, -X86_WORD},
+        .registers[UNWIND_SP] = {UNWIND_VALUE, UNWIND_CFA, 0},
+        .registers[UNWIND_FP] = {.how = UNWIND_SAME},
+        .registers[UNWIND_BX] = {.how = UNWIND_SAME},
+    };
+}
+
+struct unwind_rule x86_dwarf_rule(Dwarf_Frame *frame, uint64_t ip)
+{
+    const struct unwind_rule stop = {.step = UNWIND_STOP};
+    struct unwind_rule rule = x86_plain_rule(0);
+    struct machine machine = {.ip = ip};
+    bool is_signal = false;
+    Dwarf_Op memory[3], *ops;
+    size_t count;
+
+    if (dwarf_frame_register(frame, dwarf_frame_info(frame, NULL, NULL, &is_signal), memory, &ops, &count) !=
+        0)
+        return stop;
+    if (count == 0) /* libdw gives ops for "undefined", and NULL for "same value" */
+        return ops ? (struct unwind_rule){.step = UNWIND_OUTERMOST} : stop;
+    rule.step = is_signal ? UNWIND_SIGNAL : UNWIND_CALL;
+    rule.return_address = evaluate(machine, ops, count, NULL);
+    /* Registers without a rule keep the ABI's defaults, and not libdw's, which take rax for rbx. */
+    for (unsigned i = 0; i < UNWIND_REGISTER_COUNT; i++)
+        if (dwarf_frame_register(frame, dwarf_numbers[i], memory, &ops, &count) == 0 && count > 0)
+            rule.registers[i] = evaluate(machine, ops, count, NULL);
+    if (dwarf_frame_cfa(frame, &ops, &count) != 0)
+        return stop;
+    machine.is_value = true;
+    rule.cfa = evaluate(machine, ops, count, &rule.cfa_addend);
+    if (rule.cfa.how == UNWIND_UNKNOWN || rule.cfa.base == UNWIND_CFA ||
+        rule.return_address.how == UNWIND_UNKNOWN || rule.registers[UNWIND_SP].how == UNWIND_UNKNOWN)
+        return stop;
+    return rule;
+}
