@@ -1,6 +1,7 @@
 /* Fills a profile from the daemon or from files. */
 #include "input/load.h"
 
+#include "names/late_names.h"
 #include "snapshot/snapshot.h"
 
 #include <errno.h>
@@ -48,6 +49,17 @@ int call_recording_options(struct call *call, unsigned detail, struct recording_
     return 0;
 }
 
+static int add_late_names(struct call *call, struct profile *profile)
+{
+    const struct late_name_options options = {
+        .sysroot = call_option(call, "sysroot"),
+        .binary = call_option(call, "binary"),
+        .debuginfod = call_has(call, "debuginfod"),
+    };
+
+    return late_names_add(profile, &options, &call->error);
+}
+
 int load_files(struct call *call, char *const *paths, size_t count, unsigned detail, struct profile **out)
 {
     AUTO(profile_free) struct profile *profile = NULL;
@@ -66,6 +78,8 @@ int load_files(struct call *call, char *const *paths, size_t count, unsigned det
     }
     if (r >= 0 && recording_count)
         r = recording_read(recordings, recording_count, &options, profile, &call->error);
+    if (r >= 0)
+        r = add_late_names(call, profile);
     if (r < 0)
         return r;
     *out = TAKE(profile);
@@ -82,6 +96,8 @@ static int load_from_daemon(struct call *call, struct profile **out)
         r = profile_new(&profile);
     if (r >= 0)
         r = connection_export(connection, call->query, profile, &call->error);
+    if (r >= 0)
+        r = add_late_names(call, profile);
     if (r < 0)
         return r;
     *out = TAKE(profile);
