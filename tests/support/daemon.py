@@ -10,11 +10,8 @@ import tempfile
 
 from support.faultctl import Faultctl
 from support.paths import FAULTD, IN_VM, TIMEOUT, words
+from support.process import children, stat_fields
 from support.waiting import read_line, wait_until
-
-
-def process_state(pid):
-    return pathlib.Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2][:1].decode()
 
 
 class Daemon:
@@ -62,8 +59,7 @@ class Daemon:
 
     def children(self):
         """The PIDs of its helper and workers."""
-        lists = pathlib.Path(f"/proc/{self.pid}/task").glob("*/children")
-        return [int(pid) for children in lists for pid in children.read_text().split()]
+        return children(self.pid)
 
     def stop(self, signal_number=signal.SIGTERM):
         """Returns the exit status."""
@@ -77,7 +73,7 @@ class Daemon:
     @contextlib.contextmanager
     def paused(self):
         self.process.send_signal(signal.SIGSTOP)
-        wait_until(lambda: process_state(self.pid) == "T", "faultd to pause")
+        wait_until(lambda: stat_fields(self.pid)[0] == "T", "faultd to pause")
         try:
             yield
         finally:

@@ -5,6 +5,7 @@ import signal
 import subprocess
 
 from support.paths import TIMEOUT, program, words
+from support.process import stat_fields
 from support.waiting import read_line
 
 
@@ -54,3 +55,8 @@ class Workload:
         output, _ = self.process.communicate(timeout=TIMEOUT)
         assert self.process.returncode == status
         return output.decode(errors="replace")
+
+    def kernel_count(self):
+        """The kernel's own count of its faults so far: the truth to compare with."""
+        fields = stat_fields(self.pid)
+        return int(fields[7]) + int(fields[9])

@@ -1,11 +1,5 @@
 /* touch [PAGES [ROUNDS]]: after each step, takes PAGES write faults in touch_pages(). */
-#include "workload.h"
-
-SITE static void touch_pages(volatile char *pages, size_t count, size_t page)
-{
-    for (size_t i = 0; i < count; i++)
-        pages[i * page] = 1;
-}
+#include "touch_pages.h"
 
 int main(int argc, char **argv)
 {

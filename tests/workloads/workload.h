@@ -2,6 +2,7 @@
 #pragma once
 
 #include <errno.h>
+#include <link.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -60,12 +61,21 @@ static inline size_t number_argument(int argc, char **argv, int index, size_t fa
     return index < argc ? strtoul(argv[index], NULL, 0) : fallback;
 }
 
-/* Maps the program's own code in advance: otherwise a function's first instruction may fault, too. */
+static inline int prefault_object(struct dl_phdr_info *object, size_t size, void *data)
+{
+    (void)size, (void)data;
+    for (int i = 0; i < object->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+        size_t start = object->dlpi_addr + segment->p_vaddr, skew = start % page_size();
+
+        if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W))
+            madvise((void *)(start - skew), segment->p_memsz + skew, MADV_POPULATE_READ);
+    }
+    return 0;
+}
+
+/* Maps the code of the program and its libraries: otherwise any instruction may take a fault of its own. */
 static inline void prefault_code(void)
 {
-    extern const char __executable_start[], etext[];
-    size_t page = page_size();
-
-    for (const volatile char *code = __executable_start; code < etext; code += page)
-        (void)*code;
+    dl_iterate_phdr(prefault_object, NULL);
 }

@@ -1,0 +1,109 @@
+"""No client, however many, slow or broken, keeps the daemon from counting or from answering the others."""
+import contextlib
+import json
+import random
+import socket
+import subprocess
+
+import pytest
+
+from support import paths
+from support.faultctl import one_line_error
+from support.process import as_nobody
+
+
+def request(method, more=False):
+    return json.dumps({"method": f"io.faultd.{method}", "parameters": {}, "more": more}).encode() + b"\0"
+
+
+def reply(client):
+    """The next message, or None if the daemon hung up."""
+    data = b""
+    with contextlib.suppress(ConnectionResetError):
+        while b"\0" not in data and (chunk := client.recv(1 << 16)):
+            data += chunk
+    return json.loads(data.partition(b"\0")[0]) if data else None
+
+
+@pytest.fixture
+def connect(cleanup):
+    def new_client(daemon):
+        client = cleanup.enter_context(socket.socket(socket.AF_UNIX))
+        client.connect(str(daemon.socket))
+        client.settimeout(paths.TIMEOUT)
+        return client
+    return new_client
+
+
+def send_what_fits(client, data):
+    client.settimeout(0.2)
+    with contextlib.suppress(TimeoutError, ConnectionError):
+        client.sendall(data)
+    client.settimeout(paths.TIMEOUT)
+
+
+def assert_still_counting(workload, daemon):
+    pages = int(workload.step().split()[1])
+    assert daemon.ctl.counts("function")["touch_pages"] == pages
+    assert daemon.status()["lost"] == 0
+
+
+def test_a_hundred_clients_at_once_get_the_same_answer(watch, connect):
+    workload, daemon = watch("touch", 77)
+    workload.step()
+    clients = [connect(daemon) for _ in range(100)]
+    for client in clients:
+        client.sendall(request("Report"))
+    assert [reply(client)["parameters"]["rows"][0]["count"] for client in clients] == [77] * 100
+
+
+@pytest.mark.quick
+def test_silent_slow_and_deaf_clients_block_nobody(watch, connect):
+    workload, daemon = watch("touch", 5000, 2)
+    assert_still_counting(workload, daemon)
+    connect(daemon)
+    slow = connect(daemon)
+    slow.sendall(request("Status")[:20])
+    send_what_fits(connect(daemon), request("Report") * 5000)
+    send_what_fits(connect(daemon), request("Export", more=True) * 100)
+    connect(daemon).sendall(request("Follow", more=True))
+
+    assert_still_counting(workload, daemon)
+
+    slow.sendall(request("Status")[20:])
+    assert reply(slow)["parameters"]["faults"] >= 10000
+
+
+def test_clients_that_hang_up_before_the_answer_are_harmless(watch, connect):
+    workload, daemon = watch("touch")
+    for method in ["Status", "Report", "Export", "Follow"] * 10:
+        with connect(daemon) as client:
+            client.sendall(request(method, more=True))
+    assert_still_counting(workload, daemon)
+
+
+def test_garbage_gets_an_error_or_a_hang_up(watch, connect):
+    workload, daemon = watch("touch")
+    garbage = [b"", b"\xff\xfe", b"[]", b"{}", b"null", b'{"method": 7}', b'{"method": "io.faultd.Nothing"}',
+               b'{"method": "io.faultd.Report", "parameters": []}', b"[" * 100000, b"x" * (8 << 20),
+               b'{"method": "io.faultd.Report", "parameters": {"by": {"a": 1}, "limit": -1, "pid": 1e99}}',
+               random.Random(1).randbytes(4096)]
+    for message in garbage:
+        with connect(daemon) as client:
+            send_what_fits(client, message + b"\0")
+            answer = reply(client)
+        assert answer is None or "error" in answer, message[:80]
+    assert_still_counting(workload, daemon)
+
+
+def test_another_user_is_refused_whatever_the_mode_of_the_socket(start_workload, start_daemon, run_dir):
+    workload = start_workload("touch")
+    daemon = start_daemon(pid=workload.pid, socket=run_dir / "faultd.sock")
+    workload.step()
+    command = [*as_nobody(paths.FAULTCTL, run_dir), "report", "--socket", daemon.socket]
+
+    for mode in (daemon.socket.stat().st_mode, 0o666):
+        daemon.socket.chmod(mode)
+        result = subprocess.run(command, capture_output=True, text=True, timeout=paths.TIMEOUT)
+        assert "sudo" in one_line_error(result)
+        assert result.stdout == ""
