@@ -1,0 +1,98 @@
+"""faultd and its peers, each attached to one process for the length of a `with` block."""
+import contextlib
+import dataclasses
+import json
+import os
+import pathlib
+import re
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from support.daemon import Daemon
+from support.paths import TIMEOUT
+from support.waiting import read_line
+
+
+@dataclasses.dataclass
+class Attachment:
+    """`recorded` is set when the block ends."""
+    cpu_ns: Callable[[], int]
+    recorded: int = 0
+
+
+Tracer = Callable[[int], contextlib.AbstractContextManager[Attachment]]
+
+
+def process_cpu_ns(pid: int) -> int:
+    clock = (~pid << 3) | 2  # as clock_getcpuclockid(3) makes it
+    return time.clock_gettime_ns(clock)
+
+
+@contextlib.contextmanager
+def private_daemon(*options: str, **scope: Any) -> Iterator[Any]:
+    with tempfile.TemporaryDirectory() as folder, Daemon(pathlib.Path(folder, "socket"), *options, **scope) as daemon:
+        yield daemon
+
+
+@contextlib.contextmanager
+def faultd(pid: int, *options: str) -> Iterator[Attachment]:
+    with private_daemon(*options, pid=pid) as daemon:
+        def cpu_ns() -> int:
+            status = daemon.status()
+            return int(status["cpu_ns"] + status["helpers_cpu_ns"])
+
+        attachment = Attachment(cpu_ns)
+        yield attachment
+        report = daemon.ctl.json("report", "--by", "stack", "--function", "touch_pages")
+        # A cheap run that dropped its stacks must not look like a win.
+        attachment.recorded = sum(row["count"] for row in report["rows"] if row["complete"] or "stacks" not in options)
+
+
+@contextlib.contextmanager
+def running(command: list[str], **options: Any) -> Iterator[subprocess.Popen[bytes]]:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def interrupt(process: subprocess.Popen[bytes]) -> tuple[bytes, bytes]:
+    process.send_signal(signal.SIGINT)
+    return process.communicate(timeout=TIMEOUT)
+
+
+@contextlib.contextmanager
+def bpftrace(pid: int, key: str) -> Iterator[Attachment]:
+    # It prints nothing until all probes are attached, so the first tick means that it is ready.
+    program = f'''tracepoint:exceptions:page_fault_user /pid == {pid}/ {{ @[pid, {key}] = count(); }}
+                  interval:ms:100 {{ printf("tick"); }}'''
+    with_tracefs = ["unshare", "--mount", "sh", "-c",
+                    'mountpoint -q "$0" || mount -t tracefs none "$0" && exec "$@"', "/sys/kernel/tracing"]
+    with running([*with_tracefs, "bpftrace", "-q", "-B", "none", "-f", "json", "-e", program]) as process:
+        assert "tick" in (read_line(process.stdout) or ""), "bpftrace did not start"
+        attachment = Attachment(lambda: process_cpu_ns(process.pid))
+        yield attachment
+        messages = [json.loads(line) for line in interrupt(process)[0].splitlines() if b'"map"' in line]
+        attachment.recorded = sum(sum(message["data"]["@"].values()) for message in messages)
+
+
+@contextlib.contextmanager
+def perf_record(pid: int, *options: str) -> Iterator[Attachment]:
+    with tempfile.TemporaryDirectory() as folder:
+        data = os.path.join(folder, "perf.data")
+        command = ["perf", "record", "-e", "page-faults", "-c1", *options, "-p", str(pid), "-o", data, "--no-buildid",
+                   "--no-bpf-event", "--delay=-1", "--control=fd:0,1"]
+        with running(command, stderr=subprocess.PIPE) as process:
+            assert process.stdin
+            process.stdin.write(b"enable\n")
+            assert read_line(process.stdout) == "ack", "perf did not start"
+            attachment = Attachment(lambda: process_cpu_ns(process.pid))
+            yield attachment
+            samples = re.search(rb"\(~?(\d+) samples\)", interrupt(process)[1])
+        assert samples, "perf did not say how many samples it wrote"
+        attachment.recorded = int(samples[1])
