@@ -7,6 +7,7 @@ import pathlib
 import re
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -53,17 +54,18 @@ def faultd(pid: int, *options: str) -> Iterator[Attachment]:
 
 
 @contextlib.contextmanager
-def running(command: list[str], **options: Any) -> Iterator[subprocess.Popen[bytes]]:
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0, **options) as process:
+def running(command: list[str]) -> Iterator[subprocess.Popen[bytes]]:
+    """Shows the program's standard error only if something goes wrong."""
+    pipe = subprocess.PIPE
+    with tempfile.TemporaryFile() as log, subprocess.Popen(command, 0, stdin=pipe, stdout=pipe, stderr=log) as process:
         try:
             yield process
+        except Exception:
+            log.seek(0)
+            sys.stderr.buffer.write(log.read())
+            raise
         finally:
             process.kill()
-
-
-def interrupt(process: subprocess.Popen[bytes]) -> tuple[bytes, bytes]:
-    process.send_signal(signal.SIGINT)
-    return process.communicate(timeout=TIMEOUT)
 
 
 @contextlib.contextmanager
@@ -77,7 +79,9 @@ def bpftrace(pid: int, key: str) -> Iterator[Attachment]:
         assert "tick" in (read_line(process.stdout) or ""), "bpftrace did not start"
         attachment = Attachment(lambda: process_cpu_ns(process.pid))
         yield attachment
-        messages = [json.loads(line) for line in interrupt(process)[0].splitlines() if b'"map"' in line]
+        process.send_signal(signal.SIGINT)
+        output, _ = process.communicate(timeout=TIMEOUT)
+        messages = [json.loads(line) for line in output.splitlines() if b'"map"' in line]
         attachment.recorded = sum(sum(message["data"]["@"].values()) for message in messages)
 
 
@@ -87,12 +91,13 @@ def perf_record(pid: int, *options: str) -> Iterator[Attachment]:
         data = os.path.join(folder, "perf.data")
         command = ["perf", "record", "-e", "page-faults", "-c1", *options, "-p", str(pid), "-o", data, "--no-buildid",
                    "--no-bpf-event", "--delay=-1", "--control=fd:0,1"]
-        with running(command, stderr=subprocess.PIPE) as process:
+        with running(command) as process:
             assert process.stdin
             process.stdin.write(b"enable\n")
             assert read_line(process.stdout) == "ack", "perf did not start"
             attachment = Attachment(lambda: process_cpu_ns(process.pid))
             yield attachment
-            samples = re.search(rb"\(~?(\d+) samples\)", interrupt(process)[1])
-        assert samples, "perf did not say how many samples it wrote"
-        attachment.recorded = int(samples[1])
+            process.stdin.write(b"stop\n")
+            assert process.wait(TIMEOUT) == 0, "perf failed"
+        statistics = subprocess.check_output(["perf", "report", "--stats", "-i", data], text=True)
+        attachment.recorded = int(re.findall(r"\bSAMPLE events: +(\d+)", statistics)[0])
