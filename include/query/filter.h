@@ -5,6 +5,8 @@
 #include "model/profile.h"
 #include "query/query.h"
 
+#include <inttypes.h>
+
 struct filter;
 
 int filter_new(struct profile *profile, const struct query *query, struct filter **out);
@@ -17,6 +19,13 @@ bool filter_thread(struct filter *filter, uint32_t thread);
 bool filter_event(struct filter *filter, uint32_t thread, struct span span);
 bool filter_mapping(struct filter *filter, uint32_t mapping);
 bool filter_fault(struct filter *filter, const struct fault_row *fault);
+/* Whether any of `span` is within since and until, for this process. */
+bool filter_span(struct filter *filter, uint32_t process, struct span span);
+bool filter_loss(struct filter *filter, const struct loss_row *loss);
+/* True if the fault lacks the detail that a filter asks about, so that its failing proves nothing. */
+bool filter_cannot_judge(struct filter *filter, const struct fault_row *fault);
+#define UNJUDGED_NOTE \
+    "%" PRIu64 " faults were left out because they lack the detail that the filters ask about"
 /* True once a row has passed that lies partly outside since and until. */
 bool filter_overran_window(const struct filter *filter);
 

@@ -17,6 +17,9 @@ struct sums {
 };
 
 void sums_add(struct sums *sums, const struct fault_row *fault);
+/* Scaled up to all the faults where only some were measured. */
+uint64_t sums_time_ns(const struct sums *sums);
+uint64_t sums_bytes(const struct sums *sums);
 
 struct group {
     uint32_t fault; /* one of its fault rows: they all agree on the query's keys */

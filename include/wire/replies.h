@@ -1,0 +1,15 @@
+/* The large replies. They are written piece by piece to a stream, so that none is held in memory whole. */
+#pragma once
+
+#include "model/loader.h"
+#include "query/query.h"
+
+#include <stdio.h>
+
+/* Each stops with -EFBIG once `stream` refuses a write. */
+int reply_with_report(FILE *stream, struct profile *profile, const struct query *query);
+int reply_with_profile(FILE *stream, const struct profile *profile);
+
+/* Adds the rows in one of reply_with_profile()'s replies. Tables and columns that it does not know are
+ * skipped. */
+int load_profile_reply(struct loader *loader, json_t *reply);

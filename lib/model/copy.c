@@ -1,0 +1,108 @@
+/* Copies part of a profile: marks what is needed from the last table back, then copies from the first. */
+#include "model/profile.h"
+#include "model/schema.h"
+
+#include <errno.h>
+
+#define NEEDED UINT32_MAX
+
+struct copy {
+    struct profile *to;
+    const struct profile *from;
+    const struct row_selector *selector;
+    uint32_t *new_ids[TABLE_COUNT]; /* 0, NEEDED, or the id in `to` */
+    text_id *new_texts;
+};
+
+/* Fills `row` with the row as it is to be copied, and says whether it is wanted. */
+static bool wanted_row(const struct copy *copy, enum table_id table, uint32_t id, union any_row *row)
+{
+    const struct table_schema *schema = schema_of(table);
+    const void *original = profile_row(copy->from, table, id);
+
+    memcpy(row, original, schema->row_size);
+    if (!copy->selector)
+        return true;
+    if (schema->role == ROLE_SELECTED) {
+        if (copy->selector->keep(copy->selector->context, table, row))
+            return true;
+        memcpy(row, original, schema->row_size);
+    }
+    return copy->new_ids[table][id] == NEEDED;
+}
+
+static void mark_table(struct copy *copy, enum table_id table)
+{
+    union any_row row;
+
+    for (uint32_t id = profile_count(copy->from, table); id > 0; id--) {
+        if (!wanted_row(copy, table, id, &row))
+            continue;
+        copy->new_ids[table][id] = NEEDED;
+        COLUMNS_FOREACH (schema_of(table), column)
+            if (column->type == COLUMN_REFERENCE && column_get(column, &row))
+                copy->new_ids[column->target][column_get(column, &row)] = NEEDED;
+    }
+}
+
+static bool owner_was_copied(const struct copy *copy, enum table_id table, const union any_row *row)
+{
+    COLUMNS_FOREACH (schema_of(table), column)
+        if (column->type == COLUMN_REFERENCE)
+            return copy->new_ids[column->target][column_get(column, row)] != 0;
+    return false;
+}
+
+static void translate(struct copy *copy, const struct column *column, union any_row *row)
+{
+    uint64_t old = column_get(column, row);
+
+    if (column->type == COLUMN_REFERENCE) {
+        uint32_t id = copy->new_ids[column->target][old];
+
+        column_set(column, row, id == NEEDED ? 0 : id);
+    } else if (column->type == COLUMN_TEXT && old) {
+        if (!copy->new_texts[old])
+            copy->new_texts[old] = profile_string(copy->to, profile_text(copy->from, old));
+        column_set(column, row, copy->new_texts[old]);
+    }
+}
+
+static void copy_table(struct copy *copy, enum table_id table)
+{
+    bool attached = schema_of(table)->role == ROLE_ATTACHED;
+    union any_row row;
+
+    PROFILE_FOREACH (copy->from, table, id) {
+        if (!attached && !copy->new_ids[table][id])
+            continue;
+        if (!wanted_row(copy, table, id, &row) && !(attached && owner_was_copied(copy, table, &row)))
+            continue;
+        COLUMNS_FOREACH (schema_of(table), column)
+            translate(copy, column, &row);
+        copy->new_ids[table][id] = profile_put(copy->to, table, &row);
+    }
+}
+
+int profile_copy(struct profile *to, const struct profile *from, const struct row_selector *selector)
+{
+    struct copy copy = {.to = to, .from = from, .selector = selector};
+    size_t total = (size_t)profile_string_count(from) + 1;
+
+    for (int table = 0; table < TABLE_COUNT; table++)
+        total += profile_count(from, table) + 1;
+    AUTO_FREE uint32_t *ids = calloc(total, sizeof(*ids));
+    if (!ids)
+        return -ENOMEM;
+
+    copy.new_texts = ids;
+    for (int table = 0; table < TABLE_COUNT; table++) {
+        copy.new_ids[table] = copy.new_texts;
+        copy.new_texts += profile_count(from, table) + 1;
+    }
+    for (int table = TABLE_COUNT - 1; table >= 0; table--)
+        mark_table(&copy, table);
+    for (int table = 0; table < TABLE_COUNT; table++)
+        copy_table(&copy, table);
+    return profile_error(to);
+}

@@ -1,0 +1,260 @@
+#include "model/profile.h"
+
+#include "base/table.h"
+#include "base/text.h"
+#include "model/schema.h"
+#include "symbols/code_name.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <xxhash.h>
+
+#define MAX_ROWS (1U << 28)
+#define MALLOC_OVERHEAD 16
+
+struct string_row {
+    XXH128_hash_t hash;
+    char *text;
+};
+
+struct profile {
+    struct table *tables[TABLE_COUNT];
+    struct table *strings;
+    size_t string_bytes;
+    int error;
+};
+
+int profile_new(struct profile **out)
+{
+    AUTO(profile_free) struct profile *profile = calloc(1, sizeof(*profile));
+
+    if (!profile)
+        return -ENOMEM;
+    int r = table_new(sizeof(struct string_row), sizeof(XXH128_hash_t), MAX_ROWS, &profile->strings);
+    for (int table = 0; r == 0 && table < TABLE_COUNT; table++) {
+        const struct table_schema *schema = schema_of(table);
+
+        r = table_new(schema->row_size, schema_key_size(schema), MAX_ROWS, &profile->tables[table]);
+    }
+    if (r == 0)
+        *out = TAKE(profile);
+    return r;
+}
+
+void profile_free(struct profile *profile)
+{
+    if (!profile)
+        return;
+    for (int table = 0; table < TABLE_COUNT; table++)
+        table_free(profile->tables[table]);
+    if (profile->strings)
+        TABLE_FOREACH (profile->strings, id)
+            free(((struct string_row *)table_row(profile->strings, id))->text);
+    table_free(profile->strings);
+    free(profile);
+}
+
+static uint32_t fail(struct profile *profile, int error)
+{
+    if (!profile->error)
+        profile->error = error;
+    return 0;
+}
+
+int profile_error(const struct profile *profile)
+{
+    return profile->error;
+}
+
+size_t profile_bytes(const struct profile *profile)
+{
+    size_t bytes = table_bytes(profile->strings) + profile->string_bytes;
+
+    for (int table = 0; table < TABLE_COUNT; table++)
+        bytes += table_bytes(profile->tables[table]);
+    return bytes;
+}
+
+static text_id intern_valid_text(struct profile *profile, const char *text, size_t size)
+{
+    XXH128_hash_t hash = XXH3_128bits(text, size);
+    text_id id = 0;
+    int r = table_intern(profile->strings, &hash, &id);
+
+    if (r <= 0)
+        return r < 0 ? fail(profile, r) : id;
+    struct string_row *row = table_row(profile->strings, id);
+    row->text = strndup(text, size);
+    if (!row->text) {
+        table_remove(profile->strings, id);
+        return fail(profile, -ENOMEM);
+    }
+    profile->string_bytes += size + MALLOC_OVERHEAD;
+    return id;
+}
+
+text_id profile_string_sized(struct profile *profile, const char *text, size_t size)
+{
+    AUTO_BUFFER struct buffer escaped = {0};
+
+    if (!text)
+        return 0;
+    size = MIN(size, PROFILE_MAX_TEXT);
+    if (text_is_valid(text, size))
+        return intern_valid_text(profile, text, size);
+    if (text_append_valid(&escaped, text, size) < 0)
+        return fail(profile, escaped.error);
+    return intern_valid_text(profile, escaped.data, escaped.size);
+}
+
+text_id profile_string(struct profile *profile, const char *text)
+{
+    return text ? profile_string_sized(profile, text, strlen(text)) : 0;
+}
+
+static text_id intern_formatted(struct profile *profile, const char *format, va_list arguments)
+{
+    char *text = NULL;
+
+    if (vasprintf(&text, format, arguments) < 0)
+        return fail(profile, -ENOMEM);
+    text_id id = profile_string(profile, text);
+    free(text);
+    return id;
+}
+
+text_id profile_stringf(struct profile *profile, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    text_id id = intern_formatted(profile, format, arguments);
+    va_end(arguments);
+    return id;
+}
+
+const char *profile_text(const struct profile *profile, text_id id)
+{
+    return ((const struct string_row *)table_row(profile->strings, id))->text;
+}
+
+uint32_t profile_string_count(const struct profile *profile)
+{
+    return table_count(profile->strings);
+}
+
+static uint64_t merged_value(enum column_merge merge, uint64_t old, uint64_t new)
+{
+    switch (merge) {
+    case MERGE_SUM:
+        return old + new;
+    case MERGE_MIN:
+        return MIN((int64_t)old, (int64_t) new);
+    case MERGE_MAX:
+        return MAX((int64_t)old, (int64_t) new);
+    default:
+        return new ?: old;
+    }
+}
+
+uint32_t profile_put(struct profile *profile, enum table_id table, const void *row)
+{
+    const struct table_schema *schema = schema_of(table);
+    union any_row copy; /* `row` may be one of the table's own. */
+    uint32_t id = 0;
+
+    memcpy(&copy, row, schema->row_size);
+    int r = table_intern(profile->tables[table], &copy, &id);
+    if (r < 0)
+        return fail(profile, r);
+
+    void *stored = table_row(profile->tables[table], id);
+    if (r > 0) {
+        memcpy(stored, &copy, schema->row_size);
+        return id;
+    }
+    COLUMNS_FOREACH (schema, column)
+        if (column->merge != MERGE_KEY)
+            column_set(column, stored,
+                       merged_value(column->merge, column_get(column, stored), column_get(column, row)));
+    return id;
+}
+
+uint32_t profile_find(const struct profile *profile, enum table_id table, const void *key)
+{
+    return table_find(profile->tables[table], key);
+}
+
+uint32_t profile_count(const struct profile *profile, enum table_id table)
+{
+    return table_count(profile->tables[table]);
+}
+
+void *profile_row(const struct profile *profile, enum table_id table, uint32_t id)
+{
+    return table_row(profile->tables[table], id);
+}
+
+uint32_t profile_stack_of(struct profile *profile, const uint32_t *frames, size_t count, bool complete)
+{
+    struct stack_row row = {.complete = complete && count <= PROFILE_MAX_STACK_DEPTH};
+
+    for (size_t i = MIN(count, PROFILE_MAX_STACK_DEPTH); i > 0; i--) {
+        row.frame = frames[i - 1];
+        row.caller = profile_put_stack(profile, &row);
+        if (!row.caller)
+            return 0;
+    }
+    return row.caller;
+}
+
+void profile_name_place(struct profile *profile, uint32_t place, const struct code_name *name)
+{
+    struct place_row row = *profile_place(profile, place);
+
+    if (!place)
+        return;
+    row.address = name->address;
+    row.instruction = profile_string(profile, name->instruction);
+    row.symbol = 0;
+    for (unsigned i = MIN(name->level_count, CODE_NAME_MAX_LEVELS); i > 0; i--) {
+        struct symbol_row symbol = {
+            .function = profile_string(profile, name->levels[i - 1].function),
+            .source = profile_string(profile, name->levels[i - 1].source),
+            .inlined_into = row.symbol,
+        };
+
+        row.symbol = profile_put_symbol(profile, &symbol);
+    }
+    profile_put_place(profile, &row);
+}
+
+void profile_add_note(struct profile *profile, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    struct note_row note = {intern_formatted(profile, format, arguments)};
+    va_end(arguments);
+    if (note.text)
+        profile_put_note(profile, &note);
+}
+
+void profile_add_hypercall(struct profile *profile, const struct hypercall_log_row *call, int64_t bucket_ns,
+                           bool log)
+{
+    struct hypercall_row row = {
+        .bucket_ns = bucket_ns,
+        .nr = call->nr,
+        .thread = call->thread,
+        .vcpu_plus_one = call->vcpu_plus_one,
+        .abi = call->abi,
+        .span = {call->time_ns, call->time_ns},
+        .count = 1,
+    };
+
+    profile_put_hypercall(profile, &row);
+    if (log)
+        profile_put_hypercall_log(profile, call);
+}

@@ -1,0 +1,241 @@
+#include "query/filter.h"
+
+#include "model/words.h"
+#include "patterns.h"
+#include "query/frames.h"
+#include "query/unit.h"
+#include "query_private.h"
+
+#include <errno.h>
+
+enum verdict {
+    UNDECIDED,
+    PASSES,
+    FAILS,
+};
+
+/* Verdicts by row id, for the rows that the table had at the start. */
+struct memo {
+    uint8_t *verdicts;
+    uint32_t count;
+    bool active; /* the query has a filter of this kind */
+};
+
+struct filter {
+    struct profile *profile;
+    const struct query *query;
+    struct memo threads, frames, stacks, mappings;
+    bool kinds[UINT8_MAX + 1], modes[UINT8_MAX + 1], causes[UINT8_MAX + 1];
+    bool major_only;
+    bool has_window;
+    bool overran;
+    int64_t began_ns; /* stands in for a process's unknown start */
+};
+
+static int memo_init(struct memo *memo, const struct filter *filter, enum table_id table,
+                     const char *const *names)
+{
+    for (; *names; names++)
+        memo->active |= query_has(filter->query, *names);
+    memo->count = memo->active ? profile_count(filter->profile, table) + 1 : 0;
+    memo->verdicts = calloc(memo->count + 1, 1);
+    return memo->verdicts ? 0 : -ENOMEM;
+}
+
+static bool memo_passes(struct filter *filter, struct memo *memo, uint32_t id,
+                        bool (*decide)(struct filter *, uint32_t))
+{
+    if (!memo->active)
+        return true;
+    if (id >= memo->count)
+        return decide(filter, id);
+    if (memo->verdicts[id] == UNDECIDED)
+        memo->verdicts[id] = decide(filter, id) ? PASSES : FAILS;
+    return memo->verdicts[id] == PASSES;
+}
+
+static void decide_words(bool *passes, json_t *patterns, const char *(*word_of)(unsigned))
+{
+    for (unsigned value = 0; value <= UINT8_MAX; value++)
+        passes[value] = patterns_pass(patterns, word_of(value), SHAPE_PLAIN);
+}
+
+#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+int filter_new(struct profile *profile, const struct query *query, struct filter **out)
+{
+    AUTO(filter_free) struct filter *filter = calloc(1, sizeof(*filter));
+
+    if (!filter)
+        return -ENOMEM;
+    filter->profile = profile;
+    filter->query = query;
+    filter->major_only = query_has(query, "major");
+    filter->has_window = query_has(query, "since") || query_has(query, "until");
+    filter->began_ns = profile_source(profile, MIN(profile_count(profile, TABLE_SOURCES), 1))->began_ns;
+    decide_words(filter->kinds, query_patterns(query, "kind"), kind_word);
+    decide_words(filter->modes, query_patterns(query, "mode"), mode_word);
+    decide_words(filter->causes, query_patterns(query, "cause"), cause_word);
+    if (memo_init(&filter->threads, filter, TABLE_THREADS,
+                  NAMES("pid", "tid", "comm", "cgroup", "unit", "host")) < 0 ||
+        memo_init(&filter->frames, filter, TABLE_FRAMES, NAMES("function", "object")) < 0 ||
+        memo_init(&filter->stacks, filter, TABLE_STACKS, NAMES("under")) < 0 ||
+        memo_init(&filter->mappings, filter, TABLE_MAPPINGS, NAMES("mapping")) < 0)
+        return -ENOMEM;
+    *out = TAKE(filter);
+    return 0;
+}
+
+void filter_free(struct filter *filter)
+{
+    if (!filter)
+        return;
+    free(filter->threads.verdicts);
+    free(filter->frames.verdicts);
+    free(filter->stacks.verdicts);
+    free(filter->mappings.verdicts);
+    free(filter);
+}
+
+static bool id_passes(const struct id_list *list, uint32_t id)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (list->ids[i] == id)
+            return true;
+    return list->count == 0;
+}
+
+static bool text_passes(const struct filter *filter, const char *name, text_id text, enum text_shape shape)
+{
+    return patterns_pass(query_patterns(filter->query, name), profile_text(filter->profile, text), shape);
+}
+
+static bool decide_thread(struct filter *filter, uint32_t id)
+{
+    const struct thread_row *thread = profile_thread(filter->profile, id);
+    const struct process_row *process = profile_process(filter->profile, thread->process);
+    struct match comm = {.patterns = query_patterns(filter->query, "comm")};
+
+    match_text(&comm, profile_text(filter->profile, process->comm), SHAPE_PLAIN);
+    match_text(&comm, profile_text(filter->profile, thread->name), SHAPE_PLAIN);
+    return id_passes(&filter->query->pids, process->pid) && id_passes(&filter->query->tids, thread->tid) &&
+           match_passes(&comm) && text_passes(filter, "host", process->host, SHAPE_PLAIN) &&
+           text_passes(filter, "cgroup", thread->cgroup, SHAPE_CGROUP) &&
+           text_passes(filter, "unit", unit_of_cgroup(filter->profile, thread->cgroup), SHAPE_PLAIN);
+}
+
+static bool decide_frame(struct filter *filter, uint32_t frame)
+{
+    struct shown_frame shown = frame_innermost(filter->profile, frame);
+
+    return text_passes(filter, "function", shown.function, SHAPE_FUNCTION) &&
+           text_passes(filter, "object", shown.object, SHAPE_PATH);
+}
+
+static bool passes_under(struct filter *filter, uint32_t stack, uint32_t frame)
+{
+    struct match under = {.patterns = query_patterns(filter->query, "under")};
+    struct frame_walk walk = frame_walk_start(filter->profile, stack, frame);
+    struct shown_frame shown;
+
+    while (frame_walk_next(&walk, &shown))
+        match_text(&under, profile_text(filter->profile, shown.function), SHAPE_FUNCTION);
+    return match_passes(&under);
+}
+
+static bool decide_stack(struct filter *filter, uint32_t stack)
+{
+    return passes_under(filter, stack, 0);
+}
+
+static bool decide_mapping(struct filter *filter, uint32_t mapping)
+{
+    return text_passes(filter, "mapping", profile_mapping(filter->profile, mapping)->name, SHAPE_PATH);
+}
+
+bool filter_thread(struct filter *filter, uint32_t thread)
+{
+    return memo_passes(filter, &filter->threads, thread, decide_thread);
+}
+
+bool filter_mapping(struct filter *filter, uint32_t mapping)
+{
+    return memo_passes(filter, &filter->mappings, mapping, decide_mapping);
+}
+
+bool filter_span(struct filter *filter, uint32_t process, struct span span)
+{
+    int64_t since = 0, until = 0;
+
+    if (!filter->has_window)
+        return true;
+    query_window(filter->query, profile_process(filter->profile, process)->started_ns ?: filter->began_ns,
+                 &since, &until);
+    if (span.last_ns < since || span.first_ns > until || since > until)
+        return false;
+    filter->overran |= span.first_ns < since || span.last_ns > until;
+    return true;
+}
+
+bool filter_event(struct filter *filter, uint32_t thread, struct span span)
+{
+    return filter_thread(filter, thread) &&
+           (!filter->has_window ||
+            filter_span(filter, profile_thread(filter->profile, thread)->process, span));
+}
+
+bool filter_fault(struct filter *filter, const struct fault_row *fault)
+{
+    if (!filter->kinds[fault->kind] || !filter->modes[fault->mode] || !filter->causes[fault->cause] ||
+        (filter->major_only && fault->severity != SEVERITY_MAJOR))
+        return false;
+    if (!filter_mapping(filter, fault->mapping) ||
+        !memo_passes(filter, &filter->frames, fault->frame, decide_frame))
+        return false;
+    if (filter->stacks.active &&
+        !(fault->stack ? memo_passes(filter, &filter->stacks, fault->stack, decide_stack)
+                       : passes_under(filter, 0, fault->frame)))
+        return false;
+    return filter_event(filter, fault->thread, fault->span);
+}
+
+bool filter_cannot_judge(struct filter *filter, const struct fault_row *fault)
+{
+    if (fault->flags & FAULT_UNTRACED)
+        return false;
+    if (!fault->thread && filter->threads.active)
+        return true;
+    bool lacks_detail = (filter->stacks.active && !fault->stack) ||
+                        ((fault->flags & FAULT_OTHER) && ((filter->frames.active && !fault->frame) ||
+                                                          (filter->mappings.active && !fault->mapping)));
+    return lacks_detail && filter_event(filter, fault->thread, fault->span);
+}
+
+bool filter_overran_window(const struct filter *filter)
+{
+    return filter->overran;
+}
+
+bool filter_loss(struct filter *filter, const struct loss_row *loss)
+{
+    bool overran = filter->overran;
+    /* A window that starts with each process cannot be placed for a loss, which has no process. */
+    bool passes = filter->query->since.from_start || filter->query->until.from_start ||
+                  filter_span(filter, 0, loss->span);
+
+    filter->overran = overran;
+    return passes;
+}
+
+uint64_t filter_lost(struct filter *filter, enum loss_kind kind)
+{
+    uint64_t lost = 0;
+
+    PROFILE_FOREACH (filter->profile, TABLE_LOSSES, id) {
+        const struct loss_row *loss = profile_loss(filter->profile, id);
+
+        if (loss->kind == kind && filter_loss(filter, loss))
+            lost += loss->count;
+    }
+    return lost;
+}

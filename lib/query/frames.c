@@ -1,0 +1,109 @@
+#include "query/frames.h"
+
+#include "base/text.h"
+#include "query/values.h"
+#include "runtime.h"
+
+#include <inttypes.h>
+
+static const struct place_row *place_at(const struct profile *profile, uint32_t frame)
+{
+    return profile_place(profile, profile_frame(profile, frame)->place);
+}
+
+static void enter_frame(struct frame_walk *walk, uint32_t frame)
+{
+    walk->frame = frame;
+    walk->symbol = place_at(walk->profile, frame)->symbol;
+}
+
+static void enter_stack(struct frame_walk *walk, uint32_t stack)
+{
+    const struct stack_row *row = profile_stack(walk->profile, stack);
+
+    enter_frame(walk, row->frame);
+    walk->rest = row->caller;
+}
+
+struct frame_walk frame_walk_start(struct profile *profile, uint32_t stack, uint32_t frame)
+{
+    struct frame_walk walk = {.profile = profile};
+
+    if (stack)
+        enter_stack(&walk, stack);
+    else
+        enter_frame(&walk, frame);
+    return walk;
+}
+
+bool frame_walk_next(struct frame_walk *walk, struct shown_frame *out)
+{
+    if (!walk->frame)
+        return false;
+
+    struct profile *profile = walk->profile;
+    const struct place_row *place = place_at(profile, walk->frame);
+    const struct symbol_row *symbol = profile_symbol(profile, walk->symbol);
+    *out = (struct shown_frame){
+        .frame = walk->frame,
+        .function = symbol->function,
+        .source = symbol->source,
+        .object = profile_object(profile, place->object)->path,
+        .inlined = symbol->inlined_into != 0,
+    };
+    if (!out->function && out->object)
+        out->function = profile_stringf(profile, "%s+0x%" PRIx64,
+                                        path_basename(profile_text(profile, out->object)), place->offset);
+    if (out->inlined)
+        walk->symbol = symbol->inlined_into;
+    else
+        enter_stack(walk, walk->rest);
+    return true;
+}
+
+struct shown_frame frame_innermost(struct profile *profile, uint32_t frame)
+{
+    struct frame_walk walk = frame_walk_start(profile, 0, frame);
+    struct shown_frame shown = {0};
+
+    frame_walk_next(&walk, &shown);
+    return shown;
+}
+
+static bool is_programs_own(const struct profile *profile, const struct shown_frame *shown)
+{
+    if (profile_object(profile, place_at(profile, shown->frame)->object)->kind == OBJECT_KERNEL)
+        return false;
+    if (shown->object && is_runtime_object(profile_text(profile, shown->object)))
+        return false;
+    /* Inlined from the standard library's headers, where the debug data may give just a short name. */
+    if (shown->inlined && shown->source && strstr(profile_text(profile, shown->source), "/include/c++/"))
+        return false;
+    return !shown->function || !is_runtime_function(profile_text(profile, shown->function));
+}
+
+struct shown_frame frame_caller(struct profile *profile, uint32_t stack, uint32_t frame)
+{
+    struct frame_walk walk = frame_walk_start(profile, stack, frame);
+    struct shown_frame shown;
+
+    while (frame_walk_next(&walk, &shown))
+        if (is_programs_own(profile, &shown))
+            return shown;
+    return (struct shown_frame){0};
+}
+
+json_t *stack_to_json(struct profile *profile, uint32_t stack, uint32_t frame)
+{
+    struct frame_walk walk = frame_walk_start(profile, stack, frame);
+    json_t *frames = walk.frame ? json_array() : json_null();
+    struct shown_frame shown;
+
+    while (frame_walk_next(&walk, &shown))
+        json_array_append_new(
+            frames, json_pack("{so so so so sb}", "ip", json_hex(profile_frame(profile, shown.frame)->ip),
+                              "function", json_profile_text(profile, shown.function), "source",
+                              json_profile_text(profile, shown.source), "object",
+                              json_profile_text(profile, shown.object), "inlined", shown.inlined));
+    return frames;
+}

@@ -1,0 +1,17 @@
+/* The value that a fault has under each grouping key, and the fields that show it. */
+#pragma once
+
+#include "model/profile.h"
+#include "query/query.h"
+
+struct keys;
+
+int keys_new(struct profile *profile, const struct query *query, struct keys **out);
+void keys_free(struct keys *keys);
+DEFINE_AUTO(struct keys *, keys_free)
+
+/* Equal for faults that belong in one row; 0 where it is not known. */
+uint64_t keys_value(struct keys *keys, enum query_key key, const struct fault_row *fault);
+void keys_set_fields(struct keys *keys, enum query_key key, const struct fault_row *fault, json_t *row);
+/* The start of the query's interval that holds `ns`. */
+int64_t keys_interval_start(const struct keys *keys, int64_t ns);

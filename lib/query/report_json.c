@@ -1,0 +1,169 @@
+/* A report as the interface's JSON. */
+#include "report_private.h"
+
+#include "query/filter.h"
+#include "query/values.h"
+
+#include <errno.h>
+
+#define LATENCY_CLASSES 64
+
+/* What the profile's sources record, which tells a known 0 from an unknown one. */
+struct coverage {
+    bool timing;
+    bool clock;
+    bool accesses;
+};
+
+static struct coverage coverage_of(const struct profile *profile)
+{
+    struct coverage coverage = {0};
+
+    PROFILE_FOREACH (profile, TABLE_SOURCES, id) {
+        const struct source_row *source = profile_source(profile, id);
+
+        coverage.timing |= source->capture >= CAPTURE_TIMING;
+        coverage.clock |= source->clock != SOURCE_CLOCK_NONE;
+        coverage.accesses |= source->accesses;
+    }
+    return coverage;
+}
+
+static void set_measure(json_t *row, const char *field, bool known, uint64_t value)
+{
+    json_object_set_new(row, field, known ? json_count(value) : json_null());
+}
+
+static void set_measures(json_t *row, const struct sums *sums, bool none_is_zero)
+{
+    bool zero = none_is_zero && sums->count == 0;
+
+    set_measure(row, "major", sums->with_severity || zero, sums->major);
+    set_measure(row, "time_ns", sums->timed || zero, sums_time_ns(sums));
+    set_measure(row, "bytes", sums->with_cause || zero, sums_bytes(sums));
+    set_measure(row, "huge_pages", sums->with_cause || zero, sums->huge);
+}
+
+static json_t *estimated_fields(const struct sums *sums)
+{
+    json_t *fields = json_array();
+
+    if (sums->with_severity && sums->with_severity != sums->count)
+        json_array_append_new(fields, json_string("major"));
+    if (sums->timed && sums->timed != sums->count)
+        json_array_append_new(fields, json_string("time_ns"));
+    if (sums->with_cause && sums->with_cause != sums->count)
+        json_array_append_new(fields, json_string("bytes"));
+    return fields;
+}
+
+/* Each percentile is the mean of the class that holds it. */
+static void set_percentiles(const struct report *report, uint32_t group, json_t *row)
+{
+    static const struct {
+        const char *field;
+        unsigned percent;
+    } wanted[] = {{"p50_ns", 50}, {"p90_ns", 90}, {"p99_ns", 99}};
+    const struct latency_bin *bins[LATENCY_CLASSES];
+    size_t bin_count = 0, bin = 0;
+    uint64_t total = 0, below = 0;
+
+    for (uint32_t latency = 1; table_count(report->latencies) && latency <= LATENCY_CLASSES; latency++) {
+        bins[bin_count] =
+            table_lookup(report->latencies, &(struct latency_bin){.group = group, .latency = latency});
+        if (bins[bin_count])
+            total += bins[bin_count++]->count;
+    }
+    for (size_t i = 0; i < ARRAY_SIZE(wanted); i++) {
+        while (bin + 1 < bin_count && (below + bins[bin]->count) * 100 < total * wanted[i].percent)
+            below += bins[bin++]->count;
+        set_measure(row, wanted[i].field, bin_count,
+                    bin_count ? bins[bin]->time_ns / MAX(bins[bin]->count, 1) : 0);
+    }
+}
+
+static json_t *group_to_json(struct report *report, const struct group *group, uint32_t id)
+{
+    const enum query_key *keys = NULL;
+    size_t key_count = query_keys(report->query, &keys);
+    json_t *row = json_object();
+
+    for (size_t i = 0; i < key_count; i++)
+        keys_set_fields(report->keys, keys[i], profile_fault(report->profile, group->fault), row);
+    json_object_set_new(row, "count", json_count(group->sums.count));
+    json_object_set_new(row, "percent", json_percent(group->sums.count, report->totals.count));
+    set_measures(row, &group->sums, false);
+    set_percentiles(report, id, row);
+    json_object_set_new(row, "estimated", estimated_fields(&group->sums));
+    json_object_set_new(row, "other", json_boolean(group->other));
+    return row;
+}
+
+json_t *report_row_json(struct report *report, size_t index)
+{
+    return group_to_json(report, report_group(report, index), report->shown[index]);
+}
+
+static json_t *columns_json(struct report *report)
+{
+    AUTO(json_decref) json_t *blank = group_to_json(report, &(struct group){0}, 0);
+    json_t *columns = json_array(), *value = NULL;
+    const char *name = NULL;
+
+    json_object_foreach (blank, name, value)
+        json_array_append_new(columns, json_string(name));
+    return columns;
+}
+
+static json_t *totals_json(const struct report *report, struct coverage coverage)
+{
+    json_t *totals =
+        json_pack("{so so}", "faults", json_count(report->totals.count), "lost", json_count(report->lost));
+
+    set_measure(totals, "untraced", coverage.timing, report->untraced);
+    set_measures(totals, &report->totals, coverage.timing);
+    json_object_set_new(totals, "estimated", estimated_fields(&report->totals));
+    return totals;
+}
+
+static json_t *notes_json(const struct report *report)
+{
+    json_t *notes = json_notes(report->profile);
+
+    if (report->unjudged)
+        json_array_append_new(notes, json_sprintf(UNJUDGED_NOTE, report->unjudged));
+    if (!report->window_exact)
+        json_array_append_new(notes, json_string("times are approximate: some faults were counted in buckets "
+                                                 "that reach across the times asked for"));
+    return notes;
+}
+
+json_t *report_summary_json(struct report *report)
+{
+    struct coverage coverage = coverage_of(report->profile);
+    bool timed = coverage.clock && report->totals.count;
+
+    return json_pack("{so s{so so sb} so so sI ss}", "totals", totals_json(report, coverage), "window",
+                     "since", timed ? json_seconds(report->window.first_ns) : json_null(), "until",
+                     timed ? json_seconds(report->window.last_ns) : json_null(), "exact",
+                     report->window_exact, "columns", columns_json(report), "notes", notes_json(report),
+                     "row_count", (json_int_t)table_count(report->groups), "counts",
+                     coverage.accesses ? "accesses" : "faults");
+}
+
+int report_to_json(struct profile *profile, const struct query *query, json_t **out)
+{
+    AUTO(report_free) struct report *report = NULL;
+    int r = report_new(profile, query, &report);
+
+    if (r < 0)
+        return r;
+    AUTO(json_decref) json_t *answer = report_summary_json(report);
+    if (json_object_set_new(answer, "rows", json_array()) < 0)
+        return -ENOMEM;
+    for (size_t i = 0; i < report_count(report); i++)
+        if (json_array_append_new(json_object_get(answer, "rows"), report_row_json(report, i)) < 0)
+            return -ENOMEM;
+    *out = TAKE(answer);
+    return 0;
+}

@@ -1,0 +1,31 @@
+/* A finished report, as its JSON writer sees it. */
+#pragma once
+
+#include "base/table.h"
+#include "keys.h"
+#include "query/report.h"
+
+/* The faults of one shown group whose durations are in one class. */
+struct latency_bin {
+    uint32_t group; /* its id in `groups` */
+    uint32_t latency;
+    uint64_t count;
+    uint64_t time_ns;
+};
+
+struct report {
+    struct profile *profile;
+    const struct query *query;
+    struct keys *keys;
+    struct table *groups; /* key values, then a struct group */
+    size_t group_offset;
+    uint32_t *shown; /* ids in `groups`, in order */
+    size_t shown_count;
+    struct table *latencies;
+    struct sums totals;
+    struct span window;
+    bool window_exact;
+    uint64_t lost;
+    uint64_t untraced;
+    uint64_t unjudged;
+};

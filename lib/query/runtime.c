@@ -1,0 +1,73 @@
+#include "runtime.h"
+
+#include "base/text.h"
+
+static bool starts_with_any(const char *text, const char *const *prefixes)
+{
+    for (; *prefixes; prefixes++)
+        if (starts_with(text, *prefixes))
+            return true;
+    return false;
+}
+
+bool is_runtime_object(const char *path)
+{
+    static const char *const prefixes[] = {
+        "libc.so",     "libc-2.",     "libc.musl",   "libm.so",      "libpthread", "libdl.so", "librt.so",
+        "ld-linux",    "ld-2.",       "ld-musl",     "ld.so",        "libstdc++",  "libc++",   "libgcc_s",
+        "libjemalloc", "libtcmalloc", "libmimalloc", "libtbbmalloc", "libasan",    "[vdso]",   NULL,
+    };
+
+    return starts_with_any(path_basename(path), prefixes);
+}
+
+/* A template function's demangled name starts with its return type. */
+static const char *skip_return_type(const char *function)
+{
+    const char *name = function;
+    int depth = 0;
+
+    for (const char *c = function; *c && (depth > 0 || *c != '('); c++) {
+        depth += (*c == '<') - (*c == '>');
+        if (depth == 0 && c == name && starts_with(c, "operator"))
+            break;
+        if (depth == 0 && *c == ' ')
+            name = c + 1;
+    }
+    return name;
+}
+
+bool is_runtime_function(const char *function)
+{
+    static const char *const names[] = {
+        "memset",        "memcpy",        "memmove",        "mempcpy",
+        "memcmp",        "memchr",        "bzero",          "strcpy",
+        "strncpy",       "strcat",        "stpcpy",         "strlen",
+        "strcmp",        "strdup",        "strndup",        "malloc",
+        "calloc",        "realloc",       "reallocarray",   "free",
+        "cfree",         "memalign",      "posix_memalign", "aligned_alloc",
+        "valloc",        "sysmalloc",     "sysmalloc_mmap", "malloc_consolidate",
+        "alloc_perturb", "ptmalloc_init", "tcache_init",    "read",
+        "pread",         "pread64",       "readv",          "recv",
+        "recvfrom",      "recvmsg",       "fread",          "write",
+        "fork",          "_Fork",         "syscall",        "mmap",
+        "mmap64",        "munmap",        "mremap",         "madvise",
+        "brk",           "sbrk",          "systrim",        "munmap_chunk",
+        "xmalloc",       "xcalloc",       "xrealloc",
+    };
+    static const char *const prefixes[] = {
+        "__mem",         "__str",       "__stp",        "__wmem",
+        "__libc_",       "__GI_",       "_int_malloc",  "_int_free",
+        "_int_realloc",  "_IO_",        "_dl_",         "je_",
+        "_rjem_",        "tcmalloc::",  "operator new", "operator delete",
+        "std::",         "__gnu_cxx::", "core::",       "alloc::",
+        "<core::",       "<alloc::",    "<std::",       "<u8 as alloc::",
+        "<T as alloc::", "__rust_",     "__rdl_",       "runtime.",
+        "syscall.",      NULL,
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+        if (streq(function, names[i]))
+            return true;
+    return starts_with_any(function[0] == '<' ? function : skip_return_type(function), prefixes);
+}

@@ -1,0 +1,9 @@
+/* Tells a program's own code from the libraries that work on its behalf. */
+#pragma once
+
+#include <stdbool.h>
+
+/* The C and C++ runtimes, the loader and allocators. */
+bool is_runtime_object(const char *path);
+/* The same, where they are linked or inlined into the program; also the runtimes of Rust and Go. */
+bool is_runtime_function(const char *function);

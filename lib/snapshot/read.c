@@ -1,0 +1,159 @@
+/* Reads an untrusted snapshot. */
+#include "snapshot/snapshot.h"
+
+#include "database.h"
+#include "model/loader.h"
+
+#include <endian.h>
+#include <errno.h>
+#include <fcntl.h>
+
+/* Offsets in SQLite's file header. */
+#define HEADER_SIZE 100
+#define HEADER_PAGE_SIZE 16
+#define HEADER_PAGE_COUNT 28
+#define HEADER_USER_VERSION 60
+#define HEADER_APPLICATION_ID 68
+
+#define READ_CHUNK (1 << 20)
+
+bool snapshot_sniff(const void *head, size_t size)
+{
+    static const char magic[] = "SQLite format 3";
+
+    return size >= sizeof(magic) && memcmp(head, magic, sizeof(magic)) == 0;
+}
+
+static uint32_t header_word(const void *data, size_t offset)
+{
+    uint32_t word = 0;
+
+    memcpy(&word, (const char *)data + offset, sizeof(word));
+    return be32toh(word);
+}
+
+static bool is_cut_short(const void *data, size_t size)
+{
+    if (size < HEADER_SIZE)
+        return true;
+    uint64_t page_size = header_word(data, HEADER_PAGE_SIZE) >> 16;
+    return size < (page_size == 1 ? 65536 : page_size) * header_word(data, HEADER_PAGE_COUNT);
+}
+
+static int check_header(const void *data, size_t size, const char *name, struct error *error)
+{
+    if (snapshot_sniff(data, size) && is_cut_short(data, size))
+        return error_set(error, -EBADMSG, "%s is truncated; copy it again or take a new snapshot", name);
+    if (!snapshot_sniff(data, size) || header_word(data, HEADER_APPLICATION_ID) != SNAPSHOT_APPLICATION_ID)
+        return error_set(error, -EMEDIUMTYPE,
+                         "%s is not a faultd snapshot; make one with 'faultctl snapshot -o FILE'", name);
+    uint32_t version = header_word(data, HEADER_USER_VERSION);
+    if (version > SNAPSHOT_VERSION)
+        return error_set(error, -EPROTONOSUPPORT,
+                         "%s is a version %u snapshot, newer than this faultctl reads (%d); upgrade faultctl",
+                         name, version, SNAPSHOT_VERSION);
+    return 0;
+}
+
+static int read_row(sqlite3_stmt *select, enum table_id table, int64_t position, struct loader *loader)
+{
+    struct stored_value values[SCHEMA_MAX_COLUMNS] = {0}, *value = values;
+    int index = 0;
+
+    if (sqlite3_column_int64(select, index) != position)
+        return -EBADMSG;
+    COLUMNS_FOREACH (schema_of(table), column) {
+        if (!column->name)
+            continue;
+        int type = sqlite3_column_type(select, ++index);
+        if (column->type == COLUMN_TEXT) {
+            value->text = (const char *)sqlite3_column_text(select, index);
+            value->text_size = sqlite3_column_bytes(select, index);
+        } else if (type == SQLITE_INTEGER || type == SQLITE_NULL) {
+            value->number = sqlite3_column_int64(select, index);
+        } else {
+            return -EBADMSG;
+        }
+        value++;
+    }
+    return loader_add(loader, table, values);
+}
+
+static int read_table(sqlite3 *db, enum table_id table, struct loader *loader)
+{
+    AUTO(sqlite3_finalize) sqlite3_stmt *select = NULL;
+    AUTO_BUFFER struct buffer sql = {0};
+
+    buffer_printf(&sql, "SELECT ");
+    append_column_names(&sql, schema_of(table));
+    buffer_printf(&sql, " FROM %s NOT INDEXED", schema_of(table)->name);
+    if (sql.error)
+        return sql.error;
+    if (sqlite3_prepare_v2(db, sql.data, -1, &select, NULL) != SQLITE_OK)
+        return -EBADMSG;
+    for (int64_t position = 1;; position++) {
+        int r = sqlite3_step(select);
+
+        if (r != SQLITE_ROW)
+            return r == SQLITE_DONE ? 0 : -EBADMSG;
+        r = read_row(select, table, position, loader);
+        if (r < 0)
+            return r;
+    }
+}
+
+/* Views, virtual tables and generated columns would run the file's own SQL. */
+static int refuse_functions(UNUSED void *context, int action, UNUSED const char *first,
+                            UNUSED const char *second, UNUSED const char *database, UNUSED const char *view)
+{
+    return action == SQLITE_FUNCTION || action == SQLITE_RECURSIVE ? SQLITE_DENY : SQLITE_OK;
+}
+
+static int open_image(const void *data, size_t size, sqlite3 **db)
+{
+    if (sqlite3_open(":memory:", db) != SQLITE_OK)
+        return -ENOMEM;
+    sqlite3_db_config(*db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
+    sqlite3_db_config(*db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+    sqlite3_db_config(*db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+    sqlite3_drop_modules(*db, NULL);
+    sqlite3_limit(*db, SQLITE_LIMIT_LENGTH, 32 * PROFILE_MAX_TEXT);
+    sqlite3_set_authorizer(*db, refuse_functions, NULL);
+    return sqlite3_deserialize(*db, "main", (unsigned char *)data, (sqlite3_int64)size, (sqlite3_int64)size,
+                               SQLITE_DESERIALIZE_READONLY) == SQLITE_OK
+               ? 0
+               : -EBADMSG;
+}
+
+int snapshot_read_memory(const void *data, size_t size, const char *name, struct profile *profile,
+                         struct error *error)
+{
+    AUTO(loader_free) struct loader *loader = NULL;
+    AUTO(sqlite3_close) sqlite3 *db = NULL;
+    int r = check_header(data, size, name, error);
+
+    if (r < 0)
+        return r;
+    r = loader_new(profile, &loader) ?: open_image(data, size, &db);
+    for (int table = 0; r == 0 && table < TABLE_COUNT; table++) {
+        r = read_table(db, table, loader);
+        if (r == -EBADMSG)
+            return error_set(error, r,
+                             "%s is damaged in its table '%s'; copy it again or take a new snapshot", name,
+                             schema_of(table)->name);
+    }
+    return r < 0 ? error_set(error, r, "cannot read %s: %s", name, strerror(-r)) : 0;
+}
+
+int snapshot_read(const char *path, struct profile *profile, struct error *error)
+{
+    AUTO_BUFFER struct buffer image = {0};
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t r = fd < 0 ? -errno : 1;
+
+    while (r > 0 && (image.size < HEADER_SIZE || snapshot_sniff(image.data, image.size)))
+        r = buffer_read(&image, fd, READ_CHUNK);
+    if (r < 0)
+        return error_set(error, (int)r, "cannot read %s: %s; check the path", path, strerror((int)-r));
+    return snapshot_read_memory(image.data, image.size, path, profile, error);
+}

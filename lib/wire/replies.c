@@ -1,0 +1,121 @@
+#include "wire/replies.h"
+
+#include "model/schema.h"
+#include "query/report.h"
+#include "wire/varlink.h"
+
+#include <errno.h>
+
+#define ROWS_PER_REPLY 2048
+
+static int flush(struct buffer *text, FILE *stream)
+{
+    int r = text->error;
+
+    if (r == 0 && fwrite(text->data, 1, text->size, stream) != text->size)
+        r = -EFBIG;
+    buffer_clear(text);
+    return r;
+}
+
+int reply_with_report(FILE *stream, struct profile *profile, const struct query *query)
+{
+    AUTO(report_free) struct report *report = NULL;
+    AUTO_BUFFER struct buffer text = {0};
+    int r = report_new(profile, query, &report);
+
+    if (r < 0)
+        return r;
+    buffer_printf(&text, "{\"parameters\":");
+    varlink_append_json(&text, report_summary_json(report));
+    text.size--; /* Reopens the summary, to add the rows. */
+    buffer_printf(&text, ",\"rows\":[");
+    for (size_t i = 0; r == 0 && i < report_count(report); i++) {
+        buffer_append(&text, ",", i > 0);
+        varlink_append_json(&text, report_row_json(report, i));
+        r = flush(&text, stream);
+    }
+    buffer_append(&text, "]}}", sizeof("]}}"));
+    return r ?: flush(&text, stream);
+}
+
+static json_t *row_to_json(const struct profile *profile, enum table_id table, uint32_t id)
+{
+    struct stored_value values[SCHEMA_MAX_COLUMNS];
+    size_t count = profile_stored_values(profile, table, id, values);
+    json_t *row = json_array();
+
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(row, values[i].text ? json_string_nocheck(values[i].text)
+                                                  : json_integer(values[i].number));
+    return row;
+}
+
+static json_t *rows_to_json(const struct profile *profile, enum table_id table, uint32_t first)
+{
+    json_t *columns = json_array(), *rows = json_array();
+
+    COLUMNS_FOREACH (schema_of(table), column)
+        if (column->name)
+            json_array_append_new(columns, json_string(column->name));
+    for (uint32_t id = first; id < first + ROWS_PER_REPLY && id <= profile_count(profile, table); id++)
+        json_array_append_new(rows, row_to_json(profile, table, id));
+    return json_pack("{ss so so}", "table", schema_of(table)->name, "columns", columns, "rows", rows);
+}
+
+int reply_with_profile(FILE *stream, const struct profile *profile)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    int r = 0;
+
+    for (int table = 0; table < TABLE_COUNT; table++) {
+        for (uint32_t first = 1; r == 0 && first <= profile_count(profile, table); first += ROWS_PER_REPLY) {
+            varlink_append_reply(&text, rows_to_json(profile, table, first), true);
+            r = flush(&text, stream);
+        }
+    }
+    varlink_append_reply(&text, json_object(), false);
+    return r ?: flush(&text, stream);
+}
+
+/* The position of `name` in `names`; past the end if it is absent. */
+static size_t position_of(json_t *names, const char *name)
+{
+    size_t i = 0;
+
+    while (i < json_array_size(names) && !streq(json_string_value(json_array_get(names, i)) ?: "", name))
+        i++;
+    return i;
+}
+
+static int load_rows(struct loader *loader, enum table_id table, json_t *columns, json_t *rows)
+{
+    struct stored_value values[SCHEMA_MAX_COLUMNS];
+    size_t positions[SCHEMA_MAX_COLUMNS], count = 0;
+    int r = 0;
+
+    COLUMNS_FOREACH (schema_of(table), column)
+        if (column->name)
+            positions[count++] = position_of(columns, column->name);
+    for (size_t row = 0; r == 0 && row < json_array_size(rows); row++) {
+        for (size_t i = 0; i < count; i++) {
+            json_t *value = json_array_get(json_array_get(rows, row), positions[i]);
+
+            values[i] = (struct stored_value){json_integer_value(value), json_string_value(value),
+                                              json_string_length(value)};
+        }
+        r = loader_add(loader, table, values);
+    }
+    return r;
+}
+
+int load_profile_reply(struct loader *loader, json_t *reply)
+{
+    const char *name = json_string_value(json_object_get(reply, "table"));
+
+    for (int table = 0; name && table < TABLE_COUNT; table++)
+        if (streq(schema_of(table)->name, name))
+            return load_rows(loader, table, json_object_get(reply, "columns"),
+                             json_object_get(reply, "rows"));
+    return 0;
+}
