@@ -11,12 +11,15 @@
 #define MAX_UNPACKED_BYTES (UINT64_C(2) << 30)
 #define MAX_DEPTH 256
 #define MAX_OVERLAPPING_UNITS 16
+/* Linkers leave the code that they discarded at address 0 or 1. */
+#define LAST_DISCARDED_START 1
 /* libdw's own mark for "looked for, and missing". With NULL it would open files by itself, unverified. */
 #define NO_SHARED_FILE ((Dwarf *)-1) /* NOLINT(performance-no-int-to-ptr) */
 
 struct unit {
     Dwarf_Die die;
     bool is_indexed;
+    uint64_t discarded_end;       /* below it, libdw mixes the lines of discarded code with the real ones */
     struct range_index functions; /* to the offsets of their entries */
 };
 
@@ -104,16 +107,17 @@ Dwarf_CFI *debug_info_frames(struct debug_info *info)
     return dwarf_getcfi(info->dwarf);
 }
 
-static void add_ranges(const struct debug_info *info, Dwarf_Die *die, struct range_index *index,
-                       uint64_t value)
+static void add_ranges(const struct debug_info *info, struct unit *unit, Dwarf_Die *die,
+                       struct range_index *index, uint64_t value)
 {
     Dwarf_Addr base, start, end;
 
-    /* Linkers leave the code that they discarded at address 0 or 1. */
-    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
-        if (start > 1 && elf_image_is_code(info->image, start) &&
-            range_index_add(index, start, end, value) < 0)
+    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
+        if (start <= LAST_DISCARDED_START)
+            unit->discarded_end = MAX(unit->discarded_end, end);
+        else if (elf_image_is_code(info->image, start) && range_index_add(index, start, end, value) < 0)
             return;
+    }
 }
 
 /* Reads the units themselves, because .debug_aranges is often missing or partial. */
@@ -131,7 +135,7 @@ static void index_units(struct debug_info *info)
             continue;
         if (buffer_append(&info->units, &unit, sizeof(unit)) < 0)
             break;
-        add_ranges(info, &unit.die, &info->unit_ranges, position);
+        add_ranges(info, &unit, &unit.die, &info->unit_ranges, position);
     }
     range_index_sort(&info->unit_ranges);
 }
@@ -157,7 +161,7 @@ static void index_functions(const struct debug_info *info, struct unit *unit)
 
         last = dwarf_dieoffset(die);
         if (tag == DW_TAG_subprogram)
-            add_ranges(info, die, &unit->functions, last);
+            add_ranges(info, unit, die, &unit->functions, last);
         if (may_hold_functions(tag) && depth + 1 < MAX_DEPTH && dwarf_child(die, &path[depth + 1]) == 0) {
             depth++;
             continue;
@@ -213,7 +217,7 @@ static struct level line_at(struct unit *unit, uint64_t address)
     Dwarf_Line *line = dwarf_getsrc_die(&unit->die, address);
     int number;
 
-    if (!line || dwarf_lineno(line, &number) != 0)
+    if (!line || address <= unit->discarded_end || dwarf_lineno(line, &number) != 0)
         return (struct level){0};
     return (struct level){.file = dwarf_linesrc(line, NULL, NULL), .line = (unsigned)number};
 }

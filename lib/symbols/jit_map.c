@@ -182,24 +182,30 @@ int jit_map_refresh(struct jit_map *map)
     return 0;
 }
 
+/* Code that was partly overwritten is gone, although no later entry may cover the rest of it. */
+static bool was_overwritten(const struct jit_map *map, const struct range *range, int64_t since_ns)
+{
+    struct range_search search = range_index_search_span(&map->ranges, range->start, range->end - 1);
+    const struct range *other;
+
+    for (unsigned i = 0; i < MAX_CANDIDATES && (other = range_search_next(&search)); i++)
+        if (other->value > range->value && entry_at(map, other->value)->written_by_ns <= since_ns)
+            return true;
+    return false;
+}
+
 const char *jit_map_find(const struct jit_map *map, uint64_t address, int64_t since_ns)
 {
     struct range_search search = range_index_search(&map->ranges, address);
-    size_t candidates[MAX_CANDIDATES], count = 0, oldest = 0;
     const char *name = NULL;
+    unsigned count = 0;
 
-    /* The last entry that was surely written by then has replaced all earlier ones. */
     for (const struct range *range; (range = range_search_next(&search));) {
-        if (count == MAX_CANDIDATES)
-            return NULL;
-        candidates[count++] = range->value;
-        if (entry_at(map, range->value)->written_by_ns <= since_ns)
-            oldest = MAX(oldest, range->value);
-    }
-    for (size_t i = 0; i < count; i++) {
-        const char *other = map->names.data + entry_at(map, candidates[i])->name;
+        const char *other = map->names.data + entry_at(map, range->value)->name;
 
-        if (candidates[i] < oldest)
+        if (++count > MAX_CANDIDATES)
+            return NULL;
+        if (was_overwritten(map, range, since_ns))
             continue;
         if (name && !streq(name, other))
             return NULL;

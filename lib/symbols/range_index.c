@@ -44,9 +44,15 @@ void range_index_release(struct range_index *index)
     *index = (struct range_index){0};
 }
 
+struct range_search range_index_search_span(const struct range_index *index, uint64_t first, uint64_t last)
+{
+    return (struct range_search){
+        .index = index, .first = first, .last = last, .next = range_index_count(index)};
+}
+
 struct range_search range_index_search(const struct range_index *index, uint64_t address)
 {
-    return (struct range_search){.index = index, .address = address, .next = range_index_count(index)};
+    return range_index_search_span(index, address, address);
 }
 
 static size_t count_starting_by(const struct range_index *index, uint64_t address)
@@ -70,14 +76,14 @@ const struct range *range_search_next(struct range_search *search)
 
     while (search->next > 0) {
         if (search->next == index->sorted)
-            search->next = count_starting_by(index, search->address);
+            search->next = count_starting_by(index, search->last);
         if (search->next == 0)
             break;
         const struct range *range = range_index_at(index, --search->next);
 
-        if (range->start <= search->address && search->address < range->end)
+        if (range->start <= search->last && search->first < range->end)
             return range;
-        if (search->next < index->sorted && range->reach <= search->address)
+        if (search->next < index->sorted && range->reach <= search->first)
             search->next = 0;
     }
     return NULL;

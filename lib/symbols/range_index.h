@@ -18,7 +18,8 @@ struct range_index {
 
 struct range_search {
     const struct range_index *index;
-    uint64_t address;
+    uint64_t first;
+    uint64_t last;
     size_t next;
 };
 
@@ -37,6 +38,8 @@ static inline struct range *range_index_at(const struct range_index *index, size
 }
 
 struct range_search range_index_search(const struct range_index *index, uint64_t address);
-/* The next range that holds the address, or NULL. Sorted ranges come by falling start, then falling value. */
+/* For the ranges that hold any address from `first` to `last`. */
+struct range_search range_index_search_span(const struct range_index *index, uint64_t first, uint64_t last);
+/* The next range found, or NULL. Sorted ranges come by falling start, then falling value. */
 const struct range *range_search_next(struct range_search *search);
 const struct range *range_index_find(const struct range_index *index, uint64_t address);

@@ -27,6 +27,16 @@ static bool open_decoder(struct x86_code *code)
     return code->instruction;
 }
 
+/* Capstone 4 takes the index register of some AVX-512 instructions for a vector register. */
+static bool is_misread(const cs_insn *instruction)
+{
+    const char *address = strchr(instruction->op_str, '[');
+    const char *vector = address ? strstr(address, "mm") : NULL;
+
+    return vector && vector < strchrnul(address, ']') && !strstr(instruction->mnemonic, "gather") &&
+           !strstr(instruction->mnemonic, "scatter");
+}
+
 const cs_insn *x86_decode(struct x86_code *code, uint64_t address)
 {
     size_t size;
@@ -35,7 +45,7 @@ const cs_insn *x86_decode(struct x86_code *code, uint64_t address)
     if (!bytes || !open_decoder(code) ||
         !cs_disasm_iter(code->decoder, &bytes, &size, &address, code->instruction))
         return NULL;
-    return code->instruction;
+    return is_misread(code->instruction) ? NULL : code->instruction;
 }
 
 /* Older linkers give a library an entry point too: whatever comes first in .text. */

@@ -1,0 +1,84 @@
+#!/bin/sh
+# build.sh OUT: builds these programs in each way that naming has to cope with.
+set -eu
+here=$(dirname "$(realpath "$0")")
+mkdir -p "$1"
+cd "$1"
+rm -rf debug
+
+compile() {
+    compiler=$1
+    shift
+    "$compiler" -O2 -g -fomit-frame-pointer -fno-optimize-sibling-calls -I"$here/../../workloads" "$@"
+}
+
+# split NAME: moves its symbols and DWARF to debug/NAME.debug, leaving a link.
+split() {
+    objcopy --only-keep-debug "$1" "debug/$1.debug"
+    objcopy --strip-all --add-gnu-debuglink="debug/$1.debug" "$1"
+}
+
+compile gcc -fPIC -c "$here/fill.c" -o fill.o
+for linker in bfd lld mold; do
+    gcc -fuse-ld=$linker -pie fill.o -o $linker-pie
+    gcc -fuse-ld=$linker -no-pie fill.o -o $linker-fixed
+    gcc -fuse-ld=$linker -static fill.o -o $linker-static
+    gcc -fuse-ld=$linker -shared fill.o -o $linker-shared
+done
+gcc -Wl,-z,ibtplt fill.o -o ibt
+gcc -gz fill.o -o compressed
+gcc -gz=zlib-gnu fill.o -o compressed-gnu
+gcc -s fill.o -o stripped
+gcc -Wl,--build-id=none fill.o -o no-id
+compile gcc -gdwarf-4 "$here/fill.c" -o gcc-dwarf4
+compile gcc -flto "$here/fill.c" -o gcc-lto
+compile gcc -gsplit-dwarf "$here/fill.c" -o gcc-split
+compile gcc -fno-asynchronous-unwind-tables "$here/fill.c" -o debug-frame
+compile clang -gdwarf-4 "$here/fill.c" -o clang-dwarf4
+compile clang -gdwarf-5 -ffunction-sections "$here/fill.c" -o clang-dwarf5
+compile gcc -DFILL=fill_other "$here/fill.c" -o other
+compile gcc -DFILL=fill_other -Wl,--build-id=none "$here/fill.c" -o other-no-id
+compile gcc -DFILL=fill_other -fPIC -shared "$here/fill.c" -o other-shared
+echo 'int twice(int n) { return 2 * n; }' | compile gcc -m32 -shared -nostdlib -x c - -o i386
+
+# A function that the linker discards, long enough for its lines to lie over the code that is kept.
+{
+    echo "#include \"$here/fill.c\""
+    echo 'void discarded(volatile char *bytes) {'
+    seq -f 'bytes[%g] = 1;' 2000
+    echo '}'
+} | compile gcc -ffunction-sections -Wl,--gc-sections -x c - -o collected
+
+mkdir debug
+cp bfd-pie linked
+cp no-id linked-no-id
+cp other linked-other
+cp other-no-id linked-other-no-id
+cp bfd-pie dwz
+cp other dwz-other
+dwz -m debug/common.debug -M /usr/lib/debug/.dwz/common.debug dwz dwz-other
+cp bfd-pie dwz-here
+cp other dwz-other
+dwz -m debug/here.debug -M "$PWD/debug/here.debug" dwz-here dwz-other
+for name in linked linked-no-id linked-other linked-other-no-id dwz; do
+    split $name
+done
+objcopy --only-keep-debug bfd-pie mini.symbols
+objcopy --strip-debug mini.symbols
+xz -f mini.symbols
+objcopy --strip-all --add-section .gnu_debugdata=mini.symbols.xz bfd-pie mini
+
+gcc -nostdlib -static "$here/frames.S" -o frames
+compile g++ "$here/fill.cpp" -o cpp
+compile gcc "$here/load_plugins.c" -o load_plugins
+compile gcc "$here/jit.c" -o jit
+compile gcc -D_FILE_OFFSET_BITS=64 "$here/stalling_fs.c" -lfuse3 -o stalling_fs
+
+/usr/bin/rustc -O -g -C prefer-dynamic "$here/fill.rs" -o rust
+/usr/bin/rustc -O -g -C prefer-dynamic -C symbol-mangling-version=v0 "$here/fill.rs" -o rust-v0
+
+export GOCACHE="$PWD/go-cache" GOPATH="$PWD/go-path" GOPROXY=off GOFLAGS=
+/usr/bin/go build -o go "$here/fill.go"
+strip go -o go-stripped
+/usr/bin/go build -buildmode=pie -ldflags=-linkmode=external -o go-external "$here/fill.go"
+strip go-external -o go-external-stripped
