@@ -1,6 +1,7 @@
 /* Indexes compilation units by address, and each unit's functions when it is first needed. */
 #include "debug_info.h"
 
+#include "dwarf_name.h"
 #include "range_index.h"
 
 #include <dwarf.h>
@@ -30,6 +31,7 @@ struct debug_info {
     bool is_indexed;
     struct buffer units;
     struct range_index unit_ranges; /* to positions in `units` */
+    struct buffer names[CODE_NAME_MAX_LEVELS];
 };
 
 bool has_debug_section(const struct elf_image *image, const char *name)
@@ -95,6 +97,8 @@ void debug_info_free(struct debug_info *info)
         return;
     for (size_t i = 0; i < info->units.size / sizeof(struct unit); i++)
         range_index_release(&((struct unit *)info->units.data)[i].functions);
+    for (size_t i = 0; i < ARRAY_SIZE(info->names); i++)
+        buffer_release(&info->names[i]);
     buffer_release(&info->units);
     range_index_release(&info->unit_ranges);
     dwarf_end(info->dwarf);
@@ -185,18 +189,10 @@ static bool find_inner_scope(Dwarf_Die *scope, uint64_t address, Dwarf_Die *out)
     return false;
 }
 
-static const char *function_name(Dwarf_Die *die)
+static void add_level(struct debug_info *info, Dwarf_Die *function, struct level level, struct levels *out)
 {
-    static const unsigned sources[] = {DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name};
-
-    for (size_t i = 0; i < ARRAY_SIZE(sources); i++) {
-        Dwarf_Attribute attribute;
-        const char *name = dwarf_formstring(dwarf_attr_integrate(die, sources[i], &attribute));
-
-        if (name && name[0])
-            return name;
-    }
-    return NULL;
+    level.function = dwarf_function_name(function, &info->names[MIN(out->count, CODE_NAME_MAX_LEVELS - 1)]);
+    levels_add(out, level);
 }
 
 static struct level call_site(struct unit *unit, Dwarf_Die *inlined)
@@ -222,7 +218,8 @@ static struct level line_at(struct unit *unit, uint64_t address)
     return (struct level){.file = dwarf_linesrc(line, NULL, NULL), .line = (unsigned)number};
 }
 
-static void add_levels(struct unit *unit, Dwarf_Die *function, uint64_t address, struct levels *out)
+static void add_levels(struct debug_info *info, struct unit *unit, Dwarf_Die *function, uint64_t address,
+                       struct levels *out)
 {
     struct level level = line_at(unit, address);
     Dwarf_Die scopes[MAX_DEPTH] = {*function};
@@ -233,12 +230,10 @@ static void add_levels(struct unit *unit, Dwarf_Die *function, uint64_t address,
     for (; depth > 0; depth--) {
         if (dwarf_tag(&scopes[depth]) != DW_TAG_inlined_subroutine)
             continue;
-        level.function = function_name(&scopes[depth]);
-        levels_add(out, level);
+        add_level(info, &scopes[depth], level, out);
         level = call_site(unit, &scopes[depth]);
     }
-    level.function = function_name(function);
-    levels_add(out, level);
+    add_level(info, function, level, out);
 }
 
 void debug_info_find(struct debug_info *info, uint64_t address, struct levels *out)
@@ -258,7 +253,7 @@ void debug_info_find(struct debug_info *info, uint64_t address, struct levels *o
             index_functions(info, unit);
         range = range_index_find(&unit->functions, address);
         if (range && dwarf_offdie(info->dwarf, range->value, &function)) {
-            add_levels(unit, &function, address, out);
+            add_levels(info, unit, &function, address, out);
             return;
         }
         if (!line_only.file)

@@ -16,7 +16,7 @@ int debug_info_open(const struct elf_image *image, const struct elf_image *share
 void debug_info_free(struct debug_info *info);
 DEFINE_AUTO(struct debug_info *, debug_info_free)
 
-/* Adds what is known about `address` to `out`. */
+/* Adds what is known about `address` to `out`. Its strings last until the next call. */
 void debug_info_find(struct debug_info *info, uint64_t address, struct levels *out);
 /* The content of .debug_frame, or NULL. */
 Dwarf_CFI *debug_info_frames(struct debug_info *info);

@@ -143,12 +143,21 @@ static enum outcome compute(struct x86_code *code, struct path *path, const cs_i
     return note_writes(code, path, instruction);
 }
 
+/* A call may never return, and what follows it is then unrelated. Only a plain epilogue is believed. */
+static bool may_follow_call(struct x86_code *code, const cs_insn *instruction)
+{
+    unsigned id = instruction->id;
+
+    return id != X86_INS_NOP && id != X86_INS_PUSH && id != X86_INS_SUB && id != X86_INS_ENDBR64 &&
+           !cs_insn_group(code->decoder, instruction, CS_GRP_JUMP);
+}
+
 /* `target` is set for a conditional branch. */
 static enum outcome step(struct x86_code *code, struct path *path, uint64_t *target)
 {
     const cs_insn *instruction = x86_decode(code, path->ip);
 
-    if (!instruction)
+    if (!instruction || (path->has_called && !may_follow_call(code, instruction)))
         return LOST;
     const cs_x86_op *operand = &instruction->detail->x86.operands[0];
 

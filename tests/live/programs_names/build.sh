@@ -9,7 +9,7 @@ rm -rf debug
 compile() {
     compiler=$1
     shift
-    "$compiler" -O2 -g -fomit-frame-pointer -fno-optimize-sibling-calls -I"$here/../../workloads" "$@"
+    "$compiler" -O2 -g -fomit-frame-pointer -fno-optimize-sibling-calls "$@"
 }
 
 # split NAME: moves its symbols and DWARF to debug/NAME.debug, leaving a link.
@@ -22,7 +22,7 @@ compile gcc -fPIC -c "$here/fill.c" -o fill.o
 for linker in bfd lld mold; do
     gcc -fuse-ld=$linker -pie fill.o -o $linker-pie
     gcc -fuse-ld=$linker -no-pie fill.o -o $linker-fixed
-    gcc -fuse-ld=$linker -static fill.o -o $linker-static
+    gcc -fuse-ld=$linker -static -Wl,--build-id fill.o -o $linker-static
     gcc -fuse-ld=$linker -shared fill.o -o $linker-shared
 done
 gcc -Wl,-z,ibtplt fill.o -o ibt
@@ -52,6 +52,7 @@ echo 'int twice(int n) { return 2 * n; }' | compile gcc -m32 -shared -nostdlib -
 mkdir debug
 cp bfd-pie linked
 cp no-id linked-no-id
+cp lld-static linked-static
 cp other linked-other
 cp other-no-id linked-other-no-id
 cp bfd-pie dwz
@@ -60,7 +61,7 @@ dwz -m debug/common.debug -M /usr/lib/debug/.dwz/common.debug dwz dwz-other
 cp bfd-pie dwz-here
 cp other dwz-other
 dwz -m debug/here.debug -M "$PWD/debug/here.debug" dwz-here dwz-other
-for name in linked linked-no-id linked-other linked-other-no-id dwz; do
+for name in linked linked-static linked-no-id linked-other linked-other-no-id dwz; do
     split $name
 done
 objcopy --only-keep-debug bfd-pie mini.symbols
@@ -69,6 +70,7 @@ xz -f mini.symbols
 objcopy --strip-all --add-section .gnu_debugdata=mini.symbols.xz bfd-pie mini
 
 gcc -nostdlib -static "$here/frames.S" -o frames
+compile gcc -nostdlib -static "$here/brief.c" -o brief
 compile g++ "$here/fill.cpp" -o cpp
 compile gcc "$here/load_plugins.c" -o load_plugins
 compile gcc "$here/jit.c" -o jit

@@ -1,5 +1,5 @@
 /* Writes to 100 fresh pages from a function with two levels of inlining. Tests look for the marked lines. */
-#include "workload.h"
+#include "../../workloads/workload.h"
 
 #ifndef FILL
 #define FILL fill_pages

@@ -4,12 +4,20 @@
 
 namespace store
 {
+namespace
+{
+inline __attribute__((always_inline)) void poke(volatile char *byte)
+{
+    *byte = 1; // line: poke
+}
+} // namespace
+
 template <typename Cell> struct Table {
     volatile Cell *cells;
 
     __attribute__((always_inline)) void set(std::size_t index)
     {
-        cells[index] = 1; // line: set
+        poke(&cells[index]); // line: set
     }
 
     __attribute__((noipa)) void fill(std::size_t pages)

@@ -1,5 +1,5 @@
 /* A tiny JIT: for each NAME, puts code at one address, lists it in its perf map, and writes to 100 pages. */
-#include "workload.h"
+#include "../../workloads/workload.h"
 
 #include <string.h>
 

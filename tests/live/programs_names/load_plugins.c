@@ -1,5 +1,5 @@
 /* For each LIBRARY FUNCTION pair: loads it, lets it write to 100 pages, and unloads it. */
-#include "workload.h"
+#include "../../workloads/workload.h"
 
 #include <dlfcn.h>
 

@@ -3,7 +3,7 @@
  * exists, it does not answer a request to open or read it.
  */
 #define FUSE_USE_VERSION 31
-#include "workload.h"
+#include "../../workloads/workload.h"
 
 #include <fcntl.h>
 #include <fuse3/fuse.h>

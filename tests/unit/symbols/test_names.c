@@ -122,8 +122,10 @@ TEST(cpp_is_demangled_at_every_level)
 {
     ck_assert_text(
         store_name("cpp", "cpp", "_ZN5store.*fill.*"),
-        text_of("store::Table<char>::set(unsigned long) %s; store::Table<char>::fill(unsigned long) %s",
-                marked_line("fill.cpp", "set").chars, marked_line("fill.cpp", "fill").chars)
+        text_of("store::(anonymous namespace)::poke %s; "
+                "store::Table<char>::set(unsigned long) %s; store::Table<char>::fill(unsigned long) %s",
+                marked_line("fill.cpp", "poke").chars, marked_line("fill.cpp", "set").chars,
+                marked_line("fill.cpp", "fill").chars)
             .chars);
 }
 
