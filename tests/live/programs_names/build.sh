@@ -9,7 +9,7 @@ rm -rf debug
 compile() {
     compiler=$1
     shift
-    "$compiler" -O2 -g -fomit-frame-pointer -fno-optimize-sibling-calls "$@"
+    "$compiler" -O2 -g -D_GNU_SOURCE=1 -fomit-frame-pointer -fno-optimize-sibling-calls "$@"
 }
 
 # split NAME: moves its symbols and DWARF to debug/NAME.debug, leaving a link.
