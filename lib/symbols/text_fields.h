@@ -13,10 +13,11 @@ struct line {
 /* Takes the next line of `text`, without the space around it. */
 static inline struct line take_line(struct line *text)
 {
-    const char *newline = memchr(text->at, '\n', (size_t)(text->end - text->at));
-    struct line line = {text->at, newline ? newline : text->end};
+    struct line line = {text->at, text->at};
 
-    text->at = newline ? newline + 1 : text->end;
+    while (line.end < text->end && line.end[0] != '\n' && line.end[0] != '\r')
+        line.end++;
+    text->at = line.end + (line.end < text->end);
     while (line.at < line.end && isspace((unsigned char)line.at[0]))
         line.at++;
     while (line.at < line.end && isspace((unsigned char)line.end[-1]))

@@ -61,7 +61,7 @@ TEST(nm_output_is_read_in_all_its_forms)
                                      "                 U malloc\n"
                                      "0000000000001100 0000000000000010 t sized\n"
                                      "0x1200  W  copy(int (&) [3], char) [clone .cold]\n"
-                                     "1300 T located\t/src/app.c:3\n"
+                                     "1300 T located\t/src/app.c:3\r"
                                      "1400 T last");
 
     ck_assert_pstr_eq(symbol_list_find(list, 0x10ff, NULL), "fill(char*)");
