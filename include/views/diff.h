@@ -1,0 +1,14 @@
+/* Compares two profiles by names, so that load addresses and rebuilds make no difference. */
+#pragma once
+
+#include "model/profile.h"
+#include "query/query.h"
+
+/*
+ * Rows have the query's keys, and its order's measure as "before", "after" and "delta", the largest change
+ * first. Returns -ENODATA if a profile lacks that measure.
+ */
+int diff_to_json(struct profile *before, struct profile *after, const struct query *query, json_t **out);
+
+/* The length of a function's name without what a compiler adds: ".isra.0", " [clone .cold]", a Rust hash. */
+size_t function_stem_length(const char *name);

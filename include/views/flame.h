@@ -1,0 +1,45 @@
+/* The call tree behind flame graphs: stacks merged by function name, under their process's name. */
+#pragma once
+
+#include "model/profile.h"
+#include "query/query.h"
+
+#define INCOMPLETE_FRAME "[incomplete]"
+/* A tree holds two numbers a node: count and time, or before and after. */
+#define FLAME_SERIES 2
+
+enum flame_layer {
+    LAYER_LABEL, /* the root, a process's name, or a word in brackets */
+    LAYER_USER,
+    LAYER_KERNEL,
+};
+
+struct flame_node {
+    uint32_t parent;
+    text_id name;
+    /* end of key */
+    uint32_t depth;
+    uint32_t layer; /* enum flame_layer */
+    uint64_t self[FLAME_SERIES];
+    uint64_t total[FLAME_SERIES];
+};
+
+struct flame;
+
+/* With `across_builds`, names lose what differs from one build to the next. */
+int flame_new(bool across_builds, struct flame **out);
+void flame_free(struct flame *flame);
+DEFINE_AUTO(struct flame *, flame_free)
+
+/* Adds the faults that pass the query: measures[i] goes into series first_series + i. */
+int flame_add(struct flame *flame, struct profile *profile, const struct query *query, size_t first_series,
+              const enum query_sort *measures, size_t measure_count);
+/* Works out the totals and the order; call it once, after the last flame_add(). */
+int flame_finish(struct flame *flame);
+
+/* Nodes come depth first, siblings by name; the first is the root. */
+size_t flame_count(const struct flame *flame);
+const struct flame_node *flame_node(const struct flame *flame, size_t index);
+/* Names are numbered from 1. */
+uint32_t flame_name_count(const struct flame *flame);
+const char *flame_name(const struct flame *flame, text_id name);

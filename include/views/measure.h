@@ -1,0 +1,25 @@
+/* The number that an order or a weight stands for. */
+#pragma once
+
+#include "query/report.h"
+
+static inline uint64_t sums_measure(const struct sums *sums, enum query_sort measure)
+{
+    if (measure == SORT_TIME)
+        return sums_time_ns(sums);
+    return measure == SORT_MAJOR ? sums->major : sums->count;
+}
+
+/* Its field in a report's rows. */
+static inline const char *measure_field(enum query_sort measure)
+{
+    if (measure == SORT_TIME)
+        return "time_ns";
+    return measure == SORT_MAJOR ? "major" : "count";
+}
+
+/* For qsort(): the larger comes first. */
+static inline int compare_descending(uint64_t a, uint64_t b)
+{
+    return (a < b) - (a > b);
+}

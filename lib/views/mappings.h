@@ -1,0 +1,38 @@
+/* What the views need to know about mappings and pages. */
+#pragma once
+
+#include "query/filter.h"
+#include "query/values.h"
+
+/* The highest capture level among the profile's sources; 0 if all are recordings. */
+static inline unsigned best_capture(const struct profile *profile)
+{
+    unsigned level = 0;
+
+    PROFILE_FOREACH (profile, TABLE_SOURCES, id)
+        level = MAX(level, profile_source(profile, id)->capture);
+    return level;
+}
+
+/* True if faults came from a recording that has nothing for this table. */
+static inline bool never_recorded(const struct profile *profile, enum table_id table)
+{
+    return !best_capture(profile) && profile_count(profile, TABLE_FAULTS) && !profile_count(profile, table);
+}
+
+static inline json_t *json_file_offset(const struct mapping_row *mapping, uint64_t address)
+{
+    return mapping->object ? json_count(address - mapping->file_origin) : json_null();
+}
+
+static inline bool filter_page(struct filter *filter, const struct page_row *page)
+{
+    return filter_mapping(filter, page->mapping) && filter_event(filter, page->thread, page->span);
+}
+
+/* Sets "start" and "end". */
+static inline void json_set_range(json_t *row, const struct mapping_row *mapping)
+{
+    json_object_set_new(row, "start", mapping->end ? json_hex(mapping->start) : json_null());
+    json_object_set_new(row, "end", mapping->end ? json_hex(mapping->end) : json_null());
+}

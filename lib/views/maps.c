@@ -1,0 +1,174 @@
+/* Sums faults by mapping, and within each by the object whose code made them. */
+#include "base/table.h"
+#include "mappings.h"
+#include "query/frames.h"
+#include "views/answer.h"
+#include "views/measure.h"
+#include "views/memory.h"
+
+#include <errno.h>
+
+#define COLUMNS "pid,comm,mapping,start,end,perms,reads,writes,count,major,time_ns,mapped_by,origin,accessors"
+
+struct tally {
+    uint32_t process;
+    uint32_t mapping;
+    text_id object; /* 0 in a mapping's own tally */
+    /* end of key */
+    uint32_t next; /* a mapping's first accessor, or an accessor's next */
+    uint64_t reads;
+    uint64_t writes;
+    struct sums sums;
+};
+
+struct tallies {
+    struct table *mappings;
+    struct table *accessors;
+};
+
+static void tallies_release(struct tallies *tallies)
+{
+    table_free(tallies->mappings);
+    table_free(tallies->accessors);
+}
+
+static void tally_add(struct tally *tally, const struct fault_row *fault)
+{
+    tally->reads += fault->kind == KIND_READ || fault->kind == KIND_EXEC ? fault->count : 0;
+    tally->writes += fault->kind == KIND_WRITE || fault->kind == KIND_WRPROTECT ? fault->count : 0;
+    sums_add(&tally->sums, fault);
+}
+
+static int count_fault(struct tallies *tallies, const struct profile *profile, const struct fault_row *fault)
+{
+    const struct place_row *place = profile_place(profile, profile_frame(profile, fault->frame)->place);
+    struct tally key = {.process = profile_thread(profile, fault->thread)->process,
+                        .mapping = fault->mapping};
+    struct tally *mapping = table_upsert(tallies->mappings, &key);
+    uint32_t id = 0;
+
+    key.object = profile_object(profile, place->object)->path;
+    int added = mapping ? table_intern(tallies->accessors, &key, &id) : -ENOMEM;
+    if (added < 0)
+        return added;
+
+    struct tally *accessor = table_row(tallies->accessors, id);
+    if (added) {
+        accessor->next = mapping->next;
+        mapping->next = id;
+    }
+    tally_add(mapping, fault);
+    tally_add(accessor, fault);
+    return 0;
+}
+
+static int count_faults(struct tallies *tallies, struct profile *profile, const struct query *query)
+{
+    AUTO(filter_free) struct filter *filter = NULL;
+    size_t key_size = offsetof(struct tally, next);
+    int r = filter_new(profile, query, &filter)
+                ?: table_new(sizeof(struct tally), key_size, UINT32_MAX, &tallies->mappings)
+                ?: table_new(sizeof(struct tally), key_size, UINT32_MAX, &tallies->accessors);
+
+    for (uint32_t id = 1; r >= 0 && id <= profile_count(profile, TABLE_FAULTS); id++) {
+        const struct fault_row *fault = profile_fault(profile, id);
+
+        if (!(fault->flags & FAULT_UNTRACED) && filter_fault(filter, fault))
+            r = count_fault(tallies, profile, fault);
+    }
+    return r;
+}
+
+static int compare_tallies(const void *left, const void *right, void *order)
+{
+    const struct tally *a = *(const struct tally *const *)left, *b = *(const struct tally *const *)right;
+    enum query_sort measure = *(enum query_sort *)order;
+
+    return compare_descending(sums_measure(&a->sums, measure), sums_measure(&b->sums, measure))
+               ?: compare_descending(a->sums.count, b->sums.count)
+               ?: (a > b) - (a < b);
+}
+
+static json_t *accessors_json(const struct profile *profile, const struct table *accessors, uint32_t first)
+{
+    size_t count = 0;
+
+    for (uint32_t id = first; id; id = ((struct tally *)table_row(accessors, id))->next)
+        count++;
+
+    AUTO_FREE const struct tally **sorted = calloc(count + 1, sizeof(*sorted));
+    if (!sorted)
+        return NULL;
+    for (size_t i = 0; i < count; i++)
+        sorted[i] = table_row(accessors, i ? sorted[i - 1]->next : first);
+    qsort_r(sorted, count, sizeof(*sorted), compare_tallies, &(enum query_sort){SORT_COUNT});
+
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(
+            list, json_pack("{so so so}", "object", json_profile_text(profile, sorted[i]->object), "reads",
+                            json_count(sorted[i]->reads), "writes", json_count(sorted[i]->writes)));
+    return list;
+}
+
+static json_t *perms_json(uint32_t perms)
+{
+    if (!(perms & PERM_KNOWN))
+        return json_null();
+    return json_sprintf("%c%c%c%c", perms & PERM_READ ? 'r' : '-', perms & PERM_WRITE ? 'w' : '-',
+                        perms & PERM_EXEC ? 'x' : '-', perms & PERM_SHARED ? 's' : 'p');
+}
+
+static json_t *tally_json(struct profile *profile, const struct tallies *tallies, const struct tally *tally)
+{
+    const struct mapping_row *mapping = profile_mapping(profile, tally->mapping);
+    const struct sums *sums = &tally->sums;
+    text_id mapper = frame_caller(profile, mapping->origin, 0).function
+                         ?: frame_innermost(profile, profile_stack(profile, mapping->origin)->frame).function;
+    json_t *row = json_object(), *estimated = json_array();
+
+    json_set_process(row, profile, tally->process);
+    json_object_set_new(row, "mapping", json_profile_text(profile, mapping->name));
+    json_set_range(row, mapping);
+    json_object_set_new(row, "perms", perms_json(mapping->perms));
+    json_object_set_new(row, "reads", json_count(tally->reads));
+    json_object_set_new(row, "writes", json_count(tally->writes));
+    json_object_set_new(row, "count", json_count(sums->count));
+    json_object_set_new(row, "major", sums->with_severity ? json_count(sums->major) : json_null());
+    json_object_set_new(row, "time_ns", sums->timed ? json_count(sums_time_ns(sums)) : json_null());
+    if (sums->with_severity && sums->with_severity != sums->count)
+        json_array_append_new(estimated, json_string("major"));
+    if (sums->timed && sums->timed != sums->count)
+        json_array_append_new(estimated, json_string("time_ns"));
+    json_object_set_new(row, "estimated", estimated);
+    json_object_set_new(row, "mapped_by", json_profile_text(profile, mapper));
+    json_object_set_new(row, "origin", stack_to_json(profile, mapping->origin, 0));
+    json_object_set_new(row, "accessors", accessors_json(profile, tallies->accessors, tally->next));
+    return row;
+}
+
+int maps_to_json(struct profile *profile, const struct query *query, json_t **out)
+{
+    __attribute__((cleanup(tallies_release))) struct tallies tallies = {0};
+    AUTO(json_decref) json_t *answer = NULL;
+
+    if (never_recorded(profile, TABLE_MAPPINGS))
+        return -ENODATA;
+
+    int r = answer_new(profile, query, COLUMNS, &answer) ?: count_faults(&tallies, profile, query);
+    if (r < 0)
+        return r;
+
+    size_t count = table_count(tallies.mappings), shown = answer_limit(answer, query, count);
+    AUTO_FREE const struct tally **sorted = calloc(count + 1, sizeof(*sorted));
+    if (!sorted)
+        return -ENOMEM;
+    for (size_t i = 0; i < count; i++)
+        sorted[i] = table_row(tallies.mappings, i + 1);
+    qsort_r(sorted, count, sizeof(*sorted), compare_tallies, &(enum query_sort){query_sort(query)});
+    for (size_t i = 0; r >= 0 && i < shown; i++)
+        r = answer_add_row(answer, tally_json(profile, &tallies, sorted[i]));
+    if (r >= 0)
+        *out = TAKE(answer);
+    return r;
+}

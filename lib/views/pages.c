@@ -1,0 +1,166 @@
+/* Lists faulted pages in the order of their first faults. */
+#include "mappings.h"
+#include "views/answer.h"
+#include "views/measure.h"
+#include "views/memory.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#define COLUMNS "pid,comm,mapping,address,offset,section,time,count,window_offset,window_bytes"
+#define FAULT_AROUND_BYTES (UINT64_C(64) << 10)
+
+static int compare_pages(const void *left, const void *right)
+{
+    const struct page_row *a = *(const struct page_row *const *)left,
+                          *b = *(const struct page_row *const *)right;
+
+    if (a->span.first_ns != b->span.first_ns)
+        return a->span.first_ns < b->span.first_ns ? -1 : 1;
+    return (a > b) - (a < b);
+}
+
+static int compare_sections(const void *left, const void *right)
+{
+    const struct section_row *a = left, *b = right;
+
+    return compare_descending(b->object, a->object) ?: compare_descending(b->offset, a->offset);
+}
+
+struct layout {
+    struct section_row *sections; /* by object, then offset */
+    size_t section_count;
+    uint64_t page_size;
+    bool has_clock;
+};
+
+static void layout_release(struct layout *layout)
+{
+    free(layout->sections);
+}
+
+static int layout_init(struct layout *layout, const struct profile *profile)
+{
+    layout->page_size = 4096;
+    PROFILE_FOREACH (profile, TABLE_SOURCES, id) {
+        layout->page_size = profile_source(profile, id)->page_size ?: layout->page_size;
+        layout->has_clock |= profile_source(profile, id)->clock != SOURCE_CLOCK_NONE;
+    }
+    layout->section_count = profile_count(profile, TABLE_SECTIONS);
+    layout->sections = calloc(layout->section_count + 1, sizeof(*layout->sections));
+    if (!layout->sections)
+        return -ENOMEM;
+    PROFILE_FOREACH (profile, TABLE_SECTIONS, id)
+        layout->sections[id - 1] = *profile_section(profile, id);
+    qsort(layout->sections, layout->section_count, sizeof(*layout->sections), compare_sections);
+    return 0;
+}
+
+/* The section that fills most of the page. */
+static text_id section_of(const struct layout *layout, uint32_t object, uint64_t offset)
+{
+    size_t low = 0, high = layout->section_count;
+    uint64_t most = 0, page_end = offset + layout->page_size;
+    text_id name = 0;
+
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+
+        if (layout->sections[middle].object < object)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    for (; low < layout->section_count && layout->sections[low].object == object; low++) {
+        const struct section_row *section = &layout->sections[low];
+        uint64_t start = MAX(section->offset, offset), end = MIN(section->offset + section->size, page_end);
+
+        if (end > start && end - start > most) {
+            most = end - start;
+            name = section->name;
+        }
+    }
+    return name;
+}
+
+/* As the kernel's do_fault_around(): aligned by address, moved up to the mapping's start, within one page
+ * table. */
+static void set_window(json_t *row, const struct layout *layout, const struct mapping_row *mapping,
+                       uint64_t address)
+{
+    uint64_t size = MAX(FAULT_AROUND_BYTES, layout->page_size);
+    uint64_t table_reach = MAX(layout->page_size / sizeof(uint64_t), 1) * layout->page_size;
+    uint64_t start = MAX(address - address % size, mapping->start);
+    uint64_t end = MIN(MIN(start + size, mapping->end), address - address % table_reach + table_reach);
+    bool known = mapping->object && start < end;
+
+    json_object_set_new(row, "window_offset", known ? json_file_offset(mapping, start) : json_null());
+    json_object_set_new(row, "window_bytes", known ? json_count(end - start) : json_null());
+}
+
+static json_t *page_json(const struct profile *profile, const struct layout *layout,
+                         const struct page_row *page)
+{
+    const struct mapping_row *mapping = profile_mapping(profile, page->mapping);
+    text_id section =
+        mapping->object ? section_of(layout, mapping->object, page->address - mapping->file_origin) : 0;
+    json_t *row = json_object();
+
+    json_set_process(row, profile, profile_thread(profile, page->thread)->process ?: mapping->process);
+    json_object_set_new(row, "mapping", json_profile_text(profile, mapping->name));
+    json_object_set_new(row, "address", json_hex(page->address));
+    json_object_set_new(row, "offset", json_file_offset(mapping, page->address));
+    json_object_set_new(row, "section", json_profile_text(profile, section));
+    json_object_set_new(row, "time", layout->has_clock ? json_seconds(page->span.first_ns) : json_null());
+    json_object_set_new(row, "count", json_count(page->count));
+    set_window(row, layout, mapping, page->address);
+    return row;
+}
+
+static void add_notes(json_t *answer, struct filter *filter, bool any_file)
+{
+    uint64_t unlisted = filter_lost(filter, LOSS_PAGES);
+
+    if (any_file)
+        answer_add_note(answer,
+                        "a read fault on a file also maps the cached pages in a window of up to 64 KiB "
+                        "around it, which then never fault: prefetch the windows, not just these pages");
+    if (unlisted)
+        answer_add_note(answer, "%" PRIu64 " faults are under no page, because the table of pages was full",
+                        unlisted);
+    if (filter_overran_window(filter))
+        answer_add_note(answer,
+                        "a page's time and count cover all of its faults, also those outside the times "
+                        "asked for");
+}
+
+int pages_to_json(struct profile *profile, const struct query *query, json_t **out)
+{
+    __attribute__((cleanup(layout_release))) struct layout layout = {0};
+    AUTO(json_decref) json_t *answer = NULL;
+    AUTO(filter_free) struct filter *filter = NULL;
+    AUTO_FREE const struct page_row **pages = calloc(profile_count(profile, TABLE_PAGES) + 1, sizeof(*pages));
+    size_t count = 0;
+    bool any_file = false;
+
+    if (never_recorded(profile, TABLE_PAGES))
+        return -ENODATA;
+
+    int r = pages ? answer_new(profile, query, COLUMNS, &answer) : -ENOMEM;
+    r = r ?: filter_new(profile, query, &filter) ?: layout_init(&layout, profile);
+    if (r < 0)
+        return r;
+    PROFILE_FOREACH (profile, TABLE_PAGES, id)
+        if (filter_page(filter, profile_page(profile, id)))
+            pages[count++] = profile_page(profile, id);
+    qsort(pages, count, sizeof(*pages), compare_pages);
+    count = answer_limit(answer, query, count);
+    for (size_t i = 0; r >= 0 && i < count; i++) {
+        any_file |= profile_mapping(profile, pages[i]->mapping)->object != 0;
+        r = answer_add_row(answer, page_json(profile, &layout, pages[i]));
+    }
+    add_notes(answer, filter, any_file);
+    if (r >= 0)
+        *out = TAKE(answer);
+    return r;
+}
