@@ -10,6 +10,3 @@ foreach(part ${parts})
 endforeach()
 
 install(TARGETS faultctl)
-if(NOT EXISTS ${PROJECT_SOURCE_DIR}/lib/wire)
-  set_target_properties(faultctl PROPERTIES EXCLUDE_FROM_ALL ON)
-endif()

@@ -7,6 +7,7 @@ static const struct option_spec filters[] = {
     {"comm", 0, "GLOB", "process or thread name"},
     {"cgroup", 0, "GLOB", "cgroup path"},
     {"unit", 0, "GLOB", "systemd unit"},
+    {"host", 0, "GLOB", "host name, in merged snapshots"},
     {"kind", 0, "KIND", "read, write, wrprotect or exec"},
     {"mode", 0, "MODE", "user or kernel"},
     {"cause", 0, "CAUSE",

@@ -60,6 +60,23 @@ static int add_late_names(struct call *call, struct profile *profile)
     return late_names_add(profile, &options, &call->error);
 }
 
+static int add_snapshot(struct call *call, const char *path, struct profile *profile)
+{
+    AUTO(profile_free) struct profile *own = NULL;
+    uint32_t sources = profile_count(profile, TABLE_SOURCES);
+
+    if (!sources)
+        return snapshot_read(path, profile, &call->error);
+
+    int r = profile_new(&own) ?: snapshot_read(path, own, &call->error) ?: profile_copy(profile, own, NULL);
+    if (r >= 0 && profile_count(profile, TABLE_SOURCES) < sources + profile_count(own, TABLE_SOURCES))
+        profile_add_note(profile,
+                         "%s is from the same run of faultd as another of the files: faults that both hold "
+                         "are counted twice",
+                         path);
+    return r;
+}
+
 int load_files(struct call *call, char *const *paths, size_t count, unsigned detail, struct profile **out)
 {
     AUTO(profile_free) struct profile *profile = NULL;
@@ -72,7 +89,7 @@ int load_files(struct call *call, char *const *paths, size_t count, unsigned det
         r = profile_new(&profile);
     for (size_t i = 0; r >= 0 && i < count; i++) {
         if (is_snapshot(paths[i]))
-            r = snapshot_read(paths[i], profile, &call->error);
+            r = add_snapshot(call, paths[i], profile);
         else
             recordings[recording_count++] = paths[i];
     }

@@ -7,21 +7,49 @@
 #include "query/values.h"
 
 static const struct cell_style styles[] = {
-    {"rate", "FAULTS/S", CELL_RATE, 0, true},       {"count", NULL, CELL_COUNT, 0, true},
-    {"percent", "%", CELL_PERCENT, 2, true},        {"time_ns", "TIME", CELL_DURATION, 0, true},
-    {"major", NULL, CELL_COUNT, 5, true},           {"bytes", NULL, CELL_BYTES, 7, true},
-    {"p50_ns", NULL, CELL_DURATION, 11, true},      {"p90_ns", NULL, CELL_DURATION, 13, true},
-    {"p99_ns", NULL, CELL_DURATION, 10, true},      {"huge_faults", "HUGE", CELL_COUNT, 12, true},
-    {"before", NULL, CELL_COUNT, 0, true},          {"after", NULL, CELL_COUNT, 0, true},
-    {"delta", NULL, CELL_CHANGE, 0, true},          {"reads", NULL, CELL_COUNT, 0, true},
-    {"writes", NULL, CELL_COUNT, 0, true},          {"faults", NULL, CELL_COUNT, 0, true},
-    {"time", "WHEN", CELL_TIME, 0, false},          {"ip", NULL, CELL_PLAIN, 8, false},
-    {"function", NULL, CELL_FUNCTION, 0, false},    {"caller", NULL, CELL_FUNCTION, 0, false},
-    {"source", NULL, CELL_PATH, 3, false},          {"caller_source", "CALLER SOURCE", CELL_PATH, 3, false},
-    {"object", NULL, CELL_PATH, 6, false},          {"instruction", NULL, CELL_PLAIN, 9, false},
-    {"mapping", NULL, CELL_PATH, 0, false},         {"cgroup", NULL, CELL_PATH, 0, false},
-    {"waited_for", "WAITED", CELL_PLAIN, 1, false}, {"started", NULL, CELL_HIDDEN, 0, false},
-    {"estimated", NULL, CELL_HIDDEN, 0, false},     {"complete", NULL, CELL_HIDDEN, 0, false},
+    {"rate", "FAULTS/S", CELL_RATE, 0, true},
+    {"count", NULL, CELL_COUNT, 0, true},
+    {"percent", "%", CELL_PERCENT, 2, true},
+    {"time_ns", "TIME", CELL_DURATION, 0, true},
+    {"major", NULL, CELL_COUNT, 5, true},
+    {"bytes", NULL, CELL_BYTES, 7, true},
+    {"p50_ns", NULL, CELL_DURATION, 11, true},
+    {"p90_ns", NULL, CELL_DURATION, 13, true},
+    {"p99_ns", NULL, CELL_DURATION, 10, true},
+    {"huge_pages", "HUGE", CELL_COUNT, 12, true},
+    {"before", NULL, CELL_COUNT, 0, true},
+    {"after", NULL, CELL_COUNT, 0, true},
+    {"delta", NULL, CELL_CHANGE, 0, true},
+    {"reads", NULL, CELL_COUNT, 0, true},
+    {"writes", NULL, CELL_COUNT, 0, true},
+    {"faults", NULL, CELL_COUNT, 0, true},
+    {"before_ns", NULL, CELL_DURATION, 0, true},
+    {"after_ns", NULL, CELL_DURATION, 0, true},
+    {"delta_ns", NULL, CELL_DURATION, 0, true},
+    {"time_rate", "TIME/S", CELL_DURATION, 0, true},
+    {"major_rate", "MAJOR/S", CELL_RATE, 0, true},
+    {"offset", NULL, CELL_HEX, 4, false},
+    {"window_offset", "WINDOW", CELL_HEX, 4, false},
+    {"window_bytes", "SIZE", CELL_BYTES, 5, false},
+    {"end", NULL, CELL_PLAIN, 8, false},
+    {"address", NULL, CELL_PLAIN, 6, false},
+    {"mapped_by", NULL, CELL_FUNCTION, 2, false},
+    {"comm", NULL, CELL_PLAIN, 1, false},
+    {"lock_holder", "HOLDER", CELL_PLAIN, 4, false},
+    {"time", "WHEN", CELL_TIME, 0, false},
+    {"ip", NULL, CELL_PLAIN, 8, false},
+    {"function", NULL, CELL_FUNCTION, 0, false},
+    {"caller", NULL, CELL_FUNCTION, 0, false},
+    {"source", NULL, CELL_PATH, 3, false},
+    {"caller_source", "CALLER SOURCE", CELL_PATH, 3, false},
+    {"object", NULL, CELL_PATH, 6, false},
+    {"instruction", NULL, CELL_PLAIN, 9, false},
+    {"mapping", NULL, CELL_PATH, 0, false},
+    {"cgroup", NULL, CELL_PATH, 0, false},
+    {"waited_for", "WAITED", CELL_PLAIN, 1, false},
+    {"started", NULL, CELL_HIDDEN, 0, false},
+    {"estimated", NULL, CELL_HIDDEN, 0, false},
+    {"complete", NULL, CELL_HIDDEN, 0, false},
     {"other", NULL, CELL_HIDDEN, 0, false},
 };
 
@@ -92,6 +120,8 @@ static void append_number(struct buffer *out, enum cell_type type, json_t *value
         buffer_printf(out, "%s", human_count(size).text);
     else if (type == CELL_CHANGE)
         buffer_printf(out, "%s%s", number > 0 ? "+" : (number < 0 ? "-" : ""), human_count(size).text);
+    else if (type == CELL_HEX)
+        buffer_printf(out, "0x%llx", json_integer_value(value));
     else if (type == CELL_RATE)
         buffer_printf(out, "%s", human_rate(number).text);
     else if (type == CELL_PERCENT)

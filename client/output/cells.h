@@ -11,6 +11,7 @@ enum cell_type {
     CELL_PATH,
     CELL_COUNT,
     CELL_CHANGE,
+    CELL_HEX,
     CELL_RATE,
     CELL_PERCENT,
     CELL_DURATION,

@@ -8,10 +8,26 @@
 
 #define DETAIL_INDENT 4
 
+static void append_change(struct buffer *out, json_t *totals, const char *measure)
+{
+    uint64_t before = count_field(totals, "before"), after = count_field(totals, "after");
+
+    if (streq(measure, "time_ns"))
+        buffer_printf(out, "%s in faults before, %s after", human_duration((double)before).text,
+                      human_duration((double)after).text);
+    else
+        buffer_printf(out, "%s %sfaults before, %s after", human_count(before).text,
+                      streq(measure, "major") ? "major " : "", human_count(after).text);
+    if (before)
+        buffer_printf(out, " (%+.1f%%)", number_field(totals, "delta") * 100 / (double)before);
+}
+
 void prose_append_totals(struct buffer *out, json_t *answer)
 {
     json_t *totals = json_object_get(answer, "totals");
 
+    if (has_field(totals, "delta"))
+        append_change(out, totals, text_field(answer, "measure") ?: "");
     if (!has_field(totals, "faults"))
         return;
     buffer_printf(out, "%s ", human_count(count_field(totals, "faults")).text);
@@ -35,10 +51,6 @@ json_t *prose_caveats(json_t *answer)
         json_array_append_new(caveats, json_sprintf("%llu events were lost before they could be counted, and "
                                                     "are in no row",
                                                     (unsigned long long)lost));
-    if (json_is_false(json_object_get(json_object_get(answer, "window"), "exact")))
-        json_array_append_new(caveats,
-                              json_string("faults are kept in time buckets, so some of those counted "
-                                          "lie just outside the times asked for"));
     json_array_extend(caveats, json_object_get(answer, "notes"));
     return caveats;
 }

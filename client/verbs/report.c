@@ -1,6 +1,6 @@
 /* faultctl report: ranked rows. */
-#include "query/report.h"
 #include "cli/verb.h"
+#include "export/export.h"
 #include "input/load.h"
 #include "output/render.h"
 
@@ -18,15 +18,16 @@ static int report_from_daemon(struct call *call)
 static int run_report(struct call *call)
 {
     AUTO(profile_free) struct profile *profile = NULL;
-    AUTO(json_decref) json_t *answer = NULL;
+    unsigned detail = call->format == FORMAT_HTML ? LOAD_PAGES | LOAD_TIMELINE : 0;
+    enum query_sort weight;
+    int r = call_weight(call, &weight);
 
-    if (!call->operand_count)
+    if (r < 0)
+        return r;
+    if (!call->operand_count && (FORMAT_BIT(call->format) & ROW_FORMATS))
         return report_from_daemon(call);
-
-    int r = load_profile(call, 0, &profile);
-    if (r >= 0)
-        r = report_to_json(profile, call->query, &answer);
-    return r < 0 ? r : render_answer(call, answer);
+    r = load_profile(call, call->format == FORMAT_CHROME ? LOAD_TIMELINE : detail, &profile);
+    return r < 0 ? r : export_report(call, profile, NULL);
 }
 
 VERB(.name = "report", .position = 30, .operands = "[FILE...]", .summary = "rank fault sites, or export them",
@@ -35,4 +36,5 @@ VERB(.name = "report", .position = 30, .operands = "[FILE...]", .summary = "rank
                  "  faultctl report --per tid -n 3 --since 10m\n"
                  "  faultctl report --by stack --cause cow before.faultd\n"
                  "  faultctl report --format svg --weight time -o faults.svg",
-     .groups = OPTIONS_READING | OPTIONS_GROUPING | OPTIONS_SORT, .run = run_report);
+     .groups = OPTIONS_READING | OPTIONS_GROUPING | OPTIONS_SORT | OPTIONS_WEIGHT, .formats = ALL_FORMATS,
+     .run = run_report);

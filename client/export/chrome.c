@@ -1,0 +1,172 @@
+/* --format chrome: slow faults as slices on their threads, and each process's fault rate as a counter. */
+#include "base/table.h"
+#include "export/export.h"
+#include "model/words.h"
+#include "output/cells.h"
+#include "output/json_text.h"
+#include "output/prose.h"
+#include "views/charts.h"
+#include "views/memory.h"
+
+#include <math.h>
+
+#define MOST_STEPS 500
+
+struct trace {
+    const struct export_job *job;
+    struct time_axis axis;
+    struct buffer text;
+    json_t *named; /* the tracks that have their name */
+    size_t count;
+};
+
+static void add_event(struct trace *trace, json_t *event)
+{
+    buffer_printf(&trace->text, trace->count++ ? ",\n" : "\n");
+    json_text_append(&trace->text, event);
+    json_decref(event);
+}
+
+static void name_track(struct trace *trace, const char *kind, json_int_t pid, json_int_t tid,
+                       const char *name)
+{
+    char key[64];
+
+    snprintf(key, sizeof(key), "%s %lld %lld", kind, pid, tid);
+    if (!name || json_object_get(trace->named, key))
+        return;
+    json_object_set_new(trace->named, key, json_true());
+    add_event(trace, json_pack("{ss ss sI sI s{ss}}", "ph", "M", "name", kind, "pid", pid, "tid", tid, "args",
+                               "name", name));
+}
+
+static void add_counter(struct trace *trace, const struct timeline_cell *cell, const bool *causes)
+{
+    const struct process_row *process = profile_process(trace->job->profile, cell->process);
+    double step_ns = (double)trace->axis.step_ns;
+    json_t *rates = json_object();
+
+    for (unsigned cause = 0; cause < CAUSE_SLOTS; cause++)
+        if (causes[cause])
+            json_object_set_new(rates, cause_word(cause) ?: "faults",
+                                json_real(round(cell->count[cause] * 1e12 / step_ns) / 1000));
+    add_event(trace, json_pack("{ss ss sI sf so}", "ph", "C", "name", "faults/s", "pid",
+                               (json_int_t)process->pid, "ts", cell->step * step_ns / 1000, "args", rates));
+}
+
+/* A counter belongs to a PID, which an exec shares between two of the profile's processes. */
+static int merge_by_pid(struct trace *trace, const struct table *cells, struct table *merged, bool *causes)
+{
+    const struct profile *profile = trace->job->profile;
+    AUTO(table_free) struct table *latest = NULL; /* PID, process */
+    int r = table_new(2 * sizeof(uint32_t), sizeof(uint32_t), INT32_MAX, &latest);
+
+    for (uint32_t id = profile_count(profile, TABLE_PROCESSES); r >= 0 && id > 0; id--) {
+        uint32_t *pair = table_upsert(latest, &profile_process(profile, id)->pid);
+
+        if (!pair)
+            return -ENOMEM;
+        if (!pair[1] ||
+            profile_process(profile, id)->started_ns > profile_process(profile, pair[1])->started_ns)
+            pair[1] = id;
+    }
+    for (uint32_t id = 1; r >= 0 && id <= table_count(cells); id++) {
+        const struct timeline_cell *cell = table_row(cells, id);
+        const uint32_t *pair = table_lookup(latest, &profile_process(profile, cell->process)->pid);
+        uint32_t process = pair ? pair[1] : 0;
+        /* The empty cell after it brings the counter back to zero. */
+        struct timeline_cell *sum = table_upsert(merged, (uint32_t[]){process, cell->step + 1})
+                                        ? table_upsert(merged, (uint32_t[]){process, cell->step})
+                                        : NULL;
+
+        if (!sum)
+            return -ENOMEM;
+        for (unsigned cause = 0; cause < CAUSE_SLOTS; cause++) {
+            sum->count[cause] += cell->count[cause];
+            causes[cause] |= cell->count[cause] > 0;
+        }
+    }
+    return r;
+}
+
+static int compare_steps(const void *left, const void *right)
+{
+    const struct timeline_cell *a = *(struct timeline_cell *const *)left,
+                               *b = *(struct timeline_cell *const *)right;
+
+    return (a->step > b->step) - (a->step < b->step) ?: (a > b) - (a < b);
+}
+
+static int add_counters(struct trace *trace)
+{
+    struct profile *profile = trace->job->profile;
+    AUTO(table_free) struct table *cells = NULL, *merged = NULL;
+    bool causes[CAUSE_SLOTS] = {0};
+    int r = timeline_new(profile, trace->job->query, MOST_STEPS, true, &trace->axis, &cells)
+                ?: table_new(sizeof(struct timeline_cell), offsetof(struct timeline_cell, count), INT32_MAX,
+                             &merged);
+
+    r = r ?: merge_by_pid(trace, cells, merged, causes);
+    if (r < 0)
+        return r;
+
+    AUTO_FREE const struct timeline_cell **sorted = calloc(table_count(merged) + 1, sizeof(*sorted));
+    if (!sorted)
+        return -ENOMEM;
+    TABLE_FOREACH (merged, id)
+        sorted[id - 1] = table_row(merged, id);
+    qsort(sorted, table_count(merged), sizeof(*sorted), compare_steps);
+    for (size_t i = 0; i < table_count(merged); i++) {
+        const struct process_row *process = profile_process(profile, sorted[i]->process);
+
+        name_track(trace, "process_name", process->pid, 0, profile_text(profile, process->comm));
+        add_counter(trace, sorted[i], causes);
+    }
+    return 0;
+}
+
+static void add_slice(struct trace *trace, json_t *row)
+{
+    static const char *const details[] = {"kind",   "cause",      "address",     "mapping",
+                                          "offset", "waited_for", "lock_holder", "caller"};
+    json_int_t pid = (json_int_t)count_field(row, "pid"), tid = (json_int_t)count_field(row, "tid");
+    double start_us = (number_field(row, "time") - (double)trace->axis.start_ns / 1e9) * 1e6;
+    json_t *arguments = json_object();
+    AUTO_BUFFER struct buffer stack = {0};
+
+    for (size_t i = 0; i < ARRAY_SIZE(details); i++)
+        if (has_field(row, details[i]))
+            json_object_set(arguments, details[i], json_object_get(row, details[i]));
+    value_append(&stack, json_object_get(row, "stack"));
+    json_object_set_new(arguments, "stack", json_text_or_null(stack.data));
+    name_track(trace, "thread_name", pid, tid, text_field(row, "thread"));
+    add_event(trace,
+              json_pack("{ss ss ss sI sI sf sf so}", "ph", "X", "cat", text_field(row, "cause") ?: "fault",
+                        "name", text_field(row, "function") ?: "fault", "pid", pid, "tid", tid, "ts",
+                        MAX(round(start_us * 1000) / 1000, 0), "dur", number_field(row, "time_ns") / 1000,
+                        "args", arguments));
+}
+
+int chrome_write(const struct export_job *job)
+{
+    AUTO(json_decref) json_t *named = json_object(), *slow = NULL, *about = NULL;
+    struct trace trace = {.job = job, .named = named};
+    size_t index;
+    json_t *row;
+
+    buffer_printf(&trace.text, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[");
+    int r = add_counters(&trace) ?: slow_to_json(job->profile, job->query, &slow);
+    json_array_foreach (json_object_get(slow, "rows"), index, row)
+        add_slice(&trace, row);
+    about = json_pack("{so sO so}", "start", json_seconds(trace.axis.start_ns), "totals",
+                      json_object_get(job->summary, "totals"), "notes", prose_caveats(job->summary));
+    buffer_printf(&trace.text, "\n],\"otherData\":");
+    json_text_append(&trace.text, about);
+    buffer_printf(&trace.text, "}\n");
+    /* Faults that were not timed still have their rates. */
+    r = (r == -ENODATA ? 0 : r) ?: trace.text.error;
+    if (r >= 0)
+        fwrite(trace.text.data, 1, trace.text.size, job->out);
+    buffer_release(&trace.text);
+    return r;
+}

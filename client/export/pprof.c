@@ -1,0 +1,232 @@
+/* --format pprof: pprof's profile.proto, compressed with gzip. */
+#include "base/table.h"
+#include "base/text.h"
+#include "export/export.h"
+#include "export/protobuf.h"
+#include "model/words.h"
+#include "output/cells.h"
+#include "output/prose.h"
+#include "query/frames.h"
+#include "views/answer.h"
+#include "views/measure.h"
+
+#include <errno.h>
+#include <zlib.h>
+
+/* clang-format off */
+enum { PROFILE_SAMPLE_TYPE = 1, PROFILE_SAMPLE, PROFILE_MAPPING, PROFILE_LOCATION, PROFILE_FUNCTION, PROFILE_STRING,
+       PROFILE_TIME = 9, PROFILE_DURATION, PROFILE_COMMENT = 13, PROFILE_DEFAULT_TYPE };
+enum { TYPE_NAME = 1, TYPE_UNIT };
+enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL };
+enum { LABEL_KEY = 1, LABEL_TEXT, LABEL_NUMBER };
+enum { MAPPING_ID = 1, MAPPING_FILE = 5, MAPPING_BUILD_ID, MAPPING_HAS_FUNCTIONS, MAPPING_HAS_INLINES = 10 };
+enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS, LOCATION_LINE };
+enum { LINE_FUNCTION = 1, LINE_NUMBER };
+enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_FILE = 4 };
+/* clang-format on */
+
+#define GZIP_WINDOW_BITS (15 + 16)
+
+static const char *const type_names[] = {
+    [SORT_COUNT] = "faults", [SORT_TIME] = "time", [SORT_MAJOR] = "major"};
+
+struct writer {
+    struct profile *profile;
+    struct profile *strings; /* its ids are the file's: 0 is the empty string in both */
+    struct table *functions, *locations, *mappings;
+    struct buffer out, scratch;
+    size_t type_count;
+};
+
+static uint32_t string(struct writer *writer, const char *text)
+{
+    buffer_clear(&writer->scratch);
+    text_append_printable(&writer->scratch, text ?: "");
+    return writer->scratch.size ? profile_string(writer->strings, writer->scratch.data) : 0;
+}
+
+/* True if the key is new, and so has to be written. */
+static bool number_once(struct writer *writer, struct table *table, uint32_t first, uint32_t second,
+                        uint32_t *id)
+{
+    int r = table_intern(table, (uint32_t[]){first, second}, id);
+
+    if (r < 0)
+        writer->out.error = r;
+    return r > 0;
+}
+
+static void add_line(struct writer *writer, struct buffer *location, const char *function, const char *source)
+{
+    AUTO_BUFFER struct buffer message = {0};
+    const char *colon = source ? strrchr(source, ':') : NULL;
+    AUTO_FREE char *path = colon ? strndup(source, colon - source) : NULL;
+    uint32_t name = string(writer, function), file = string(writer, path), id = 0;
+
+    if (number_once(writer, writer->functions, name, file, &id)) {
+        protobuf_number(&message, FUNCTION_ID, id);
+        protobuf_number(&message, FUNCTION_NAME, name);
+        protobuf_number(&message, FUNCTION_FILE, file);
+        protobuf_nest(&writer->out, PROFILE_FUNCTION, &message);
+    }
+    protobuf_number(&message, LINE_FUNCTION, id);
+    protobuf_number(&message, LINE_NUMBER, colon ? strtoul(colon + 1, NULL, 10) : 0);
+    protobuf_nest(location, LOCATION_LINE, &message);
+}
+
+/* It claims to have all names, so that pprof does not look for the binary. */
+static uint32_t mapping_of(struct writer *writer, uint32_t object)
+{
+    const struct object_row *row = profile_object(writer->profile, object);
+    AUTO_BUFFER struct buffer message = {0};
+    uint32_t id = 0;
+
+    if (!number_once(writer, writer->mappings, object, 0, &id))
+        return id;
+    protobuf_number(&message, MAPPING_ID, id);
+    protobuf_number(&message, MAPPING_FILE, string(writer, profile_text(writer->profile, row->path)));
+    protobuf_number(&message, MAPPING_BUILD_ID, string(writer, profile_text(writer->profile, row->build_id)));
+    for (unsigned flag = MAPPING_HAS_FUNCTIONS; flag <= MAPPING_HAS_INLINES; flag++)
+        protobuf_number(&message, flag, true);
+    protobuf_nest(&writer->out, PROFILE_MAPPING, &message);
+    return id;
+}
+
+/* The location of a frame, or of a word that stands in for frames. */
+static uint32_t location_of(struct writer *writer, uint32_t frame, const char *word)
+{
+    struct profile *profile = writer->profile;
+    struct frame_row row = *profile_frame(profile, frame);
+    struct frame_walk walk = frame_walk_start(profile, 0, frame);
+    AUTO_BUFFER struct buffer message = {0};
+    struct shown_frame shown;
+    uint32_t id = 0;
+    char address[24];
+
+    if (!number_once(writer, writer->locations, frame, word ? string(writer, word) : 0, &id))
+        return id;
+    snprintf(address, sizeof(address), "0x%llx", (unsigned long long)row.ip);
+    protobuf_number(&message, LOCATION_ID, id);
+    protobuf_number(&message, LOCATION_MAPPING,
+                    mapping_of(writer, profile_place(profile, row.place)->object));
+    protobuf_number(&message, LOCATION_ADDRESS, row.ip);
+    if (word)
+        add_line(writer, &message, word, NULL);
+    while (frame_walk_next(&walk, &shown))
+        add_line(writer, &message, profile_text(profile, shown.function) ?: address,
+                 profile_text(profile, shown.source));
+    protobuf_nest(&writer->out, PROFILE_LOCATION, &message);
+    return id;
+}
+
+static void add_label(struct writer *writer, struct buffer *sample, const char *key, const char *text,
+                      uint32_t number)
+{
+    AUTO_BUFFER struct buffer label = {0};
+
+    if (!text && !number)
+        return;
+    protobuf_number(&label, LABEL_KEY, string(writer, key));
+    protobuf_number(&label, text ? LABEL_TEXT : LABEL_NUMBER, text ? string(writer, text) : number);
+    protobuf_nest(sample, SAMPLE_LABEL, &label);
+}
+
+static void add_sample(struct writer *writer, const struct group *group)
+{
+    const struct profile *profile = writer->profile;
+    const struct fault_row *fault = profile_fault(profile, group->fault);
+    const struct process_row *process =
+        profile_process(profile, profile_thread(profile, fault->thread)->process);
+    AUTO_BUFFER struct buffer sample = {0}, list = {0};
+
+    if (!fault->stack)
+        protobuf_varint(&list, location_of(writer, fault->frame,
+                                           fault->frame ? NULL : (group->other ? "[other]" : "[unknown]")));
+    for (uint32_t stack = fault->stack; stack; stack = profile_stack(profile, stack)->caller)
+        protobuf_varint(&list, location_of(writer, profile_stack(profile, stack)->frame, NULL));
+    if (fault->frame && !profile_stack(profile, fault->stack)->complete)
+        protobuf_varint(&list, location_of(writer, 0, INCOMPLETE_FRAME));
+    protobuf_nest(&sample, SAMPLE_LOCATIONS, &list);
+    for (size_t type = 0; type < writer->type_count; type++)
+        protobuf_varint(&list, sums_measure(&group->sums, type));
+    protobuf_nest(&sample, SAMPLE_VALUES, &list);
+    add_label(writer, &sample, "pid", NULL, process->pid);
+    add_label(writer, &sample, "comm", profile_text(profile, process->comm), 0);
+    add_label(writer, &sample, "kind", kind_word(fault->kind), 0);
+    add_label(writer, &sample, "cause", cause_word(fault->cause), 0);
+    protobuf_nest(&writer->out, PROFILE_SAMPLE, &sample);
+}
+
+static void add_description(struct writer *writer, const struct export_job *job)
+{
+    AUTO(json_decref) json_t *caveats = prose_caveats(job->summary);
+    AUTO_BUFFER struct buffer message = {0};
+    json_t *window = json_object_get(job->summary, "window");
+    double since = MAX(number_field(window, "since"), 0), until = MAX(number_field(window, "until"), since);
+
+    for (size_t type = 0; type < writer->type_count; type++) {
+        protobuf_number(&message, TYPE_NAME, string(writer, type_names[type]));
+        protobuf_number(&message, TYPE_UNIT, string(writer, type == SORT_TIME ? "nanoseconds" : "count"));
+        protobuf_nest(&writer->out, PROFILE_SAMPLE_TYPE, &message);
+    }
+    protobuf_number(&writer->out, PROFILE_DEFAULT_TYPE, string(writer, type_names[job->weight]));
+    protobuf_number(&writer->out, PROFILE_TIME, (uint64_t)(since * 1e9));
+    protobuf_number(&writer->out, PROFILE_DURATION, (uint64_t)((until - since) * 1e9));
+    for (size_t i = 0; i < json_array_size(caveats); i++)
+        protobuf_number(&writer->out, PROFILE_COMMENT,
+                        string(writer, json_string_value(json_array_get(caveats, i))));
+    for (text_id id = 0; id <= profile_string_count(writer->strings); id++) {
+        const char *text = profile_text(writer->strings, id) ?: "";
+
+        protobuf_bytes(&writer->out, PROFILE_STRING, text, strlen(text));
+    }
+}
+
+static int write_gzip(FILE *out, const struct buffer *data)
+{
+    z_stream stream = {.next_in = (Bytef *)data->data, .avail_in = data->size};
+    Bytef chunk[16384];
+    int r = deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS, 8, Z_DEFAULT_STRATEGY);
+
+    while (r == Z_OK) {
+        stream.next_out = chunk;
+        stream.avail_out = sizeof(chunk);
+        r = deflate(&stream, Z_FINISH);
+        fwrite(chunk, 1, sizeof(chunk) - stream.avail_out, out);
+    }
+    deflateEnd(&stream);
+    return r == Z_STREAM_END ? 0 : -ENOMEM;
+}
+
+static void writer_release(struct writer *writer)
+{
+    profile_free(writer->strings);
+    table_free(writer->functions);
+    table_free(writer->locations);
+    table_free(writer->mappings);
+    buffer_release(&writer->out);
+    buffer_release(&writer->scratch);
+}
+
+int pprof_write(const struct export_job *job)
+{
+    __attribute__((cleanup(writer_release))) struct writer writer = {.profile = job->profile};
+    AUTO(query_free) struct query *query = NULL;
+    AUTO(report_free) struct report *report = NULL;
+    struct table **tables[] = {&writer.functions, &writer.locations, &writer.mappings};
+    json_t *totals = json_object_get(job->summary, "totals");
+    int r = query_regroup(job->query, "pid,stack,kind,cause", &query);
+
+    r = r ?: query_set_limit(query, query_limit(job->query)) ?: report_new(job->profile, query, &report);
+    r = r ?: profile_new(&writer.strings);
+    for (size_t i = 0; r >= 0 && i < ARRAY_SIZE(tables); i++)
+        r = table_new(2 * sizeof(uint32_t), 2 * sizeof(uint32_t), INT32_MAX, tables[i]);
+    if (r < 0)
+        return r;
+    writer.type_count =
+        has_field(totals, "time_ns") || job->weight != SORT_COUNT ? ARRAY_SIZE(type_names) : 1;
+    for (size_t i = 0; i < report_count(report); i++)
+        add_sample(&writer, report_group(report, i));
+    add_description(&writer, job);
+    return writer.out.error ?: profile_error(writer.strings) ?: write_gzip(job->out, &writer.out);
+}

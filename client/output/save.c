@@ -1,0 +1,28 @@
+#include "output/save.h"
+
+#include "cli/verb.h"
+#include "input/load.h"
+#include "output/prose.h"
+#include "query/filter.h"
+#include "snapshot/snapshot.h"
+#include "views/answer.h"
+
+int save_input(struct call *call)
+{
+    AUTO(profile_free) struct profile *profile = NULL, *selected = NULL;
+    AUTO(json_decref) json_t *summary = NULL;
+
+    if (!call->output)
+        return call_misuse(call, "%s needs -o FILE", call->verb->name);
+    if (streq(call->output, "-") && isatty(STDOUT_FILENO))
+        return call_misuse(call, "a snapshot is a binary file; give -o a file's name, or a pipe");
+
+    int r = load_profile(call, LOAD_TIMELINE | LOAD_HYPERCALL_LOG, &profile);
+    if (r >= 0 && call->operand_count)
+        r = profile_select(profile, call->query, &selected);
+    if (r >= 0)
+        r = snapshot_write(call->output, selected ?: profile, &call->error);
+    if (r >= 0 && answer_new(profile, call->query, "", &summary) >= 0)
+        prose_warn(summary);
+    return r;
+}

@@ -1,0 +1,27 @@
+/* The process that `run` profiles: a command that is held until the daemon records, or a running process. */
+#pragma once
+
+#include "base/error.h"
+
+#include <signal.h>
+
+struct target {
+    pid_t pid;
+    int pidfd;
+    int gate;             /* a command's: a byte lets it exec, and its errno comes back if that fails */
+    int signals;          /* those that would end us */
+    char *const *command; /* NULL for a running process */
+    bool reaped;
+    sigset_t old_mask;
+};
+
+#define TARGET_NONE ((struct target){.pidfd = -1, .gate = -1, .signals = -1})
+
+int target_hold_command(struct target *target, char *const *command, struct error *error);
+int target_attach(struct target *target, pid_t pid, struct error *error);
+/*
+ * Lets it run until it ends, or for a running process until Ctrl-C or `duration_ns` (0: no limit). Sets the
+ * status that a shell would give, also where the command could not be run.
+ */
+int target_wait(struct target *target, int64_t duration_ns, int *exit_status, struct error *error);
+void target_release(struct target *target);

@@ -1,0 +1,184 @@
+/* Puts a frame together: header, list, details, caveats and keys. */
+#include "top/frame.h"
+
+#include "base/text.h"
+#include "output/cells.h"
+#include "output/grid.h"
+#include "output/words.h"
+
+#define SHORT_DETAILS 4
+#define LEAST_LIST_LINES 3
+#define MOST_NOTES 2
+
+size_t last_line_width(const struct buffer *text)
+{
+    const char *line = text->data ? (strrchr(text->data, '\n') ?: text->data) : "";
+    size_t marks = 0;
+
+    line += *line == '\n';
+    for (const char *c = line; (c = strchr(c, STYLE_MARK)); c++)
+        marks++;
+    return text_width(line) - 2 * marks;
+}
+
+size_t count_lines(const struct buffer *text)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < text->size; i++)
+        count += text->data[i] == '\n';
+    return count;
+}
+
+static void append_notice(struct buffer *out, const char *style, const char *text, const struct frame *frame)
+{
+    AUTO_BUFFER struct buffer printable = {0};
+
+    text_append_printable(&printable, text);
+    buffer_printf(out, "%s", style);
+    append_start(out, printable.data ?: "", frame->height ? frame->width : SIZE_MAX);
+    buffer_printf(out, "\n");
+}
+
+static void compose_notices(const struct top *top, const struct frame *frame, struct buffer *out)
+{
+    json_t *notes = json_object_get(top->answer, "notes");
+    char text[sizeof(top->trouble.text) + 64];
+
+    for (size_t i = 0; i < json_array_size(notes) && (!frame->height || i < MOST_NOTES); i++)
+        append_notice(out, FAINT "", json_string_value(json_array_get(notes, i)) ?: "", frame);
+    if (top->exited_pid) {
+        snprintf(text, sizeof(text), "Process %u has exited; these are its final totals.", top->exited_pid);
+        append_notice(out, ALARM, text, frame);
+    }
+    if (top->stale) {
+        snprintf(text, sizeof(text), "Reconnecting: %s", top->trouble.text);
+        append_notice(out, ALARM, text, frame);
+    }
+}
+
+static void compose_keys(const struct top *top, const struct frame *frame, struct buffer *out)
+{
+    static const char *const hints[][2] = {
+        {"?", "help"},   {"q", "quit"},      {"Enter", "in"}, {"Esc", "back"}, {"c/t/m", "sort"},
+        {"/", "search"}, {"[ ]", "history"}, {"p", "pause"},  {"s", "save"},   {"u", "units"}};
+    size_t shown = json_array_size(top->rows),
+           fetched = json_array_size(json_object_get(top->answer, "rows"));
+    uint64_t all = count_field(top->answer, "row_count");
+
+    if (top->message.text[0]) {
+        append_notice(out, BOLD, top->message.text, frame);
+    } else if (top->searching || top->search[0]) {
+        buffer_printf(out, ACCENT "Search: " BOLD);
+        text_append_printable(out, top->search);
+        buffer_printf(out, "%s" FAINT "  %zu of %s%zu rows; Esc clears\n", top->searching ? "_" : "", shown,
+                      all > fetched ? "the top " : "", fetched);
+    } else {
+        for (size_t i = 0; i < ARRAY_SIZE(hints); i++)
+            if (last_line_width(out) + strlen(hints[i][0]) + strlen(hints[i][1]) + 1 < frame->width)
+                buffer_printf(out, ACCENT "%s" PLAIN " %s  ", hints[i][0], hints[i][1]);
+        buffer_printf(out, "\n");
+    }
+}
+
+static void compose_list(struct top *top, struct frame *frame, size_t lines)
+{
+    AUTO(json_decref) json_t *visible = json_array();
+    AUTO(grid_free) struct grid *grid = NULL;
+    AUTO(query_free) struct query *keys = NULL;
+    size_t count = json_array_size(top->rows), index;
+    json_t *row;
+
+    top->page = lines;
+    top->scroll = MIN(MIN(top->scroll, top->index), count - MIN(lines, count));
+    top->scroll = MAX(top->scroll + lines, top->index + 1) - lines;
+    for (size_t i = top->scroll; i < count && i - top->scroll < lines; i++)
+        json_array_append(visible, json_array_get(top->rows, i));
+    if (top->level->by)
+        top_query(top, true, top->level == &level_processes ? "comm" : top->level->by, &keys);
+    if (grid_new(json_object_get(top->answer, "columns"), visible,
+                 (struct grid_options){.width = frame->width, .query = keys}, &grid) < 0)
+        return;
+    buffer_printf(&frame->text, TITLES);
+    grid_append_titles(grid, &frame->text);
+    buffer_printf(&frame->text, "\n");
+    json_array_foreach (visible, index, row) {
+        buffer_printf(&frame->text, "%s", frame->height && top->scroll + index == top->index ? CHOSEN : "");
+        grid_append_row(grid, row, &frame->text);
+        buffer_printf(&frame->text, "\n");
+    }
+    if (!count)
+        buffer_printf(&frame->text, FAINT "%s\n", top->search[0] ? "Nothing matches." : top->level->empty);
+}
+
+static void append_rule(const struct top *top, struct frame *frame)
+{
+    size_t count = json_array_size(top->rows);
+    uint64_t all = top->search[0] ? count : MAX(count_field(top->answer, "row_count"), count);
+    char position[96] = "";
+
+    if (count)
+        snprintf(position, sizeof(position), " %zu of %s ", top->index + 1, human_count(all).text);
+    buffer_printf(&frame->text, FAINT);
+    for (size_t i = strlen(position); i < frame->width; i++)
+        buffer_printf(&frame->text, "%s%s", i + 2 == frame->width ? position : "",
+                      locale_is_utf8() ? "─" : "-");
+    buffer_printf(&frame->text, "\n");
+}
+
+static void pad_to(struct frame *frame, size_t line)
+{
+    for (size_t count = count_lines(&frame->text); count < line; count++)
+        buffer_printf(&frame->text, "\n");
+}
+
+/* How many of `room` lines the details get. It does not depend on the row, so that the list keeps still. */
+static size_t details_height(const struct top *top, size_t room)
+{
+    size_t fields = 0, spare = room - MIN(room, LEAST_LIST_LINES);
+    char name[32];
+
+    for (const char *list = top->level->details; next_name(&list, name);)
+        fields++;
+    if (!top->level->has_stacks)
+        return room > 3 * SHORT_DETAILS ? fields : 0;
+    return MIN(spare, room - MIN(MAX(json_array_size(top->rows), 1), room * 2 / 5));
+}
+
+static void compose_screen(struct top *top, struct frame *frame)
+{
+    AUTO_BUFFER struct buffer foot = {0}, details = {0};
+
+    compose_notices(top, frame, &foot);
+    compose_keys(top, frame, &foot);
+
+    /* The column titles and the rule take a line each. */
+    size_t fixed = count_lines(&frame->text) + count_lines(&foot) + 2;
+    size_t room = frame->height - MIN(fixed, frame->height), detail_lines = details_height(top, room);
+    size_t foot_line = frame->height - MIN(count_lines(&foot), frame->height);
+
+    compose_list(top, frame, MAX(room - detail_lines, 1));
+    pad_to(frame, foot_line - MIN(detail_lines + 1, foot_line));
+    append_rule(top, frame);
+    compose_details(top, frame->width, detail_lines, &details);
+    for (char *rest = details.data; rest && *rest && detail_lines; detail_lines--)
+        buffer_printf(&frame->text, "%s\n", strsep(&rest, "\n"));
+    pad_to(frame, foot_line);
+    buffer_append(&frame->text, foot.data ?: "", foot.size);
+}
+
+void top_compose(struct top *top, struct frame *frame)
+{
+    buffer_clear(&frame->text);
+    if (top->helping) {
+        compose_help(frame);
+        return;
+    }
+    compose_header(top, frame);
+    if (frame->height) {
+        compose_screen(top, frame);
+        return;
+    }
+    compose_list(top, frame, top->row_limit);
+    compose_notices(top, frame, &frame->text);
+}

@@ -1,0 +1,197 @@
+/* Draws the lines above the list. */
+#include "base/clock.h"
+#include "base/text.h"
+#include "model/words.h"
+#include "output/cells.h"
+#include "output/prose.h"
+#include "output/words.h"
+#include "top/frame.h"
+
+#include <math.h>
+
+#define MIX_BAR_WIDTH 20
+
+/* Ends the line with `right` at its right edge, if there is room. */
+static void end_line_with(struct frame *frame, const char *style, const char *right)
+{
+    size_t used = last_line_width(&frame->text) + text_width(right);
+
+    if (used < frame->width)
+        buffer_printf(&frame->text, "%*s%s%s", (int)(frame->width - used), "", style, right);
+    buffer_printf(&frame->text, "\n");
+}
+
+static void append_path(const struct top *top, struct buffer *out)
+{
+    const struct call *call = top->source.call;
+
+    if (call->operand_count)
+        text_append_printable(out, path_basename(call->operands[0]));
+    else
+        value_append(out, json_object_get(top->pulse.status, "scope"));
+    if (call->operand_count > 1)
+        buffer_printf(out, " and %zu more", call->operand_count - 1);
+    if (call_has(call, "pid"))
+        buffer_printf(out, " > PID %u%s", query_pid(call->query, 0), query_pid(call->query, 1) ? ",..." : "");
+    for (size_t i = 0; i < top->depth; i++) {
+        const struct choice *choice = &top->path[i];
+        AUTO_BUFFER struct buffer label = {0};
+
+        value_append(&label, json_object_get(choice->row, choice->level->label));
+        buffer_printf(out, " > ");
+        append_function(out, label.size ? label.data : "?", 28);
+        if (choice->level == &level_processes && has_field(choice->row, "pid"))
+            buffer_printf(out, " %.0f", number_field(choice->row, "pid"));
+    }
+    buffer_printf(out, " > %s", top->level->name);
+}
+
+static const char *mode_of(const struct top *top)
+{
+    if (top->stale)
+        return "STALE";
+    if (top->in_history)
+        return "HISTORY";
+    if (top->source.profile)
+        return "FILE";
+    return top->paused ? "PAUSED" : "LIVE";
+}
+
+static void compose_title(const struct top *top, struct frame *frame)
+{
+    AUTO_BUFFER struct buffer path = {0};
+    char state[64];
+
+    snprintf(state, sizeof(state), "%s %s%s", mode_of(top),
+             top_has_present(top) ? human_time((double)top->shown_ns / SECOND, 0).text : "",
+             frame->height ? " " : "");
+    append_path(top, &path);
+    buffer_printf(&frame->text, BAR "%sfaultd  ", frame->height ? " " : "");
+    append_end(&frame->text, path.data ?: "", frame->width - MIN(strlen(state) + 11, frame->width));
+    end_line_with(frame, "", state);
+}
+
+static void append_sparkline(const struct pulse *pulse, size_t width, bool squeeze, struct buffer *out)
+{
+    static const char *const blocks[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+    static const char *const letters[] = {" ", "_", ".", ":", "-", "=", "+", "*", "#"};
+    size_t per_column = squeeze ? (pulse->step_count + width - 1) / width : 1;
+    size_t first = squeeze ? 0 : pulse->step_count - MIN(width, pulse->step_count), count = 0;
+    double columns[PULSE_STEPS] = {0}, peak = 1;
+
+    for (size_t i = first; i < pulse->step_count; i++) {
+        count = (i - first) / per_column + 1;
+        columns[count - 1] += pulse->steps[i];
+        peak = MAX(peak, columns[count - 1]);
+    }
+    buffer_printf(out, "%*s" ACCENT, (int)(width - count), "");
+    for (size_t i = 0; i < count; i++)
+        buffer_printf(out, "%s", (locale_is_utf8() ? blocks : letters)[(int)ceil(columns[i] / peak * 8)]);
+    buffer_printf(out, FAINT " %3.0fs", (double)(count * per_column) * pulse->step_seconds);
+}
+
+static void compose_rates(const struct top *top, struct frame *frame)
+{
+    const struct pulse *pulse = &top->pulse;
+    const char *about = pulse->approximate ? "~" : "";
+    struct buffer *out = &frame->text;
+    const size_t figures_width = 50, label_width = 6;
+
+    if (pulse->faults_per_second >= 0)
+        buffer_printf(out, BOLD "%s%s" PLAIN " faults/s  ", about, human_rate(pulse->faults_per_second).text);
+    if (pulse->majors_per_second >= 0)
+        buffer_printf(out, BOLD "%s%s" PLAIN " major/s  ", about, human_rate(pulse->majors_per_second).text);
+    if (pulse->ns_per_second >= 0)
+        buffer_printf(out, BOLD "%s%s/s" PLAIN " in faults", about,
+                      human_duration(pulse->ns_per_second).text);
+
+    size_t used = last_line_width(out), start = MAX(used + 1, figures_width);
+    if (pulse->step_count && frame->width > start + label_width) {
+        buffer_printf(out, "%*s", (int)(start - used), "");
+        append_sparkline(pulse, frame->width - start - label_width, !top_has_present(top), out);
+    }
+    buffer_printf(out, "\n");
+}
+
+static unsigned take_largest(double *causes)
+{
+    unsigned largest = 0;
+
+    for (unsigned cause = 1; cause <= CAUSE_FAILED; cause++)
+        if (causes[cause] > causes[largest])
+            largest = cause;
+    causes[largest] = 0;
+    return largest;
+}
+
+static void compose_causes(const struct pulse *pulse, struct frame *frame)
+{
+    static const char *const blocks[HUE_COUNT] = {"█", "▓", "▒", "░", "▓", "▒"};
+    static const char *const letters[HUE_COUNT] = {"#", "=", "+", "-", ":", "."};
+    static const char hues[CAUSE_FAILED + 1] = {
+        [CAUSE_ZERO_FILL] = 0, [CAUSE_FILE_CACHED] = 1,  [CAUSE_COW] = 2,         [CAUSE_FILE_READ] = 3,
+        [CAUSE_SWAP_IN] = 3,   [CAUSE_SHARED_WRITE] = 4, [CAUSE_USERFAULTFD] = 4, [CAUSE_NUMA] = 4,
+        [CAUSE_UNKNOWN] = 5,   [CAUSE_SIGNAL] = 5,       [CAUSE_FAILED] = 5};
+    AUTO_BUFFER struct buffer legend = {0};
+    double left[ARRAY_SIZE(pulse->causes)], total = 0, sum = 0;
+    unsigned cause, drawn = 0;
+
+    memcpy(left, pulse->causes, sizeof(left));
+    for (size_t i = 0; i < ARRAY_SIZE(left); i++)
+        total += left[i];
+    for (size_t rank = 0; (cause = take_largest(left)); rank++) {
+        const char *mark = (locale_is_utf8() ? blocks : letters)[rank % HUE_COUNT];
+        double percent = pulse->causes[cause] * 100 / total;
+
+        sum += pulse->causes[cause];
+        buffer_printf(&frame->text, HUE "%d", hues[cause]);
+        for (; drawn < round(sum / total * MIX_BAR_WIDTH); drawn++)
+            buffer_printf(&frame->text, "%s", mark);
+        if (MIX_BAR_WIDTH + last_line_width(&legend) + strlen(cause_word(cause)) + strlen("  # 100%") <=
+            frame->width)
+            buffer_printf(&legend, "  " HUE "%d%s" PLAIN " %s %s%.0f%%", hues[cause], mark, cause_word(cause),
+                          percent < 1 ? "<" : "", MAX(percent, 1));
+    }
+    buffer_printf(&frame->text, "%s\n", legend.data ?: FAINT "no causes recorded");
+}
+
+static void compose_totals(const struct pulse *pulse, struct frame *frame)
+{
+    json_t *totals = json_object_get(pulse->whole, "totals");
+    double resident =
+        number_field(pulse->status, "rss_bytes") + number_field(pulse->status, "helpers_rss_bytes");
+    char cost[96] = "";
+
+    buffer_printf(&frame->text, "%s faults", human_count(count_field(totals, "faults")).text);
+    if (has_field(totals, "time_ns"))
+        buffer_printf(&frame->text, " in %s", human_duration(number_field(totals, "time_ns")).text);
+    if (has_field(totals, "major"))
+        buffer_printf(&frame->text, ", %s major", human_count(count_field(totals, "major")).text);
+    buffer_printf(&frame->text, ", %s%s lost" PLAIN, count_field(totals, "lost") ? ALARM : "",
+                  human_count(count_field(totals, "lost")).text);
+    if (pulse->status)
+        snprintf(cost, sizeof(cost), "faultd %.1f%% CPU %s", pulse->own_cpu_percent,
+                 human_bytes(resident).text);
+    end_line_with(frame, FAINT, cost);
+}
+
+static void compose_tabs(const struct top *top, struct frame *frame)
+{
+    static const char *const orders[] = {
+        [SORT_COUNT] = "by count", [SORT_TIME] = "by time", [SORT_MAJOR] = "by major"};
+
+    for (size_t i = 0; i < TAB_COUNT; i++)
+        buffer_printf(&frame->text, i == top->tab ? ACTIVE "[%zu %s]" PLAIN : " " FAINT "%zu" PLAIN " %s ",
+                      i + 1, i == 0 && top->root == &level_units ? "Units" : tabs[i].title);
+    end_line_with(frame, FAINT, top->level->view ? "" : orders[top->sort]);
+}
+
+void compose_header(const struct top *top, struct frame *frame)
+{
+    compose_title(top, frame);
+    compose_rates(top, frame);
+    compose_causes(&top->pulse, frame);
+    compose_totals(&top->pulse, frame);
+    if (frame->height)
+        compose_tabs(top, frame);
+}

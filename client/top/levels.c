@@ -1,0 +1,188 @@
+/* Describes each list. */
+#include "top/levels.h"
+
+#include "output/cells.h"
+#include "views/memory.h"
+
+#include <errno.h>
+
+#define MEASURES "count,percent,time_ns,major,bytes,p99_ns,"
+#define NO_FAULTS "No faults yet."
+
+static int not_yet(UNUSED struct profile *profile, UNUSED const struct query *query, UNUSED json_t **out)
+{
+    return -ENODATA;
+}
+
+static const struct level level_stacks = {
+    .name = "stacks",
+    .by = "stack",
+    .identity = "stack,complete",
+    .columns = "count,percent,time_ns,major,path",
+    .details = "instruction,stack",
+    .empty = NO_FAULTS,
+    .has_stacks = true,
+};
+
+static const struct level level_callers = {
+    .name = "callers",
+    .by = "caller",
+    .identity = "caller,caller_source",
+    .columns = MEASURES "caller,caller_source",
+    .label = "caller",
+    .details = "caller,caller_source",
+    .empty = NO_FAULTS,
+    .inner = &level_stacks,
+};
+
+const struct level level_sites = {
+    .name = "sites",
+    .by = "ip,kind",
+    .identity = "ip,object,kind",
+    .columns = MEASURES "kind,function,source,object,instruction",
+    .label = "function",
+    .details = "function,source,instruction,object",
+    .empty = NO_FAULTS,
+    .inner = &level_callers,
+};
+
+const struct level level_processes = {
+    .name = "processes",
+    .by = "pid",
+    .identity = "pid,started",
+    .columns = MEASURES "pid,comm",
+    .label = "comm",
+    .empty = NO_FAULTS,
+    .inner = &level_sites,
+    .is_scope = true,
+};
+
+const struct level level_units = {
+    .name = "units",
+    .by = "unit",
+    .identity = "unit",
+    .columns = MEASURES "unit",
+    .label = "unit",
+    .empty = NO_FAULTS,
+    .inner = &level_processes,
+    .is_scope = true,
+};
+
+static const struct level level_threads = {
+    .name = "threads",
+    .by = "pid,tid",
+    .identity = "pid,started,tid",
+    .columns = MEASURES "pid,tid,thread,comm",
+    .label = "thread",
+    .empty = NO_FAULTS,
+    .inner = &level_sites,
+};
+
+static const struct level level_mappings = {
+    .name = "mappings",
+    .by = "pid,mapping",
+    .identity = "pid,started,mapping",
+    .columns = MEASURES "pid,comm,mapping",
+    .label = "mapping",
+    .details = "mapping",
+    .empty = NO_FAULTS,
+    .inner = &level_sites,
+};
+
+static const struct level level_slow = {
+    .name = "slow",
+    .identity = "time,tid",
+    .columns = "time_ns,time,pid,comm,cause,waited_for,lock_holder,caller",
+    .details = "mapping,offset,stack",
+    .empty = "No slow faults.",
+    .view = slow_to_json,
+    .has_stacks = true,
+};
+
+static const struct level level_findings = {
+    .name = "findings",
+    .identity = "id,pid,started,stack",
+    .columns = "faults,time_ns,pid,comm,id",
+    .details = "summary,advice,tradeoff,stack",
+    .empty = "No findings.",
+    .view = not_yet,
+    .has_stacks = true,
+};
+
+static const struct level level_vms = {
+    .name = "vms",
+    .identity = "pid,tid,nr",
+    .columns = "count,pid,comm,tid,vcpu,nr,name",
+    .empty = "No hypercalls.",
+    .view = not_yet,
+};
+
+const struct tab tabs[TAB_COUNT] = {
+    {"Processes", &level_processes}, {"Threads", &level_threads},   {"Mappings", &level_mappings},
+    {"Slow", &level_slow},           {"Findings", &level_findings}, {"VMs", &level_vms},
+};
+
+const struct level *level_find(const char *name, size_t *tab)
+{
+    for (*tab = 0; *tab < TAB_COUNT; ++*tab)
+        if (streq(tabs[*tab].level->name, name))
+            return tabs[*tab].level;
+    *tab = 0;
+    for (const struct level *level = &level_units; level; level = level->inner)
+        if (streq(level->name, name))
+            return level;
+    return NULL;
+}
+
+bool next_name(const char **list, char name[32])
+{
+    size_t length = *list ? strcspn(*list, ",") : 0;
+
+    if (!length)
+        return false;
+    snprintf(name, 32, "%.*s", (int)length, *list);
+    *list += length + ((*list)[length] == ',');
+    return true;
+}
+
+void level_identity(const struct level *level, json_t *row, struct buffer *out)
+{
+    char name[32];
+
+    buffer_clear(out);
+    for (const char *list = level->identity; next_name(&list, name);) {
+        json_t *value = json_object_get(row, name);
+
+        for (size_t i = 0; i < json_array_size(value); i++)
+            buffer_printf(out, "%s ", text_field(json_array_get(value, i), "ip") ?: "");
+        if (!json_is_array(value))
+            value_append(out, value);
+        buffer_append(out, "\n", 1);
+    }
+    buffer_printf(out, "%d", json_is_true(json_object_get(row, "other")));
+}
+
+static void narrow_to(struct query *query, const char *filter, json_t *value)
+{
+    AUTO_BUFFER struct buffer pattern = {0};
+
+    for (const char *c = json_string_value(value); c && *c; c++)
+        buffer_printf(&pattern, "%s%c", strchr("*?[]\\!", *c) ? "\\" : "", *c);
+    if (json_is_integer(value))
+        value_append(&pattern, value);
+    if (!pattern.size || pattern.size > 1024)
+        return;
+    /* The row passed the user's own filter of this name, so nothing is lost by replacing it. */
+    query_unset(query, filter);
+    query_set(query, filter, pattern.data, NULL);
+}
+
+void level_narrow(const struct level *level, json_t *row, struct query *query)
+{
+    static const char *const filters[] = {"unit", "pid", "tid", "mapping", "function", "kind"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(filters); i++)
+        narrow_to(query, filters[i], json_object_get(row, filters[i]));
+    if (level == &level_callers && !query_has(query, "under"))
+        narrow_to(query, "under", json_object_get(row, "caller"));
+}

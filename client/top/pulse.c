@@ -1,0 +1,138 @@
+/* Fetches the header's figures. */
+#include "base/clock.h"
+#include "model/words.h"
+#include "output/cells.h"
+#include "top/top.h"
+
+#include <math.h>
+
+static int refresh_status(struct top *top)
+{
+    struct pulse *pulse = &top->pulse;
+    json_t *status = NULL, *old = pulse->status;
+    int r = source_status(&top->source, &status);
+
+    if (r < 0 || !status)
+        return r;
+
+    int64_t now = clock_ns(CLOCK_REALTIME);
+    double used = number_field(status, "cpu_ns") + number_field(status, "helpers_cpu_ns");
+    double elapsed = (double)now - number_field(status, "started") * SECOND;
+    if (old && number_field(old, "started") == number_field(status, "started")) {
+        used -= number_field(old, "cpu_ns") + number_field(old, "helpers_cpu_ns");
+        elapsed = (double)(now - pulse->status_at_ns);
+    }
+    pulse->own_cpu_percent = MAX(used, 0) * 100 / MAX(elapsed, 1);
+    pulse->status_at_ns = now;
+    pulse->status = status;
+    json_decref(old);
+    return 0;
+}
+
+static void add_cause(struct pulse *pulse, json_t *row)
+{
+    int cause = word_value(cause_word, text_field(row, "cause") ?: "");
+
+    if (cause > 0 && cause < (int)ARRAY_SIZE(pulse->causes))
+        pulse->causes[cause] += number_field(row, "count");
+}
+
+/* Rates over all of a file. */
+static void take_whole(struct pulse *pulse, double seconds)
+{
+    json_t *totals = json_object_get(pulse->whole, "totals"), *row;
+    size_t index;
+
+    memset(pulse->causes, 0, sizeof(pulse->causes));
+    json_array_foreach (json_object_get(pulse->whole, "rows"), index, row)
+        add_cause(pulse, row);
+    pulse->faults_per_second = seconds > 0 ? number_field(totals, "faults") / seconds : -1;
+    pulse->majors_per_second =
+        seconds > 0 && has_field(totals, "major") ? number_field(totals, "major") / seconds : -1;
+    pulse->ns_per_second =
+        seconds > 0 && has_field(totals, "time_ns") ? number_field(totals, "time_ns") / seconds : -1;
+}
+
+/* Rates over the last seconds. The mix of causes stays that of the whole while nothing faults. */
+static void take_recent(struct top *top, json_t *rows)
+{
+    struct pulse *pulse = &top->pulse;
+    json_t *totals = json_object_get(pulse->whole, "totals"), *row;
+    double start = (double)top_recent_start(top) / SECOND, seconds = top_recent_seconds(top);
+    size_t index;
+
+    pulse->faults_per_second = 0;
+    pulse->majors_per_second = has_field(totals, "major") ? 0 : -1;
+    pulse->ns_per_second = has_field(totals, "time_ns") ? 0 : -1;
+    json_array_foreach (rows, index, row) {
+        if (number_field(row, "time") < start)
+            continue;
+        if (pulse->faults_per_second == 0)
+            memset(pulse->causes, 0, sizeof(pulse->causes));
+        add_cause(pulse, row);
+        pulse->faults_per_second += number_field(row, "count") / seconds;
+        pulse->majors_per_second += number_field(row, "major") / seconds;
+        pulse->ns_per_second += number_field(row, "time_ns") / seconds;
+    }
+}
+
+static void take_steps(struct pulse *pulse, json_t *rows, double first)
+{
+    size_t index;
+    json_t *row;
+
+    memset(pulse->steps, 0, sizeof(pulse->steps));
+    json_array_foreach (rows, index, row) {
+        double step = round((number_field(row, "time") - first) / pulse->step_seconds);
+
+        if (step >= 0 && step < (double)pulse->step_count)
+            pulse->steps[(size_t)step] += number_field(row, "count");
+    }
+}
+
+static int refresh_steps(struct top *top, struct query *query, double since, double until)
+{
+    AUTO(json_decref) json_t *answer = NULL;
+    struct pulse *pulse = &top->pulse;
+    bool present = top_has_present(top);
+    char interval[32];
+
+    pulse->step_seconds = present ? 1 : floor((until - since) / (PULSE_STEPS - 1)) + 1;
+
+    double first = present ? floor((double)top->shown_ns / SECOND) - PULSE_STEPS
+                           : floor(since / pulse->step_seconds) * pulse->step_seconds;
+    pulse->step_count =
+        present ? PULSE_STEPS : MIN((size_t)((until - first) / pulse->step_seconds) + 1, PULSE_STEPS);
+    snprintf(interval, sizeof(interval), "%.0f", pulse->step_seconds);
+    if (present)
+        top_set_since(query, MIN((int64_t)first * SECOND, top_recent_start(top)));
+
+    int r = query_set(query, "by", "time,cause", NULL) ?: query_set(query, "interval", interval, NULL)
+                                                      ?: source_report(&top->source, query, &answer);
+    if (r < 0)
+        return r;
+    take_steps(pulse, json_object_get(answer, "rows"), first);
+    if (present)
+        take_recent(top, json_object_get(answer, "rows"));
+    return 0;
+}
+
+int pulse_refresh(struct top *top)
+{
+    AUTO(query_free) struct query *query = NULL;
+    struct pulse *pulse = &top->pulse;
+    json_t *whole = NULL;
+    int r = refresh_status(top) ?: top_query(top, true, "cause", &query);
+
+    r = r ?: source_report(&top->source, query, &whole);
+    if (r < 0)
+        return r;
+    json_decref(pulse->whole);
+    pulse->whole = whole;
+
+    json_t *window = json_object_get(whole, "window");
+    double since = number_field(window, "since"), until = MAX(number_field(window, "until"), since);
+    take_whole(pulse, until - since);
+    pulse->step_count = 0;
+    return top_has_present(top) || has_field(window, "since") ? refresh_steps(top, query, since, until) : 0;
+}

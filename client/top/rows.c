@@ -1,0 +1,187 @@
+/* Fetches the list: each row's totals, and its rates over the last seconds. */
+#include "output/cells.h"
+#include "query/values.h"
+#include "top/top.h"
+#include "views/answer.h"
+#include "views/measure.h"
+
+#include <errno.h>
+
+#define FETCHED_ROWS 300
+#define FETCHED_STACKS 60
+/* A search, or a choice that no filter expresses, looks among this many times more. */
+#define WIDER 20
+
+static const char *const rate_fields[] = {
+    [SORT_COUNT] = "rate", [SORT_TIME] = "time_rate", [SORT_MAJOR] = "major_rate"};
+
+static bool is_on_path(const struct top *top, json_t *row)
+{
+    AUTO_BUFFER struct buffer chosen = {0}, its = {0};
+
+    for (size_t i = 0; i < top->depth; i++) {
+        level_identity(top->path[i].level, top->path[i].row, &chosen);
+        level_identity(top->path[i].level, row, &its);
+        /* The last character tells folded rows, and a chosen process has both kinds. */
+        if (chosen.error || its.error || chosen.size != its.size ||
+            memcmp(chosen.data, its.data, its.size - 1) != 0)
+            return false;
+    }
+    return true;
+}
+
+/* Percentages are of what was chosen. */
+static void keep_path_rows(const struct top *top, json_t *answer)
+{
+    json_t *rows = json_object_get(answer, "rows"), *kept = json_array(), *row;
+    uint64_t total = count_field(json_object_get(answer, "totals"), "faults");
+    size_t index;
+
+    json_array_foreach (rows, index, row) {
+        if (is_on_path(top, row))
+            json_array_append(kept, row);
+        else
+            total -= count_field(row, "count");
+    }
+    json_array_foreach (kept, index, row)
+        json_object_set_new(row, "percent", json_percent(count_field(row, "count"), total));
+    json_object_set_new(
+        answer, "row_count",
+        json_count(count_field(answer, "row_count") - json_array_size(rows) + json_array_size(kept)));
+    json_object_set_new(answer, "rows", kept);
+}
+
+static int fetch_ranking(struct top *top, const struct query *query, json_t **out)
+{
+    int r = source_report(&top->source, query, out);
+
+    if (r >= 0 && top->depth)
+        keep_path_rows(top, *out);
+    return r;
+}
+
+static void set_rates(json_t *row, json_t *recent, double seconds)
+{
+    for (enum query_sort sort = 0; sort < ARRAY_SIZE(rate_fields); sort++)
+        if (has_field(row, measure_field(sort)))
+            json_object_set_new(row, rate_fields[sort],
+                                json_real(number_field(recent, measure_field(sort)) / seconds));
+}
+
+/* Its totals are not known: it is not among the rows that were fetched by total. */
+static json_t *without_totals(json_t *row)
+{
+    const char *name;
+    json_t *value;
+    void *next;
+
+    json_object_foreach_safe(row, next, name, value) if (cell_style_of(name).leads &&
+                                                         !ends_with(name, "rate")) json_object_del(row, name);
+    return row;
+}
+
+/* What is faulting now comes first, in its order; then the rest in theirs. */
+static void merge_recent(const struct top *top, json_t *answer, json_t *recent)
+{
+    AUTO(json_decref) json_t *unplaced = json_object();
+    AUTO_BUFFER struct buffer identity = {0};
+    json_t *rows = json_array(), *row, *whole;
+    const char *key;
+    size_t index;
+
+    json_array_foreach (json_object_get(answer, "rows"), index, row) {
+        level_identity(top->level, row, &identity);
+        set_rates(row, NULL, 1);
+        /* Two hosts' rows may look alike. */
+        if (json_object_get(unplaced, identity.data))
+            buffer_printf(&identity, " %zu", index);
+        json_object_set_nocheck(unplaced, identity.data, row);
+    }
+    json_array_foreach (json_object_get(recent, "rows"), index, row) {
+        level_identity(top->level, row, &identity);
+        whole = json_object_get(unplaced, identity.data);
+        set_rates(whole ?: row, row, top_recent_seconds(top));
+        if (!count_field(row, measure_field(top->sort)))
+            continue;
+        json_array_append(rows, whole ?: without_totals(row));
+        json_object_del(unplaced, identity.data);
+    }
+    json_object_foreach (unplaced, key, row)
+        json_array_append(rows, row);
+    json_object_set_new(answer, "rows", rows);
+}
+
+/* Stacks under one caller differ further out, so a row shows the calls that lead to it. */
+static void add_paths(json_t *rows)
+{
+    size_t index;
+    json_t *row;
+
+    json_array_foreach (rows, index, row) {
+        AUTO_BUFFER struct buffer path = {0};
+        json_t *stack = json_object_get(row, "stack");
+
+        for (size_t i = 0; i < json_array_size(stack); i++)
+            buffer_printf(&path, "%s%s", i ? " < " : "",
+                          text_field(json_array_get(stack, i), "function") ?: "?");
+        json_object_set_new(row, "path", json_text_or_null(path.data));
+    }
+}
+
+static int fetch_list(struct top *top, struct query *query, json_t **out)
+{
+    AUTO(json_decref) json_t *answer = NULL, *recent = NULL;
+    int r = fetch_ranking(top, query, &answer);
+
+    top->pulse.approximate = false;
+    if (r >= 0 && top_has_present(top)) {
+        top_set_since(query, top_recent_start(top));
+        r = fetch_ranking(top, query, &recent);
+    }
+    if (r < 0)
+        return r;
+    if (recent) {
+        top->pulse.approximate = json_is_false(json_object_get(json_object_get(recent, "window"), "exact"));
+        merge_recent(top, answer, recent);
+    }
+    if (top->level->has_stacks)
+        add_paths(json_object_get(answer, "rows"));
+    *out = TAKE(answer);
+    return 0;
+}
+
+static void set_columns(const struct top *top, json_t *answer)
+{
+    json_t *columns;
+
+    answer_set_columns(answer, top->level->columns);
+    columns = json_object_get(answer, "columns");
+    if (top->level->view || !top_has_present(top))
+        return;
+    json_array_insert_new(columns, 0, json_string(rate_fields[SORT_COUNT]));
+    if (top->sort != SORT_COUNT)
+        json_array_insert_new(columns, 0, json_string(rate_fields[top->sort]));
+}
+
+int rows_refresh(struct top *top)
+{
+    const struct level *level = top->level;
+    AUTO(query_free) struct query *query = NULL;
+    json_t *answer = NULL;
+    size_t limit = (level->has_stacks ? FETCHED_STACKS : FETCHED_ROWS) * (top->search[0] ? WIDER : 1);
+    int r = top_query(top, level->view, level->by ?: "pid", &query);
+
+    r = r ?: query_set_limit(query, MAX(limit, top->row_limit));
+    r = r
+            ?: (level->view ? source_view(&top->source, query, level->view, &answer)
+                            : fetch_list(top, query, &answer));
+    if (r == -ENODATA)
+        answer = json_pack("{s[] s[s]}", "rows", "notes",
+                           "these faults were recorded without what this tab needs");
+    else if (r < 0)
+        return r;
+    set_columns(top, answer);
+    json_decref(top->answer);
+    top->answer = answer;
+    return 0;
+}

@@ -1,0 +1,158 @@
+/* Turns top's state into queries, and keeps what they gave. */
+#include "base/clock.h"
+#include "output/cells.h"
+#include "top/top.h"
+#include "views/answer.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <sys/pidfd.h>
+
+void top_release(struct top *top)
+{
+    while (top->depth)
+        json_decref(top->path[--top->depth].row);
+    json_decref(top->pulse.whole);
+    json_decref(top->pulse.status);
+    json_decref(top->answer);
+    json_decref(top->rows);
+    json_decref(top->selected);
+    source_release(&top->source);
+}
+
+static void set_time(struct query *query, const char *name, int64_t ns)
+{
+    char text[32];
+
+    ns = MAX(ns, 0);
+    snprintf(text, sizeof(text), "%" PRId64 ".%09" PRId64, ns / SECOND, ns % SECOND);
+    query_set(query, name, text, NULL);
+}
+
+void top_set_since(struct query *query, int64_t since_ns)
+{
+    int64_t since, until;
+
+    query_window(query, 0, &since, &until);
+    set_time(query, "since", MAX(since, since_ns));
+}
+
+int top_query(const struct top *top, bool scope_only, const char *by, struct query **out)
+{
+    static const char *const orders[] = {
+        [SORT_COUNT] = "count", [SORT_TIME] = "time", [SORT_MAJOR] = "major"};
+    AUTO_BUFFER struct buffer keys = {0};
+    int64_t since, until;
+
+    for (size_t i = 0; !scope_only && i < top->depth; i++)
+        buffer_printf(&keys, "%s,", top->path[i].level->by);
+
+    int r =
+        buffer_printf(&keys, "%s", by) < 0 ? -ENOMEM : query_regroup(top->source.call->query, keys.data, out);
+    if (r < 0)
+        return r;
+    for (size_t i = 0; i < top->depth && (!scope_only || top->path[i].level->is_scope); i++)
+        level_narrow(top->path[i].level, top->path[i].row, *out);
+    query_window(*out, 0, &since, &until);
+    if (top->in_history)
+        set_time(*out, "until", MIN(until, top->shown_ns - 1));
+    return query_set(*out, "sort", orders[top->sort], NULL);
+}
+
+bool top_has_present(const struct top *top)
+{
+    return top->in_history || !top->source.profile;
+}
+
+/* On a whole second, where the daemon's buckets begin. */
+int64_t top_recent_start(const struct top *top)
+{
+    int64_t start = top->shown_ns - MAX(top->interval_ns, SECOND);
+
+    return start - start % SECOND;
+}
+
+double top_recent_seconds(const struct top *top)
+{
+    double end = (double)top->shown_ns / SECOND, start = (double)top_recent_start(top) / SECOND;
+    double started = number_field(top->pulse.status, "started");
+
+    return end - (!top->in_history && started > start && started < end ? started : start);
+}
+
+static bool row_matches(const struct top *top, json_t *row, struct buffer *text)
+{
+    char name[32];
+
+    buffer_clear(text);
+    for (const char *list = top->level->columns; next_name(&list, name);) {
+        if (!cell_style_of(name).leads)
+            value_append(text, json_object_get(row, name));
+        buffer_append(text, "\n", 1);
+    }
+    value_append(text, json_object_get(row, "stack"));
+    return text->data && strcasestr(text->data, top->search);
+}
+
+void top_filter_rows(struct top *top)
+{
+    AUTO_BUFFER struct buffer wanted = {0}, text = {0};
+    size_t index;
+    json_t *row;
+
+    json_decref(top->rows);
+    top->rows = json_array();
+    json_array_foreach (json_object_get(top->answer, "rows"), index, row)
+        if (!top->search[0] || row_matches(top, row, &text))
+            json_array_append(top->rows, row);
+    top->index = top->selected ? MIN(top->index, MAX(json_array_size(top->rows), 1) - 1) : 0;
+    if (!top->selected)
+        return;
+    level_identity(top->level, top->selected, &wanted);
+    json_array_foreach (top->rows, index, row) {
+        level_identity(top->level, row, &text);
+        if (!wanted.error && !text.error && streq(wanted.data, text.data)) {
+            top->index = index;
+            return;
+        }
+    }
+}
+
+static bool has_exited(uint32_t pid)
+{
+    AUTO_CLOSE int fd = pidfd_open((pid_t)pid, 0);
+
+    return fd < 0 ? errno == ESRCH : poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, 0) > 0;
+}
+
+static uint32_t watched_pid(const struct top *top)
+{
+    const struct query *query = top->source.call->query;
+
+    for (size_t i = 0; i < top->depth; i++)
+        if (has_field(top->path[i].row, "pid"))
+            return count_field(top->path[i].row, "pid");
+    return query_pid(query, 1) ? 0 : query_pid(query, 0);
+}
+
+int top_refresh(struct top *top, enum top_refresh what)
+{
+    struct error *error = &top->source.call->error;
+    uint32_t pid = top->source.profile ? 0 : watched_pid(top);
+
+    if (what == REFRESH_NOTHING)
+        return 0;
+    /* Asked first, so that a frame which says "exited" has all of its faults. */
+    top->exited_pid = pid && has_exited(pid) ? pid : 0;
+    if (what == REFRESH_ALL && !top->in_history)
+        top->shown_ns = clock_ns(CLOCK_REALTIME);
+    error->text[0] = '\0';
+
+    int r = (what == REFRESH_ALL ? pulse_refresh(top) : 0) ?: rows_refresh(top);
+    top->stale = r < 0;
+    if (r < 0)
+        error_format(&top->trouble, "%s", error->text[0] ? error->text : strerror(-r));
+    top_filter_rows(top);
+    return r;
+}

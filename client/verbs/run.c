@@ -1,0 +1,157 @@
+/* faultctl run: profiles one command or process with a daemon of its own. */
+#include "base/clock.h"
+#include "base/output_file.h"
+#include "cli/verb.h"
+#include "export/export.h"
+#include "output/cells.h"
+#include "output/words.h"
+#include "query/values.h"
+#include "run/private_daemon.h"
+#include "run/target.h"
+#include "snapshot/snapshot.h"
+#include "wire/connection.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+/* Finds out before the command runs, not after. Opening a pipe twice would end its reader, so none is tried.
+ */
+static int check_writable(struct call *call, const char *path)
+{
+    AUTO(output_file_free) struct output_file *file = NULL;
+    struct stat status;
+
+    if (!path || (stat(path, &status) == 0 && S_ISFIFO(status.st_mode)))
+        return 0;
+    return output_file_open(path, &file, &call->error);
+}
+
+static int check_call(struct call *call, uint64_t *pid, int64_t *duration_ns)
+{
+    int r = call_number(call, "pid", INT32_MAX, pid) ?: call_duration(call, "duration", duration_ns)
+                                                     ?: call_weight(call, &(enum query_sort){0});
+
+    if (r < 0)
+        return r;
+    if (!*pid == !call->operand_count)
+        return call_misuse(call,
+                           "run needs either a command after -- or -p PID; see `" PROGRAM " run --help`");
+    if (*duration_ns && !*pid)
+        return call_misuse(call, "-d goes with -p PID; to limit a command's time, run it under timeout");
+    if (call->format == FORMAT_PPROF && !call->output)
+        return call_misuse(call, "pprof is a binary format; name a file with -o");
+    return check_writable(call, call->output) ?: check_writable(call, call_option(call, "save"));
+}
+
+static int start_daemon(struct call *call, const struct target *target, struct private_daemon **out)
+{
+    static const char *const passed_on[] = {"--capture", "--ring-size", "--max-memory"};
+    char pid[16];
+    const char *options[16] = {"--pid", pid, "--budget", call_option(call, "budget") ?: "0"};
+    size_t count = 4;
+
+    snprintf(pid, sizeof(pid), "%d", target->pid);
+    if (target->command)
+        options[count++] = "--from-exec";
+    for (size_t i = 0; i < ARRAY_SIZE(passed_on); i++) {
+        if (!call_has(call, passed_on[i] + 2))
+            continue;
+        options[count++] = passed_on[i];
+        options[count++] = call_option(call, passed_on[i] + 2);
+    }
+
+    int r = private_daemon_start(options, out, &call->error);
+    if (r == -EINVAL)
+        call->exit_status = EXIT_MISUSE;
+    return r;
+}
+
+static int collect(struct call *call, const struct private_daemon *daemon, struct profile *profile,
+                   json_t **status)
+{
+    AUTO(connection_free) struct connection *connection = NULL;
+    AUTO(query_free) struct query *everything = NULL;
+
+    if (query_new(&everything) < 0)
+        return -ENOMEM;
+    if (connection_open(private_daemon_socket(daemon), &connection, NULL) < 0)
+        return error_set(&call->error, -EIO, "faultd ended during the run, and its profile with it");
+
+    int r = connection_export(connection, everything, profile, &call->error);
+    return r < 0 ? r : connection_status(connection, status, &call->error);
+}
+
+/* JSON has it as numbers; every other format as a sentence. */
+static json_t *own_cost(const struct call *call, json_t *status, int64_t elapsed_ns)
+{
+    uint64_t cpu_ns = count_field(status, "cpu_ns") + count_field(status, "helpers_cpu_ns");
+    uint64_t rss_bytes = count_field(status, "rss_bytes") + count_field(status, "helpers_rss_bytes");
+
+    if (call->format == FORMAT_JSON)
+        return json_pack("{s{so so so}}", "cost", "elapsed_ns", json_count(elapsed_ns), "cpu_ns",
+                         json_count(cpu_ns), "rss_bytes", json_count(rss_bytes));
+    return json_pack("{s[o]}", "notes",
+                     json_sprintf("own cost: faultd used %s of CPU and %s in a run of %s",
+                                  human_duration((double)cpu_ns).text, human_bytes((double)rss_bytes).text,
+                                  human_duration((double)elapsed_ns).text));
+}
+
+static int profile_target(struct call *call, struct target *target, int64_t duration_ns)
+{
+    AUTO(private_daemon_free) struct private_daemon *daemon = NULL;
+    AUTO(profile_free) struct profile *profile = NULL;
+    AUTO(json_decref) json_t *status = NULL, *cost = NULL;
+    const char *save = call_option(call, "save");
+    int r = profile_new(&profile) ?: start_daemon(call, target, &daemon);
+    int64_t began = clock_ns(CLOCK_MONOTONIC);
+
+    r = r ?: target_wait(target, duration_ns, &call->exit_status, &call->error);
+
+    int64_t elapsed_ns = clock_ns(CLOCK_MONOTONIC) - began;
+    r = r ?: collect(call, daemon, profile, &status);
+    if (r < 0)
+        return r;
+    private_daemon_free(TAKE(daemon));
+    cost = own_cost(call, status, elapsed_ns);
+
+    /* A run cannot be had again, so neither output is given up because the other failed. */
+    int saved = save ? snapshot_write(save, profile, &call->error) : 0;
+    return export_report(call, profile, cost) ?: saved;
+}
+
+static int run_run(struct call *call)
+{
+    __attribute__((cleanup(target_release))) struct target target = TARGET_NONE;
+    uint64_t pid = 0;
+    int64_t duration_ns = 0;
+    int r = check_call(call, &pid, &duration_ns);
+
+    if (r >= 0)
+        r = pid ? target_attach(&target, (pid_t)pid, &call->error)
+                : target_hold_command(&target, call->operands, &call->error);
+    return r < 0 ? r : profile_target(call, &target, duration_ns);
+}
+
+static const struct option_spec options[] = {
+    {"pid", 'p', "PID", "profile this running process instead, until it exits or Ctrl-C"},
+    {"duration", 'd', "SECONDS", "with -p, stop after this long"},
+    {"save", 0, "FILE", "also write everything, unfiltered, as a snapshot"},
+    {"capture", 0, "LEVEL", "sites, timing or stacks (default)"},
+    {"budget", 0, "PERCENT", "CPU share above which detail is sampled (default 0: never)"},
+    {"ring-size", 0, "SIZE", "each CPU's ring; raise it if faults are lost"},
+    {"max-memory", 0, "SIZE", "the cap on the profile"},
+    {0},
+};
+
+VERB(.name = "run", .position = 20, .operands = "-- CMD [ARG...]",
+     .summary = "profile one command or process; needs no daemon",
+     .description = "Profiles CMD and its children from its exec to its exit, with a private faultd.\n"
+                    "The report (by comm,function,caller) goes to standard error or to -o, and\n"
+                    "faultctl exits as CMD did. It needs root.",
+     .examples = "  sudo faultctl run -- gcc -O2 -c big.c\n"
+                 "  sudo faultctl run --save job.faultd --sort time -- python3 job.py\n"
+                 "  sudo faultctl run -p 4242 -d 10 -o faults.html",
+     .groups = OPTIONS_FILTERS | OPTIONS_GROUPING | OPTIONS_SORT | OPTIONS_LIMIT | OPTIONS_OUTPUT |
+               OPTIONS_WEIGHT,
+     .options = options, .formats = ALL_FORMATS, .default_by = "comm,function,caller", .takes_command = true,
+     .run = run_run);
