@@ -16,6 +16,7 @@ struct recording_options {
     bool keep_hypercall_log;    /* keep single hypercalls, not only their counts */
     bool keep_pages;            /* keep a row for each faulted page */
     bool keep_timeline;         /* for a snapshot: keep times, in a bounded number of buckets */
+    bool keep_sampler_frames;   /* for a Kona report, whose backtraces are those of the input */
     const struct query *query;  /* its window is applied, and its interval if it groups by time */
 };
 
