@@ -26,8 +26,8 @@ static int list_file(struct listing *listing, struct input_file *file,
     return r < 0 ? r : listing_take_profile(listing, profile);
 }
 
-static int list_files(struct listing *listing, struct input_file *files,
-                      const struct recording_options *options)
+static int list_each_file(struct listing *listing, struct input_file *files,
+                          const struct recording_options *options)
 {
     int r = 0;
 
@@ -58,10 +58,10 @@ static int list_files(struct listing *listing)
         r = input_files_new((const char *const *)call->operands, call->operand_count, listing->surveying,
                             &files, &call->error);
     if (r >= 0 && listing->surveying) {
-        r = list_files(listing, files, &options);
+        r = list_each_file(listing, files, &options);
         end_survey(listing);
     }
-    return r < 0 ? r : list_files(listing, files, &options);
+    return r < 0 ? r : list_each_file(listing, files, &options);
 }
 
 static int list_daemon(struct listing *listing)
