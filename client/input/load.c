@@ -40,6 +40,7 @@ int call_recording_options(struct call *call, unsigned detail, struct recording_
         .keep_hypercall_log = detail & LOAD_HYPERCALL_LOG,
         .keep_pages = detail & LOAD_PAGES,
         .keep_timeline = detail & LOAD_TIMELINE,
+        .keep_sampler_frames = call->format == FORMAT_KONA,
         .query = call->query,
     };
     if (out->input_format && !recording_format_exists(out->input_format))

@@ -25,7 +25,7 @@ struct cell_style {
     const char *title; /* NULL: the field in capitals */
     enum cell_type type;
     unsigned spare; /* 0: always shown; otherwise the highest goes first where room is short */
-    bool leads;     /* it stands left of the keys */
+    unsigned leads; /* its place left of the keys; 0 for a key */
 };
 
 struct cell_style cell_style_of(const char *field);

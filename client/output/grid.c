@@ -17,7 +17,9 @@
 struct column {
     struct cell_style style;
     char title[64];
-    size_t natural, fair, width;
+    size_t natural; /* for all of its text */
+    size_t brief;   /* without the folders of paths */
+    size_t width;
     bool numeric;
 };
 
@@ -84,9 +86,10 @@ static bool measure(struct grid *grid, struct column *column, json_t *rows)
         column->natural = MAX(column->natural, text_width(text));
         shortest = MAX(shortest, text_width(column->style.type == CELL_PATH ? path_basename(text) : text));
     }
-    shortest = MIN(shortest, column->style.type == CELL_PLAIN ? FAIR_PLAIN_WIDTH : FAIR_WIDTH);
-    column->fair = column->numeric ? column->natural : MAX(shortest, text_width(column->title));
-    column->width = column->fair;
+    column->brief = MAX(shortest, text_width(column->title));
+    column->width = column->numeric ? column->brief
+                                    : MIN(column->brief,
+                                          column->style.type == CELL_PLAIN ? FAIR_PLAIN_WIDTH : FAIR_WIDTH);
     /* A column of zeros gives way to any other. */
     if (column->style.spare && !told)
         column->style.spare += 100;
@@ -97,7 +100,17 @@ static bool measure(struct grid *grid, struct column *column, json_t *rows)
     return known || grid->options.verbatim || !json_array_size(rows);
 }
 
-static void add_columns(struct grid *grid, json_t *rows, bool leading)
+static void insert_column(struct grid *grid, const struct column *column)
+{
+    unsigned leads = column->style.leads;
+    size_t at = grid->count++;
+
+    for (; leads && at && (grid->columns[at - 1].style.leads ?: UINT_MAX) > leads; at--)
+        grid->columns[at] = grid->columns[at - 1];
+    grid->columns[at] = *column;
+}
+
+static void add_columns(struct grid *grid, json_t *rows)
 {
     size_t index;
     json_t *name;
@@ -107,11 +120,9 @@ static void add_columns(struct grid *grid, json_t *rows, bool leading)
 
         if (!grid->options.verbatim)
             column.style = cell_style_of(column.style.field);
-        if (column.style.leads != leading || column.style.type == CELL_HIDDEN)
-            continue;
         set_title(&column, grid->options.verbatim);
-        if (measure(grid, &column, rows))
-            grid->columns[grid->count++] = column;
+        if (column.style.type != CELL_HIDDEN && measure(grid, &column, rows))
+            insert_column(grid, &column);
     }
 }
 
@@ -156,8 +167,7 @@ static void widen_columns(struct grid *grid, enum cell_type type)
     while (total != before) {
         before = total;
         for (struct column *column = grid->columns; column < grid->columns + grid->count; column++) {
-            if (column->style.type == type && column->width < column->natural &&
-                total < grid->options.width) {
+            if (column->style.type == type && column->width < column->brief && total < grid->options.width) {
                 column->width++;
                 total++;
             }
@@ -178,6 +188,9 @@ static void fit(struct grid *grid)
     widen_columns(grid, CELL_PATH);
     if (total_width(grid) + grid->count <= grid->options.width)
         grid->gap = 2;
+    for (struct column *column = grid->columns; column < grid->columns + grid->count; column++)
+        if (total_width(grid) - column->width + column->natural <= grid->options.width)
+            column->width = column->natural;
 }
 
 int grid_new(json_t *columns, json_t *rows, struct grid_options options, struct grid **out)
@@ -188,8 +201,7 @@ int grid_new(json_t *columns, json_t *rows, struct grid_options options, struct 
         return -ENOMEM;
     grid->options = options;
     grid->names = json_incref(columns);
-    add_columns(grid, rows, true);
-    add_columns(grid, rows, false);
+    add_columns(grid, rows);
     fit(grid);
     *out = grid;
     return 0;

@@ -68,7 +68,8 @@ void prose_warn(json_t *answer)
 void prose_append_frame(struct buffer *out, json_t *frame, size_t width)
 {
     AUTO_BUFFER struct buffer name = {0}, place = {0};
-    const char *where = text_field(frame, "source") ?: text_field(frame, "object");
+    bool names_object = strstr(text_field(frame, "function") ?: "", "+0x");
+    const char *where = text_field(frame, "source") ?: (names_object ? NULL : text_field(frame, "object"));
 
     text_append_printable(&name, text_field(frame, "function") ?: text_field(frame, "ip") ?: "?");
     buffer_printf(&place, "%s", where ? "  " : "");
@@ -94,24 +95,27 @@ void prose_append_stack(struct buffer *out, json_t *stack, size_t indent, size_t
     }
 }
 
-static void append_items(struct buffer *out, json_t *items)
+/* Numbers first, so that they line up. */
+static void append_item(struct buffer *out, json_t *item, size_t width)
 {
-    size_t index;
-    json_t *item, *value;
+    AUTO_BUFFER struct buffer numbers = {0}, text = {0};
     const char *name;
+    json_t *value;
 
-    json_array_foreach (items, index, item) {
-        buffer_printf(out, "%*s", DETAIL_INDENT, "");
-        json_object_foreach (item, name, value) {
-            struct cell_style style = cell_style_of(name);
+    json_object_foreach (item, name, value) {
+        struct cell_style style = cell_style_of(name);
 
-            buffer_append(out, "  ", 2);
-            cell_append(out, &style, item);
-            if (json_is_number(value))
-                buffer_printf(out, " %s", name);
-        }
-        buffer_append(out, "\n", 1);
+        if (json_is_integer(value))
+            buffer_printf(&numbers, "%9s %s ", human_count(count_field(item, name)).text, name);
+        else
+            cell_append(&text, &style, item);
     }
+
+    const char *path = text.data ?: "";
+    size_t room = width - MIN(numbers.size + DETAIL_INDENT + strlen(" by "), width);
+    buffer_printf(out, "%*s%s by ", DETAIL_INDENT, "", numbers.data ?: "");
+    append_end(out, width == SIZE_MAX ? path : path_basename(path), room);
+    buffer_append(out, "\n", 1);
 }
 
 void prose_append_details(struct buffer *out, json_t *columns, json_t *row, size_t width)
@@ -124,15 +128,14 @@ void prose_append_details(struct buffer *out, json_t *columns, json_t *row, size
         json_t *list = json_object_get(row, name);
         bool is_own_stack = streq(name, "stack");
 
-        if (!json_is_object(json_array_get(list, 0)))
-            continue;
-        if (!is_own_stack)
+        if (value_is_stack(list) && !is_own_stack)
             buffer_printf(out, "%*s%s:\n", DETAIL_INDENT, "", name);
         if (value_is_stack(list))
             prose_append_stack(out, list, DETAIL_INDENT + (is_own_stack ? 0 : 2), width);
         else
-            append_items(out, list);
-        if (is_own_stack && json_is_false(json_object_get(row, "complete")))
+            for (size_t i = 0; json_is_object(json_array_get(list, i)); i++)
+                append_item(out, json_array_get(list, i), width);
+        if (is_own_stack && value_is_stack(list) && json_is_false(json_object_get(row, "complete")))
             buffer_printf(out, "%*s[incomplete]\n", DETAIL_INDENT, "");
     }
 }

@@ -6,16 +6,18 @@
 
 #define LABEL_WIDTH 10
 
-static void append_stack(struct buffer *out, json_t *row, size_t width, size_t lines)
+static void append_stack(struct buffer *out, json_t *row, const char *field, size_t width, size_t lines)
 {
-    json_t *stack = json_object_get(row, "stack");
+    json_t *stack = json_object_get(row, field);
     size_t count = json_array_size(stack), room = lines - MIN(count_lines(out), lines);
-    bool incomplete = count && json_is_false(json_object_get(row, "complete"));
+    bool is_own = streq(field, "stack"),
+         incomplete = is_own && json_is_false(json_object_get(row, "complete"));
 
     for (size_t i = 0; i < count && i < room; i++) {
-        buffer_printf(out, FAINT "%-*s" PLAIN, LABEL_WIDTH, i ? "" : "stack");
+        buffer_printf(out, FAINT "%-*s" PLAIN, LABEL_WIDTH, i ? "" : (is_own ? "stack" : "released"));
         if (i + 1 == room && count + incomplete > room)
-            buffer_printf(out, FAINT "%zu more frames%s", count - i, incomplete ? ", incomplete" : "");
+            buffer_printf(out, FAINT "Enter shows all %zu frames%s", count,
+                          incomplete ? " (incomplete)" : "");
         else
             prose_append_frame(out, json_array_get(stack, i), width - LABEL_WIDTH);
         buffer_printf(out, "\n");
@@ -31,9 +33,8 @@ static const char *label_of(const char *field)
     return streq(field, "instruction") ? "code" : field;
 }
 
-void compose_details(const struct top *top, size_t width, size_t lines, struct buffer *out)
+void compose_details(const struct top *top, json_t *row, size_t width, size_t lines, struct buffer *out)
 {
-    json_t *row = json_array_get(top->rows, top->index);
     char name[32];
 
     if (width < 2 * LABEL_WIDTH)
@@ -42,9 +43,9 @@ void compose_details(const struct top *top, size_t width, size_t lines, struct b
         AUTO_BUFFER struct buffer value = {0};
         struct cell_style style = cell_style_of(name);
 
-        if (streq(name, "stack"))
-            append_stack(out, row, width, lines);
-        if (!has_field(row, name) || streq(name, "stack"))
+        if (value_is_stack(json_object_get(row, name)))
+            append_stack(out, row, name, width, lines);
+        if (!has_field(row, name) || json_is_array(json_object_get(row, name)))
             continue;
         cell_append(&value, &style, row);
         if (streq(name, "instruction") && has_field(row, "ip"))

@@ -145,24 +145,56 @@ static size_t details_height(const struct top *top, size_t room)
     return MIN(spare, room - MIN(MAX(json_array_size(top->rows), 1), room * 2 / 5));
 }
 
+static void append_lines(struct frame *frame, struct buffer *text, size_t first, size_t count)
+{
+    char *rest = text->data;
+
+    for (size_t line = 0; rest && *rest && line < first + count; line++) {
+        const char *found = strsep(&rest, "\n");
+
+        if (line >= first)
+            buffer_printf(&frame->text, "%s\n", found);
+    }
+}
+
+static void compose_expanded(struct top *top, struct frame *frame, size_t lines)
+{
+    AUTO_BUFFER struct buffer details = {0};
+
+    compose_details(top, top->selected, frame->width, SIZE_MAX, &details);
+    top->page = lines;
+    top->expanded_scroll =
+        MIN(top->expanded_scroll, count_lines(&details) - MIN(lines, count_lines(&details)));
+    append_rule(top, frame);
+    append_lines(frame, &details, top->expanded_scroll, lines);
+}
+
+/* `end` is the first line that is not its own. */
+static void compose_list_and_details(struct top *top, struct frame *frame, size_t end)
+{
+    AUTO_BUFFER struct buffer details = {0};
+    /* The column titles and the rule take a line each. */
+    size_t room = end - MIN(count_lines(&frame->text) + 2, end), detail_lines = details_height(top, room);
+
+    compose_list(top, frame, MAX(room - detail_lines, 1));
+    pad_to(frame, end - MIN(detail_lines + 1, end));
+    append_rule(top, frame);
+    compose_details(top, json_array_get(top->rows, top->index), frame->width, detail_lines, &details);
+    append_lines(frame, &details, 0, detail_lines);
+}
+
 static void compose_screen(struct top *top, struct frame *frame)
 {
-    AUTO_BUFFER struct buffer foot = {0}, details = {0};
+    AUTO_BUFFER struct buffer foot = {0};
 
     compose_notices(top, frame, &foot);
     compose_keys(top, frame, &foot);
 
-    /* The column titles and the rule take a line each. */
-    size_t fixed = count_lines(&frame->text) + count_lines(&foot) + 2;
-    size_t room = frame->height - MIN(fixed, frame->height), detail_lines = details_height(top, room);
     size_t foot_line = frame->height - MIN(count_lines(&foot), frame->height);
-
-    compose_list(top, frame, MAX(room - detail_lines, 1));
-    pad_to(frame, foot_line - MIN(detail_lines + 1, foot_line));
-    append_rule(top, frame);
-    compose_details(top, frame->width, detail_lines, &details);
-    for (char *rest = details.data; rest && *rest && detail_lines; detail_lines--)
-        buffer_printf(&frame->text, "%s\n", strsep(&rest, "\n"));
+    if (top->expanded)
+        compose_expanded(top, frame, foot_line - MIN(count_lines(&frame->text) + 1, foot_line));
+    else
+        compose_list_and_details(top, frame, foot_line);
     pad_to(frame, foot_line);
     buffer_append(&frame->text, foot.data ?: "", foot.size);
 }

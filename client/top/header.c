@@ -16,7 +16,7 @@ static void end_line_with(struct frame *frame, const char *style, const char *ri
 {
     size_t used = last_line_width(&frame->text) + text_width(right);
 
-    if (used < frame->width)
+    if (*right && used < frame->width)
         buffer_printf(&frame->text, "%*s%s%s", (int)(frame->width - used), "", style, right);
     buffer_printf(&frame->text, "\n");
 }
@@ -106,7 +106,7 @@ static void compose_rates(const struct top *top, struct frame *frame)
                       human_duration(pulse->ns_per_second).text);
 
     size_t used = last_line_width(out), start = MAX(used + 1, figures_width);
-    if (pulse->step_count && frame->width > start + label_width) {
+    if (pulse->step_count > 2 && frame->width > start + label_width) {
         buffer_printf(out, "%*s", (int)(start - used), "");
         append_sparkline(pulse, frame->width - start - label_width, !top_has_present(top), out);
     }

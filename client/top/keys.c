@@ -35,6 +35,11 @@ static enum top_refresh go_in(struct top *top)
 {
     json_t *row = json_array_get(top->rows, top->index);
 
+    if (row && top->level->has_stacks) {
+        select_row(top, (ssize_t)top->index);
+        top->expanded = true;
+        top->expanded_scroll = 0;
+    }
     if (!row || !top->level->inner || top->depth == MAX_DEPTH)
         return REFRESH_NOTHING;
     top->path[top->depth++] = (struct choice){top->level, top->tab, json_incref(row)};
@@ -109,6 +114,7 @@ static void save_snapshot(struct top *top)
 {
     AUTO(query_free) struct query *query = NULL;
     struct error *error = &top->source.call->error;
+    struct top present = *top;
     char stem[32], path[64];
     struct tm now;
 
@@ -117,8 +123,9 @@ static void save_snapshot(struct top *top)
     for (unsigned copy = 2; access(path, F_OK) == 0; copy++)
         snprintf(path, sizeof(path), "%s-%u.faultd", stem, copy);
     error->text[0] = '\0';
+    present.in_history = present.paused = false;
 
-    int r = top_query(top, true, "pid", &query) ?: source_save(&top->source, query, path);
+    int r = top_query(&present, true, "pid", &query) ?: source_save(&top->source, query, path);
     if (r < 0)
         error_format(&top->message, "%s", error->text[0] ? error->text : strerror(-r));
     else
@@ -146,19 +153,18 @@ static enum top_refresh edit_search(struct top *top, unsigned key)
     return was_empty && length ? REFRESH_ROWS : REFRESH_NOTHING;
 }
 
-static bool move_selection(struct top *top, unsigned key)
+/* Where the key moves to from `position`, not yet limited at the end; -1 for any other key. */
+static ssize_t moved(const struct top *top, ssize_t position, unsigned key)
 {
-    ssize_t index = (ssize_t)top->index, page = (ssize_t)MAX(top->page, 1);
+    ssize_t page = (ssize_t)MAX(top->page, 1);
 
-    if (key == TOP_KEY_UP || key == TOP_KEY_DOWN)
-        select_row(top, index + (key == TOP_KEY_UP ? -1 : 1));
-    else if (key == TOP_KEY_PAGE_UP || key == TOP_KEY_PAGE_DOWN)
-        select_row(top, index + (key == TOP_KEY_PAGE_UP ? -page : page));
-    else if (key == TOP_KEY_HOME || key == TOP_KEY_END)
-        select_row(top, key == TOP_KEY_HOME ? 0 : SSIZE_MAX);
-    else
-        return false;
-    return true;
+    if (key == TOP_KEY_UP || key == TOP_KEY_PAGE_UP)
+        return MAX(position - (key == TOP_KEY_UP ? 1 : page), 0);
+    if (key == TOP_KEY_DOWN || key == TOP_KEY_PAGE_DOWN)
+        return position + (key == TOP_KEY_DOWN ? 1 : page);
+    if (key == TOP_KEY_HOME || key == TOP_KEY_END)
+        return key == TOP_KEY_HOME ? 0 : INT_MAX;
+    return -1;
 }
 
 static enum top_refresh press_command(struct top *top, unsigned key)
@@ -220,8 +226,18 @@ enum top_refresh top_press(struct top *top, unsigned key)
     }
     if (!top->searching && (key == 'j' || key == 'k'))
         key = key == 'j' ? TOP_KEY_DOWN : TOP_KEY_UP;
-    if (move_selection(top, key))
+    ssize_t position = moved(top, (ssize_t)(top->expanded ? top->expanded_scroll : top->index), key);
+    if (position >= 0 && top->expanded)
+        top->expanded_scroll = position;
+    else if (position >= 0)
+        select_row(top, position);
+    if (position >= 0)
         return REFRESH_NOTHING;
+    if (top->expanded) {
+        top->expanded = false;
+        if (key == '\n' || key == TOP_KEY_ESCAPE || key == TOP_KEY_BACKSPACE)
+            return REFRESH_NOTHING;
+    }
     if (top->searching)
         return key < TOP_KEY_UP || key == TOP_KEY_BACKSPACE ? edit_search(top, key) : REFRESH_NOTHING;
     return press_command(top, key);

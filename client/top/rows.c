@@ -1,5 +1,6 @@
 /* Fetches the list: each row's totals, and its rates over the last seconds. */
 #include "output/cells.h"
+#include "output/words.h"
 #include "query/values.h"
 #include "top/top.h"
 #include "views/answer.h"
@@ -11,6 +12,8 @@
 #define FETCHED_STACKS 60
 /* A search, or a choice that no filter expresses, looks among this many times more. */
 #define WIDER 20
+#define PATH_FRAMES 12
+#define PATH_NAME_WIDTH 32
 
 static const char *const rate_fields[] = {
     [SORT_COUNT] = "rate", [SORT_TIME] = "time_rate", [SORT_MAJOR] = "major_rate"};
@@ -111,19 +114,39 @@ static void merge_recent(const struct top *top, json_t *answer, json_t *recent)
     json_object_set_new(answer, "rows", rows);
 }
 
-/* Stacks under one caller differ further out, so a row shows the calls that lead to it. */
+static json_t *function_at(json_t *row, size_t depth)
+{
+    return json_object_get(json_array_get(json_object_get(row, "stack"), depth), "function");
+}
+
+/* How many innermost frames all rows share, leaving each row at least one. */
+static size_t shared_depth(json_t *rows)
+{
+    for (size_t depth = 0; json_array_size(rows) > 1; depth++)
+        for (size_t i = 0; i < json_array_size(rows); i++)
+            if (!function_at(json_array_get(rows, i), depth + 1) ||
+                !json_equal(function_at(json_array_get(rows, i), depth),
+                            function_at(json_array_get(rows, 0), depth)))
+                return depth;
+    return 0;
+}
+
+/* Stacks under one caller differ further out, so a row starts where they part. */
 static void add_paths(json_t *rows)
 {
-    size_t index;
+    size_t index, shared = shared_depth(rows);
     json_t *row;
 
     json_array_foreach (rows, index, row) {
         AUTO_BUFFER struct buffer path = {0};
-        json_t *stack = json_object_get(row, "stack");
 
-        for (size_t i = 0; i < json_array_size(stack); i++)
-            buffer_printf(&path, "%s%s", i ? " < " : "",
-                          text_field(json_array_get(stack, i), "function") ?: "?");
+        for (size_t depth = shared; function_at(row, depth) && depth < shared + PATH_FRAMES; depth++) {
+            AUTO_BUFFER struct buffer name = {0};
+
+            value_append(&name, function_at(row, depth));
+            buffer_printf(&path, "%s%s", depth > shared ? " " : "", depth ? "< " : "");
+            append_function(&path, name.data ?: "?", PATH_NAME_WIDTH);
+        }
         json_object_set_new(row, "path", json_text_or_null(path.data));
     }
 }

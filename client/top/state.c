@@ -55,7 +55,7 @@ int top_query(const struct top *top, bool scope_only, const char *by, struct que
     for (size_t i = 0; i < top->depth && (!scope_only || top->path[i].level->is_scope); i++)
         level_narrow(top->path[i].level, top->path[i].row, *out);
     query_window(*out, 0, &since, &until);
-    if (top->in_history)
+    if (top->in_history || (top->paused && !top->source.profile))
         set_time(*out, "until", MIN(until, top->shown_ns - 1));
     return query_set(*out, "sort", orders[top->sort], NULL);
 }
@@ -145,7 +145,7 @@ int top_refresh(struct top *top, enum top_refresh what)
         return 0;
     /* Asked first, so that a frame which says "exited" has all of its faults. */
     top->exited_pid = pid && has_exited(pid) ? pid : 0;
-    if (what == REFRESH_ALL && !top->in_history)
+    if (!top->in_history && !top->paused)
         top->shown_ns = clock_ns(CLOCK_REALTIME);
     error->text[0] = '\0';
 

@@ -50,6 +50,8 @@ struct top {
     json_t *rows;     /* the answer's that match the search */
     json_t *selected; /* NULL until the user has picked one */
     size_t index, scroll, page;
+    bool expanded; /* the selected row's details fill the screen */
+    size_t expanded_scroll;
     uint32_t exited_pid;
     bool stale;
     struct error trouble; /* why it is stale */

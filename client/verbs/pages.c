@@ -21,6 +21,8 @@ static int run_pages(struct call *call)
                 "pages are kept by process, mapping and time, so --%s cannot choose among them; "
                 "use --mapping, --pid or --since",
                 of_faults[i]);
+    if (query_sort(call->query) == SORT_MAJOR)
+        return call_misuse(call, "pages are in the order of time, or with --sort count of their faults");
     return show_view(call, &view);
 }
 
@@ -32,4 +34,4 @@ VERB(.name = "pages", .position = 45, .operands = "[FILE...]",
                     "and time; filters on the faulting code do not apply.",
      .examples = "  faultctl pages -p 4242 --mapping '*/libLLVM*' --format csv\n"
                  "  faultctl pages --until +2s start.faultd",
-     .groups = OPTIONS_READING, .run = run_pages);
+     .groups = OPTIONS_READING | OPTIONS_SORT, .run = run_pages);

@@ -89,8 +89,8 @@ static const struct option_spec options[] = {
 };
 
 VERB(.name = "top", .position = 10, .operands = "[FILE...]", .summary = "the live view",
-     .description = "Shows processes by fault rate. Enter goes in, to a process's sites, their callers\n"
-                    "and the stack; ? lists the keys. With FILEs, it browses them instead.",
+     .description = "Shows processes by fault rate. Enter goes in, to a process's sites, their\n"
+                    "callers and the stack; ? lists the keys. With FILEs, it browses them instead.",
      .examples = "  faultctl top\n"
                  "  faultctl top -p 4242 --sort time\n"
                  "  faultctl top -b --iterations 5 -d 2 --view callers\n"

@@ -10,11 +10,13 @@
 #define COLUMNS "pid,comm,mapping,address,offset,section,time,count,window_offset,window_bytes"
 #define FAULT_AROUND_BYTES (UINT64_C(64) << 10)
 
-static int compare_pages(const void *left, const void *right)
+static int compare_pages(const void *left, const void *right, void *by_count)
 {
     const struct page_row *a = *(const struct page_row *const *)left,
                           *b = *(const struct page_row *const *)right;
 
+    if (*(bool *)by_count && a->count != b->count)
+        return compare_descending(a->count, b->count);
     if (a->span.first_ns != b->span.first_ns)
         return a->span.first_ns < b->span.first_ns ? -1 : 1;
     return (a > b) - (a < b);
@@ -153,7 +155,8 @@ int pages_to_json(struct profile *profile, const struct query *query, json_t **o
     PROFILE_FOREACH (profile, TABLE_PAGES, id)
         if (filter_page(filter, profile_page(profile, id)))
             pages[count++] = profile_page(profile, id);
-    qsort(pages, count, sizeof(*pages), compare_pages);
+    qsort_r(pages, count, sizeof(*pages), compare_pages,
+            &(bool){query_has(query, "sort") && query_sort(query) == SORT_COUNT});
     count = answer_limit(answer, query, count);
     for (size_t i = 0; r >= 0 && i < count; i++) {
         any_file |= profile_mapping(profile, pages[i]->mapping)->object != 0;

@@ -13,11 +13,14 @@
     "holder," \
     "function,caller,stack,complete"
 
-static int compare_slow_faults(const void *left, const void *right)
+static int compare_slow_faults(const void *left, const void *right, void *major_first)
 {
     const struct slow_fault_row *a = *(const struct slow_fault_row *const *)left;
     const struct slow_fault_row *b = *(const struct slow_fault_row *const *)right;
 
+    if (*(bool *)major_first &&
+        (a->fault.severity == SEVERITY_MAJOR) != (b->fault.severity == SEVERITY_MAJOR))
+        return a->fault.severity == SEVERITY_MAJOR ? -1 : 1;
     return compare_descending(a->fault.time_ns, b->fault.time_ns) ?: (a > b) - (a < b);
 }
 
@@ -71,7 +74,7 @@ int slow_to_json(struct profile *profile, const struct query *query, json_t **ou
     PROFILE_FOREACH (profile, TABLE_SLOW_FAULTS, id)
         if (filter_fault(filter, &profile_slow_fault(profile, id)->fault))
             faults[count++] = profile_slow_fault(profile, id);
-    qsort(faults, count, sizeof(*faults), compare_slow_faults);
+    qsort_r(faults, count, sizeof(*faults), compare_slow_faults, &(bool){query_sort(query) == SORT_MAJOR});
     count = answer_limit(answer, query, count);
     for (size_t i = 0; r >= 0 && i < count; i++)
         r = answer_add_row(answer, slow_fault_json(profile, faults[i]));

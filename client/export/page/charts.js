@@ -4,7 +4,7 @@ const CAUSE_COLOURS = {
   "zero-fill": "#f0953f", "file-cached": "#4c8fe0", cow: "#42b08a", "file-read": "#d9453d", "swap-in": "#9553c9",
   "shared-write": "#d6bb2e", userfaultfd: "#35b5cf", numa: "#e277b0", signal: "#8b4a2f", failed: "#54606f",
 };
-const SPREAD = "Like faults are spread evenly between the first and the last of them.";
+const SPREAD = "Faults that are alike are spread evenly between the first and the last of them.";
 const causeColour = (cause) => CAUSE_COLOURS[cause] ?? "#a3abb9";
 const amountText = (value) => (byTime ? duration(value) : brief(value));
 
