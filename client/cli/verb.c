@@ -12,9 +12,12 @@ const struct verb *verb_next(const struct verb *previous)
 {
     const struct verb *next = NULL;
 
-    for (const struct verb *const *entry = __start_verbs; entry < __stop_verbs; entry++)
-        if ((!previous || comes_before(previous, *entry)) && (!next || comes_before(*entry, next)))
-            next = *entry;
+    for (const struct verb *const *entry = __start_verbs; entry < __stop_verbs; entry++) {
+        const struct verb *verb = *entry;
+
+        if (verb && (!previous || comes_before(previous, verb)) && (!next || comes_before(verb, next)))
+            next = verb;
+    }
     return next;
 }
 

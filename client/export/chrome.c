@@ -130,7 +130,7 @@ static void add_slice(struct trace *trace, json_t *row)
     static const char *const details[] = {"kind",   "cause",      "address",     "mapping",
                                           "offset", "waited_for", "lock_holder", "caller"};
     json_int_t pid = (json_int_t)count_field(row, "pid"), tid = (json_int_t)count_field(row, "tid");
-    double start_us = (number_field(row, "time") - (double)trace->axis.start_ns / 1e9) * 1e6;
+    int64_t start_ns = (int64_t)(count_field(row, "start_ns") - (uint64_t)trace->axis.start_ns);
     json_t *arguments = json_object();
     AUTO_BUFFER struct buffer stack = {0};
 
@@ -143,8 +143,8 @@ static void add_slice(struct trace *trace, json_t *row)
     add_event(trace,
               json_pack("{ss ss ss sI sI sf sf so}", "ph", "X", "cat", text_field(row, "cause") ?: "fault",
                         "name", text_field(row, "function") ?: "fault", "pid", pid, "tid", tid, "ts",
-                        MAX(round(start_us * 1000) / 1000, 0), "dur", number_field(row, "time_ns") / 1000,
-                        "args", arguments));
+                        (double)start_ns / 1000, "dur", number_field(row, "time_ns") / 1000, "args",
+                        arguments));
 }
 
 int chrome_write(const struct export_job *job)

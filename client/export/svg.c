@@ -1,4 +1,5 @@
-/* --format svg: a flame graph without scripts. */
+/* --format svg: a flame graph without scripts. It hangs from its root, so that a few deep stacks hide
+ * nothing. */
 #include "base/text.h"
 #include "export/export.h"
 #include "output/cells.h"
@@ -11,7 +12,7 @@
 #define WIDTH 1200
 #define MARGIN 12
 #define LINE_HEIGHT 18
-#define HEADING_HEIGHT 58
+#define TOTALS_BASELINE 45
 #define CHARACTER_WIDTH 6.7
 #define NARROWEST_BOX 0.2
 
@@ -21,7 +22,7 @@ struct drawing {
     bool differential;
     double scale;
     double largest_change;
-    size_t bottom;
+    size_t top, bottom;
     struct buffer text;
 };
 
@@ -86,8 +87,7 @@ static void write_box(struct drawing *drawing, const struct flame_node *node, do
     FILE *out = drawing->job->out;
     uint64_t value = width_of(drawing, node);
     double width = (double)value * drawing->scale;
-    size_t y = drawing->bottom - (node->depth + 1) * LINE_HEIGHT,
-           room = (size_t)(MAX(width - 6, 0) / CHARACTER_WIDTH);
+    size_t y = drawing->top + node->depth * LINE_HEIGHT, room = (size_t)(MAX(width - 6, 0) / CHARACTER_WIDTH);
 
     buffer_clear(&drawing->text);
     text_append_printable(&drawing->text, flame_name(drawing->flame, node->name));
@@ -122,7 +122,7 @@ static void write_heading(struct drawing *drawing, json_t *caveats)
     static const char *const titles[] = {[SORT_COUNT] = "Page faults, by count",
                                          [SORT_TIME] = "Page faults, by time",
                                          [SORT_MAJOR] = "Major page faults"};
-    size_t height = drawing->bottom + MARGIN + json_array_size(caveats) * LINE_HEIGHT;
+    size_t height = drawing->bottom + MARGIN;
     FILE *out = drawing->job->out;
 
     fprintf(out,
@@ -135,12 +135,12 @@ static void write_heading(struct drawing *drawing, json_t *caveats)
     write_line(out, "title", 26, titles[drawing->job->weight]);
     prose_append_totals(&drawing->text, drawing->job->summary);
     buffer_printf(&drawing->text, drawing->differential ? ". Widths are after; red grew, blue shrank."
-                                                        : ". Callers are below; blue is the kernel.");
-    write_line(out, "note", 45, drawing->text.data ?: "");
+                                                        : ". Callers are above; blue is the kernel.");
+    write_line(out, "note", TOTALS_BASELINE, drawing->text.data ?: "");
     for (size_t i = 0; i < json_array_size(caveats); i++) {
         buffer_clear(&drawing->text);
         value_append(&drawing->text, json_array_get(caveats, i));
-        write_line(out, "note", drawing->bottom + (i + 1) * LINE_HEIGHT, drawing->text.data ?: "");
+        write_line(out, "note", TOTALS_BASELINE + (i + 1) * LINE_HEIGHT, drawing->text.data ?: "");
     }
 }
 
@@ -174,8 +174,9 @@ int svg_write(const struct export_job *job, const struct flame *flame, size_t se
         deepest = MAX(deepest, flame_node(flame, i)->depth);
         drawing.largest_change = MAX(drawing.largest_change, fabs(change_of(flame_node(flame, i))));
     }
-    drawing.bottom = HEADING_HEIGHT + (deepest + 1) * LINE_HEIGHT;
     note_vanished(&drawing, caveats);
+    drawing.top = TOTALS_BASELINE + json_array_size(caveats) * LINE_HEIGHT + MARGIN;
+    drawing.bottom = drawing.top + (deepest + 1) * LINE_HEIGHT;
     write_heading(&drawing, caveats);
     for (size_t i = 0; i < flame_count(flame); i++) {
         const struct flame_node *node = flame_node(flame, i);

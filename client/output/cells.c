@@ -141,7 +141,10 @@ void cell_append(struct buffer *out, const struct cell_style *style, json_t *row
     json_t *value = json_object_get(row, style->field);
     bool is_name = style->type == CELL_FUNCTION || style->type == CELL_PATH;
 
-    if (!has_field(row, style->field)) {
+    if (streq(style->field, "function") && style->type == CELL_FUNCTION && !has_field(row, "function") &&
+        has_field(row, "ip")) {
+        value_append(out, json_object_get(row, "ip"));
+    } else if (!has_field(row, style->field)) {
         buffer_printf(out, is_name && json_is_true(json_object_get(row, "other")) ? "(other)" : "-");
     } else if (json_is_number(value)) {
         buffer_printf(out, is_estimated(row, style->field) ? "~" : "");

@@ -10,7 +10,8 @@ static int run_pages(struct call *call)
     static const struct view view = {
         .to_json = pages_to_json,
         .detail = LOAD_PAGES,
-        .missing = "this recording has no data addresses, which pages needs",
+        .missing = "there are no pages here: the recording has no data addresses, or this is a snapshot of a "
+                   "recording, which keeps none",
         .table_columns = "count,time,pid,address,mapping,offset,section,window_offset,window_bytes",
     };
 

@@ -9,7 +9,8 @@
 #include <errno.h>
 
 #define COLUMNS \
-    "time,pid,comm,tid,thread,time_ns,kind,cause,major,address,mapping,offset,waited_for,wait_ns,lock_" \
+    "time,start_ns,pid,comm,tid,thread,time_ns,kind,cause,major,address,mapping,offset,waited_for,wait_ns," \
+    "lock_" \
     "holder," \
     "function,caller,stack,complete"
 
@@ -29,7 +30,8 @@ static json_t *slow_fault_json(struct profile *profile, const struct slow_fault_
     const struct fault_row *fault = &slow->fault;
     const struct thread_row *thread = profile_thread(profile, fault->thread);
     const struct mapping_row *mapping = profile_mapping(profile, fault->mapping);
-    json_t *row = json_pack("{so}", "time", json_seconds(fault->bucket_ns));
+    json_t *row = json_pack("{so sI}", "time", json_seconds(fault->bucket_ns), "start_ns",
+                            (json_int_t)fault->bucket_ns);
 
     json_set_process(row, profile, thread->process);
     json_object_set_new(row, "tid", json_id_or_null(thread->tid));

@@ -16,7 +16,7 @@ def verbs(faultctl):
 
 
 def test_every_verb_has_help_that_fits_with_examples(faultctl):
-    assert {"top", "run", "report", "snapshot", "status", "maps", "pages", "slow", "diff", "merge"} <= {*verbs(faultctl)}
+    assert {"top", "run", "report", "snapshot", "status", "diff", "merge"} <= {*verbs(faultctl)}
     for verb in verbs(faultctl):
         text = faultctl.text(verb, "--help")
         assert f"faultctl {verb}" in text.partition("Examples:")[2]

@@ -1,0 +1,66 @@
+/* A snapshot is untrusted, so its numbers may be anything. The sanitizers judge what the views make of them.
+ */
+#include "base/table.h"
+#include "sample.h"
+#include "unit.h"
+#include "views/charts.h"
+#include "views/diff.h"
+#include "views/memory.h"
+
+static uint64_t wild(unsigned *seed)
+{
+    static const uint64_t edges[] = {0, 1, 4096, INT32_MAX, INT64_MAX, (uint64_t)INT64_MIN, UINT64_MAX};
+
+    return edges[rand_r(seed) % ARRAY_SIZE(edges)] + rand_r(seed) % 3 - 1;
+}
+
+static void add_wild_rows(struct sample *sample, unsigned *seed)
+{
+    struct profile *profile = sample->profile;
+    uint32_t object = sample_object(sample, "/data");
+    struct fault_row fault = sample_fault(sample, sample_stack(sample, "/bin/app", "main f", true), 1);
+    struct span span = {(int64_t)wild(seed), (int64_t)wild(seed)};
+
+    fault.mapping = profile_put_mapping(profile, &(struct mapping_row){.anchor = wild(seed),
+                                                                       .file_origin = wild(seed),
+                                                                       .object = object,
+                                                                       .start = wild(seed),
+                                                                       .end = wild(seed)});
+    fault.span = span;
+    fault.count = wild(seed);
+    fault.time_ns = wild(seed);
+    fault.cause = wild(seed);
+    fault.latency = wild(seed);
+    profile_put_fault(profile, &fault);
+    profile_put_slow_fault(profile, &(struct slow_fault_row){wild(seed), fault, wild(seed), 0});
+    profile_put_page(profile,
+                     &(struct page_row){wild(seed), fault.mapping, sample->thread, span, wild(seed)});
+    profile_put_section(profile, &(struct section_row){wild(seed), object, 0, wild(seed)});
+    profile_source(profile, 1)->page_size = wild(seed);
+}
+
+TEST(views_answer_whatever_the_numbers)
+{
+    int (*const views[])(struct profile *, const struct query *,
+                         json_t **) = {maps_to_json, pages_to_json, slow_to_json, latencies_to_json};
+
+    for (unsigned round = 0, seed = 1; round < 200; round++) {
+        AUTO_SAMPLE struct sample sample = sample_new(CAPTURE_STACKS, 0),
+                                  other = sample_new(CAPTURE_STACKS, 0);
+        AUTO(table_free) struct table *cells = NULL;
+        AUTO(json_decref) json_t *heat_maps = NULL, *changes = NULL;
+        struct time_axis axis;
+
+        for (int i = 0; i < 4; i++)
+            add_wild_rows(i ? &sample : &other, &seed);
+        for (size_t i = 0; i < ARRAY_SIZE(views); i++) {
+            AUTO(json_decref) json_t *answer = NULL;
+
+            ck_assert_ok(views[i](sample.profile, sample.query, &answer));
+        }
+        ck_assert_ok(timeline_new(sample.profile, sample.query, 20, true, &axis, &cells));
+        ck_assert_uint_le(axis.steps, 20);
+        ck_assert_ok(heat_maps_to_json(sample.profile, sample.query, axis, 4, &heat_maps));
+        ck_assert_ok(diff_to_json(sample.profile, other.profile, sample.query, &changes));
+    }
+}
