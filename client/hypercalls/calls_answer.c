@@ -1,0 +1,123 @@
+/* Loads a hypercall log and the guest's symbols, pairs the calls and writes them. */
+#include "hypercalls/calls_answer.h"
+
+#include "hypercalls/timeline.h"
+#include "input/load.h"
+#include "model/words.h"
+#include "output/render.h"
+#include "symbols/symbol_list.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+static int read_symbols(struct call *call, const char *option, struct symbol_list **out)
+{
+    const char *path = call_option(call, option);
+    struct error error = {0};
+
+    if (!path)
+        return 0;
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return error_set(&call->error, -errno, "cannot open --%s %s: %s", option, path, strerror(errno));
+    int r = symbol_list_read(fd, out, &error);
+    if (r < 0)
+        return error_set(&call->error, r, "cannot use --%s %s: %s", option, path,
+                         *error.text ? error.text : strerror(-r));
+    if (!symbol_list_count(*out))
+        print_warning("%s gives no addresses; in the guest, read /proc/kallsyms as root", path);
+    return 0;
+}
+
+static int read_options(struct call *call, struct pairing_options *options)
+{
+    const char *word = call_option(call, "protocol"), *within = call_option(call, "within");
+    int protocol = word ? word_value(guest_protocol_word, word) : PROTOCOL_DETECT;
+
+    if (protocol < 0)
+        return call_misuse(call, "there is no protocol '%s'; use classic or hypergraph", word);
+    if (within && !starts_with(within, "0x") && !call_has(call, "kernel-symbols") &&
+        !call_has(call, "program-symbols"))
+        return call_misuse(
+            call, "--within %s needs the guest's names: add --program-symbols or --kernel-symbols", within);
+    *options = (struct pairing_options){
+        .protocol = protocol,
+        .function = json_object_get(call->options, "function"),
+        .under = json_object_get(call->options, "under"),
+        .within = json_object_get(call->options, "within"),
+        .mode = json_object_get(call->options, "mode"),
+    };
+    return 0;
+}
+
+/* A guest task moves between vCPUs, so pairing needs the records of those that the filters leave out too. */
+static int load_whole_vms(struct call *call, struct profile **out)
+{
+    static const char *const applied_later[] = {"tid", "comm", "cgroup", "unit", "function", "under", "mode"};
+    AUTO(query_free) struct query *wider = NULL;
+    struct query *asked = call->query;
+    int r = query_copy(asked, &wider);
+
+    if (r < 0)
+        return r;
+    for (size_t i = 0; i < ARRAY_SIZE(applied_later); i++)
+        query_unset(wider, applied_later[i]);
+    call->query = wider;
+    r = load_profile(call, LOAD_HYPERCALL_LOG, out);
+    call->query = asked;
+    return r;
+}
+
+static int write_functions(struct call *call, const struct guest_calls *calls)
+{
+    AUTO(json_decref) json_t *answer = NULL;
+    int r = guest_functions_to_json(calls, &answer);
+
+    return r < 0 ? r : render_answer(call, answer);
+}
+
+static int write_calls(struct call *call, const struct profile *profile, const struct guest_calls *calls,
+                       size_t count)
+{
+    AUTO(json_decref) json_t *summary = guest_calls_summary_json(calls);
+    AUTO(renderer_free) struct renderer *renderer = NULL;
+    int r = summary ? renderer_open(call, summary, &renderer) : -ENOMEM;
+
+    for (size_t i = 0; r >= 0 && i < count; i++) {
+        struct guest_call guest_call = guest_calls_at(calls, i);
+        AUTO(json_decref) json_t *row = guest_call_json(profile, &guest_call);
+
+        r = row ? renderer_row(renderer, row) : -ENOMEM;
+    }
+    return r < 0 ? r : renderer_finish(renderer, NULL);
+}
+
+int answer_with_calls(struct call *call)
+{
+    AUTO(symbol_list_free) struct symbol_list *kernel = NULL;
+    AUTO(symbol_list_free) struct symbol_list *program = NULL;
+    AUTO(profile_free) struct profile *profile = NULL;
+    AUTO(guest_calls_free) struct guest_calls *calls = NULL;
+    struct pairing_options options = {0};
+    int r = read_options(call, &options);
+
+    if (r >= 0)
+        r = read_symbols(call, "kernel-symbols", &kernel);
+    if (r >= 0)
+        r = read_symbols(call, "program-symbols", &program);
+    options.kernel_symbols = kernel;
+    options.program_symbols = program;
+    if (r >= 0)
+        r = load_whole_vms(call, &profile);
+    if (r >= 0)
+        r = guest_calls_pair(profile, call->query, &options, &calls);
+    if (r < 0)
+        return r;
+
+    size_t count = MIN(guest_calls_count(calls), query_limit(call->query) ?: SIZE_MAX);
+    if (call->format == FORMAT_CHROME)
+        return timeline_write(call, profile, calls, count);
+    if (call->format == FORMAT_TABLE || call_has(call, "per-function"))
+        return write_functions(call, calls);
+    return write_calls(call, profile, calls, count);
+}
