@@ -1,6 +1,7 @@
 /* Describes each list. */
 #include "top/levels.h"
 
+#include "hypercalls/counts.h"
 #include "output/cells.h"
 #include "views/memory.h"
 
@@ -109,12 +110,33 @@ static const struct level level_findings = {
     .has_stacks = true,
 };
 
+static int hypercalls_view(struct profile *profile, const struct query *query, json_t **out)
+{
+    return guest_counts_to_json(profile, query, GUEST_VIEW_HYPERCALLS, out);
+}
+
+static int vms_view(struct profile *profile, const struct query *query, json_t **out)
+{
+    return guest_counts_to_json(profile, query, GUEST_VIEW_VMS, out);
+}
+
+static const struct level level_hypercalls = {
+    .name = "hypercalls",
+    .identity = "pid,tid,abi,nr",
+    .columns = "count,tid,vcpu,abi,nr,name",
+    .empty = "No hypercalls.",
+    .view = hypercalls_view,
+};
+
 static const struct level level_vms = {
     .name = "vms",
-    .identity = "pid,tid,nr",
-    .columns = "count,pid,comm,tid,vcpu,nr,name",
-    .empty = "No hypercalls.",
-    .view = not_yet,
+    .by = "pid",
+    .identity = "pid,started",
+    .columns = "pid,comm,vcpus,hypercalls,guest_faults,host_faults,untraced",
+    .label = "comm",
+    .empty = "No hypercalls or guest faults.",
+    .view = vms_view,
+    .inner = &level_hypercalls,
 };
 
 const struct tab tabs[TAB_COUNT] = {

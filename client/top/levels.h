@@ -7,7 +7,7 @@
 
 struct level {
     const char *name;
-    const char *by;       /* a ranking's keys; NULL for a view */
+    const char *by;       /* its keys; a view has them only if it leads further in */
     const char *identity; /* the fields that tell its rows apart */
     const char *columns;
     const char *label;   /* the field that names a chosen row in the title */

@@ -192,7 +192,7 @@ int rows_refresh(struct top *top)
     AUTO(query_free) struct query *query = NULL;
     json_t *answer = NULL;
     size_t limit = (level->has_stacks ? FETCHED_STACKS : FETCHED_ROWS) * (top->search[0] ? WIDER : 1);
-    int r = top_query(top, level->view, level->by ?: "pid", &query);
+    int r = top_query(top, false, level->by ?: "pid", &query);
 
     r = r ?: query_set_limit(query, MAX(limit, top->row_limit));
     r = r
