@@ -22,7 +22,7 @@ bool filter_fault(struct filter *filter, const struct fault_row *fault);
 /* Whether any of `span` is within since and until, for this process. */
 bool filter_span(struct filter *filter, uint32_t process, struct span span);
 bool filter_loss(struct filter *filter, const struct loss_row *loss);
-/* True if the fault lacks the detail that a filter asks about, so that its failing proves nothing. */
+/* For a fault that failed: true if it failed only for lack of the details that the filters ask about. */
 bool filter_cannot_judge(struct filter *filter, const struct fault_row *fault);
 #define UNJUDGED_NOTE \
     "%" PRIu64 " faults were left out because they lack the detail that the filters ask about"

@@ -49,6 +49,8 @@ static int open_stream(struct output_file *file, const char *path)
     bool direct =
         starts_with(path, "/dev/std") || starts_with(path, "/dev/fd/") || (exists && !S_ISREG(old.st_mode));
 
+    if (!*path)
+        return -ENOENT;
     /* Replace what a link points to, not the link. */
     file->path = exists && !direct ? realpath(path, NULL) : strdup(path);
     if (!file->path)
@@ -62,6 +64,9 @@ static int open_stream(struct output_file *file, const char *path)
 
         if (fd < 0)
             return fd;
+        /* The umask does not apply to a file that is replaced. Some file systems have no modes. */
+        if (exists)
+            (void)fchmod(fd, old.st_mode & 0777);
         file->stream = fdopen(fd, "w");
         if (file->stream)
             take_fd(&fd);

@@ -14,6 +14,17 @@ enum verdict {
     FAILS,
 };
 
+enum detail {
+    DETAIL_KIND = 1,
+    DETAIL_MODE = 2,
+    DETAIL_CAUSE = 4,
+    DETAIL_SEVERITY = 8,
+    DETAIL_MAPPING = 16,
+    DETAIL_FRAME = 32,
+    DETAIL_STACK = 64,
+    DETAIL_THREAD = 128,
+};
+
 /* Verdicts by row id, for the rows that the table had at the start. */
 struct memo {
     uint8_t *verdicts;
@@ -184,31 +195,51 @@ bool filter_event(struct filter *filter, uint32_t thread, struct span span)
             filter_span(filter, profile_thread(filter->profile, thread)->process, span));
 }
 
+static bool stack_passes(struct filter *filter, const struct fault_row *fault)
+{
+    if (fault->stack || !filter->stacks.active)
+        return memo_passes(filter, &filter->stacks, fault->stack, decide_stack);
+    return passes_under(filter, 0, fault->frame);
+}
+
+/* Whether no filter rules the fault out, leaving aside those that ask about the details in `ignored`. */
+static bool fault_passes(struct filter *filter, const struct fault_row *fault, unsigned ignored)
+{
+    return (ignored & DETAIL_KIND || filter->kinds[fault->kind]) &&
+           (ignored & DETAIL_MODE || filter->modes[fault->mode]) &&
+           (ignored & DETAIL_CAUSE || filter->causes[fault->cause]) &&
+           (ignored & DETAIL_SEVERITY || !filter->major_only || fault->severity == SEVERITY_MAJOR) &&
+           (ignored & DETAIL_MAPPING || filter_mapping(filter, fault->mapping)) &&
+           (ignored & DETAIL_FRAME || memo_passes(filter, &filter->frames, fault->frame, decide_frame)) &&
+           (ignored & DETAIL_STACK || stack_passes(filter, fault)) &&
+           (ignored & DETAIL_THREAD || filter_thread(filter, fault->thread)) &&
+           (!filter->has_window ||
+            filter_span(filter, profile_thread(filter->profile, fault->thread)->process, fault->span));
+}
+
 bool filter_fault(struct filter *filter, const struct fault_row *fault)
 {
-    if (!filter->kinds[fault->kind] || !filter->modes[fault->mode] || !filter->causes[fault->cause] ||
-        (filter->major_only && fault->severity != SEVERITY_MAJOR))
-        return false;
-    if (!filter_mapping(filter, fault->mapping) ||
-        !memo_passes(filter, &filter->frames, fault->frame, decide_frame))
-        return false;
-    if (filter->stacks.active &&
-        !(fault->stack ? memo_passes(filter, &filter->stacks, fault->stack, decide_stack)
-                       : passes_under(filter, 0, fault->frame)))
-        return false;
-    return filter_event(filter, fault->thread, fault->span);
+    return fault_passes(filter, fault, 0);
+}
+
+static unsigned missing_details(const struct fault_row *fault)
+{
+    bool folded = fault->flags & FAULT_OTHER;
+
+    return (fault->kind ? 0 : DETAIL_KIND) | (fault->mode ? 0 : DETAIL_MODE) |
+           (fault->cause ? 0 : DETAIL_CAUSE) | (fault->severity ? 0 : DETAIL_SEVERITY) |
+           (fault->mapping || !folded ? 0 : DETAIL_MAPPING) | (fault->frame || !folded ? 0 : DETAIL_FRAME) |
+           (fault->stack ? 0 : DETAIL_STACK) | (fault->thread ? 0 : DETAIL_THREAD);
 }
 
 bool filter_cannot_judge(struct filter *filter, const struct fault_row *fault)
 {
-    if (fault->flags & FAULT_UNTRACED)
-        return false;
-    if (!fault->thread && filter->threads.active)
-        return true;
-    bool lacks_detail = (filter->stacks.active && !fault->stack) ||
-                        ((fault->flags & FAULT_OTHER) && ((filter->frames.active && !fault->frame) ||
-                                                          (filter->mappings.active && !fault->mapping)));
-    return lacks_detail && filter_event(filter, fault->thread, fault->span);
+    unsigned missing = missing_details(fault);
+    bool overran = filter->overran;
+    bool might_pass = missing && !(fault->flags & FAULT_UNTRACED) && fault_passes(filter, fault, missing);
+
+    filter->overran = overran;
+    return might_pass;
 }
 
 bool filter_overran_window(const struct filter *filter)

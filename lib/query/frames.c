@@ -76,9 +76,6 @@ static bool is_programs_own(const struct profile *profile, const struct shown_fr
         return false;
     if (shown->object && is_runtime_object(profile_text(profile, shown->object)))
         return false;
-    /* Inlined from the standard library's headers, where the debug data may give just a short name. */
-    if (shown->inlined && shown->source && strstr(profile_text(profile, shown->source), "/include/c++/"))
-        return false;
     return !shown->function || !is_runtime_function(profile_text(profile, shown->function));
 }
 

@@ -9,24 +9,45 @@ static bool glob_matches(const char *pattern, const char *text, int flags)
     /* "[heap]" is a name, not a set of letters. */
     bool literal = pattern[0] == '[' && strchr(pattern, ']') == pattern + strlen(pattern) - 1;
 
-    return streq(pattern, text) || (!literal && fnmatch(pattern, text, flags) == 0);
+    /* A backslash is itself: unit names, and bytes that are not UTF-8, are written with "\xNN". */
+    return streq(pattern, text) || (!literal && fnmatch(pattern, text, flags | FNM_NOESCAPE) == 0);
+}
+
+static const char *skip_folder(const char *path, const char *folder)
+{
+    size_t length = strlen(folder);
+
+    return starts_with(path, folder) && (!path[length] || path[length] == '/') ? path + length : NULL;
 }
 
 static bool cgroup_matches(const char *pattern, const char *cgroup)
 {
-    static const char mount[] = "/sys/fs/cgroup/";
-
-    if (starts_with(pattern, mount))
-        pattern += strlen(mount);
-    if (starts_with(pattern, "unified/"))
-        pattern += strlen("unified/");
+    pattern = skip_folder(pattern, "/sys/fs/cgroup/unified") ?: skip_folder(pattern, "/sys/fs/cgroup") ?: pattern;
     pattern += pattern[0] == '/';
-    return !*pattern || glob_matches(pattern, cgroup + (cgroup[0] == '/'), FNM_LEADING_DIR);
+    AUTO_FREE char *trimmed = strndup(pattern, strlen(pattern) - ends_with(pattern, "/"));
+
+    return trimmed && (!*trimmed || glob_matches(trimmed, cgroup + (cgroup[0] == '/'), FNM_LEADING_DIR));
+}
+
+/* Where the function's own parameter list opens, or NULL. Only qualifiers may follow that list. */
+static const char *find_parameters(const char *function)
+{
+    const char *close = strrchr(function, ')');
+    int depth = 0;
+
+    if (!close || (close[1] && close[1] != ' '))
+        return NULL;
+    for (const char *c = close; c > function; c--) {
+        depth += (*c == ')') - (*c == '(');
+        if (depth == 0)
+            return c;
+    }
+    return NULL;
 }
 
 static bool bare_name_matches(const char *pattern, const char *function)
 {
-    const char *parameters = strrchr(function, '(');
+    const char *parameters = find_parameters(function);
     AUTO_FREE char *name = parameters ? strndup(function, parameters - function) : NULL;
 
     return name && glob_matches(pattern, name, 0);

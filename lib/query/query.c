@@ -129,7 +129,7 @@ static int parse_bound(const char *value, struct time_bound *bound)
 {
     bound->from_start = value[0] == '+';
     if (parse_duration(value + bound->from_start, &bound->ns) < 0)
-        return parse_iso_time(value, &bound->ns);
+        return bound->from_start ? -EINVAL : parse_iso_time(value, &bound->ns);
     if (!bound->from_start && isalpha((unsigned char)value[strlen(value) - 1]))
         bound->ns = MAX(clock_ns(CLOCK_REALTIME) - bound->ns, 0);
     return 0;

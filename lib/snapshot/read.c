@@ -11,6 +11,7 @@
 /* Offsets in SQLite's file header. */
 #define HEADER_SIZE 100
 #define HEADER_PAGE_SIZE 16
+#define HEADER_JOURNAL_MODES 18
 #define HEADER_PAGE_COUNT 28
 #define HEADER_USER_VERSION 60
 #define HEADER_APPLICATION_ID 68
@@ -125,16 +126,30 @@ static int open_image(const void *data, size_t size, sqlite3 **db)
                : -EBADMSG;
 }
 
+/* SQLite opens no image in memory that is marked for a write-ahead log, as some database browsers leave it.
+ */
+static const void *without_wal_mark(const void *data, size_t size, struct buffer *copy)
+{
+    static const char rollback[] = {1, 1};
+
+    if (memcmp((const char *)data + HEADER_JOURNAL_MODES, rollback, sizeof(rollback)) == 0 ||
+        buffer_append(copy, data, size) < 0)
+        return data;
+    memcpy(copy->data + HEADER_JOURNAL_MODES, rollback, sizeof(rollback));
+    return copy->data;
+}
+
 int snapshot_read_memory(const void *data, size_t size, const char *name, struct profile *profile,
                          struct error *error)
 {
     AUTO(loader_free) struct loader *loader = NULL;
+    AUTO_BUFFER struct buffer copy = {0};
     AUTO(sqlite3_close) sqlite3 *db = NULL;
     int r = check_header(data, size, name, error);
 
     if (r < 0)
         return r;
-    r = loader_new(profile, &loader) ?: open_image(data, size, &db);
+    r = loader_new(profile, &loader) ?: open_image(without_wal_mark(data, size, &copy), size, &db);
     for (int table = 0; r == 0 && table < TABLE_COUNT; table++) {
         r = read_table(db, table, loader);
         if (r == -EBADMSG)

@@ -28,6 +28,8 @@ int reply_with_report(FILE *stream, struct profile *profile, const struct query 
         return r;
     buffer_printf(&text, "{\"parameters\":");
     varlink_append_json(&text, report_summary_json(report));
+    if (text.error)
+        return text.error;
     text.size--; /* Reopens the summary, to add the rows. */
     buffer_printf(&text, ",\"rows\":[");
     for (size_t i = 0; r == 0 && i < report_count(report); i++) {
