@@ -100,9 +100,9 @@ static const struct option_spec options[] = {
 
 VERB(.name = "hypercalls", .position = 65, .operands = "[FILE...]",
      .summary = "count what VMs ask of the host, or time a guest's calls",
-     .description = "Counts hypercalls per VM, vCPU and number. With --calls, a table has a row for each\n"
-                    "guest function, and the other formats one for each call; --kernel-symbols and\n"
-                    "--program-symbols are then the guest's.",
+     .description = "Counts hypercalls per VM, vCPU and number. With --calls, a table has a row for\n"
+                    "each guest function, and the other formats one for each call; --kernel-symbols\n"
+                    "and --program-symbols are then the guest's.",
      .examples = "  faultctl hypercalls --since 1m\n"
                  "  faultctl hypercalls --guest-faults -p 4242\n"
                  "  faultctl hypercalls --calls --program-symbols app.nm --within main guest.dat\n"
