@@ -1,7 +1,7 @@
 /* The fault samples of Kona, Eden and fltrace. */
 #include "base/table.h"
 #include "model/words.h"
-#include "recordings/formats/fault_header.h"
+#include "recordings/formats/fault_time.h"
 #include "recordings/formats/format.h"
 #include "recordings/input/csv.h"
 
@@ -10,9 +10,6 @@
 
 #define KIND_MASK 31
 #define SAMPLER_FRAMES 2
-/* Whole numbers in this range are Unix seconds (2001 to 2096) unless the file has others. */
-#define FIRST_UNIX_SECOND UINT64_C(1000000000)
-#define LAST_UNIX_SECOND UINT64_C(4000000000)
 
 /* A backtrace's text, parsed once. */
 struct known_trace {
@@ -26,7 +23,7 @@ struct csv_reader {
     struct reading *reading;
     struct fault_header header;
     bool has_header;
-    int time_scale; /* the power of ten that makes nanoseconds of the time column; 0 until the first row */
+    int64_t time_unit; /* 0 until the first row */
     struct table *traces;
     struct known_trace model; /* the file's first */
     bool prefix_varies, site_varies, ip_is_first, ip_is_third;
@@ -65,42 +62,14 @@ static int parse_address(struct slice cell, uint64_t *out)
     return !*at || streq(at, ".0") || streq(at, ",0") ? 0 : -EINVAL;
 }
 
-/* The first row settles the unit, so that a later "1700000002" among fractions is still seconds. */
-static int choose_time_scale(struct csv_reader *reader, struct slice cell)
-{
-    uint64_t value = 0;
-    bool whole = false;
-    int r = csv_number(cell, 0, true, &value, &whole);
-
-    if (r < 0)
-        return r;
-    bool unix_seconds = value >= FIRST_UNIX_SECOND && value <= LAST_UNIX_SECOND;
-    bool kona = streq(reader->header.names[COLUMN_TIME], "time");
-    if (!kona && whole && !unix_seconds && csv_number(cell, 0, false, &value, &whole) == -EDOM)
-        return -EDOM;
-    reader->time_scale = kona || !whole || unix_seconds ? 9 : 3;
-    return 0;
-}
-
 static int parse_time(struct csv_reader *reader, int64_t *out_ns)
 {
     struct slice cell = cell_of(reader, COLUMN_TIME);
-    const char *at = cell.text;
-    uint64_t ns = 0;
-    bool whole = false;
-    int r = reader->time_scale ? 0 : choose_time_scale(reader, cell);
+    int r = reader->time_unit
+                ? 0
+                : fault_time_choose_unit(reader->reading, &reader->header, cell, &reader->time_unit);
 
-    if (r < 0)
-        return r;
-    if (reader->time_scale == 9 && *skip_digits(at) == '.' && scan_time(&at, out_ns) && !*at)
-        return 0;
-    at = cell.text;
-    if (scan_decimal(&at, &ns) && !*at)
-        r = __builtin_mul_overflow(ns, reader->time_scale == 9 ? SECOND : MICROSECOND, &ns) ? -EINVAL : 0;
-    else
-        r = csv_number(cell, reader->time_scale, reader->time_scale == 9, &ns, &whole);
-    *out_ns = (int64_t)ns;
-    return r >= 0 && ns > INT64_MAX ? -EINVAL : r;
+    return r < 0 ? r : fault_time_parse(cell, reader->time_unit, out_ns);
 }
 
 static int parse_kind(struct slice cell, uint8_t *out)
@@ -224,6 +193,10 @@ static int refuse_cell(struct csv_reader *reader, int code)
                           "%s '%.40s' may hold a decimal mark or a thousands separator; save the file "
                           "without thousands separators",
                           name, text);
+    if (code == -ERANGE)
+        return lines_fail(
+            lines, "%s '%.40s' has a fraction, as seconds do, but the rows above are whole microseconds",
+            name, text);
     return code == -EINVAL ? lines_reject(lines, "'%.40s' is not a value of %s", text, name) : code;
 }
 

@@ -40,7 +40,7 @@ static bool parse_task(const char *line, const char *end, struct task *task)
     return true;
 }
 
-static bool scan_stamp(const char **cursor, int64_t *time_ns)
+static inline bool scan_stamp(const char **cursor, int64_t *time_ns)
 {
     const char *at = skip_blanks(*cursor);
 

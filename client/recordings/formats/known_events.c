@@ -54,7 +54,7 @@ struct fault fault_of_event(const struct event *event, enum known_event type)
     };
 }
 
-static bool scan_whole_number(const char **at, uint64_t *out)
+static inline bool scan_whole_number(const char **at, uint64_t *out)
 {
     const char *end = *at;
     uint64_t value = 0;

@@ -1,16 +1,12 @@
-/* trace-cmd's trace.dat, through libtracecmd. */
+/* trace-cmd's trace.dat. libtracecmd reads its event formats, symbols and task names. */
 #include "recordings/formats/crash_guard.h"
-#include "recordings/formats/dat_options.h"
+#include "recordings/formats/dat_records.h"
 #include "recordings/formats/format.h"
-#include "recordings/input/progress.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <trace-cmd.h>
-
-#define MAX_BUFFERS 256
-#define PROGRESS_STEP 65536
 
 struct dat_reader {
     struct reading *reading;
@@ -18,7 +14,6 @@ struct dat_reader {
     struct dat_options options;
     struct trace_seq text;
     struct progress progress;
-    uint64_t events;
     uint64_t lost;
     int result;
 
@@ -144,26 +139,21 @@ static const struct task *task_of(struct dat_reader *reader, int tid)
     return &reader->task;
 }
 
-static int take_record(UNUSED struct tracecmd_input *input, struct tep_record *record, UNUSED int cpu,
-                       void *data)
+static int take_record(void *data, struct tep_record *record)
 {
     struct dat_reader *reader = data;
     struct reading *reading = reader->reading;
 
-    if (reader->result != 0)
-        return -1;
     if (record->missed_events) {
         reading_lost(reading, (uint64_t)MAX(record->missed_events, 0));
         reader->lost += (uint64_t)MAX(record->missed_events, 1);
     }
+    reading->lines.number++;
     struct tep_event *format = record->size >= 8 ? tep_find_event_by_record(reader->tep, record) : NULL;
     if (!format || record->ts > INT64_MAX) {
-        reading->lines.number = ++reader->events;
         reader->result = lines_reject(&reading->lines, "the file does not describe its type");
         return reader->result;
     }
-    if (++reader->events % PROGRESS_STEP == 0)
-        progress_update(&reader->progress, reader->events);
     if (format != reader->format)
         choose_format(reader, format);
     reader->record = record;
@@ -180,24 +170,6 @@ static int take_record(UNUSED struct tracecmd_input *input, struct tep_record *r
     return reader->result;
 }
 
-static int read_buffers(struct dat_reader *reader, struct tracecmd_input *top)
-{
-    struct tracecmd_input *buffers[MAX_BUFFERS] = {top};
-    int count = 1, r = 0;
-
-    for (int i = 0; r == 0 && i < tracecmd_buffer_instances(top); i++) {
-        if (count < MAX_BUFFERS && (buffers[count] = tracecmd_buffer_instance_handle(top, i)))
-            count++;
-        else
-            r = -1;
-    }
-    if (r == 0)
-        r = tracecmd_iterate_events_multi(buffers, count, take_record, reader);
-    while (count > 1)
-        tracecmd_close(buffers[--count]);
-    return r < 0 ? -EBADMSG : 0;
-}
-
 static int read_records(struct dat_reader *reader, int fd)
 {
     int own_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
@@ -212,7 +184,8 @@ static int read_records(struct dat_reader *reader, int fd)
         return -EBADMSG;
     reader->tep = tracecmd_get_tep(input);
     trace_seq_init(&reader->text);
-    int r = read_buffers(reader, input);
+    int r = dat_records_read(fd, &reader->options, tep_get_header_page_size(reader->tep), take_record, reader,
+                             &reader->progress);
     trace_seq_destroy(&reader->text);
     tracecmd_close(input);
     return r;
@@ -228,7 +201,7 @@ static int read_trace_dat(struct reading *reading)
     if (fd < 0)
         return stream_explain(fd, reading->name, reading->error);
     reading->lines.unit = "event";
-    reader.progress = progress_start(reading->name, 0, "events");
+    reader.progress = progress_start(reading->name, 0, "bytes");
     int r = dat_options_read(fd, reading->tally, &reader.options);
     if (r >= 0 && reading->tally) {
         tally_set_host(reading->tally, slice_of(reader.options.host));
@@ -238,9 +211,13 @@ static int read_trace_dat(struct reading *reading)
     if (r >= 0)
         r = read_records(&reader, fd);
     crash_guard_end(&guard);
+    buffer_release(&reader.options.cpus);
     progress_finish(&reader.progress);
     if (reader.result < 0)
         return reader.result;
+    if (reader.options.is_latency_text)
+        return error_set(reading->error, -EINVAL, "%s holds a latency tracer's text, and no events",
+                         reading->name);
     if (r == -EPROTONOSUPPORT)
         return error_set(reading->error, r, "%s is not a trace.dat of version 6 or 7", reading->name);
     if (r == -EBADMSG)

@@ -47,18 +47,20 @@ static inline bool is_digit(char c)
 
 static inline bool is_name_char(char c)
 {
-    return (unsigned char)((c | 0x20) - 'a') < 26 || is_digit(c) || c == '_';
+    static const bool table[256] = {
+        ['0' ... '9'] = true, ['A' ... 'Z'] = true, ['_'] = true, ['a' ... 'z'] = true};
+
+    return table[(unsigned char)c];
 }
 
-/* 16 for any other character. A table, because digits and letters alternate too freely to predict. */
-static inline unsigned hex_digit(char c)
+/* Above 15 for any other character. A table, because digits and letters alternate too freely to predict. */
+static inline uint64_t hex_digit(char c)
 {
     static const uint8_t plus_one[256] = {
         ['0'] = 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, ['A'] = 11, 12, 13, 14, 15, 16, ['a'] = 11, 12, 13, 14, 15, 16,
     };
-    unsigned value = plus_one[(unsigned char)c];
 
-    return value ? value - 1 : 16;
+    return plus_one[(unsigned char)c] - UINT64_C(1);
 }
 
 static inline const char *skip_blanks(const char *at)
@@ -108,9 +110,12 @@ static inline bool scan_char(const char **at, char c)
 
 static inline bool scan_text(const char **at, const char *text)
 {
-    if (**at != text[0] || !starts_with(*at, text))
-        return false;
-    *at += strlen(text);
+    size_t size = 0;
+
+    for (; text[size]; size++)
+        if ((*at)[size] != text[size])
+            return false;
+    *at += size;
     return true;
 }
 
@@ -119,9 +124,11 @@ static inline bool scan_decimal(const char **at, uint64_t *out)
     const char *p = *at;
     uint64_t value = 0;
 
-    for (; is_digit(*p); p++)
-        if (__builtin_mul_overflow(value, 10, &value) || __builtin_add_overflow(value, *p - '0', &value))
+    for (; is_digit(*p); p++) {
+        if (value >= UINT64_MAX / 10 && (value > UINT64_MAX / 10 || (uint64_t)(*p - '0') > UINT64_MAX % 10))
             return false;
+        value = value * 10 + (uint64_t)(*p - '0');
+    }
     if (p == *at)
         return false;
     *at = p;
@@ -153,7 +160,7 @@ static inline bool scan_hex(const char **at, uint64_t *out)
     const char *digits = *at + (has_hex_prefix(*at) ? 2 : 0), *p = digits;
     uint64_t value = 0;
 
-    for (unsigned digit; (digit = hex_digit(*p)) < 16; p++)
+    for (uint64_t digit; (digit = hex_digit(*p)) < 16; p++)
         value = value << 4 | digit;
     if (p == digits || p - digits > 16)
         return false;

@@ -1,0 +1,9 @@
+/* ftrace's lines, payloads and markers. */
+#include "fuzz.h"
+#include "recordings/formats/format.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    fuzz_recording(&ftrace_reader, data, size);
+    return 0;
+}
