@@ -18,7 +18,7 @@ static int check_event(struct event_sink *sink, const struct event *event)
     event->decode(event, &checker->fields);
     int count = checker->fields.error
                     ?: columns_spread(checker->columns, event->name, &checker->fields, true, &cells);
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; cells && i < count; i++) {
         if (cells[i].type != FIELD_NUMBER)
             continue;
         AUTO(json_decref)

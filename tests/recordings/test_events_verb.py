@@ -68,7 +68,8 @@ def test_time_keeps_nine_decimals_and_may_be_relative(faultctl):
 
 
 def test_pandas_reads_the_right_types(faultctl):
-    trace = event("1.25", "e: n=007 neg=-4 name=a,b x=0x10 load={1}") + event("2.5", "e: n=1 neg=2 name=c x=0x1 load={}")
+    trace = event("1.25", "e: n=007 neg=-4 name=a,b x=0x10 load={1}")
+    trace += event("2.5", "e: n=1 neg=2 name=c x=0x1 load={}")
     frame = pandas.read_csv(io.StringIO(faultctl.text("events", "-e", "e", "--format", "csv", "-", input=trace)))
     assert {name: frame[name].dtype.kind for name in ("Time", "__pid", "n", "neg", "load0", "name", "x")} == {
         "Time": "f", "__pid": "i", "n": "i", "neg": "i", "load0": "i", "name": "O", "x": "O"}
@@ -76,7 +77,8 @@ def test_pandas_reads_the_right_types(faultctl):
 
 
 def test_text_stays_text(faultctl):
-    trace = event("1.0", "e: a==1+1 b=@x c=-2+3 d=+1 n=-5 t=\x1b[2J", task="=cmd|' /C-7").encode() + b"\xff-8 [0] 2.0: e:"
+    trace = event("1.0", "e: a==1+1 b=@x c=-2+3 d=+1 n=-5 t=\x1b[2J", task="=cmd|' /C-7").encode()
+    trace += b"\xff-8 [0] 2.0: e:"
     answers = {name: faultctl.text("events", "--format", name, "-", input=trace, encoding=None).decode()
                for name in ("csv", "table", "json", "jsonl")}
     row = next(csv.DictReader(io.StringIO(answers["csv"])))

@@ -62,7 +62,7 @@ def test_spreadsheet_forms(faultctl, text):
 
 
 @pytest.mark.parametrize("text, cause", [
-    (table(separator=";").replace(";3;33;", ";1,234;33;"), "line 2: pages '1,234' may hold a decimal mark"),
+    (table(separator=";").replace(";3;33;", ";1,000;33;"), "line 2: pages '1,000' may hold a decimal mark"),
     ("time,ip,IP\n1,0x1,0x2\n", "two columns named ip"),
     ("kind,ip\n1,0x1\n", "no column named time"),
     ("time,ip,btrace\n1,0x1," + "0x1|" * 3000, "limit of 2048"),
@@ -72,8 +72,14 @@ def test_what_cannot_be_decided_is_named(faultctl, text, cause):
 
 
 def test_bad_rows_are_reported(faultctl):
-    result = faultctl.run("report", "-", input=table().replace("1700000001.5", "1700000001,5").replace(",1,3,", ",x,3,"))
+    text = table().replace("1700000001.5", "1700000001,5").replace(",1,3,", ",x,3,")
+    result = faultctl.run("report", "-", input=text)
     assert "2 lines could not be read; the first is line 3" in result.stderr and "decimal comma" in result.stderr
+
+
+def test_thousands_separators_in_whole_numbers_and_unix_milliseconds(faultctl):
+    text = 'time,ip,pages,tid\n1700000000500,"401,340",2,4.200\n'
+    assert faultctl.counts("time,ip,tid", "--interval", "1ms", "-", input=text) == {(1700000000.5, "0x401340", 4200): 2}
 
 
 def test_older_files_have_microseconds_and_kind(faultctl):

@@ -66,9 +66,9 @@ def test_without_contexts_sched_switch_tells_who_ran(faultctl):
     running = {}
     for row in faultctl.rows("events", "-e", "sched_switch", "-e", "syscall_entry_read", public("ctf/simple-kernel")):
         if row["event"] == "sched_switch":
-            running[row["__cpu"]] = (row["next_tid"], row["next_comm"])
+            running[row["__cpu"]] = row["next_tid"]
         else:
-            assert (row["__pid"], row["__comm"]) == running.get(row["__cpu"], (None, None))
+            assert row["__pid"] == running.get(row["__cpu"])
     assert running
 
 

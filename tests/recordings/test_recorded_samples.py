@@ -69,6 +69,13 @@ def test_a_local_file_at_a_recorded_path_is_used_only_on_request(faultctl, tmp_p
     assert SITES.items() <= sites(faultctl, SAMPLES / "tables.dat", "--sysroot", tmp_path).items()
 
 
+def test_offsets_come_from_the_binary_where_its_code_is_not_at_its_own_address(faultctl, tmp_path):
+    """lld puts the code of address 0x1310 at file offset 0x310."""
+    write(tmp_path, "code.s", ".type spans_it, @function\nspans_it: .fill 0x400, 1, 0x90\n.size spans_it, 0x400\n")
+    subprocess.run(["cc", "-fuse-ld=lld", "-shared", "-nostdlib", "-o", "tables", "code.s"], cwd=tmp_path, check=True)
+    assert faultctl.counts("function", SAMPLES / "tables.dat", "--binary", tmp_path / "tables")["spans_it"] >= 820
+
+
 def test_a_perf_chain_starts_at_the_faulting_code(faultctl):
     rows = faultctl.rows("report", "--by", "stack", "--function", "_dl_start", SAMPLES / "tables.perf-script.txt")
     assert {tuple(column(row["stack"], "function")) for row in rows} == {("_dl_start", "_dl_start_user")}

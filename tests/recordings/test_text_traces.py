@@ -101,6 +101,11 @@ def test_deep_compression_is_refused(faultctl, tmp_path):
     assert "levels" in faultctl.error("report", write(tmp_path, "input", content))
 
 
+def test_a_trace_without_faults_says_so(faultctl):
+    assert "no page faults" in faultctl.text("report", "-", input=event("1.0", "sched_wakeup: pid=1"))
+    assert "no page faults" not in faultctl.text("report", "--since", 2, "-", input=fault("1.0"))
+
+
 def test_input_format_skips_detection(faultctl):
     assert faultctl.rows("report", "--input-format", "ftrace", "-", input="") == []
     assert "yaml" in faultctl.error("report", "--input-format", "yaml", "-", status=2)

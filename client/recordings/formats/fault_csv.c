@@ -6,6 +6,8 @@
 #include "recordings/input/csv.h"
 
 #include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <xxhash.h>
 
 #define KIND_MASK 31
@@ -47,19 +49,28 @@ static int parse_whole(struct slice cell, uint64_t *out)
     if (!at || (scan_number(&at, out) && !*at))
         return 0;
     int r = csv_number(cell, 0, false, out, &whole);
+    /* "4,200" is whole only if the mark separates thousands; "4,000" is whole either way. */
+    if (r == -EDOM && !ends_with(cell.text, "000"))
+        return csv_number(cell, 3, true, out, &whole);
     return r >= 0 && !whole ? -EINVAL : r;
 }
 
-/* A spreadsheet leaves "401310.0" of an address that looks decimal. */
+/* A spreadsheet leaves "401310.0" or "401,310" of an address that looks decimal. */
 static int parse_address(struct slice cell, uint64_t *out)
 {
     const char *at = cell.text;
+    char digits[24];
 
     if (!at || !*at || streq(at, "(nil)"))
         return 0;
-    if (!scan_hex(&at, out))
-        return -EINVAL;
-    return !*at || streq(at, ".0") || streq(at, ",0") ? 0 : -EINVAL;
+    if (scan_hex(&at, out) && !*at)
+        return 0;
+    int r = strpbrk(cell.text, "eExX") ? -EINVAL : parse_whole(cell, out);
+    if (r < 0)
+        return r;
+    snprintf(digits, sizeof(digits), "%" PRIu64, *out);
+    at = digits;
+    return scan_hex(&at, out) ? 0 : -EINVAL;
 }
 
 static int parse_time(struct csv_reader *reader, int64_t *out_ns)

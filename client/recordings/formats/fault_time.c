@@ -44,9 +44,13 @@ int fault_time_choose_unit(struct reading *reading, const struct fault_header *h
                          "tstamp has no fraction, so it is read as microseconds since "
                          "the start; if it is Unix seconds, name the column time.");
     *out = seconds ? SECOND : MICROSECOND;
+    /* No Unix time in seconds is that large: it is in milliseconds, or finer. */
+    for (; is_kona && *out > 1 && value >= FIRST_UNIX_SECOND * 1000; value /= 1000)
+        *out /= 1000;
     return 0;
 }
 
+/* A unit is a power of ten, whose exponent is the number of its trailing zero bits. */
 int fault_time_parse(struct slice cell, int64_t unit, int64_t *out_ns)
 {
     const char *at = cell.text;
@@ -58,7 +62,7 @@ int fault_time_parse(struct slice cell, int64_t unit, int64_t *out_ns)
     at = cell.text;
     if (scan_decimal(&at, &value) && !*at)
         return __builtin_mul_overflow(value, unit, out_ns) ? -EINVAL : 0;
-    int r = csv_number(cell, unit == SECOND ? 9 : 3, unit == SECOND, &value, &whole);
+    int r = csv_number(cell, __builtin_ctzll((uint64_t)unit), unit == SECOND, &value, &whole);
     if (r < 0 || value > INT64_MAX)
         return r < 0 ? r : -EINVAL;
     *out_ns = (int64_t)value;

@@ -229,5 +229,9 @@ int tally_store(struct tally *tally)
         store_page(tally, table_row(tally->pages, id));
     store_log(tally);
     hint_at_names(tally);
+    if (!table_count(tally->counts) && !tally->log.size && !tally->has_faults &&
+        tally->span.first_ns != INT64_MAX)
+        profile_add_note(tally->profile,
+                         "The recording holds no page faults; `events --list` shows what it holds.");
     return profile_error(tally->profile);
 }

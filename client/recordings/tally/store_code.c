@@ -43,12 +43,13 @@ static void place_by_address(struct tally *tally, uint32_t task, struct site sit
 {
     struct profile *profile = tally->profile;
     const struct region *region = find_code(tally, task, site.address - place->is_return);
+    text_id holder = region && !site.object ? region->name : site.object;
 
     if (region && region->is_file) {
         place->object = tally_store_object(tally, region);
         place->offset = site.address - region->start + region->offset;
-    } else if (region || site.object) {
-        place->object = put_object(profile, site.object ?: region->name, OBJECT_GENERATED);
+    } else if (holder) {
+        place->object = put_object(profile, holder, OBJECT_GENERATED);
         place->offset = site.address;
     } else if (site.symbol) {
         place->offset = site.address;

@@ -213,6 +213,7 @@ void tally_fault(struct tally *tally, const struct fault *fault)
     uint32_t task = task_id(tally, &fault->task);
 
     note_time(tally, fault->time_ns);
+    tally->has_faults = true;
     if (!in_window(tally, fault->time_ns) || fault->weight == 0)
         return;
     struct count_row row = {

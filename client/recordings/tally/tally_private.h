@@ -89,6 +89,7 @@ struct tally {
     uint32_t page_size;
     struct span span;
     int64_t last_ns;
+    bool has_faults; /* in the window or not */
 
     struct table *tasks, *owners, *counts, *chains, *pages, *samplers, *load_addresses;
     struct buffer spaces;     /* of struct address_space */
