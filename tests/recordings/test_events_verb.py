@@ -42,6 +42,7 @@ def test_payloads(faultctl, body, name, fields):
     ("  a b-c:[1]/d-12 [003] 1.5:", ("a b-c:[1]/d", 12, None, 3)),
     ("x-1 [2] y-34 (   30) [001] dNh.. 1.5:", ("x-1 [2] y", 34, 30, 1)),
     ("\t<...>-5 (-------) [000] .... 1500000000:", (None, 5, None, 0)),
+    ("mine:             a: b-5 [000] 1.5:", ("a: b", 5, None, 0)),
     ("   #1-5 [000] 1,5:", ("#1", 5, None, 0)),
 ])
 def test_headers(faultctl, header, expected):

@@ -1,6 +1,8 @@
 /* Parses "COMM-PID (TGID) [CPU] FLAGS TIME: NAME: payload". */
 #include "recordings/formats/format.h"
 
+#define COMM_WIDTH 16
+
 static const char *back_over_blanks(const char *line, const char *at)
 {
     while (at > line && is_blank(at[-1]))
@@ -13,6 +15,14 @@ static const char *back_over_digits(const char *line, const char *at)
     while (at > line && is_digit(at[-1]))
         at--;
     return at;
+}
+
+/* trace-cmd puts "INSTANCE: " before the COMM, which it pads to a width that no real one reaches. */
+static struct slice without_instance(struct slice comm)
+{
+    const char *colon = comm.size > COMM_WIDTH ? memmem(comm.text, comm.size - COMM_WIDTH, ": ", 2) : NULL;
+
+    return colon ? slice_trim(slice_between(colon + 1, slice_end(comm))) : comm;
 }
 
 /* COMM may hold any character, so the task is read backwards from the CPU's bracket at `end`. */
@@ -34,7 +44,7 @@ static bool parse_task(const char *line, const char *end, struct task *task)
     const char *digits = at = back_over_digits(line, at);
     if (at == line || at[-1] != '-' || !scan_id(&digits, &task->tid))
         return false;
-    task->comm = slice_between(line, at - 1);
+    task->comm = without_instance(slice_between(line, at - 1));
     if (slice_is(task->comm, "<...>"))
         task->comm = (struct slice){0};
     return true;

@@ -11,9 +11,12 @@ struct text_reader {
     uint64_t first_raw_line;
 };
 
-/* "CPU:5 [LOST 12 EVENTS]" from the kernel, "CPU:5 [12 EVENTS DROPPED]" from trace-cmd. */
+/* "CPU:5 [LOST 12 EVENTS]" from the kernel, "CPU:5 [12 EVENTS DROPPED]" from trace-cmd, perhaps after
+ * the name of an instance. */
 static bool parse_loss(const char *at, uint64_t *count)
 {
+    if (!starts_with(at, "CPU:") && *skip_name(at) == ':')
+        at = skip_blanks(skip_word(at));
     if (!scan_text(&at, "CPU:"))
         return false;
     at = skip_blanks(skip_digits(skip_blanks(at)));

@@ -202,7 +202,7 @@ static void hint_at_names(struct tally *tally)
                          "The recording has no mappings. To name its code, give --maps (a copy "
                          "of /proc/PID/maps) and --binary or --sysroot; a program that is "
                          "not position-independent needs only --binary.");
-    else if (unnamed && !options->binary && !options->sysroot && !options->keep_timeline)
+    else if (unnamed && !options->binary && !options->sysroot)
         profile_add_note(tally->profile, "To name functions, give the recorded program with --binary, or the "
                                          "recorded machine's files with --sysroot.");
 }
@@ -212,7 +212,7 @@ int tally_store(struct tally *tally)
     static void (*const store[])(struct tally *, const struct count_row *) = {
         [COUNTED_FAULT] = store_fault, [COUNTED_HYPERCALL] = store_hypercall, [COUNTED_LOSS] = store_loss};
 
-    tally_flush_loss(tally);
+    tally_flush(tally);
     int r = tally->error ?: tally_find_owners(tally);
     if (r < 0)
         return r;
@@ -228,7 +228,9 @@ int tally_store(struct tally *tally)
     TABLE_FOREACH (tally->pages, id)
         store_page(tally, table_row(tally->pages, id));
     store_log(tally);
-    hint_at_names(tally);
+    /* The hints would outlive their use in a snapshot, and guests' calls are named otherwise. */
+    if (!tally->setup->options->keep_hypercall_log)
+        hint_at_names(tally);
     if (!table_count(tally->counts) && !tally->log.size && !tally->has_faults &&
         tally->span.first_ns != INT64_MAX)
         profile_add_note(tally->profile,

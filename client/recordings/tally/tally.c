@@ -147,14 +147,24 @@ static void widen_buckets(struct tally *tally)
         put_count(tally, tally->counts, table_row(old, id));
 }
 
+static void add_queued_counts(struct tally *tally)
+{
+    for (size_t i = 0; i < tally->queued; i++)
+        put_count(tally, tally->counts, &tally->queue[i]);
+    tally->queued = 0;
+    while (tally->may_widen_buckets && !tally->error && tally->bucket_width_ns < INT64_MAX / 10 &&
+           tally->span.first_ns < tally->span.last_ns && has_too_many_buckets(tally))
+        widen_buckets(tally);
+}
+
+/* Look-ups that follow each other directly wait for memory at the same time. */
 static void add_count(struct tally *tally, struct count_row *row, int64_t time_ns, uint64_t count)
 {
     row->span = (struct span){time_ns, time_ns};
     row->count = count;
-    put_count(tally, tally->counts, row);
-    while (tally->may_widen_buckets && !tally->error && tally->bucket_width_ns < INT64_MAX / 10 &&
-           tally->span.first_ns < tally->span.last_ns && has_too_many_buckets(tally))
-        widen_buckets(tally);
+    tally->queue[tally->queued++] = *row;
+    if (tally->queued == ARRAY_SIZE(tally->queue))
+        add_queued_counts(tally);
 }
 
 static bool in_window(const struct tally *tally, int64_t time_ns)
@@ -162,7 +172,7 @@ static bool in_window(const struct tally *tally, int64_t time_ns)
     return time_ns >= tally->setup->since_ns && time_ns <= tally->setup->until_ns;
 }
 
-void tally_flush_loss(struct tally *tally)
+static void flush_loss(struct tally *tally)
 {
     struct count_row row = {.what = COUNTED_LOSS};
 
@@ -171,13 +181,19 @@ void tally_flush_loss(struct tally *tally)
     tally->pending_loss = 0;
 }
 
+void tally_flush(struct tally *tally)
+{
+    flush_loss(tally);
+    add_queued_counts(tally);
+}
+
 static void note_time(struct tally *tally, int64_t time_ns)
 {
     tally->span.first_ns = MIN(tally->span.first_ns, time_ns);
     tally->span.last_ns = MAX(tally->span.last_ns, time_ns);
     tally->last_ns = time_ns;
     if (tally->pending_loss)
-        tally_flush_loss(tally);
+        flush_loss(tally);
 }
 
 void tally_event(struct tally *tally, int64_t time_ns, const struct task *task)

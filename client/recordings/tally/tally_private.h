@@ -97,6 +97,8 @@ struct tally {
     bool has_boundaries;
     struct buffer log; /* of struct hypercall_log_row, whose `thread` is a task */
     struct cached_task task_cache[TASK_CACHE_SIZE];
+    struct count_row queue[64];
+    size_t queued;
 
     int64_t bucket_width_ns; /* 0: all time is one bucket */
     bool may_widen_buckets;
@@ -129,7 +131,8 @@ static inline struct owner_row *tally_owner_of(const struct tally *tally, uint32
     return table_row(tally->owners, tally_task_row(tally, task)->owner);
 }
 
-void tally_flush_loss(struct tally *tally);
+/* Ends the counting. */
+void tally_flush(struct tally *tally);
 /* Gives every task its owner. */
 int tally_find_owners(struct tally *tally);
 /* Narrows an address down to a stretch that lies in one mapping, or in none, whichever its process is. */
