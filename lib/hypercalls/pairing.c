@@ -157,7 +157,8 @@ struct guest_call guest_calls_at(const struct guest_calls *calls, size_t index)
         .address = function->address,
         .start_ns = entry->time_ns,
         .host_ns = (uint64_t)record_at(calls, call->end)->time_ns - (uint64_t)entry->time_ns,
-        .guest_ns = call->guest_ns,
+        .guest_ns =
+            protocol_decode(calls->guests[task->process].protocol, record_at(calls, call->end)).guest_ns,
         .depth = call->depth,
         .thread = entry->thread,
         .vcpu_plus_one = entry->vcpu_plus_one,

@@ -61,7 +61,6 @@ enum call_state {
 
 /* Made at its entry, and numbered from 1. */
 struct call {
-    uint64_t guest_ns;
     uint32_t entry, end; /* positions */
     uint32_t function;
     uint32_t task;

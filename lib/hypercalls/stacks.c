@@ -118,7 +118,6 @@ int stacks_exit(struct guest_calls *pairing, uint32_t task_id, const struct step
     uint32_t call = open->call, *innermost = stack_of(pairing, task_id, function);
     while (*innermost != call)
         pop(pairing, innermost, CALL_ABANDONED, position);
-    pairing->calls[call].guest_ns = step->guest_ns;
     pop(pairing, innermost, call <= task->last_doubted ? CALL_ACROSS_LOSS : CALL_COMPLETE, position);
     return 0;
 }

@@ -1,12 +1,15 @@
-/* bench_pairing SHAPE COUNT: prints the CPU time, in ns, of pairing a log of COUNT hypercalls. */
+/* bench_pairing SHAPE ROUNDS: for each round, the CPU ns of pairing 1 and 10 million hypercalls. */
 #include "base/clock.h"
 #include "base/parse.h"
 #include "hypercalls/calls.h"
 
 #include <err.h>
 #include <inttypes.h>
+#include <malloc.h>
 #include <stdio.h>
 
+#define SMALL 1000000
+#define FACTOR 10
 #define VCPUS 4
 #define TASKS_PER_VCPU 50
 #define FUNCTIONS 5000
@@ -38,29 +41,59 @@ static void fill_unmatched(struct hypercall_log_row *row, uint64_t index)
     row->arguments[1] = index % 2;
 }
 
-int main(int argc, char **argv)
+static struct profile *make_log(bool typical, uint64_t count)
 {
-    AUTO(profile_free) struct profile *profile = NULL;
-    AUTO(query_free) struct query *query = NULL;
-    AUTO(guest_calls_free) struct guest_calls *calls = NULL;
-    const struct pairing_options options = {0};
-    uint64_t count = 0;
+    struct profile *profile = NULL;
 
-    if (argc != 3 || parse_unsigned(argv[2], UINT32_MAX, &count) < 0 || profile_new(&profile) < 0 ||
-        query_new(&query) < 0)
-        errx(2, "usage: bench_pairing typical|unmatched COUNT");
+    if (profile_new(&profile) < 0)
+        errx(1, "out of memory");
     for (uint32_t vcpu = 0; vcpu < VCPUS; vcpu++)
         profile_put_thread(profile, &(struct thread_row){.host_tid = 1 + vcpu});
     for (uint64_t index = 0; index < count; index++) {
         struct hypercall_log_row row = {.time_ns = (int64_t)index * 100, .sequence = index};
 
-        (streq(argv[1], "typical") ? fill_typical : fill_unmatched)(&row, index);
+        (typical ? fill_typical : fill_unmatched)(&row, index);
         profile_put_hypercall_log(profile, &row);
     }
+    return profile;
+}
 
+static int64_t time_pairing(struct profile *profile, const struct query *query, bool typical, int times)
+{
+    const struct pairing_options options = {0};
     int64_t start = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-    if (profile_error(profile) || guest_calls_pair(profile, query, &options, &calls) < 0)
-        errx(1, "out of memory");
-    printf("%" PRId64 " %zu\n", clock_ns(CLOCK_PROCESS_CPUTIME_ID) - start, guest_calls_count(calls));
+
+    for (int i = 0; i < times; i++) {
+        AUTO(guest_calls_free) struct guest_calls *calls = NULL;
+
+        if (profile_error(profile) || guest_calls_pair(profile, query, &options, &calls) < 0)
+            errx(1, "out of memory");
+        uint64_t found = typical ? guest_calls_count(calls) : guest_calls_totals(calls)->exits_without_entry;
+        if (found * 100 < UINT64_C(47) * profile_count(profile, TABLE_HYPERCALL_LOG))
+            errx(1, "the pairing is wrong");
+    }
+    return clock_ns(CLOCK_PROCESS_CPUTIME_ID) - start;
+}
+
+int main(int argc, char **argv)
+{
+    AUTO(query_free) struct query *query = NULL;
+    uint64_t rounds = 0;
+
+    if (argc != 3 || parse_unsigned(argv[2], UINT32_MAX, &rounds) < 0 || query_new(&query) < 0)
+        errx(2, "usage: bench_pairing typical|unmatched ROUNDS");
+    /* Otherwise only the large log would pay for fresh memory each time. */
+    mallopt(M_MMAP_THRESHOLD, 1 << 20);
+
+    bool typical = streq(argv[1], "typical");
+    AUTO(profile_free) struct profile *small = make_log(typical, SMALL);
+    AUTO(profile_free) struct profile *large = make_log(typical, (uint64_t)SMALL * FACTOR);
+    while (rounds--) {
+        int64_t small_ns = time_pairing(small, query, typical, FACTOR / 2);
+        int64_t large_ns = time_pairing(large, query, typical, 1);
+
+        small_ns += time_pairing(small, query, typical, FACTOR / 2);
+        printf("%" PRId64 " %" PRId64 "\n", small_ns / FACTOR, large_ns);
+    }
     return 0;
 }
