@@ -30,6 +30,10 @@ def test_rows_are_weighted_and_lose_the_samplers_frames(faultctl):
     assert any("sampler" in note for note in answer["notes"])
 
 
+def test_a_rows_own_ip_wins_over_its_backtrace(faultctl):
+    assert faultctl.counts("ip", "-", input=table().replace(",0,7f", ",abc,7f")) == {"0xabc": 6}
+
+
 def test_frames_stay_without_the_samplers_pattern(faultctl):
     varied = table().replace("0x7f02", "0x7f03", 1)
     assert faultctl.counts("ip", "-", input=varied) == {"0x7f01": 6}

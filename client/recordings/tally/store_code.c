@@ -116,7 +116,8 @@ void tally_store_code(struct tally *tally, const struct count_row *row, struct f
     uint32_t chain = tally->setup->options->keep_sampler_frames ? row->chain : own;
     size_t count = 0;
 
-    if (own == row->chain)
+    /* A row's own ip wins; without one, the site is the chain's first, which may be the sampler's. */
+    if (own == row->chain || row->site.address != link_of(tally, row->chain)->site.address)
         fault->frame = tally_store_frame(tally, row->task, row->site);
     for (; chain && count < ARRAY_SIZE(frames); chain = (uint32_t)link_of(tally, chain)->caller) {
         struct site site = link_of(tally, chain)->site;
@@ -125,7 +126,7 @@ void tally_store_code(struct tally *tally, const struct count_row *row, struct f
         if (faulted)
             site.flags &= ~(uint64_t)SITE_RETURN;
         frames[count] = tally_store_frame(tally, row->task, site);
-        if (faulted)
+        if (faulted && !fault->frame)
             fault->frame = frames[count];
         count += frames[count] != 0;
     }
