@@ -196,6 +196,15 @@ static json_t *totals_json(const struct counting *counting)
                      json_count(lost));
 }
 
+static json_t *notes_json(const struct counting *counting)
+{
+    json_t *notes = json_notes(counting->profile);
+
+    if (counting->view == GUEST_VIEW_FAULTS && !counting->sees_guest_faults)
+        json_array_append_new(notes, json_string("this input records no guest memory faults; faultd does"));
+    return notes;
+}
+
 int guest_counts_to_json(struct profile *profile, const struct query *query, enum guest_view view,
                          json_t **out)
 {
@@ -216,7 +225,7 @@ int guest_counts_to_json(struct profile *profile, const struct query *query, enu
     uint32_t row_count = table_count(of_vms ? counting.vms : counting.counts);
     json_t *answer = json_pack(
         "{so s{sb} so so sI so so}", "totals", totals_json(&counting), "window", "exact", exact, "columns",
-        answer_columns((of_vms ? vm_json : count_json)(&counting, 0)), "notes", json_notes(profile),
+        answer_columns((of_vms ? vm_json : count_json)(&counting, 0)), "notes", notes_json(&counting),
         "row_count", (json_int_t)row_count, "vms", rows_json(&counting, true, table_count(counting.vms)),
         "rows", rows_json(&counting, of_vms, answer_length(query, row_count)));
     if (!answer)

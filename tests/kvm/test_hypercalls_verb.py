@@ -1,13 +1,16 @@
 """faultctl hypercalls on recordings and snapshots; no root is needed."""
+import collections
 import csv
 import io
 import random
 
 import pytest
 from guest_program import IDLE, PROGRAM, Program, Task, described, scenario, symbol_options
+from support.paths import ROOT
 from timeline_rules import check_nesting, checked_tracks
 
 pytestmark = pytest.mark.quick
+SAMPLES = ROOT / "tests/recordings/samples"
 PROTOCOLS = ["classic", "hypergraph"]
 
 
@@ -52,6 +55,20 @@ def test_calls_from_a_recording_and_from_its_snapshot(faultctl, trace, run_dir, 
     assert (answer["protocol"], answer["notes"]) == (protocol, [])
     faultctl.run("snapshot", recording, "-o", run_dir / "guest.faultd")
     assert faultctl.rows("hypercalls", "--calls", *symbols, run_dir / "guest.faultd") == answer["rows"]
+
+
+@pytest.mark.parametrize("name", ["guest.dat", "guest.report.txt", "both.ctf"])
+def test_the_recorded_guest(faultctl, name):
+    arguments = ["--calls", "--kernel-symbols", SAMPLES / "guest.kallsyms", "--program-symbols", SAMPLES / "guest.nm",
+                 SAMPLES / name]
+    rows = faultctl.rows("hypercalls", "--within", "main", *arguments)
+    assert collections.Counter((row["function"], row["space"], row["depth"], row["guest_ns"]) for row in rows) == {
+        ("main", "user", 0, None): 2, ("parse", "user", 1, None): 50, ("__x64_sys_read", "kernel", 0, 9000): 50,
+        ("vfs_read", "kernel", 1, 4000): 50}
+    assert len(faultctl.rows("hypercalls", "--within", "__x64_sys_read", *arguments)) == 100
+    tracks = checked_tracks(faultctl.text("hypercalls", "--format", "chrome", *arguments))
+    assert sorted(map(len, tracks.values())) == [26, 26, 50, 50]
+    assert "no guest memory faults" in " ".join(faultctl.json("hypercalls", "--guest-faults", SAMPLES / name)["notes"])
 
 
 def test_each_vm_has_its_own_numbering_and_tasks(faultctl, trace):
