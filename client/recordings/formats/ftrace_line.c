@@ -90,10 +90,10 @@ static bool set_body(struct event *event, struct slice name, const char *payload
 
 static bool parse_body(const char *body, struct event *event)
 {
-    const char *at = body;
+    const char *at = skip_name(body);
 
-    while (is_name_char(*at) || *at == '.' || *at == '-')
-        at++;
+    while (*at == '.' || *at == '-')
+        at = skip_name(at + 1);
     struct slice name = slice_between(body, at);
     if (name.size && *at == ':')
         return set_body(event, name, skip_blanks(at + 1), payload_decode);

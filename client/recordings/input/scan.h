@@ -37,7 +37,9 @@ static inline bool slice_is(struct slice slice, const char *text)
 
 static inline bool is_blank(char c)
 {
-    return c == ' ' || c == '\t';
+    static const bool table[256] = {[' '] = true, ['\t'] = true};
+
+    return table[(unsigned char)c];
 }
 
 static inline bool is_digit(char c)
@@ -110,10 +112,11 @@ static inline bool scan_char(const char **at, char c)
 
 static inline bool scan_text(const char **at, const char *text)
 {
-    size_t size = 0;
+    size_t size = strlen(text);
 
-    for (; text[size]; size++)
-        if ((*at)[size] != text[size])
+#pragma GCC unroll 16
+    for (size_t i = 0; i < size; i++)
+        if ((*at)[i] != text[i])
             return false;
     *at += size;
     return true;
@@ -124,12 +127,9 @@ static inline bool scan_decimal(const char **at, uint64_t *out)
     const char *p = *at;
     uint64_t value = 0;
 
-    for (; is_digit(*p); p++) {
-        if (value >= UINT64_MAX / 10 && (value > UINT64_MAX / 10 || (uint64_t)(*p - '0') > UINT64_MAX % 10))
-            return false;
+    for (; is_digit(*p); p++)
         value = value * 10 + (uint64_t)(*p - '0');
-    }
-    if (p == *at)
+    if (p == *at || p - *at > 20 || (p - *at == 20 && memcmp(*at, "18446744073709551615", 20) > 0))
         return false;
     *at = p;
     *out = value;

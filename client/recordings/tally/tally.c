@@ -4,11 +4,7 @@
 #include <errno.h>
 
 #define FIRST_BUCKET_WIDTH MILLISECOND
-#define MAX_BUCKETS 2000
-#define MAX_TIMELINE_ROWS 100000
 #define MAX_LOG_BYTES ((size_t)16 << 30)
-
-#define TABLE_OF(type, first_value, out) table_new(sizeof(type), offsetof(type, first_value), UINT32_MAX, out)
 
 int tally_new(struct profile *profile, const struct tally_setup *setup, struct tally_traits traits,
               struct tally **out)
@@ -29,7 +25,8 @@ int tally_new(struct profile *profile, const struct tally_setup *setup, struct t
         tally->bucket_width_ns = FIRST_BUCKET_WIDTH;
         tally->may_widen_buckets = true;
     }
-    if (TABLE_OF(struct task_row, vcpu_plus_one, &tally->tasks) < 0 ||
+    tally->hints = calloc((size_t)1 << COUNT_HINT_BITS, sizeof(*tally->hints));
+    if (!tally->hints || TABLE_OF(struct task_row, vcpu_plus_one, &tally->tasks) < 0 ||
         TABLE_OF(struct owner_row, space, &tally->owners) < 0 ||
         TABLE_OF(struct count_row, span, &tally->counts) < 0 ||
         TABLE_OF(struct touched_page, span, &tally->pages) < 0 ||
@@ -54,6 +51,7 @@ void tally_free(struct tally *tally)
     buffer_release(&tally->spaces);
     buffer_release(&tally->boundaries);
     buffer_release(&tally->log);
+    free(tally->hints);
     free(tally);
 }
 
@@ -106,67 +104,6 @@ static uint32_t task_id(struct tally *tally, const struct task *task)
     return id;
 }
 
-static void merge_counts(struct span *span, uint64_t *count, struct span more_span, uint64_t more)
-{
-    span->first_ns = *count ? MIN(span->first_ns, more_span.first_ns) : more_span.first_ns;
-    span->last_ns = *count ? MAX(span->last_ns, more_span.last_ns) : more_span.last_ns;
-    if (__builtin_add_overflow(*count, more, count))
-        *count = UINT64_MAX;
-}
-
-static void put_count(struct tally *tally, struct table *counts, struct count_row *row)
-{
-    row->bucket_ns = tally_bucket(tally, row->span.first_ns);
-    struct count_row *stored = table_upsert(counts, row);
-
-    if (stored)
-        merge_counts(&stored->span, &stored->count, row->span, row->count);
-    else
-        tally->error = -ENOMEM;
-}
-
-static bool has_too_many_buckets(const struct tally *tally)
-{
-    int64_t buckets = (tally->span.last_ns - tally->span.first_ns) / tally->bucket_width_ns;
-
-    return buckets > MAX_BUCKETS || (buckets > 0 && table_count(tally->counts) > MAX_TIMELINE_ROWS);
-}
-
-/* Widths are powers of ten, so that a later --interval of whole seconds or minutes divides evenly. */
-static void widen_buckets(struct tally *tally)
-{
-    AUTO(table_free) struct table *old = tally->counts;
-
-    if (TABLE_OF(struct count_row, span, &tally->counts) < 0) {
-        old = NULL;
-        tally->error = -ENOMEM;
-        return;
-    }
-    tally->bucket_width_ns *= 10;
-    TABLE_FOREACH (old, id)
-        put_count(tally, tally->counts, table_row(old, id));
-}
-
-static void add_queued_counts(struct tally *tally)
-{
-    for (size_t i = 0; i < tally->queued; i++)
-        put_count(tally, tally->counts, &tally->queue[i]);
-    tally->queued = 0;
-    while (tally->may_widen_buckets && !tally->error && tally->bucket_width_ns < INT64_MAX / 10 &&
-           tally->span.first_ns < tally->span.last_ns && has_too_many_buckets(tally))
-        widen_buckets(tally);
-}
-
-/* Look-ups that follow each other directly wait for memory at the same time. */
-static void add_count(struct tally *tally, struct count_row *row, int64_t time_ns, uint64_t count)
-{
-    row->span = (struct span){time_ns, time_ns};
-    row->count = count;
-    tally->queue[tally->queued++] = *row;
-    if (tally->queued == ARRAY_SIZE(tally->queue))
-        add_queued_counts(tally);
-}
-
 static bool in_window(const struct tally *tally, int64_t time_ns)
 {
     return time_ns >= tally->setup->since_ns && time_ns <= tally->setup->until_ns;
@@ -177,14 +114,14 @@ static void flush_loss(struct tally *tally)
     struct count_row row = {.what = COUNTED_LOSS};
 
     if (tally->pending_loss && in_window(tally, tally->last_ns))
-        add_count(tally, &row, tally->last_ns, tally->pending_loss);
+        tally_add_count(tally, &row, tally->last_ns, tally->pending_loss);
     tally->pending_loss = 0;
 }
 
 void tally_flush(struct tally *tally)
 {
     flush_loss(tally);
-    add_queued_counts(tally);
+    tally_add_queued_counts(tally);
 }
 
 static void note_time(struct tally *tally, int64_t time_ns)
@@ -242,7 +179,7 @@ void tally_fault(struct tally *tally, const struct fault *fault)
         .mode = fault->mode,
         .severity = fault->severity,
     };
-    add_count(tally, &row, fault->time_ns, fault->weight);
+    tally_add_count(tally, &row, fault->time_ns, fault->weight);
     if (fault->has_address && tally->setup->options->keep_pages)
         count_page(tally, task, fault);
 }
@@ -265,7 +202,7 @@ void tally_hypercall(struct tally *tally, int64_t time_ns, const struct task *ta
     caller->made_hypercalls = true;
     caller->losses_seen = tally->losses;
     if (!tally->setup->options->keep_hypercall_log) {
-        add_count(tally, &row, time_ns, 1);
+        tally_add_count(tally, &row, time_ns, 1);
         return;
     }
     memcpy(call.arguments, arguments, sizeof(call.arguments));

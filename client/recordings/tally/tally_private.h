@@ -5,6 +5,9 @@
 #include "recordings/tally/tally.h"
 
 #define TASK_CACHE_SIZE 256
+#define COUNT_HINT_BITS 17
+
+#define TABLE_OF(type, first_value, out) table_new(sizeof(type), offsetof(type, first_value), UINT32_MAX, out)
 
 struct task_row {
     int32_t tid;
@@ -99,6 +102,7 @@ struct tally {
     struct cached_task task_cache[TASK_CACHE_SIZE];
     struct count_row queue[64];
     size_t queued;
+    uint32_t *hints; /* by a cheap hash of a count_row: the id that it probably has */
 
     int64_t bucket_width_ns; /* 0: all time is one bucket */
     bool may_widen_buckets;
@@ -129,6 +133,26 @@ static inline struct task_row *tally_task_row(const struct tally *tally, uint32_
 static inline struct owner_row *tally_owner_of(const struct tally *tally, uint32_t task)
 {
     return table_row(tally->owners, tally_task_row(tally, task)->owner);
+}
+
+static inline void merge_counts(struct span *span, uint64_t *count, struct span more_span, uint64_t more)
+{
+    span->first_ns = *count ? MIN(span->first_ns, more_span.first_ns) : more_span.first_ns;
+    span->last_ns = *count ? MAX(span->last_ns, more_span.last_ns) : more_span.last_ns;
+    if (__builtin_add_overflow(*count, more, count))
+        *count = UINT64_MAX;
+}
+
+void tally_add_queued_counts(struct tally *tally);
+
+static inline void tally_add_count(struct tally *tally, struct count_row *row, int64_t time_ns,
+                                   uint64_t count)
+{
+    row->span = (struct span){time_ns, time_ns};
+    row->count = count;
+    tally->queue[tally->queued++] = *row;
+    if (tally->queued == ARRAY_SIZE(tally->queue))
+        tally_add_queued_counts(tally);
 }
 
 /* Ends the counting. */
