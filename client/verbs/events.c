@@ -88,8 +88,8 @@ static int follow_daemon(struct listing *listing)
 
 static int check_call(struct call *call)
 {
-    static const char *const needs_profile[] = {"cgroup", "unit",     "kind",   "mode",    "cause",
-                                                "major",  "function", "object", "mapping", "under"};
+    static const char *const needs_profile[] = {"host",  "cgroup",   "unit",   "kind",    "mode", "cause",
+                                                "major", "function", "object", "mapping", "under"};
     bool follow = call_has(call, "follow");
 
     if (follow && call->operand_count)

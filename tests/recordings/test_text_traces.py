@@ -125,6 +125,17 @@ def test_a_vcpu_is_known_from_its_entries_or_its_name(faultctl):
     assert sorted(column(faultctl.rows("hypercalls", "-", input=trace), "vcpu")) == [2, 5]
 
 
+def test_other_hypervisors_calls_and_guest_faults(faultctl):
+    trace = (event("1.0", "kvm_hv_hypercall: code 0x8 fast var_cnt 0x0 rep_cnt 0x5 idx 0x0 in 0x1 out 0x2")
+             + event("1.1", "kvm_xen_hypercall: cpl 0 nr 0x9 a0 0x1 a1 0x2 a2 0x3 a3 0x4 a4 0x0 a5 0")
+             + event("1.2", "kvm_page_fault: vcpu 1 rip 0x8038 address 0x0000000004001000 error_code 0x6")
+             + event("1.3", "kvm_page_fault: address 4002000 error_code 6"))
+    rows = faultctl.rows("hypercalls", "--strict", "-", input=trace)
+    assert {(row["abi"], row["nr"], row["vcpu"]) for row in rows} == {("hyperv", 8, 1), ("xen", 9, 1)}
+    [row] = faultctl.rows("hypercalls", "--guest-faults", "-", input=trace)
+    assert (row["region"], row["count"]) == ("0x4000000", 2)
+
+
 def test_perf_samples_have_weight_severity_and_inlined_frames(faultctl):
     script = ("  io 1 70/71 5.1:  30 minor-faults:u:  401310 std::f(int, char)+0x10 (/bin/demo (deleted))\n"
               "  io 1 70/71 [002] 5.2:  2 major-faults:  ffffffff81000010 copy+0x10 ([kernel.kallsyms])\n"

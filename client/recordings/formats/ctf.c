@@ -122,7 +122,7 @@ static int tally_ctf_event(struct reading *reading, const struct event *event)
             !ctf_integer(payload, "a1", &arguments[1]) || !ctf_integer(payload, "a2", &arguments[2]) ||
             !ctf_integer(payload, "a3", &arguments[3]))
             return lines_reject(&reading->lines, "the hypercall lacks its number or an argument");
-        tally_hypercall(reading->tally, event->time_ns, &event->task, number, arguments);
+        tally_hypercall(reading->tally, event->time_ns, &event->task, HYPERCALL_KVM, number, arguments);
     } else {
         if (type == EVENT_VCPU_ENTRY && ctf_integer(payload, "vcpu_id", &number))
             tally_set_vcpu(reading->tally, &event->task, (uint32_t)number);

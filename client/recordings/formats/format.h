@@ -48,6 +48,9 @@ enum known_event {
     EVENT_KERNEL_FAULT,
     EVENT_HYPERCALL,
     EVENT_VCPU_ENTRY,
+    EVENT_GUEST_FAULT,
+    EVENT_HYPERV_HYPERCALL,
+    EVENT_XEN_HYPERCALL,
 };
 
 /* Knows ftrace's names and LTTng's. */

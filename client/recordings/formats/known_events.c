@@ -1,4 +1,4 @@
-/* The few events that fill a profile: page faults, hypercalls and entries into a guest. */
+/* The few events that fill a profile: page faults, and KVM's hypercalls, entries and guest faults. */
 #include "recordings/formats/format.h"
 
 #define X86_PRESENT 0x1
@@ -22,6 +22,12 @@ enum known_event known_event_of(struct slice name)
         return EVENT_KERNEL_FAULT;
     if (slice_is(name, "kvm_hypercall") || slice_is(name, "kvm_x86_hypercall"))
         return EVENT_HYPERCALL;
+    if (slice_is(name, "kvm_page_fault"))
+        return EVENT_GUEST_FAULT;
+    if (slice_is(name, "kvm_hv_hypercall"))
+        return EVENT_HYPERV_HYPERCALL;
+    if (slice_is(name, "kvm_xen_hypercall"))
+        return EVENT_XEN_HYPERCALL;
     return slice_is(name, "kvm_entry") || slice_is(name, "kvm_x86_entry") ? EVENT_VCPU_ENTRY : EVENT_OTHER;
 }
 
@@ -113,16 +119,37 @@ static bool scan_field(const char **at, const char *key, uint64_t *out)
     return scan_number(at, out);
 }
 
-static bool take_hypercall(struct tally *tally, const struct event *event)
+static bool take_hypercall(struct tally *tally, const struct event *event, enum known_event type)
 {
-    static const char *const keys[] = {"nr", " a0", " a1", " a2", " a3"};
-    uint64_t values[ARRAY_SIZE(keys)];
-    const char *at = event->payload;
+    static const char *const plain_keys[] = {"nr", " a0", " a1", " a2", " a3"};
+    static const char *const hyperv_keys[] = {"code", " in", " out", " rep_cnt", NULL};
+    bool is_hyperv = type == EVENT_HYPERV_HYPERCALL;
+    enum hypercall_abi abi =
+        is_hyperv ? HYPERCALL_HYPERV : (type == EVENT_HYPERCALL ? HYPERCALL_KVM : HYPERCALL_XEN);
+    const char *const *keys = is_hyperv ? hyperv_keys : plain_keys;
+    uint64_t values[ARRAY_SIZE(plain_keys)];
 
-    for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
-        if (!scan_field(&at, keys[i], &values[i]))
+    for (size_t i = 0; i < ARRAY_SIZE(values); i++) {
+        const char *at = event->payload;
+
+        if (!keys[i])
+            values[i] = strstr(at, " fast") != NULL;
+        else if (!scan_field(&at, keys[i], &values[i]))
             return false;
-    tally_hypercall(tally, event->time_ns, &event->task, values[0], values + 1);
+    }
+    tally_hypercall(tally, event->time_ns, &event->task, abi, values[0], values + 1);
+    return true;
+}
+
+/* Old kernels print the address in hex without saying so. */
+static bool take_guest_fault(struct tally *tally, const struct event *event)
+{
+    const char *at = strstr(event->payload, "address ");
+    uint64_t address = 0;
+
+    if (!at || !scan_text(&at, "address ") || !scan_hex(&at, &address))
+        return false;
+    tally_guest_fault(tally, event->time_ns, &event->task, address);
     return true;
 }
 
@@ -140,11 +167,14 @@ static int tally_text_event(struct reading *reading, const struct event *event)
         tally_fault(reading->tally, &fault);
         return 0;
     }
-    if (type == EVENT_HYPERCALL)
-        return take_hypercall(reading->tally, event)
+    if (type == EVENT_HYPERCALL || type == EVENT_HYPERV_HYPERCALL || type == EVENT_XEN_HYPERCALL)
+        return take_hypercall(reading->tally, event, type)
                    ? 0
                    : lines_reject(&reading->lines, "the hypercall lacks its number or an argument");
-    if (type == EVENT_VCPU_ENTRY && (scan_field(&at, "vcpu", &vcpu) || scan_field(&at, "vcpu_id", &vcpu)))
+    if (type == EVENT_GUEST_FAULT && !take_guest_fault(reading->tally, event))
+        return lines_reject(&reading->lines, "the guest fault lacks its address");
+    if ((type == EVENT_VCPU_ENTRY || type == EVENT_GUEST_FAULT) &&
+        (scan_field(&at, "vcpu", &vcpu) || scan_field(&at, "vcpu_id", &vcpu)))
         tally_set_vcpu(reading->tally, &event->task, (uint32_t)vcpu);
     tally_event(reading->tally, event->time_ns, &event->task);
     return 0;

@@ -32,6 +32,7 @@ static void choose_format(struct dat_reader *reader, struct tep_event *format)
         [EVENT_KERNEL_FAULT] = {"address", "ip", "error_code"},
         [EVENT_HYPERCALL] = {"nr", "a0", "a1", "a2", "a3"},
         [EVENT_VCPU_ENTRY] = {"vcpu_id"},
+        [EVENT_XEN_HYPERCALL] = {NULL},
     };
 
     reader->format = format;
@@ -87,7 +88,7 @@ static void tally_record(struct dat_reader *reader, const struct event *event)
         uint64_t arguments[] = {read_field(reader, 1), read_field(reader, 2), read_field(reader, 3),
                                 read_field(reader, 4)};
 
-        tally_hypercall(tally, event->time_ns, &event->task, read_field(reader, 0), arguments);
+        tally_hypercall(tally, event->time_ns, &event->task, HYPERCALL_KVM, read_field(reader, 0), arguments);
     } else {
         if (reader->type == EVENT_VCPU_ENTRY)
             tally_set_vcpu(tally, &event->task, (uint32_t)read_field(reader, 0));
@@ -163,10 +164,15 @@ static int take_record(void *data, struct tep_record *record)
         .cpu = record->cpu,
         .name = slice_of(format->name),
     };
-    if (reading->tally)
+    /* These events' raw fields differ between kernels more than their text does. */
+    if (reading->tally && reader->type >= EVENT_GUEST_FAULT) {
+        event.payload = print_payload(reader);
+        reader->result = reading_take_text_event(reading, &event);
+    } else if (reading->tally) {
         tally_record(reader, &event);
-    else
+    } else {
         reader->result = MIN(pass_record(reader, &event), 0);
+    }
     return reader->result;
 }
 

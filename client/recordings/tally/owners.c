@@ -54,7 +54,7 @@ static int list_identities(struct election *election)
 
         if (!identity)
             return -ENOMEM;
-        identity->is_vcpu |= task->made_hypercalls;
+        identity->is_vcpu |= task->is_vcpu;
         if (task->tgid > 0)
             identity->pid = task->tgid;
         else if (!identity->pid && task->tid > 0 && recorded_space(tally, task->tid))

@@ -110,6 +110,7 @@ static void store_hypercall(struct tally *tally, const struct count_row *row)
     struct hypercall_row calls = {
         .bucket_ns = row->bucket_ns,
         .nr = row->site.address,
+        .abi = row->kind,
         .thread = store_thread(tally, row->task),
         .span = row->span,
         .count = row->count,
@@ -117,6 +118,20 @@ static void store_hypercall(struct tally *tally, const struct count_row *row)
 
     calls.vcpu_plus_one = tally_task_row(tally, row->task)->vcpu_plus_one;
     profile_put_hypercall(tally->profile, &calls);
+}
+
+static void store_guest_fault(struct tally *tally, const struct count_row *row)
+{
+    struct guest_fault_row faults = {
+        .bucket_ns = row->bucket_ns,
+        .region = row->site.address,
+        .thread = store_thread(tally, row->task),
+        .span = row->span,
+        .count = row->count,
+    };
+
+    faults.vcpu_plus_one = tally_task_row(tally, row->task)->vcpu_plus_one;
+    profile_put_guest_fault(tally->profile, &faults);
 }
 
 /* A recording does not say what kind of event it lost. */
@@ -209,8 +224,11 @@ static void hint_at_names(struct tally *tally)
 
 int tally_store(struct tally *tally)
 {
-    static void (*const store[])(struct tally *, const struct count_row *) = {
-        [COUNTED_FAULT] = store_fault, [COUNTED_HYPERCALL] = store_hypercall, [COUNTED_LOSS] = store_loss};
+    static void (*const store[])(struct tally *,
+                                 const struct count_row *) = {[COUNTED_FAULT] = store_fault,
+                                                              [COUNTED_HYPERCALL] = store_hypercall,
+                                                              [COUNTED_GUEST_FAULT] = store_guest_fault,
+                                                              [COUNTED_LOSS] = store_loss};
 
     tally_flush(tally);
     int r = tally->error ?: tally_find_owners(tally);

@@ -184,10 +184,11 @@ void tally_fault(struct tally *tally, const struct fault *fault)
         count_page(tally, task, fault);
 }
 
-void tally_hypercall(struct tally *tally, int64_t time_ns, const struct task *task, uint64_t nr,
-                     const uint64_t arguments[4])
+void tally_hypercall(struct tally *tally, int64_t time_ns, const struct task *task, enum hypercall_abi abi,
+                     uint64_t nr, const uint64_t arguments[4])
 {
-    struct count_row row = {.site.address = nr, .task = task_id(tally, task), .what = COUNTED_HYPERCALL};
+    struct count_row row = {
+        .site.address = nr, .task = task_id(tally, task), .what = COUNTED_HYPERCALL, .kind = abi};
     struct task_row *caller = tally_task_row(tally, row.task);
 
     note_time(tally, time_ns);
@@ -197,9 +198,10 @@ void tally_hypercall(struct tally *tally, int64_t time_ns, const struct task *ta
         .time_ns = time_ns,
         .thread = row.task,
         .nr = nr,
+        .abi = abi,
         .after_loss = caller->losses_seen != tally->losses,
     };
-    caller->made_hypercalls = true;
+    caller->is_vcpu = true;
     caller->losses_seen = tally->losses;
     if (!tally->setup->options->keep_hypercall_log) {
         tally_add_count(tally, &row, time_ns, 1);
@@ -208,6 +210,21 @@ void tally_hypercall(struct tally *tally, int64_t time_ns, const struct task *ta
     memcpy(call.arguments, arguments, sizeof(call.arguments));
     if (buffer_append(&tally->log, &call, sizeof(call)) < 0)
         tally->error = tally->log.error;
+}
+
+void tally_guest_fault(struct tally *tally, int64_t time_ns, const struct task *task, uint64_t address)
+{
+    struct count_row row = {
+        .site.address = address - address % GUEST_REGION_SIZE,
+        .task = task_id(tally, task),
+        .what = COUNTED_GUEST_FAULT,
+    };
+
+    note_time(tally, time_ns);
+    if (!row.task || !in_window(tally, time_ns))
+        return;
+    tally_task_row(tally, row.task)->is_vcpu = true;
+    tally_add_count(tally, &row, time_ns, 1);
 }
 
 void tally_set_vcpu(struct tally *tally, const struct task *task, uint32_t vcpu)

@@ -80,8 +80,9 @@ void tally_event(struct tally *tally, int64_t time_ns, const struct task *task);
 /* From the first event to the last; first_ns > last_ns if there was none. */
 struct span tally_span(const struct tally *tally);
 void tally_fault(struct tally *tally, const struct fault *fault);
-void tally_hypercall(struct tally *tally, int64_t time_ns, const struct task *task, uint64_t nr,
-                     const uint64_t arguments[4]);
+void tally_hypercall(struct tally *tally, int64_t time_ns, const struct task *task, enum hypercall_abi abi,
+                     uint64_t nr, const uint64_t arguments[4]);
+void tally_guest_fault(struct tally *tally, int64_t time_ns, const struct task *task, uint64_t address);
 void tally_set_vcpu(struct tally *tally, const struct task *task, uint32_t vcpu);
 /* Events of any type that were lost before the next one; 0 if the recording does not say how many. */
 void tally_lost(struct tally *tally, uint64_t count);

@@ -16,7 +16,7 @@ struct task_row {
     /* end of key */
     uint32_t vcpu_plus_one;
     uint32_t losses_seen;
-    bool made_hypercalls;
+    bool is_vcpu;
     uint32_t owner;  /* an owner_row, once processes are known */
     uint32_t thread; /* in the profile, once stored */
 };
@@ -37,17 +37,18 @@ struct owner_row {
 enum counted {
     COUNTED_FAULT,
     COUNTED_HYPERCALL,
+    COUNTED_GUEST_FAULT,
     COUNTED_LOSS,
 };
 
 struct count_row {
     int64_t bucket_ns;
-    struct site site; /* a hypercall's number is its address */
+    struct site site; /* its address is also a hypercall's number, or a guest fault's region */
     uint32_t task;
     uint32_t chain;
     uint32_t segment; /* 0 without a data address, else 1 + the number of boundaries at or below it */
     uint8_t what;     /* enum counted */
-    uint8_t kind;
+    uint8_t kind;     /* or a hypercall's ABI */
     uint8_t mode;
     uint8_t severity;
     /* end of key */
