@@ -95,17 +95,23 @@ static const struct named xen[] = {
 
 static const struct {
     const char *word;
+    const char *event;
     const struct named *names;
     size_t count;
 } abis[] = {
-    [HYPERCALL_KVM] = {"kvm", kvm, ARRAY_SIZE(kvm)},
-    [HYPERCALL_HYPERV] = {"hyperv", hyperv, ARRAY_SIZE(hyperv)},
-    [HYPERCALL_XEN] = {"xen", xen, ARRAY_SIZE(xen)},
+    [HYPERCALL_KVM] = {"kvm", "kvm_hypercall", kvm, ARRAY_SIZE(kvm)},
+    [HYPERCALL_HYPERV] = {"hyperv", "kvm_hv_hypercall", hyperv, ARRAY_SIZE(hyperv)},
+    [HYPERCALL_XEN] = {"xen", "kvm_xen_hypercall", xen, ARRAY_SIZE(xen)},
 };
 
 const char *hypercall_abi_word(unsigned abi)
 {
     return abi < ARRAY_SIZE(abis) ? abis[abi].word : NULL;
+}
+
+const char *hypercall_event_name(unsigned abi)
+{
+    return abi < ARRAY_SIZE(abis) ? abis[abi].event : "hypercall";
 }
 
 const char *hypercall_name(unsigned abi, uint64_t nr)
