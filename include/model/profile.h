@@ -90,3 +90,15 @@ struct row_selector {
 
 /* Merges the selected rows of `from` (all, if `selector` is NULL), and whatever they refer to, into `to`. */
 int profile_copy(struct profile *to, const struct profile *from, const struct row_selector *selector);
+
+typedef void root_visitor(void *state, enum table_id table, uint32_t *id);
+
+/* Ids that are kept outside a profile: `visit` passes each of them, exactly once, to `visitor`. */
+struct row_roots {
+    void (*visit)(void *context, root_visitor *visitor, void *state);
+    void *context;
+};
+
+/* As profile_copy(), and also copies the roots' rows. On success the roots hold ids in `to`. */
+int profile_copy_with_roots(struct profile *to, const struct profile *from,
+                            const struct row_selector *selector, const struct row_roots *roots);

@@ -84,7 +84,19 @@ static void copy_table(struct copy *copy, enum table_id table)
     }
 }
 
-int profile_copy(struct profile *to, const struct profile *from, const struct row_selector *selector)
+static void mark_root(void *state, enum table_id table, uint32_t *id)
+{
+    if (*id)
+        ((struct copy *)state)->new_ids[table][*id] = NEEDED;
+}
+
+static void rewrite_root(void *state, enum table_id table, uint32_t *id)
+{
+    *id = ((struct copy *)state)->new_ids[table][*id];
+}
+
+int profile_copy_with_roots(struct profile *to, const struct profile *from,
+                            const struct row_selector *selector, const struct row_roots *roots)
 {
     struct copy copy = {.to = to, .from = from, .selector = selector};
     size_t total = (size_t)profile_string_count(from) + 1;
@@ -100,9 +112,18 @@ int profile_copy(struct profile *to, const struct profile *from, const struct ro
         copy.new_ids[table] = copy.new_texts;
         copy.new_texts += profile_count(from, table) + 1;
     }
+    if (roots)
+        roots->visit(roots->context, mark_root, &copy);
     for (int table = TABLE_COUNT - 1; table >= 0; table--)
         mark_table(&copy, table);
     for (int table = 0; table < TABLE_COUNT; table++)
         copy_table(&copy, table);
+    if (roots && !profile_error(to))
+        roots->visit(roots->context, rewrite_root, &copy);
     return profile_error(to);
+}
+
+int profile_copy(struct profile *to, const struct profile *from, const struct row_selector *selector)
+{
+    return profile_copy_with_roots(to, from, selector, NULL);
 }

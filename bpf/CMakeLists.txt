@@ -1,0 +1,23 @@
+find_program(CLANG clang REQUIRED)
+find_program(LLVM_STRIP llvm-strip REQUIRED)
+find_program(BPFTOOL bpftool PATHS /usr/sbin REQUIRED)
+
+# Each NAME.bpf.c becomes NAME.skel.h, which declares struct NAME_bpf.
+file(GLOB sources CONFIGURE_DEPENDS *.bpf.c)
+foreach(source ${sources})
+  cmake_path(GET source STEM name)
+  add_custom_command(OUTPUT ${name}.skel.h
+    COMMAND ${CLANG} -target bpf -mcpu=v3 -O2 -g -std=gnu11 -Wall -Wextra -Werror -D__TARGET_ARCH_x86
+      -I${PROJECT_SOURCE_DIR}/include -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
+      -MD -MF ${name}.d -MT ${name}.skel.h -c ${source} -o ${name}.bpf.o
+    COMMAND ${LLVM_STRIP} -g ${name}.bpf.o
+    COMMAND ${BPFTOOL} gen skeleton ${name}.bpf.o name ${name}_bpf > ${name}.skel.tmp
+    COMMAND ${CMAKE_COMMAND} -E rename ${name}.skel.tmp ${name}.skel.h
+    DEPENDS ${source} DEPFILE ${name}.d)
+  list(APPEND headers ${name}.skel.h)
+endforeach()
+
+add_custom_target(skeleton_headers DEPENDS ${headers})
+add_library(skeletons INTERFACE)
+add_dependencies(skeletons skeleton_headers)
+target_include_directories(skeletons SYSTEM INTERFACE ${CMAKE_CURRENT_BINARY_DIR})

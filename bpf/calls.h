@@ -1,0 +1,182 @@
+/* System calls that change mappings or give pages back, and faults that the kernel took inside any call. */
+#pragma once
+
+#include "mappings.h"
+#include "stacks.h"
+#include "timing.h"
+
+#include <asm/unistd_64.h>
+#include <linux/mman.h>
+
+#define IS_ERROR(result) ((__u64)(result) >= (__u64)-4095)
+#define X32_CALL_BIT 0x40000000
+
+struct call {
+    __u64 kind;           /* enum record_call */
+    __u64 start, end;     /* as in struct call_record */
+    __u64 changed[2][2];  /* ranges to describe */
+    bool changed_unknown; /* anything may have changed */
+};
+
+static __always_inline bool discards_pages(int advice)
+{
+    return advice == MADV_DONTNEED || advice == MADV_DONTNEED_LOCKED || advice == MADV_FREE ||
+           advice == MADV_REMOVE || advice == MADV_PAGEOUT;
+}
+
+static __always_inline bool concerns_memory(__u64 number)
+{
+    return (number >= __NR_mmap && number <= __NR_brk) || (number >= __NR_mremap && number <= __NR_shmat) ||
+           number == __NR_shmdt || number == __NR_io_setup || number == __NR_remap_file_pages ||
+           number == __NR_pkey_mprotect;
+}
+
+/* i386's brk, mmap, munmap, ipc, mprotect, mremap, mmap2, shmat and shmdt. */
+static __always_inline bool concerns_memory_on_i386(__u64 number)
+{
+    return number == 45 || number == 90 || number == 91 || number == 117 || number == 125 || number == 163 ||
+           number == 192 || number == 397 || number == 398;
+}
+
+static __always_inline void decode_mremap(struct call *call, struct pt_regs *regs, __u64 result)
+{
+    __u64 start = regs->di, old_end = start + PAGE_UP(regs->si);
+
+    call->kind = CALL_MREMAP;
+    call->changed[0][0] = result;
+    call->changed[0][1] = result + PAGE_UP(regs->dx);
+    if (result == start) {
+        call->start = call->changed[1][0] = MIN(call->changed[0][1], old_end);
+        call->end = call->changed[1][1] = old_end;
+    } else {
+        call->changed[1][0] = start;
+        call->changed[1][1] = old_end;
+    }
+}
+
+__noinline int decode_call(struct call *call, __u64 number, __u64 result)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
+    __u64 start = regs->di, end = start + PAGE_UP(regs->si);
+
+    if (!call)
+        return 0;
+    if (number == __NR_mprotect || number == __NR_pkey_mprotect) { /* It can fail halfway. */
+        *call =
+            (struct call){CALL_MPROTECT, .changed = {{start & ~(PAGE_SIZE - 1), MIN(end, ADDRESS_LIMIT)}}};
+    } else if (IS_ERROR(result)) {
+        return 0;
+    } else if (number == __NR_mmap) {
+        *call = (struct call){CALL_MMAP, .changed = {{result, result + PAGE_UP(regs->si)}}};
+        call->start = start;
+        call->end = regs->r10 & MAP_FIXED ? end : start;
+        if (regs->r10 & MAP_HUGETLB) /* The length was rounded up. */
+            call->changed[0][1] =
+                (call->changed[0][1] + (1 << HUGE_PAGE_SHIFT) - 1) >> HUGE_PAGE_SHIFT << HUGE_PAGE_SHIFT;
+    } else if (number == __NR_munmap) {
+        *call = (struct call){CALL_MUNMAP, start, end, .changed = {{start, end}}};
+    } else if (number == __NR_mremap) {
+        decode_mremap(call, regs, result);
+    } else if (number == __NR_brk) {
+        *call = (struct call){CALL_BRK, .start = task->mm->start_brk, .end = PAGE_UP(result)};
+    } else if (number == __NR_madvise) {
+        if (discards_pages((int)regs->dx))
+            *call = (struct call){CALL_MADVISE, .start = start, .end = end};
+    } else {
+        call->changed_unknown = number != __NR_msync && number != __NR_mincore && number != __NR_shmget;
+    }
+    return 0;
+}
+
+static __always_inline bool has_untraced_faults(const struct thread *thread, struct task_struct *task)
+{
+    return settings.timing &&
+           (task->min_flt != thread->minor_faults || task->maj_flt != thread->major_faults);
+}
+
+__noinline int send_call(struct thread *thread, const struct call *call, __u64 now, __u32 slot)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct ring ring;
+
+    if (!thread || !call || !ring_open(&ring))
+        return false;
+    struct call_record record = {
+        .head = {RECORD_CALL, call->kind, 0, task->pid, now},
+        .start = call->start,
+        .end = call->end,
+        .duration = thread->call_started ? now - thread->call_started : 0,
+    };
+    if (settings.timing) {
+        record.untraced_minor = MAX((__s64)(task->min_flt - thread->minor_faults), 0);
+        record.untraced_major = MAX((__s64)(task->maj_flt - thread->major_faults), 0);
+    }
+    if (settings.stacks && slot == SLOT_CALL && (call->kind != CALL_MPROTECT || record.untraced_minor))
+        send_user_stack(&record.stack, thread, now, slot);
+    if (!ring_send(&ring, &record, sizeof(record)))
+        return false;
+    thread->minor_faults = task->min_flt;
+    thread->major_faults = task->maj_flt;
+    return true;
+}
+
+__noinline int report_call(struct thread *thread, const struct call *call)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    __u64 now = bpf_ktime_get_ns(); /* Before reading, so that the latest account of a range is the truest. */
+
+    if (!thread || !call)
+        return 0;
+    if (thread->fault.started)
+        fault_abandon(thread, task, now);
+    bool told = true;
+    if (call->kind != CALL_OTHER || has_untraced_faults(thread, task)) {
+        told = thread_is_current(thread, task) || thread_catch_up(thread, now, SLOT_CALL);
+        told = told && send_call(thread, call, now, SLOT_CALL);
+    }
+    for (int i = 0; told && i < 2; i++) {
+        struct scan scan = {call->changed[i][0], call->changed[i][1],          now,
+                            thread->visible_pid, i ? CALL_MUNMAP : call->kind, SLOT_CALL};
+
+        told = scan.from >= scan.end || scan_range(&scan);
+    }
+    if (call->changed_unknown || (!told && call->kind != CALL_OTHER && call->kind != CALL_MADVISE))
+        process_missed_change(task);
+    thread->call_started = 0;
+    return 0;
+}
+
+SEC("tp_btf/sys_enter")
+int timing_call_enter(__u64 *arguments)
+{
+    struct thread *thread = concerns_memory(arguments[1]) ? thread_find(bpf_get_current_task_btf()) : NULL;
+
+    if (thread)
+        thread->call_started = bpf_ktime_get_ns();
+    return 0;
+}
+
+SEC("tp_btf/sys_exit")
+int call_exit(__u64 *arguments)
+{
+    struct pt_regs *regs = (void *)arguments[0];
+    __u64 number = regs->orig_ax & ~X32_CALL_BIT;
+    bool is_i386 = (__u16)regs->cs == USER32_CS, no_memory = false;
+    bool on_memory = is_i386 ? concerns_memory_on_i386(number) : concerns_memory(number);
+
+    if (!on_memory && !settings.timing)
+        return 0;
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct thread *thread = thread_watched(task, &no_memory);
+    if (no_memory && on_memory)
+        process_missed_change(task);
+    if (!thread || (!on_memory && !thread->fault.started && !has_untraced_faults(thread, task)))
+        return 0;
+
+    struct call call = {.changed_unknown = on_memory && is_i386};
+    if (on_memory && !is_i386)
+        decode_call(&call, number, arguments[1]);
+    report_call(thread, &call);
+    return 0;
+}

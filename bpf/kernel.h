@@ -1,0 +1,239 @@
+/* The kernel types that we read. libbpf relocates each field, so the build needs no kernel's headers. */
+#pragma once
+
+#include <linux/bpf.h>
+#include <linux/types.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#define PAGE_SHIFT 12
+#define PAGE_SIZE (1UL << PAGE_SHIFT)
+#define PAGE_UP(address) (((address) + PAGE_SIZE - 1) & ~(PAGE_SIZE - 1))
+#define HUGE_PAGE_SHIFT 21
+
+#define VM_ACCESS 0x7
+#define VM_MAYSHARE 0x80
+#define VM_UFFD_MISSING 0x200
+#define VM_PFNMAP 0x400
+#define VM_UFFD_WP 0x1000
+#define VM_IO 0x4000
+#define VM_HUGETLB 0x400000
+#define VM_UFFD_MINOR (3ULL << 37 | 1ULL << 41) /* its bit has moved */
+
+#define PF_KTHREAD 0x200000
+#define USER32_CS 0x23
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+typedef struct {
+    int counter;
+} atomic_t;
+typedef struct {
+    long counter;
+} atomic_long_t;
+typedef struct {
+    __u32 val;
+} kuid_t;
+
+struct pt_regs {
+    unsigned long r14, bp, bx, r11, r10, r8, ax, dx, si, di, orig_ax, ip, sp;
+    __u16 cs;
+};
+
+struct list_head {
+    struct list_head *next;
+};
+struct rw_semaphore {
+    atomic_long_t owner;
+};
+struct maple_tree {
+    void *ma_root;
+};
+struct maple_range_64 {
+    unsigned long pivot[15];
+    void *slot[16];
+};
+struct maple_arange_64 {
+    unsigned long pivot[9];
+    void *slot[10];
+};
+typedef struct {
+    void *vdso;
+} mm_context_t;
+
+struct mm_struct {
+    struct maple_tree mm_mt;
+    void *pgd;
+    struct rw_semaphore mmap_lock;
+    struct list_head mmlist;
+    unsigned long start_brk, brk, start_stack, numa_scan_offset;
+    int numa_scan_seq;
+    mm_context_t context;
+};
+
+struct timespec64 {
+    __s64 tv_sec;
+    long tv_nsec;
+};
+struct super_block {
+    __u32 s_dev;
+    unsigned long s_magic;
+};
+
+struct inode {
+    unsigned short i_mode;
+    unsigned long i_ino;
+    unsigned int i_nlink;
+    __s64 i_size;
+    __s64 i_mtime_sec;
+    __u32 i_mtime_nsec;
+    __u32 i_generation;
+    struct super_block *i_sb;
+};
+struct inode___6_1 {
+    struct timespec64 i_mtime;
+};
+struct inode___6_7 {
+    struct timespec64 __i_mtime;
+};
+
+struct qstr {
+    const unsigned char *name;
+};
+struct dentry {
+    struct dentry *d_parent;
+    struct qstr d_name;
+    struct super_block *d_sb;
+};
+struct vfsmount {
+    struct dentry *mnt_root;
+};
+struct mount {
+    struct mount *mnt_parent;
+    struct dentry *mnt_mountpoint;
+    struct vfsmount mnt;
+    void *mnt_ns;
+};
+struct path {
+    struct vfsmount *mnt;
+    struct dentry *dentry;
+};
+struct file {
+    struct path f_path;
+    struct inode *f_inode;
+};
+struct backing_file {
+    struct path user_path;
+};
+struct fs_struct {
+    struct path root;
+};
+
+struct vm_userfaultfd_ctx {
+    void *ctx;
+};
+
+struct vm_area_struct {
+    unsigned long vm_start, vm_end, vm_flags, vm_pgoff;
+    struct mm_struct *vm_mm;
+    struct file *vm_file;
+    void *vm_ops;
+    struct vm_userfaultfd_ctx vm_userfaultfd_ctx;
+};
+
+struct kernfs_node {
+    struct kernfs_node *__parent;
+    const char *name;
+    __u64 id;
+};
+struct kernfs_node___6_1 {
+    struct kernfs_node *parent;
+};
+struct cgroup {
+    struct kernfs_node *kn;
+};
+struct css_set {
+    struct cgroup *dfl_cgrp;
+    void *subsys[1];
+};
+struct page_counter {
+    unsigned long max, high;
+    struct page_counter *parent;
+};
+struct mem_cgroup {
+    struct page_counter memory;
+};
+
+struct ns_common {
+    unsigned int inum;
+};
+struct pid_namespace {
+    struct ns_common ns;
+};
+struct upid {
+    int nr;
+    struct pid_namespace *ns;
+};
+struct pid {
+    unsigned int level;
+    struct upid numbers[1];
+};
+struct cred {
+    kuid_t uid;
+};
+struct signal_struct {
+    atomic_t live;
+    unsigned long long sum_sched_runtime;
+};
+struct sched_entity {
+    __u64 sum_exec_runtime;
+};
+struct thread_struct {
+    unsigned long fsbase;
+};
+
+struct task_struct {
+    unsigned int __state, flags;
+    unsigned int in_execve : 1, in_iowait : 1;
+    int pid, tgid, pagefault_disabled;
+    unsigned long min_flt, maj_flt, sas_ss_sp, sas_ss_size;
+    __u64 start_time, self_exec_id;
+    char comm[16];
+    void *stack;
+    struct mm_struct *mm;
+    struct task_struct *group_leader, *real_parent;
+    struct pid *thread_pid;
+    const struct cred *real_cred;
+    struct fs_struct *fs;
+    struct css_set *cgroups;
+    struct signal_struct *signal;
+    struct sched_entity se;
+    struct thread_struct thread;
+};
+
+struct bpf_iter__task {
+    struct task_struct *task;
+};
+
+#pragma clang attribute pop
+
+enum cgroup_subsys_id {
+    memory_cgrp_id
+};
+
+static __always_inline __u64 read_kernel_word(const void *address)
+{
+    __u64 word = 0;
+
+    bpf_probe_read_kernel(&word, sizeof(word), address);
+    return word;
+}
+
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+
+/* Keeps the compiler from rewriting a bounds check into a form that the verifier cannot follow. */
+#define OPAQUE(variable) asm volatile("" : "+r"(variable))

@@ -1,0 +1,78 @@
+/* Per-CPU room for records of variable size, and paths built in it. */
+#pragma once
+
+#include "kernel.h"
+#include "records.h"
+
+/* One program can interrupt another on a CPU but never itself, so each has a slot. */
+enum slot {
+    SLOT_FAULT, /* both fault programs: they run with interrupts off */
+    SLOT_CALL,
+    SLOT_EXEC,
+    SLOT_FORK,
+    SLOT_EXIT,
+    SLOT_COUNT,
+};
+
+#define NAME_SIZE 256
+#define PATH_MAX_DEPTH 128
+
+struct scratch {
+    union {
+        struct {
+            struct record room_for_head;
+            __u64 page[PAGE_SIZE / sizeof(__u64)];
+            __u64 verifier_slack[PAGE_SIZE / sizeof(__u64)];
+        };
+        struct {
+            struct thread_record thread;
+            char thread_path[RECORD_PATH_SIZE];
+        };
+        struct {
+            struct mapping_record mapping;
+            char mapping_path[RECORD_PATH_SIZE];
+        };
+    };
+    char name[NAME_SIZE];
+    char path[2 * RECORD_PATH_SIZE]; /* grows down from the middle */
+    __u32 path_size;
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, SLOT_COUNT);
+    __type(key, __u32);
+    __type(value, struct scratch);
+} scratches SEC(".maps");
+
+static __always_inline struct scratch *scratch_of(__u32 slot)
+{
+    return bpf_map_lookup_elem(&scratches, &slot);
+}
+
+/* Puts "/name" before the path so far. Global functions, such as this, are verified once and not per call. */
+__noinline int path_prepend(struct scratch *scratch, __u64 name)
+{
+    if (!scratch)
+        return false;
+    __u64 size = bpf_probe_read_kernel_str(scratch->name, NAME_SIZE, (void *)name);
+    if (size - 1 >= NAME_SIZE || scratch->path_size + size >= RECORD_PATH_SIZE)
+        return false;
+
+    scratch->path_size += size;
+    char *start = &scratch->path[(RECORD_PATH_SIZE - scratch->path_size) & (RECORD_PATH_SIZE - 1)];
+    start[0] = '/';
+    size--;
+    OPAQUE(size);
+    bpf_probe_read_kernel(start + 1, size & (NAME_SIZE - 1), scratch->name);
+    return true;
+}
+
+/* Moves the path to `to`, and returns its size. */
+static __always_inline __u64 path_finish(struct scratch *scratch, char *to)
+{
+    __u64 size = scratch->path_size & (RECORD_PATH_SIZE - 1);
+
+    bpf_probe_read_kernel(to, size, &scratch->path[RECORD_PATH_SIZE - size]);
+    return size;
+}

@@ -1,0 +1,230 @@
+/* Sends a thread's user stack as its difference from the last one that this CPU sent. The daemon unwinds it.
+ */
+#pragma once
+
+#include "threads.h"
+#include "vma.h"
+
+#define LINE_SIZE 64
+#define LINE_WORDS (LINE_SIZE / sizeof(__u64))
+#define PAGE_LINES (PAGE_SIZE / LINE_SIZE)
+#define RED_ZONE 128
+#define MAIN_STACK_GAP (128ULL << 20) /* the kernel maps nothing else this close below it */
+
+struct shadow_page {
+    __u64 words[PAGE_SIZE / sizeof(__u64)];
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, 1); /* SHADOW_PAGES for each CPU, and one more for the verifier's bounds */
+    __type(key, __u32);
+    __type(value, struct shadow_page);
+} shadows SEC(".maps");
+
+static __always_inline bool line_differs(const struct shadow_page *a, const struct shadow_page *b, __u64 line)
+{
+    OPAQUE(line);
+    const __u64 *x = &a->words[(line & (PAGE_LINES - 1)) * LINE_WORDS];
+    const __u64 *y = &b->words[(line & (PAGE_LINES - 1)) * LINE_WORDS];
+
+    return (x[0] ^ y[0]) | (x[1] ^ y[1]) | (x[2] ^ y[2]) | (x[3] ^ y[3]) | (x[4] ^ y[4]) | (x[5] ^ y[5]) |
+           (x[6] ^ y[6]) | (x[7] ^ y[7]);
+}
+
+/* How many of `count` lines are equal, going from `line` by `step`. */
+__noinline int count_equal_lines(const struct shadow_page *a, const struct shadow_page *b, __u64 line,
+                                 __u64 count, __s64 step)
+{
+    __u64 equal = 0;
+
+    if (!a || !b)
+        return 0;
+    while (equal < PAGE_LINES && equal != count && !line_differs(a, b, line)) {
+        equal++;
+        line += step;
+    }
+    return equal;
+}
+
+__noinline int copy_lines(struct shadow_page *to, const struct shadow_page *from, __u64 line, __u64 count)
+{
+    if (!to || !from)
+        return 0;
+    for (__u64 done = 0; done < PAGE_LINES && done != count; done++, line++) {
+        OPAQUE(line);
+        __u64 word = (line & (PAGE_LINES - 1)) * LINE_WORDS;
+        __builtin_memcpy(&to->words[word], &from->words[word], LINE_SIZE);
+    }
+    return 0;
+}
+
+struct segment_copy {
+    __u64 address; /* rises from the segment's low end */
+    __u64 high;
+    __u64 time;
+    __u32 page; /* the shadow page for `address` */
+    __u16 slot;
+    bool ends_at_hole;
+    bool failed;
+};
+
+/* Sends what changed in one page of the segment. False once there is no more to do. */
+__noinline int send_stack_page(struct segment_copy *copy)
+{
+    struct ring ring;
+
+    if (!copy)
+        return false;
+    __u32 key = bpf_get_smp_processor_id() * SHADOW_PAGES + copy->page;
+    struct shadow_page *shadow = bpf_map_lookup_elem(&shadows, &key);
+    struct scratch *scratch = scratch_of(copy->slot);
+    __u64 offset = copy->address & (PAGE_SIZE - LINE_SIZE);
+    __u64 size = MIN(copy->high - copy->address, PAGE_SIZE - offset);
+    OPAQUE(size);
+    if (!shadow || !scratch || size > PAGE_SIZE)
+        return false;
+
+    /* A page that is not there reads as zeros, in which the unwinder finds no caller. */
+    struct shadow_page *page = (void *)scratch->page;
+    if (bpf_probe_read_user((void *)page + offset, size, (void *)copy->address) < 0 && copy->ends_at_hole)
+        return false;
+    copy->address += size;
+
+    __u64 line = offset / LINE_SIZE, count = size / LINE_SIZE;
+    __u64 equal = count_equal_lines(page, shadow, line, count, 1);
+    if (equal != count) {
+        line += equal;
+        count -= equal;
+        count -= count_equal_lines(page, shadow, line + count - 1, count, -1);
+        offset = (line & (PAGE_LINES - 1)) * LINE_SIZE;
+        size = count * LINE_SIZE;
+        OPAQUE(size);
+        /* The head goes over bytes that are not sent. */
+        struct record *head = (void *)page + offset - sizeof(*head);
+        *head = (struct record){RECORD_STACK_BYTES, copy->page, offset, 0, copy->time};
+        if (size > PAGE_SIZE || !ring_open(&ring) || !ring_has_room_for_detail(&ring, size) ||
+            !ring_send(&ring, head, sizeof(*head) + size)) {
+            copy->failed = true;
+            return false;
+        }
+        copy_lines(shadow, page, line, count);
+    }
+    copy->page--;
+    return copy->address < copy->high;
+}
+
+static long segment_step(__u32 index __attribute__((unused)), struct segment_copy *copy)
+{
+    return !send_stack_page(copy);
+}
+
+/* Sends from `sp` up to `high`, or as much as `pages` shadow pages from `copy->page` on can hold. */
+__noinline int send_segment(struct stack_segment *segment, const struct segment_copy *wanted, __u64 sp,
+                            __u64 pages)
+{
+    if (!segment || !wanted)
+        return false;
+    struct segment_copy copy = *wanted;
+    __u64 low_page = sp & ~(PAGE_SIZE - 1);
+
+    /* An epilogue's rules still point at the registers that it has popped. */
+    copy.address = MAX(sp - RED_ZONE, low_page) & ~(__u64)(LINE_SIZE - 1);
+    copy.high = MIN((copy.high + LINE_SIZE - 1) & ~(__u64)(LINE_SIZE - 1), low_page + pages * PAGE_SIZE);
+    if (copy.high <= copy.address)
+        return true;
+    copy.page += (copy.high - 1 - low_page) >> PAGE_SHIFT;
+    segment->low = copy.address;
+    segment->low_page = copy.page;
+    bpf_loop(SHADOW_STACK_PAGES, segment_step, &copy, 0);
+    segment->size = copy.address - segment->low;
+    return !copy.failed;
+}
+
+/* Go keeps its goroutine in r14, and a goroutine starts with its stack's bounds. */
+static __always_inline __u64 goroutine_stack_top(__u64 r14, __u64 sp)
+{
+    __u64 bounds[2] = {};
+
+    if (r14 < PAGE_SIZE || r14 % sizeof(__u64) ||
+        bpf_probe_read_user(bounds, sizeof(bounds), (void *)r14) < 0)
+        return 0;
+    __u64 size = bounds[1] - bounds[0];
+    return sp - bounds[0] < size && !(size & (size - 1)) ? bounds[1] : 0;
+}
+
+/* Sets where the stack at `sp` ends. A coroutine's end is not known: the copy runs until memory does. */
+__noinline int find_stack_top(struct segment_copy *copy, struct thread *thread, __u64 sp)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    __u64 main_top = task->mm->start_stack;
+
+    if (!copy || !thread)
+        return 0;
+    if (main_top - sp < MAIN_STACK_GAP) {
+        copy->high = main_top + sizeof(__u64);
+        return 0;
+    }
+    if (thread->stack_low && sp >= thread->stack_low && sp <= thread->stack_top) {
+        copy->high = thread->stack_top + LINE_SIZE;
+        return 0;
+    }
+
+    struct vm_area_struct *vma = vma_at(sp);
+    __u64 end = vma ? BPF_CORE_READ(vma, vm_end) : sp + (SHADOW_STACK_PAGES << PAGE_SHIFT);
+    /* For a thread older than we are: the C library keeps its control block above its stack. */
+    __u64 own_top = thread->stack_top ?: task->thread.fsbase;
+    if (vma && sp <= own_top && own_top <= end) {
+        thread->stack_low = BPF_CORE_READ(vma, vm_start);
+        thread->stack_top = MIN(own_top, end - LINE_SIZE);
+        copy->high = thread->stack_top + LINE_SIZE;
+        return 0;
+    }
+    copy->high = goroutine_stack_top(((struct pt_regs *)bpf_task_pt_regs(task))->r14, sp);
+    copy->ends_at_hole = !copy->high;
+    copy->high = copy->high ?: end;
+    return 0;
+}
+
+__noinline int send_user_stack(struct user_stack *stack, struct thread *thread, __u64 now, __u32 slot)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
+
+    if (!stack || !thread)
+        return 0;
+    *stack = (struct user_stack){
+        regs->ip, {regs->sp, regs->bp, regs->bx, regs->ax, regs->di, regs->r10, regs->r11}, {}};
+
+    __u32 first = slot == SLOT_FAULT ? 0 : SHADOW_CALL_START;
+    __u32 pages = slot == SLOT_FAULT ? SHADOW_STACK_PAGES : SHADOW_CALL_STACK_PAGES;
+    struct segment_copy copy = {.time = now, .slot = slot};
+    __u64 sp = regs->sp;
+    bool sent = true;
+    if (sp - task->sas_ss_sp < task->sas_ss_size) {
+        copy.high = task->sas_ss_sp + task->sas_ss_size;
+        copy.page = first + pages;
+        sent = send_segment(&stack->segments[1], &copy, sp, SHADOW_SIGNAL_PAGES);
+        sp = thread->interrupted_sp;
+    }
+    if (sent && sp) {
+        copy.page = first;
+        find_stack_top(&copy, thread, sp);
+        sent = send_segment(&stack->segments[0], &copy, sp, pages);
+    }
+    if (!sent)
+        stack->ip = 0;
+    return 0;
+}
+
+SEC("tp_btf/signal_deliver")
+int stacks_signal_deliver(void *context __attribute__((unused)))
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct thread *thread = task->sas_ss_size ? thread_find(task) : NULL;
+    __u64 sp = ((struct pt_regs *)bpf_task_pt_regs(task))->sp;
+
+    if (thread && sp - task->sas_ss_sp >= task->sas_ss_size)
+        thread->interrupted_sp = sp;
+    return 0;
+}

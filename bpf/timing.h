@@ -1,0 +1,167 @@
+/* A fault's end: how long it took, and the evidence from which the daemon tells its cause. */
+#pragma once
+
+#include "page_tables.h"
+#include "waits.h"
+
+#define GFP_MOVABLE 0x8
+#define GFP_ZERO 0x100
+#define SIGBUS 7
+#define SIGSEGV 11
+#define SIGINFO_ADDRESS_OFFSET 16
+#define USERFAULTFD_SHORTEST_NS 3000
+
+/* A process that never had a swap entry is on no list of such, and one that NUMA never scanned has no hint.
+ */
+static __always_inline bool may_have_hidden_pages(struct mm_struct *mm)
+{
+    if (bpf_core_field_exists(mm->numa_scan_offset) && (mm->numa_scan_offset || mm->numa_scan_seq))
+        return true;
+    return !bpf_core_field_exists(mm->mmlist) || mm->mmlist.next != &mm->mmlist;
+}
+
+__noinline int hidden_page_evidence(__u64 address)
+{
+    struct page_table_entry entry = {};
+
+    if (!page_table_entry_at(&entry, address))
+        return EVIDENCE_UNCERTAIN;
+    if (!entry.value || (entry.value & ENTRY_PRESENT))
+        return 0;
+    if (entry.value & ENTRY_PROT_NONE)
+        return EVIDENCE_NUMA_HINT;
+    return ENTRY_SWAP_TYPE(entry.value) < FIRST_SPECIAL_SWAP_TYPE ? EVIDENCE_SWAP_ENTRY : EVIDENCE_UNCERTAIN;
+}
+
+static __always_inline void fault_begin(struct thread *thread, struct task_struct *task, __u64 address,
+                                        __u8 error_code, __u64 now)
+{
+    struct fault_state *fault = &thread->fault;
+
+    fault->address = address;
+    fault->error_code = error_code;
+    fault->pages = 0;
+    fault->waited = false;
+    fault->evidence = 0;
+    if (!(error_code & X86_FAULT_PRESENT) && may_have_hidden_pages(task->mm))
+        fault->evidence = hidden_page_evidence(address);
+    fault->started = now;
+}
+
+static __always_inline __u16 huge_page_evidence(struct thread *thread)
+{
+    __u64 region = (thread->fault.address >> HUGE_PAGE_SHIFT) + 1;
+    struct page_table_entry entry = {};
+
+    if ((region == thread->small_page_region && thread->fault.pages < 1 << LEVEL_BITS) ||
+        !page_table_entry_at(&entry, thread->fault.address))
+        return 0;
+    bool huge = entry.shift > PAGE_SHIFT && (entry.value & ENTRY_PRESENT);
+    thread->small_page_region = huge ? 0 : region;
+    return huge ? EVIDENCE_HUGE : 0;
+}
+
+/* A handler can answer before the thread has gone to sleep, but every missing anonymous page is its to serve.
+ */
+static __always_inline __u16 userfaultfd_evidence(const struct fault_state *fault, __u64 duration)
+{
+    if (duration < USERFAULTFD_SHORTEST_NS || (fault->error_code & X86_FAULT_PRESENT) ||
+        fault->evidence & (EVIDENCE_SWAP_ENTRY | EVIDENCE_NUMA_HINT))
+        return 0;
+    struct vm_area_struct *vma = vma_at(fault->address);
+    return vma && (BPF_CORE_READ(vma, vm_flags) & VM_UFFD_MISSING) && !BPF_CORE_READ(vma, vm_ops)
+               ? EVIDENCE_USERFAULTFD
+               : 0;
+}
+
+__noinline int fault_end(struct thread *thread, __u32 outcome, __u64 now)
+{
+    struct ring ring;
+
+    if (!thread || !ring_open(&ring))
+        return 0;
+    struct fault_state *fault = &thread->fault;
+    __u64 duration = now - fault->started;
+    fault->started = 0;
+    if (outcome <= OUTCOME_MAJOR)
+        fault->evidence |= huge_page_evidence(thread) | userfaultfd_evidence(fault, duration);
+
+    struct fault_end_record *record = ring_reserve(&ring, struct fault_end_record);
+    if (!record)
+        return 0;
+    *record = (struct fault_end_record){
+        .head = {RECORD_FAULT_END, outcome, fault->evidence, bpf_get_current_task_btf()->pid, now},
+        .duration = duration,
+        .pages = fault->pages,
+        .lock_holder = -1,
+    };
+    if (fault->waited)
+        describe_waits(record, fault);
+    ring_submit(&ring, record);
+    return 0;
+}
+
+/* Closes a fault whose end never came, now that the thread is doing something else. */
+static __always_inline void fault_abandon(struct thread *thread, struct task_struct *task, __u64 now)
+{
+    bool major = task->maj_flt != thread->major_faults;
+    bool counted = major || task->min_flt != thread->minor_faults;
+
+    thread->major_faults += major;
+    thread->minor_faults += counted && !major;
+    fault_end(thread, counted ? OUTCOME_UNSEEN : OUTCOME_UNFINISHED, now);
+}
+
+static __always_inline int fault_succeeded(enum fault_outcome outcome)
+{
+    struct thread *thread = thread_find(bpf_get_current_task_btf());
+
+    if (!thread)
+        return 0;
+    /* Also for a fault that the ring had no room for, which is lost and not untraced. */
+    thread->minor_faults += outcome == OUTCOME_MINOR;
+    thread->major_faults += outcome == OUTCOME_MAJOR;
+    if (thread->fault.started)
+        fault_end(thread, outcome, bpf_ktime_get_ns());
+    return 0;
+}
+
+SEC("perf_event")
+int timing_minor_fault(void *context __attribute__((unused)))
+{
+    return fault_succeeded(OUTCOME_MINOR);
+}
+
+SEC("perf_event")
+int timing_major_fault(void *context __attribute__((unused)))
+{
+    return fault_succeeded(OUTCOME_MAJOR);
+}
+
+SEC("tp_btf/signal_generate")
+int timing_signal(__u64 *arguments)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    int signal = (int)arguments[0];
+    struct thread *thread = signal == SIGSEGV || signal == SIGBUS ? thread_in_fault(task) : NULL;
+
+    if (thread && read_kernel_word((void *)read_kernel_word(&arguments[1]) + SIGINFO_ADDRESS_OFFSET) ==
+                      thread->fault.address)
+        fault_end(thread, OUTCOME_SIGNAL, bpf_ktime_get_ns());
+    return 0;
+}
+
+/* Page tables and the kernel's other own needs are not movable. */
+SEC("tp_btf/mm_page_alloc")
+int timing_page_alloc(__u64 *arguments)
+{
+    __u32 order = arguments[1], flags = arguments[2];
+    struct thread *thread =
+        flags & GFP_MOVABLE && arguments[0] ? thread_in_fault(bpf_get_current_task_btf()) : NULL;
+
+    if (thread) {
+        thread->fault.pages += 1U << order;
+        thread->fault.evidence |= flags & GFP_ZERO ? EVIDENCE_ZEROED : 0;
+    }
+    return 0;
+}

@@ -1,0 +1,94 @@
+/*
+ * Finds mappings in the kernel's own tree, without its lock. bpf_find_vma() costs an interrupt when called
+ * from a fault, fails while another thread holds the lock, and cannot find the next mapping.
+ */
+#pragma once
+
+#include "kernel.h"
+
+#define MAPLE_NODE_MASK 0xffULL
+#define MAPLE_TYPE(entry) ((entry) >> 3 & 0xf)
+#define MAPLE_LEAF 1
+#define MAPLE_ARANGE 3
+#define MAPLE_PIVOTS 15
+#define MAPLE_ARANGE_PIVOTS 9
+#define MAPLE_MAX_HEIGHT 8
+#define VMA_ATTEMPTS 4
+
+struct maple_cursor {
+    __u64 entry;
+    __u64 last; /* the highest address that `entry` covers */
+};
+
+/* Steps from a node to the entry in it that covers `address`. */
+__noinline int maple_descend(struct maple_cursor *cursor, __u64 address)
+{
+    __u64 pivots[MAPLE_PIVOTS];
+
+    if (!cursor)
+        return 0;
+    void *node = (void *)(cursor->entry & ~MAPLE_NODE_MASK);
+    bool is_arange = MAPLE_TYPE(cursor->entry) == MAPLE_ARANGE;
+    __u32 count = is_arange ? MAPLE_ARANGE_PIVOTS : MAPLE_PIVOTS, index = 0;
+
+    bpf_probe_read_kernel(pivots, sizeof(pivots), node + bpf_core_field_offset(struct maple_range_64, pivot));
+    /* A zero after the first pivot ends a node that is not full. */
+    for (; index < count && (index == 0 || pivots[index]); index++) {
+        if (pivots[index] >= address) {
+            cursor->last = pivots[index];
+            break;
+        }
+    }
+    node += is_arange ? bpf_core_field_offset(struct maple_arange_64, slot)
+                      : bpf_core_field_offset(struct maple_range_64, slot);
+    cursor->entry = read_kernel_word(node + index * sizeof(void *));
+    return 0;
+}
+
+/* Leaves the cursor on the mapping or gap that covers `address`. False if the tree was changing. */
+__noinline int maple_seek(struct maple_cursor *cursor, __u64 mm_address, __u64 address)
+{
+    struct mm_struct *mm = (void *)mm_address;
+
+    if (!cursor)
+        return false;
+    cursor->entry = (__u64)BPF_CORE_READ(mm, mm_mt.ma_root);
+    cursor->last = ~0ULL;
+    if (!cursor->entry)
+        return true;
+    for (int height = 0; height < MAPLE_MAX_HEIGHT; height++) {
+        bool is_leaf = MAPLE_TYPE(cursor->entry) == MAPLE_LEAF;
+
+        maple_descend(cursor, address);
+        if (!is_leaf)
+            continue;
+        struct vm_area_struct *vma = (void *)cursor->entry;
+        return !vma || (BPF_CORE_READ(vma, vm_mm) == mm && BPF_CORE_READ(vma, vm_start) <= address &&
+                        BPF_CORE_READ(vma, vm_end) == cursor->last + 1);
+    }
+    return false;
+}
+
+static __always_inline bool vma_seek(struct maple_cursor *cursor, __u64 mm, __u64 address)
+{
+    for (int attempt = 0; attempt < VMA_ATTEMPTS; attempt++)
+        if (maple_seek(cursor, mm, address))
+            return true;
+    return false;
+}
+
+/* As a plain number, which global functions can take. */
+static __always_inline __u64 current_mm(void)
+{
+    struct task_struct *task = (void *)bpf_get_current_task();
+
+    return (__u64)BPF_CORE_READ(task, mm);
+}
+
+/* The current task's mapping at `address`, or NULL. */
+static __always_inline struct vm_area_struct *vma_at(__u64 address)
+{
+    struct maple_cursor cursor = {};
+
+    return vma_seek(&cursor, current_mm(), address) ? (void *)cursor.entry : NULL;
+}

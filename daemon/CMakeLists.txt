@@ -1,0 +1,8 @@
+pkg_check_modules(DAEMON_DEPS REQUIRED IMPORTED_TARGET libbpf libcap libseccomp libsystemd)
+find_package(Threads REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+add_executable(faultd ${sources})
+target_include_directories(faultd PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(faultd PRIVATE core skeletons PkgConfig::DAEMON_DEPS Threads::Threads)
+install(TARGETS faultd)

@@ -1,0 +1,338 @@
+#include "capture/capture.h"
+
+#include "capture/scope.h"
+#include "wire/address.h"
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <sched.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include "faults.skel.h"
+
+#define MARKING_PASSES 2 /* the second finds children forked behind the first */
+
+struct capture {
+    struct faults_bpf *bpf;
+    struct rings *rings;
+    struct bpf_link **event_links; /* two for each CPU */
+    struct cpu_state *cpus;
+    struct shared_state *shared;
+    struct capture_settings settings;
+    uint32_t cpu_count;
+    enum capture_level level;
+    struct error level_reason;
+    uint64_t skipped_calls;
+};
+
+DEFINE_AUTO(struct btf *, btf__free)
+DEFINE_AUTO(struct bpf_link *, bpf_link__destroy)
+
+static int open_fault_event(uint64_t config, int cpu)
+{
+    struct perf_event_attr event = {
+        .size = sizeof(event),
+        .type = PERF_TYPE_SOFTWARE,
+        .config = config,
+        .sample_period = 1,
+        .disabled = 1,
+    };
+    int fd = (int)syscall(SYS_perf_event_open, &event, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+
+    return fd < 0 ? -errno : fd;
+}
+
+static int choose_level(struct capture *capture, const struct options *options, struct error *error)
+{
+    AUTO_CLOSE int probe = options->capture == CAPTURE_SITES
+                               ? -1
+                               : open_fault_event(PERF_COUNT_SW_PAGE_FAULTS_MAJ, sched_getcpu());
+
+    capture->level = options->capture;
+    if (options->capture != CAPTURE_STACKS)
+        error_format(&capture->level_reason, "not asked for by --capture");
+    if (probe >= 0 || options->capture == CAPTURE_SITES)
+        return 0;
+    capture->level = CAPTURE_SITES;
+    error_format(&capture->level_reason,
+                 "the kernel refuses perf events (%s); run as root, or use --capture sites",
+                 strerror(-probe));
+    return options->capture_was_chosen ? error_set(error, probe, "%s", capture->level_reason.text) : 0;
+}
+
+static bool kernel_has_hook(const struct btf *kernel, const struct bpf_program *program)
+{
+    static const char prefix[] = "tp_btf/";
+    const char *section = bpf_program__section_name(program);
+    char name[128];
+
+    if (!starts_with(section, prefix))
+        return true;
+    snprintf(name, sizeof(name), "btf_trace_%s", section + strlen(prefix));
+    return btf__find_by_name_kind(kernel, name, BTF_KIND_TYPEDEF) >= 0;
+}
+
+/* A kernel without the tracepoint of an optional program lacks what it would have reported. */
+static int choose_programs(struct capture *capture, struct error *error)
+{
+    AUTO(btf__free) struct btf *kernel = btf__load_vmlinux_btf();
+    struct bpf_program *program = NULL;
+
+    if (!kernel)
+        return error_set(error, -ENOENT,
+                         "cannot read this kernel's BTF; use one built with CONFIG_DEBUG_INFO_BTF");
+    bpf_object__for_each_program (program, capture->bpf->obj) {
+        const char *name = bpf_program__name(program);
+        bool for_timing = starts_with(name, "timing_"), for_stacks = starts_with(name, "stacks_");
+        bool available = kernel_has_hook(kernel, program);
+
+        if (!available && !for_timing && program != capture->bpf->progs.module_loaded)
+            return error_set(error, -ENOTSUP,
+                             "this kernel has no hook %s; faultd needs Linux 6.1 or later on x86-64",
+                             bpf_program__section_name(program));
+        bpf_program__set_autoload(program, available && (!for_timing || capture->settings.timing) &&
+                                               (!for_stacks || capture->settings.stacks));
+    }
+    return 0;
+}
+
+static void *map_array(const struct bpf_map *map)
+{
+    size_t size = (size_t)bpf_map__value_size(map) * bpf_map__max_entries(map);
+    void *address = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
+
+    return address == MAP_FAILED ? NULL : address;
+}
+
+static int load(struct capture *capture)
+{
+    struct faults_bpf *bpf = capture->bpf;
+
+    memcpy((void *)&bpf->rodata->settings, &capture->settings, sizeof(capture->settings));
+    bpf_map__set_max_entries(bpf->maps.rings, capture->cpu_count);
+    bpf_map__set_max_entries(bpf->maps.cpus, capture->cpu_count);
+    bpf_map__set_max_entries(bpf->maps.shadows,
+                             capture->settings.stacks ? capture->cpu_count * SHADOW_PAGES : 1);
+
+    int r = faults_bpf__load(bpf);
+    if (r < 0)
+        return r;
+    capture->cpus = map_array(bpf->maps.cpus);
+    capture->shared = map_array(bpf->maps.shared);
+    if (!capture->cpus || !capture->shared)
+        return -errno;
+    return rings_new(bpf_map__fd(bpf->maps.rings), capture->cpu_count, capture->settings.ring_size,
+                     &capture->rings);
+}
+
+static int attach_fault_events(struct capture *capture)
+{
+    for (uint32_t i = 0; i < 2 * capture->cpu_count; i++) {
+        bool major = i % 2;
+        AUTO_CLOSE int fd = open_fault_event(
+            major ? PERF_COUNT_SW_PAGE_FAULTS_MAJ : PERF_COUNT_SW_PAGE_FAULTS_MIN, (int)i / 2);
+
+        if (fd == -ENODEV) /* The CPU is offline. */
+            continue;
+        if (fd < 0)
+            return fd;
+        capture->event_links[i] = bpf_program__attach_perf_event(
+            major ? capture->bpf->progs.timing_major_fault : capture->bpf->progs.timing_minor_fault, fd);
+        if (!capture->event_links[i])
+            return -errno;
+        take_fd(&fd);
+    }
+    return 0;
+}
+
+static int mark_tasks(const struct capture *capture)
+{
+    AUTO(bpf_link__destroy)
+    struct bpf_link *link = bpf_program__attach_iter(capture->bpf->progs.mark_task, NULL);
+    AUTO_CLOSE int fd = link ? bpf_iter_create(bpf_link__fd(link)) : -errno;
+    char nothing[8];
+
+    if (fd < 0)
+        return fd;
+    while (read(fd, nothing, sizeof(nothing)) < 0)
+        if (errno != EAGAIN && errno != EINTR)
+            return -errno;
+    return 0;
+}
+
+static int attach_program(const struct bpf_program *program, struct bpf_link **link)
+{
+    *link = bpf_program__attach(program);
+    return *link ? 0 : -errno;
+}
+
+/* Counting starts last, when our own tasks are marked and nothing that describes a fault can be missed. */
+static int attach(struct capture *capture)
+{
+    struct faults_bpf *bpf = capture->bpf;
+    int r = mark_tasks(capture);
+
+    bpf_program__set_autoattach(bpf->progs.mark_task, false);
+    bpf_program__set_autoattach(bpf->progs.user_fault, false);
+    bpf_program__set_autoattach(bpf->progs.kernel_fault, false);
+    if (r == 0 && capture->settings.timing)
+        r = attach_fault_events(capture);
+    r = r ?: faults_bpf__attach(bpf);
+    for (int pass = 0; r == 0 && pass < MARKING_PASSES; pass++)
+        r = mark_tasks(capture);
+    capture->shared->rescans++;
+    capture->shared->epoch++;
+    return r ?: attach_program(bpf->progs.user_fault, &bpf->links.user_fault) ?: attach_program(bpf->progs.kernel_fault, &bpf->links.kernel_fault);
+}
+
+static int start(struct capture *capture, int cgroup_fd, struct error *error)
+{
+    int r = choose_programs(capture, error);
+
+    if (r < 0)
+        return r;
+    r = load(capture);
+    if (r == 0 && cgroup_fd >= 0)
+        r = bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.watched_cgroup), &(uint32_t){0}, &cgroup_fd,
+                                BPF_ANY);
+    r = r ?: attach(capture);
+    if (r == -EPERM)
+        return error_set(
+            error, r,
+            "the kernel refuses BPF tracing here; run as root, outside any user namespace or lockdown");
+    if (r == -ENOMEM)
+        return error_set(error, r, "the kernel has no memory for the rings; try a smaller --ring-size");
+    if (r < 0)
+        return error_set(error, r, "cannot start the BPF programs: %s; set FAULTD_BPF_LOG=1 to see why",
+                         strerror(-r));
+    return 0;
+}
+
+int capture_new(const struct options *options, struct capture **out, struct error *error)
+{
+    AUTO(capture_free) struct capture *capture = calloc(1, sizeof(*capture));
+    AUTO_CLOSE int cgroup_fd = -1;
+
+    if (!capture)
+        return error_set(error, -ENOMEM, "out of memory");
+    if (options->cgroup && (cgroup_fd = scope_open_cgroup(options->cgroup, error)) < 0)
+        return cgroup_fd;
+    int r = choose_level(capture, options, error);
+    if (r < 0)
+        return r;
+    capture->settings = (struct capture_settings){
+        .target_pid = options->pid,
+        .pid_namespace = own_pid_namespace(),
+        .ring_size = MAX(options->ring_size, (size_t)getpagesize()),
+        .in_cgroup = cgroup_fd >= 0,
+        .from_exec = options->from_exec,
+        .timing = capture->level >= CAPTURE_TIMING,
+        .stacks = capture->level >= CAPTURE_STACKS,
+    };
+    if (!getenv("FAULTD_BPF_LOG"))
+        libbpf_set_print(NULL);
+    capture->cpu_count = MAX(libbpf_num_possible_cpus(), 1);
+    capture->event_links = calloc(2 * (size_t)capture->cpu_count, sizeof(struct bpf_link *));
+    capture->bpf = faults_bpf__open();
+    if (!capture->event_links || !capture->bpf)
+        return error_set(error, -errno, "cannot open the BPF programs: %m");
+    r = start(capture, cgroup_fd, error);
+    if (r == 0)
+        *out = TAKE(capture);
+    return r;
+}
+
+void capture_free(struct capture *capture)
+{
+    if (!capture)
+        return;
+    for (uint32_t i = 0; capture->event_links && i < 2 * capture->cpu_count; i++)
+        bpf_link__destroy(capture->event_links[i]);
+    if (capture->cpus)
+        munmap(capture->cpus, capture->cpu_count * sizeof(*capture->cpus));
+    if (capture->shared)
+        munmap(capture->shared, sizeof(*capture->shared));
+    faults_bpf__destroy(capture->bpf);
+    rings_free(capture->rings);
+    free(capture->event_links);
+    free(capture);
+}
+
+struct rings *capture_rings(struct capture *capture)
+{
+    return capture->rings;
+}
+
+const struct capture_settings *capture_settings(const struct capture *capture)
+{
+    return &capture->settings;
+}
+
+const struct shared_state *capture_shared(const struct capture *capture)
+{
+    return capture->shared;
+}
+
+uint32_t capture_cpu_count(const struct capture *capture)
+{
+    return capture->cpu_count;
+}
+
+enum capture_level capture_level(const struct capture *capture)
+{
+    return capture->level;
+}
+
+const char *capture_level_reason(const struct capture *capture)
+{
+    return capture->level == CAPTURE_STACKS ? NULL : capture->level_reason.text;
+}
+
+uint64_t capture_lost(const struct capture *capture, enum record_loss kind)
+{
+    uint64_t lost = 0;
+
+    for (uint32_t cpu = 0; cpu < capture->cpu_count; cpu++)
+        lost += __atomic_load_n(&capture->cpus[cpu].lost[kind], __ATOMIC_RELAXED);
+    return lost;
+}
+
+uint64_t capture_lost_threads(const struct capture *capture)
+{
+    uint64_t lost = 0;
+
+    for (uint32_t cpu = 0; cpu < capture->cpu_count; cpu++)
+        lost += __atomic_load_n(&capture->cpus[cpu].lost_threads, __ATOMIC_RELAXED);
+    return lost;
+}
+
+void capture_repair_skips(struct capture *capture)
+{
+    struct bpf_prog_info info = {0};
+    uint32_t size = sizeof(info);
+
+    if (bpf_obj_get_info_by_fd(bpf_program__fd(capture->bpf->progs.call_exit), &info, &size) < 0 ||
+        info.recursion_misses == capture->skipped_calls)
+        return;
+    capture->skipped_calls = info.recursion_misses;
+    __atomic_fetch_add(&capture->shared->rescans, 1, __ATOMIC_SEQ_CST);
+    __atomic_fetch_add(&capture->shared->epoch, 1, __ATOMIC_SEQ_CST);
+}
+
+int capture_share_maps(const struct capture *capture, struct bpf_object *object)
+{
+    struct bpf_map *map = NULL;
+    int r = 0;
+
+    bpf_object__for_each_map (map, object) {
+        const struct bpf_map *ours = bpf_object__find_map_by_name(capture->bpf->obj, bpf_map__name(map));
+
+        if (r == 0 && ours && !bpf_map__is_internal(map))
+            r = bpf_map__reuse_fd(map, bpf_map__fd(ours));
+    }
+    return r;
+}

@@ -1,0 +1,186 @@
+#include "capture/rings.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+
+#define WRITER_SPINS 2000
+#define RELEASE_STEP 16384 /* bytes between updates of the position that producers read */
+
+struct ring {
+    int fd;
+    uint64_t *consumer;
+    const uint64_t *producer;
+    const char *data; /* mapped twice over, so that no record wraps */
+    uint64_t position;
+    uint64_t end;
+    const struct record *next;
+    uint32_t next_size;
+};
+
+struct rings {
+    int epoll_fd;
+    uint32_t count;
+    size_t size;
+    size_t page_size;
+    struct ring *rings;
+    struct ring **heap; /* those with a next record, earliest first */
+    uint32_t heap_count;
+    bool blocked;
+};
+
+static void *map_ring_part(int fd, size_t size, int protection, off_t offset)
+{
+    void *address = mmap(NULL, size, protection, MAP_SHARED, fd, offset);
+
+    if (address == MAP_FAILED)
+        return NULL;
+    madvise(address, size, MADV_DONTFORK);
+    return address;
+}
+
+static int open_ring(struct rings *rings, int outer_fd, uint32_t cpu)
+{
+    struct ring *ring = &rings->rings[cpu];
+
+    ring->fd = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "faultd_ring", 0, 0, rings->size, NULL);
+    if (ring->fd < 0)
+        return ring->fd;
+    ring->consumer = map_ring_part(ring->fd, rings->page_size, PROT_READ | PROT_WRITE, 0);
+    ring->producer = map_ring_part(ring->fd, rings->page_size + 2 * rings->size, PROT_READ, rings->page_size);
+    /* Edge-triggered: a ring that holds any record is readable, and we want to hear only of wakeups. */
+    if (!ring->consumer || !ring->producer ||
+        epoll_ctl(rings->epoll_fd, EPOLL_CTL_ADD, ring->fd,
+                  &(struct epoll_event){.events = EPOLLIN | EPOLLET}) < 0)
+        return -errno;
+    ring->data = (const char *)ring->producer + rings->page_size;
+    return bpf_map_update_elem(outer_fd, &cpu, &ring->fd, BPF_ANY);
+}
+
+int rings_new(int outer_fd, uint32_t cpu_count, size_t size, struct rings **out)
+{
+    AUTO(rings_free) struct rings *rings = malloc(sizeof(*rings));
+
+    if (!rings)
+        return -ENOMEM;
+    *rings = (struct rings){
+        .epoll_fd = epoll_create1(EPOLL_CLOEXEC),
+        .size = size,
+        .page_size = getpagesize(),
+        .rings = calloc(cpu_count, sizeof(struct ring)),
+        .heap = calloc(cpu_count, sizeof(struct ring *)),
+    };
+    if (rings->epoll_fd < 0 || !rings->rings || !rings->heap)
+        return -errno;
+    while (rings->count < cpu_count) {
+        int r = open_ring(rings, outer_fd, rings->count++);
+
+        if (r < 0)
+            return r;
+    }
+    *out = TAKE(rings);
+    return 0;
+}
+
+void rings_free(struct rings *rings)
+{
+    if (!rings)
+        return;
+    for (struct ring *ring = rings->rings; ring && ring < rings->rings + rings->count; ring++) {
+        if (ring->consumer)
+            munmap(ring->consumer, rings->page_size);
+        if (ring->producer)
+            munmap((void *)ring->producer, rings->page_size + 2 * rings->size);
+        close_at_exit(&ring->fd);
+    }
+    close_at_exit(&rings->epoll_fd);
+    free(rings->rings);
+    free(rings->heap);
+    free(rings);
+}
+
+int rings_fd(const struct rings *rings)
+{
+    return rings->epoll_fd;
+}
+
+static void skip_record(struct ring *ring)
+{
+    ring->position += roundup(ring->next_size + BPF_RINGBUF_HDR_SZ, 8);
+    if (ring->position - *ring->consumer >= RELEASE_STEP)
+        __atomic_store_n(ring->consumer, ring->position, __ATOMIC_RELEASE);
+}
+
+/* True if the ring has a next record up to the watermark. */
+static bool peek(struct rings *rings, struct ring *ring, uint64_t watermark)
+{
+    for (int spins = 0; ring->position < ring->end;) {
+        const char *header = ring->data + (ring->position & (rings->size - 1));
+        uint32_t length = __atomic_load_n((const uint32_t *)header, __ATOMIC_ACQUIRE);
+
+        if (length & BPF_RINGBUF_BUSY_BIT) {
+            if (++spins < WRITER_SPINS)
+                continue;
+            rings->blocked = true;
+            return false;
+        }
+        ring->next = (const struct record *)(header + BPF_RINGBUF_HDR_SZ);
+        ring->next_size = length & ~BPF_RINGBUF_DISCARD_BIT;
+        if (!(length & BPF_RINGBUF_DISCARD_BIT))
+            return ring->next->time <= watermark;
+        skip_record(ring);
+    }
+    return false;
+}
+
+static void sift_down(struct rings *rings, uint32_t parent)
+{
+    struct ring **heap = rings->heap;
+
+    for (uint32_t child; (child = 2 * parent + 1) < rings->heap_count; parent = child) {
+        if (child + 1 < rings->heap_count && heap[child + 1]->next->time < heap[child]->next->time)
+            child++;
+        if (heap[parent]->next->time <= heap[child]->next->time)
+            break;
+        struct ring *moved = heap[parent];
+        heap[parent] = heap[child];
+        heap[child] = moved;
+    }
+}
+
+static void start_batch(struct rings *rings, uint64_t watermark)
+{
+    struct epoll_event wakeups[64];
+
+    while (epoll_wait(rings->epoll_fd, wakeups, ARRAY_SIZE(wakeups), 0) == ARRAY_SIZE(wakeups))
+        continue;
+    rings->blocked = false;
+    rings->heap_count = 0;
+    for (struct ring *ring = rings->rings; ring < rings->rings + rings->count; ring++) {
+        ring->end = __atomic_load_n(ring->producer, __ATOMIC_ACQUIRE);
+        if (peek(rings, ring, watermark))
+            rings->heap[rings->heap_count++] = ring;
+    }
+    for (uint32_t i = rings->heap_count / 2; i > 0; i--)
+        sift_down(rings, i - 1);
+}
+
+bool rings_drain(struct rings *rings, uint64_t watermark, record_handler *handle, void *context)
+{
+    start_batch(rings, watermark);
+    while (rings->heap_count && !rings->blocked) {
+        struct ring *ring = rings->heap[0];
+
+        __builtin_prefetch((const char *)ring->next + 512);
+        handle(context, ring->next, ring->next_size, ring - rings->rings);
+        skip_record(ring);
+        if (!peek(rings, ring, watermark))
+            rings->heap[0] = rings->heap[--rings->heap_count];
+        sift_down(rings, 0);
+    }
+    for (struct ring *ring = rings->rings; ring < rings->rings + rings->count; ring++)
+        if (*ring->consumer != ring->position)
+            __atomic_store_n(ring->consumer, ring->position, __ATOMIC_RELEASE);
+    return !rings->blocked;
+}

@@ -1,0 +1,64 @@
+#include "capture/scope.h"
+
+#include "wire/address.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/capability.h>
+#include <sys/syscall.h>
+#include <sys/vfs.h>
+
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+
+static bool has_capability(cap_value_t capability)
+{
+    cap_t own = cap_get_proc();
+    cap_flag_value_t value = CAP_CLEAR;
+
+    cap_get_flag(own, capability, CAP_EFFECTIVE, &value);
+    cap_free(own);
+    return value == CAP_SET;
+}
+
+int scope_check(const struct options *options, struct error *error)
+{
+    char magic[2];
+
+    if (!has_capability(CAP_SYS_ADMIN) && !(has_capability(CAP_BPF) && has_capability(CAP_PERFMON)))
+        return error_set(error, -EPERM,
+                         "loading BPF programs needs root (or CAP_BPF and CAP_PERFMON); run it with sudo");
+    AUTO_CLOSE int btf = open(KERNEL_BTF, O_RDONLY | O_CLOEXEC);
+    if (btf < 0 || read(btf, magic, sizeof(magic)) != sizeof(magic))
+        return error_set(error, -ENOENT,
+                         "this kernel offers no BTF at " KERNEL_BTF
+                         "; use Linux 6.1 or later, built with CONFIG_DEBUG_INFO_BTF");
+    if (!own_pid_namespace())
+        return error_set(error, -ENOENT, "cannot read /proc/self/ns/pid; mount /proc");
+    if (!options->pid || syscall(SYS_tgkill, options->pid, options->pid, 0) == 0 || errno == EPERM)
+        return 0;
+    if (kill((pid_t)options->pid, 0) == 0)
+        return error_set(error, -ESRCH, "%u is a thread, not a process; give its process's PID",
+                         options->pid);
+    return error_set(error, -ESRCH, "no process has PID %u; check it with ps", options->pid);
+}
+
+int scope_open_cgroup(const char *path, struct error *error)
+{
+    static const char *const mounts[] = {"", "/sys/fs/cgroup/", "/sys/fs/cgroup/unified/"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(mounts); i++) {
+        char full[PATH_MAX];
+        struct statfs filesystem;
+
+        snprintf(full, sizeof(full), "%s%s", mounts[i], path);
+        AUTO_CLOSE int fd = *path ? open(full, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+        if (fd >= 0 && fstatfs(fd, &filesystem) == 0 && filesystem.f_type == CGROUP2_SUPER_MAGIC)
+            return take_fd(&fd);
+    }
+    return error_set(error, -ENOENT,
+                     "%s is not a cgroup v2 folder; give the path after '0::' in /proc/PID/cgroup", path);
+}

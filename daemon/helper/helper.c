@@ -1,0 +1,142 @@
+#include "helper/helper.h"
+
+#include "base/clock.h"
+#include "helper/packets.h"
+#include "helper/pins.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#define CHORE_INTERVAL_MS 500
+#define QUEUE_BYTES (4 << 20)
+#define SPARE_FD 10
+
+struct helper {
+    int socket;
+    pid_t pid;
+};
+
+/* It starts afresh, with none of our memory or descriptors. */
+static pid_t spawn_worker(int request_socket, int helper_socket)
+{
+    pid_t pid = fork();
+
+    if (pid != 0)
+        return pid;
+    request_socket = fcntl(request_socket, F_DUPFD, SPARE_FD);
+    helper_socket = fcntl(helper_socket, F_DUPFD, SPARE_FD);
+    if (dup2(request_socket, WORKER_REQUEST_FD) >= 0 && dup2(helper_socket, WORKER_HELPER_FD) >= 0 &&
+        close_range(WORKER_HELPER_FD + 1, ~0U, 0) == 0)
+        execve("/proc/self/exe", (char *[]){"faultd", WORKER_ARGUMENT, NULL}, (char *[]){NULL});
+    _exit(EXIT_FAILURE);
+}
+
+static void stop_worker(pid_t *worker)
+{
+    if (*worker > 0)
+        kill(*worker, SIGKILL);
+    *worker = 0;
+}
+
+static void replace_worker(struct pins *pins, pid_t *worker, int request_socket)
+{
+    AUTO_CLOSE int ours = -1, theirs = -1;
+
+    stop_worker(worker);
+    if (packet_socket_pair(&ours, &theirs) == 0 && pins_serve(pins, take_fd(&ours)) == 0)
+        *worker = spawn_worker(request_socket, theirs);
+}
+
+static void reap_workers(pid_t *workers)
+{
+    for (pid_t pid; (pid = waitpid(-1, NULL, WNOHANG)) > 0;)
+        for (int i = 0; i < WORKER_COUNT; i++)
+            workers[i] = workers[i] == pid ? 0 : workers[i];
+}
+
+static bool serve_request(int socket, struct pins *pins, pid_t *workers)
+{
+    struct helper_request request = {0};
+    AUTO_CLOSE int fd = -1;
+
+    if (packet_receive(socket, &request, sizeof(request) - 1, &fd) <= 0)
+        return false;
+    if (request.operation == HELPER_START_WORKER)
+        replace_worker(pins, &workers[request.id % WORKER_COUNT], fd);
+    else if (request.operation == HELPER_UNPIN)
+        pins_remove(pins, request.id);
+    else
+        pins_add(pins, &request);
+    return true;
+}
+
+static _Noreturn void run_helper(int socket, struct helper_chore chore)
+{
+    pid_t workers[WORKER_COUNT] = {0};
+    struct pins *pins = NULL;
+    int64_t next_chore = 0;
+
+    prctl(PR_SET_NAME, "faultd-helper");
+    for (bool running = pins_new(&pins) == 0; running;) {
+        if (poll(&(struct pollfd){.fd = socket, .events = POLLIN}, 1, CHORE_INTERVAL_MS) > 0)
+            running = serve_request(socket, pins, workers);
+        if (running && clock_ns(CLOCK_MONOTONIC) >= next_chore) {
+            chore.run(chore.context);
+            reap_workers(workers);
+            next_chore = clock_ns(CLOCK_MONOTONIC) + CHORE_INTERVAL_MS * MILLISECOND;
+        }
+    }
+    for (int i = 0; i < WORKER_COUNT; i++)
+        stop_worker(&workers[i]);
+    _exit(EXIT_SUCCESS);
+}
+
+int helper_new(struct helper_chore chore, struct helper **out)
+{
+    AUTO_FREE struct helper *helper = calloc(1, sizeof(*helper));
+    AUTO_CLOSE int ours = -1, theirs = -1;
+    int r = helper ? packet_socket_pair(&ours, &theirs) : -ENOMEM;
+
+    if (r < 0)
+        return r;
+    setsockopt(ours, SOL_SOCKET, SO_SNDBUFFORCE, &(int){QUEUE_BYTES}, sizeof(int));
+    helper->pid = fork();
+    if (helper->pid < 0)
+        return -errno;
+    if (helper->pid == 0) {
+        close(ours);
+        run_helper(theirs, chore);
+    }
+    helper->socket = take_fd(&ours);
+    *out = TAKE(helper);
+    return 0;
+}
+
+void helper_free(struct helper *helper)
+{
+    if (helper)
+        close(helper->socket);
+    free(helper);
+}
+
+pid_t helper_pid(const struct helper *helper)
+{
+    return helper->pid;
+}
+
+bool helper_is_running(const struct helper *helper)
+{
+    return poll(&(struct pollfd){.fd = helper->socket}, 1, 0) == 0;
+}
+
+int helper_ask(struct helper *helper, const struct helper_request *request, int fd)
+{
+    size_t size = offsetof(struct helper_request, path) + strlen(request->path);
+
+    return packet_send(helper->socket, request, size, fd, MSG_DONTWAIT);
+}

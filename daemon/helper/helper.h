@@ -1,0 +1,25 @@
+/* The privileged helper process: it opens watched processes' files, starts workers and makes late attaches.
+ */
+#pragma once
+
+#include "base/macros.h"
+#include "helper/protocol.h"
+
+struct helper;
+
+/* Work that needs privileges after the main process has dropped its own; it runs in the helper twice a
+ * second. */
+struct helper_chore {
+    void (*run)(void *context);
+    void *context;
+};
+
+/* Forks the helper, which exits when this process does. */
+int helper_new(struct helper_chore chore, struct helper **out);
+void helper_free(struct helper *helper);
+DEFINE_AUTO(struct helper *, helper_free)
+
+pid_t helper_pid(const struct helper *helper);
+bool helper_is_running(const struct helper *helper);
+/* Never waits: -EAGAIN if the helper is too far behind. */
+int helper_ask(struct helper *helper, const struct helper_request *request, int fd);

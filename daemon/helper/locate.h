@@ -1,0 +1,18 @@
+/* Finds a watched process's files. Any of these can block for as long as a filesystem likes. */
+#pragma once
+
+#include "helper/protocol.h"
+
+/* O_PATH descriptors, whose closing never waits for a filesystem; -1 where there is none. */
+struct location {
+    int file;
+    int root;
+    uint32_t path_start; /* where the request's path starts within `root` */
+};
+
+struct location locate(const struct helper_request *pin);
+
+/* These return a descriptor for reading, or a negative errno. */
+int location_open(const struct location *location, const struct helper_request *pin);
+/* Gives only ELF files, so that a subverted worker cannot read others. */
+int location_open_debug_file(const struct location *location, const char *path);

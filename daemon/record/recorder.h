@@ -1,0 +1,64 @@
+/* Turns the rings' records into the profile. Nothing here blocks or parses a watched process's files. */
+#pragma once
+
+#include "capture/capture.h"
+#include "symbols/files.h"
+
+struct recorder;
+
+struct single_fault {
+    struct fault_row fault;
+    uint64_t address;
+    uint32_t cpu;
+};
+
+struct recorder_listener {
+    /* Records of KVM's types, in order with the rest. */
+    void (*foreign_record)(void *context, const struct record *record, size_t size, uint32_t cpu);
+    void (*fault)(void *context, const struct single_fault *fault); /* while recorder_follow() is on */
+    void (*progressed)(void *context);
+    void (*before_folding)(void *context); /* row ids are about to change */
+    struct row_roots roots;
+    void *context;
+};
+
+int recorder_new(sd_event *event, struct capture *capture, struct helper *helper, size_t max_memory,
+                 struct recorder_listener listener, struct recorder **out);
+void recorder_free(struct recorder *recorder);
+DEFINE_AUTO(struct recorder *, recorder_free)
+
+/* The profile, and any id in it, lasts until the next record is read. */
+struct profile *recorder_profile(struct recorder *recorder);
+struct files *recorder_files(struct recorder *recorder);
+/* The row of a thread that the kernel side has announced, or 0. */
+uint32_t recorder_thread_row(struct recorder *recorder, uint32_t tid);
+int64_t recorder_unix_ns(const struct recorder *recorder, uint64_t record_time);
+int64_t recorder_bucket_ns(int64_t unix_ns);
+void recorder_follow(struct recorder *recorder, bool on);
+
+/* A point in the stream that an answer must have reached. */
+struct barrier {
+    int64_t time_ns;
+    uint64_t names_asked; /* once the records up to time_ns are in */
+    bool counted;
+};
+
+struct barrier recorder_barrier(struct recorder *recorder);
+/* True once everything before the barrier is counted and named. If `now`, it stops waiting for the workers.
+ */
+bool recorder_reached(struct recorder *recorder, struct barrier *barrier, bool now);
+/* Adds what is kept outside the profile, such as faults under way. Only for a forked copy. */
+void recorder_finish_profile(struct recorder *recorder);
+
+struct recorder_counts {
+    uint64_t faults;
+    uint64_t untraced;
+    uint64_t complete_stacks;
+    uint64_t partial_stacks;
+    uint64_t missing_stacks;
+    uint64_t folds;
+    uint64_t folded_faults;
+    uint32_t processes;
+};
+
+struct recorder_counts recorder_counts(const struct recorder *recorder);

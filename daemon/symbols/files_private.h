@@ -1,0 +1,40 @@
+/* Shared by the file registry and the code that asks about its files. */
+#pragma once
+
+#include "base/table.h"
+#include "symbols/files.h"
+
+struct file {
+    uint64_t key;
+    uint64_t instance;
+    enum object_kind kind;
+    uint32_t pin; /* 0: the helper does not hold it */
+    uint32_t object;
+    uint32_t waiting;    /* requests */
+    uint32_t last_sweep; /* at which it was in use */
+    int64_t pinned_ns;
+    int64_t module_loads;
+    bool unavailable; /* its pin led to no file; another process may lead to it */
+    bool missed_names;
+    bool banned;           /* it crashed or hung a worker */
+    struct table *answers; /* unwind rules, or JIT names */
+    struct buffer seen_pages;
+    char path[];
+};
+
+struct files {
+    struct helper *helper;
+    struct files_host host;
+    struct worker *workers[WORKER_COUNT];
+    struct table *by_key;
+    uint32_t last_pin;
+    uint32_t sweep;
+    uint32_t unused_count; /* at the last sweep */
+    size_t answer_count;
+    size_t seen_page_bytes;
+};
+
+struct file *files_find(const struct files *files, uint64_t key);
+int file_ask(struct files *files, struct file *file, unsigned worker, struct worker_request request);
+void file_forget_answers(struct files *files, struct file *file);
+void files_take_answer(void *context, struct worker_answer *answer);

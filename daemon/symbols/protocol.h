@@ -1,0 +1,34 @@
+/* What the main process asks a symbol worker. It answers each request, in order. */
+#pragma once
+
+#include "symbols/code_name.h"
+#include "symbols/unwind_rule.h"
+
+#define PIN_VDSO (UINT32_MAX - 1)
+#define WORKER_REPLY_SIZE (48 << 10)
+
+enum worker_operation {
+    WORKER_HELLO,    /* number: the worker's PID */
+    WORKER_IDENTIFY, /* texts: the identity, then "OFFSET SIZE NAME" for each section */
+    WORKER_NAME, /* number: the ELF address. texts: the instruction, then each level's function and source */
+    WORKER_RULE,
+    WORKER_JIT_NAME, /* texts: the name */
+    WORKER_CLOSE,
+};
+
+struct worker_request {
+    uint64_t offset;
+    int64_t since;    /* a JIT name: from this Unix time. A kernel name: after this many module loads */
+    int64_t asked_ns; /* CLOCK_MONOTONIC; for the asker */
+    uint64_t file;    /* for the asker */
+    uint32_t pin;
+    uint16_t operation; /* enum worker_operation */
+    uint16_t is_return;
+};
+
+/* Texts follow, each with its NUL; an empty one is not known. */
+struct worker_reply {
+    uint64_t number;
+    int32_t error; /* the file could not be had */
+    struct unwind_rule rule;
+};

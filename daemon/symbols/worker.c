@@ -1,0 +1,229 @@
+#include "symbols/worker.h"
+
+#include "base/buffer.h"
+#include "base/clock.h"
+#include "helper/packets.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/socket.h>
+
+#define MAX_WAITING 131072
+#define MAX_IN_FLIGHT 128
+#define REPLIES_PER_BATCH 256
+#define STALL_SECONDS 3 /* without an answer and without using the CPU */
+#define BUSY_SECONDS 45 /* without an answer */
+
+struct worker {
+    sd_event *event;
+    sd_event_source *source;
+    struct helper *helper;
+    struct worker_listener listener;
+    uint32_t number;
+    int socket;
+    bool greeted;
+    struct buffer queue; /* of struct worker_request */
+    size_t first;        /* the oldest unanswered one */
+    size_t sent;
+    struct worker_counts counts;
+    uint64_t answered_at_last_watch;
+    int64_t cpu_at_last_watch;
+    unsigned idle_seconds;
+    unsigned silent_seconds;
+    char packet[WORKER_REPLY_SIZE + 1];
+};
+
+const char *worker_answer_text(struct worker_answer *answer)
+{
+    const char *text = answer->texts;
+
+    if (text >= answer->texts_end)
+        return NULL;
+    answer->texts += strlen(text) + 1;
+    return *text ? text : NULL;
+}
+
+static struct worker_request *queued(const struct worker *worker, size_t index)
+{
+    return (struct worker_request *)worker->queue.data + index;
+}
+
+static size_t queue_end(const struct worker *worker)
+{
+    return worker->queue.size / sizeof(struct worker_request);
+}
+
+static void send_waiting(struct worker *worker)
+{
+    while (worker->socket >= 0 && worker->sent < MIN(queue_end(worker), worker->first + MAX_IN_FLIGHT) &&
+           packet_send(worker->socket, queued(worker, worker->sent), sizeof(struct worker_request), -1, 0) ==
+               0)
+        worker->sent++;
+}
+
+static void answer_first(struct worker *worker, struct worker_answer answer)
+{
+    struct worker_request request = *queued(worker, worker->first++);
+
+    worker->sent = MAX(worker->sent, worker->first);
+    worker->counts.answered++;
+    if (worker->first >= queue_end(worker) / 2) {
+        buffer_drop_front(&worker->queue, worker->first * sizeof(request));
+        worker->sent -= worker->first;
+        worker->first = 0;
+    }
+    answer.request = &request;
+    worker->listener.answered(worker->listener.context, &answer);
+}
+
+static void disconnect(struct worker *worker)
+{
+    worker->source = sd_event_source_disable_unref(worker->source);
+    close_at_exit(&worker->socket);
+    worker->socket = -1;
+    worker->sent = worker->first;
+    worker->greeted = false;
+    worker->counts.pid = 0;
+    worker->idle_seconds = worker->silent_seconds = 0;
+}
+
+static int on_readable(sd_event_source *source, int fd, uint32_t events, void *context);
+
+static void start(struct worker *worker)
+{
+    struct helper_request request = {.operation = HELPER_START_WORKER, .id = worker->number};
+    struct worker_request hello = {.operation = WORKER_HELLO};
+    AUTO_CLOSE int theirs = -1;
+
+    if (packet_socket_pair(&worker->socket, &theirs) < 0 || fcntl(worker->socket, F_SETFL, O_NONBLOCK) < 0 ||
+        packet_send(worker->socket, &hello, sizeof(hello), -1, 0) < 0 ||
+        helper_ask(worker->helper, &request, theirs) < 0 ||
+        sd_event_add_io(worker->event, &worker->source, worker->socket, EPOLLIN, on_readable, worker) < 0)
+        disconnect(worker);
+    send_waiting(worker);
+}
+
+/* A worker that never got as far as its greeting is no file's fault; worker_watch() tries again. */
+static void replace(struct worker *worker)
+{
+    bool was_working = worker->greeted;
+
+    disconnect(worker);
+    worker->counts.restarts++;
+    if (was_working && worker->first < queue_end(worker))
+        answer_first(worker, (struct worker_answer){.reply.error = -EOWNERDEAD});
+    if (was_working)
+        start(worker);
+    while (worker->socket < 0 && worker->first < queue_end(worker))
+        answer_first(worker, (struct worker_answer){.reply.error = -EPIPE});
+}
+
+static void take_reply(struct worker *worker, size_t size)
+{
+    struct worker_answer answer = {.texts = worker->packet + sizeof(answer.reply),
+                                   .texts_end = worker->packet + size};
+
+    memcpy(&answer.reply, worker->packet, sizeof(answer.reply));
+    worker->packet[size] = '\0';
+    if (!worker->greeted) {
+        worker->greeted = true;
+        worker->counts.pid = (pid_t)answer.reply.number;
+    } else if (worker->first < worker->sent) {
+        answer_first(worker, answer);
+    }
+}
+
+static int on_readable(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint32_t events, void *context)
+{
+    struct worker *worker = context;
+
+    for (int i = 0; i < REPLIES_PER_BATCH && worker->socket >= 0; i++) {
+        ssize_t size = packet_receive(worker->socket, worker->packet, WORKER_REPLY_SIZE, NULL);
+
+        if (size == -EAGAIN)
+            break;
+        if (size == -ECONNRESET) /* Reported ahead of the answers that it gave before it died. */
+            continue;
+        if (size < (ssize_t)sizeof(struct worker_reply))
+            replace(worker);
+        else
+            take_reply(worker, size);
+    }
+    send_waiting(worker);
+    worker->listener.batch_done(worker->listener.context);
+    return 0;
+}
+
+int worker_new(sd_event *event, struct helper *helper, uint32_t number, struct worker_listener listener,
+               struct worker **out)
+{
+    struct worker *worker = calloc(1, sizeof(*worker));
+
+    if (!worker)
+        return -ENOMEM;
+    worker->event = event;
+    worker->helper = helper;
+    worker->listener = listener;
+    worker->number = number;
+    worker->socket = -1;
+    worker->queue.limit = MAX_WAITING * sizeof(struct worker_request);
+    start(worker);
+    *out = worker;
+    return 0;
+}
+
+void worker_free(struct worker *worker)
+{
+    if (!worker)
+        return;
+    disconnect(worker);
+    buffer_release(&worker->queue);
+    free(worker);
+}
+
+int worker_ask(struct worker *worker, const struct worker_request *request)
+{
+    int r = worker->socket < 0 ? -EPIPE : buffer_append(&worker->queue, request, sizeof(*request));
+
+    if (r < 0)
+        return r;
+    worker->counts.asked++;
+    send_waiting(worker);
+    return 0;
+}
+
+void worker_give_up_on(struct worker *worker, uint32_t pin)
+{
+    for (size_t i = worker->sent; i < queue_end(worker); i++)
+        if (queued(worker, i)->pin == pin)
+            queued(worker, i)->pin = 0; /* No file has it, which the helper says at once. */
+}
+
+static int64_t cpu_used(pid_t pid)
+{
+    clockid_t clock = 0;
+
+    return pid && clock_getcpuclockid(pid, &clock) == 0 ? clock_ns(clock) : 0;
+}
+
+void worker_watch(struct worker *worker)
+{
+    if (worker->socket < 0)
+        start(worker);
+
+    bool waiting =
+        worker->first < queue_end(worker) && worker->counts.answered == worker->answered_at_last_watch;
+    int64_t cpu = waiting ? cpu_used(worker->counts.pid) : 0;
+    worker->silent_seconds = waiting ? worker->silent_seconds + 1 : 0;
+    worker->idle_seconds =
+        waiting && worker->greeted && cpu == worker->cpu_at_last_watch ? worker->idle_seconds + 1 : 0;
+    worker->answered_at_last_watch = worker->counts.answered;
+    worker->cpu_at_last_watch = cpu;
+    if (worker->idle_seconds >= STALL_SECONDS || worker->silent_seconds >= BUSY_SECONDS)
+        replace(worker);
+}
+
+struct worker_counts worker_counts(const struct worker *worker)
+{
+    return worker->counts;
+}

@@ -1,0 +1,214 @@
+#include "symbols/worker_main.h"
+
+#include "base/buffer.h"
+#include "base/table.h"
+#include "helper/packets.h"
+#include "helper/protocol.h"
+#include "symbols/jit_map.h"
+#include "symbols/object_file.h"
+#include "symbols/protocol.h"
+#include "symbols/sandbox.h"
+#include "symbols/symbol_list.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <malloc.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+
+#define MAX_OPEN_FILES 128
+#define MAX_SECTIONS 128
+
+struct open_file {
+    uint64_t pin;
+    uint64_t last_used;
+    struct object_file *object;
+    struct jit_map *jit;
+    int error;
+};
+
+struct worker {
+    struct table *files;
+    uint64_t clock;
+    struct symbol_list *kernel;
+    int64_t module_loads;
+    struct worker_reply reply;
+    struct buffer texts;
+};
+
+static int ask_helper(enum helper_operation operation, uint32_t pin, const char *path,
+                      struct helper_reply *reply)
+{
+    struct helper_request request = {.operation = operation, .id = pin};
+    int fd = -1;
+
+    snprintf(request.path, sizeof(request.path), "%s", path);
+    if (packet_send(WORKER_HELPER_FD, &request, sizeof(request) - 1, -1, 0) < 0 ||
+        packet_receive(WORKER_HELPER_FD, reply, sizeof(*reply), &fd) <= 0)
+        return -EPIPE;
+    return fd >= 0 ? fd : reply->error ?: -EMFILE;
+}
+
+static int open_debug_file(void *pin, const char *path)
+{
+    struct helper_reply reply;
+
+    return ask_helper(HELPER_OPEN_DEBUG_FILE, (uintptr_t)pin, path, &reply);
+}
+
+static void close_file(struct worker *worker, uint32_t row)
+{
+    struct open_file *file = table_row(worker->files, row);
+
+    object_file_free(file->object);
+    jit_map_free(file->jit);
+    table_remove(worker->files, row);
+}
+
+static void close_least_used(struct worker *worker)
+{
+    uint32_t oldest = 1;
+
+    TABLE_FOREACH (worker->files, row)
+        if (((struct open_file *)table_row(worker->files, row))->last_used <
+            ((struct open_file *)table_row(worker->files, oldest))->last_used)
+            oldest = row;
+    close_file(worker, oldest);
+}
+
+static int open_pin(struct open_file *file, bool is_jit)
+{
+    struct helper_reply reply;
+
+    if (file->pin == PIN_VDSO)
+        return object_file_open_vdso(&file->object);
+    int fd = ask_helper(HELPER_OPEN, file->pin, "", &reply);
+    if (fd < 0)
+        return fd;
+    if (is_jit)
+        return jit_map_open(fd, &file->jit);
+    return object_file_open(
+        fd, reply.path, (struct debug_opener){open_debug_file, (void *)(uintptr_t)file->pin}, &file->object);
+}
+
+static struct open_file *file_for(struct worker *worker, const struct worker_request *request)
+{
+    bool is_jit = request->operation == WORKER_JIT_NAME;
+    uint64_t pin = request->pin;
+
+    if (table_count(worker->files) == MAX_OPEN_FILES && !table_find(worker->files, &pin))
+        close_least_used(worker);
+    struct open_file *file = table_upsert(worker->files, &pin);
+    if (!file) {
+        worker->reply.error = -ENOMEM;
+        return NULL;
+    }
+    file->last_used = ++worker->clock;
+    if (!file->object && !file->jit && (!file->error || (is_jit && file->error != -ETIMEDOUT)))
+        file->error = open_pin(file, is_jit); /* A JIT map may be yet to come. */
+    worker->reply.error = file->error;
+    return file->error ? NULL : file;
+}
+
+static void add_text(struct worker *worker, const char *text)
+{
+    buffer_append(&worker->texts, text ?: "", strlen(text ?: "") + 1);
+}
+
+static void add_name(struct worker *worker, const struct code_name *name)
+{
+    worker->reply.number = name->address;
+    add_text(worker, name->instruction);
+    for (unsigned i = 0; i < name->level_count; i++) {
+        add_text(worker, name->levels[i].function);
+        add_text(worker, name->levels[i].source);
+    }
+    if (worker->texts.error) /* Without its outer levels an inlined function would pass for a real one. */
+        buffer_clear(&worker->texts);
+}
+
+static void name_kernel_code(struct worker *worker, const struct worker_request *request)
+{
+    uint64_t address = request->offset - request->is_return;
+    struct helper_reply reply;
+
+    if (!worker->kernel || request->since > worker->module_loads) {
+        AUTO_CLOSE int fd = ask_helper(HELPER_OPEN, PIN_KERNEL_SYMBOLS, "", &reply);
+
+        symbol_list_free(TAKE(worker->kernel));
+        worker->module_loads = MAX(worker->module_loads, request->since);
+        worker->reply.error = fd < 0 ? fd : symbol_list_read(fd, &worker->kernel, NULL);
+    }
+    const char *function = worker->kernel ? symbol_list_find(worker->kernel, address, NULL) : NULL;
+    if (function)
+        add_name(worker, &(struct code_name){.level_count = 1, .levels = {{function, NULL}}});
+}
+
+static void identify(struct worker *worker, struct object_file *object)
+{
+    struct object_section section;
+    char line[256];
+
+    add_text(worker, object_file_identity(object));
+    for (unsigned i = 0; i < MAX_SECTIONS && object_file_section(object, i, &section); i++) {
+        snprintf(line, sizeof(line), "%" PRIu64 " %" PRIu64 " %s", section.offset, section.size,
+                 section.name);
+        add_text(worker, line);
+    }
+}
+
+static void answer_from_file(struct worker *worker, const struct worker_request *request)
+{
+    struct open_file *file = file_for(worker, request);
+    struct code_name name = {0};
+
+    if (!file)
+        return;
+    if (file->jit) {
+        if (jit_map_refresh(file->jit) >= 0)
+            add_text(worker, jit_map_find(file->jit, request->offset - request->is_return, request->since));
+    } else if (request->operation == WORKER_IDENTIFY) {
+        identify(worker, file->object);
+    } else if (request->operation == WORKER_RULE) {
+        object_file_rule(file->object, request->offset, request->is_return, &worker->reply.rule);
+    } else {
+        object_file_name(file->object, request->offset, request->is_return, &name);
+        add_name(worker, &name);
+    }
+}
+
+static void answer(struct worker *worker, const struct worker_request *request)
+{
+    if (request->operation == WORKER_HELLO) {
+        worker->reply.number = getpid();
+    } else if (request->operation == WORKER_CLOSE) {
+        close_file(worker, table_find(worker->files, &(uint64_t){request->pin}));
+        malloc_trim(0);
+    } else if (request->pin == PIN_KERNEL_SYMBOLS) {
+        name_kernel_code(worker, request);
+    } else {
+        answer_from_file(worker, request);
+    }
+}
+
+int worker_main(void)
+{
+    struct worker worker = {.texts.limit = WORKER_REPLY_SIZE - sizeof(struct worker_reply)};
+    AUTO_BUFFER struct buffer packet = {0};
+    struct worker_request request;
+
+    prctl(PR_SET_NAME, "faultd-symbols");
+    int r = sandbox_enter()
+                ?: table_new(sizeof(struct open_file), sizeof(uint64_t), MAX_OPEN_FILES, &worker.files);
+    while (r == 0 && packet_receive(WORKER_REQUEST_FD, &request, sizeof(request), NULL) == sizeof(request)) {
+        worker.reply = (struct worker_reply){0};
+        buffer_clear(&worker.texts);
+        answer(&worker, &request);
+
+        buffer_clear(&packet);
+        buffer_append(&packet, &worker.reply, sizeof(worker.reply));
+        buffer_append(&packet, worker.texts.data, worker.texts.size);
+        r = packet.error ?: packet_send(WORKER_REQUEST_FD, packet.data, packet.size, -1, 0);
+    }
+    return r == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}

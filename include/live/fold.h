@@ -1,0 +1,14 @@
+/* Keeps a growing profile within a size: old times grow coarser, then cold rows fold into "other". */
+#pragma once
+
+#include "model/profile.h"
+
+struct fold {
+    size_t target_bytes;
+    uint32_t target_pages;
+    int64_t now_ns;
+    struct row_roots roots;
+};
+
+/* Replaces `*profile` by a smaller one with the same totals, and rewrites the roots to match. */
+int profile_fold(struct profile **profile, const struct fold *fold);

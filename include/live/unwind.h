@@ -1,0 +1,35 @@
+/* Walks a copy of a stack with ready-made rules. Neither the stack nor the rules are trusted. */
+#pragma once
+
+#include "base/macros.h"
+#include "symbols/unwind_rule.h"
+
+/* Gives the word at an address of the stack; false if it is not in the copy. */
+typedef bool stack_reader(void *context, uint64_t address, uint64_t *word);
+
+/* A register is read from the stack only when a rule needs it, so a stack depends on few words. */
+struct unwind_slot {
+    enum {
+        SLOT_UNKNOWN,
+        SLOT_INITIAL,
+        SLOT_VALUE,
+        SLOT_SAVED_AT
+    } state;
+    uint64_t value;
+};
+
+struct unwinder {
+    stack_reader *read;
+    void *context;
+    uint64_t ip;
+    bool is_return;
+    struct unwind_slot registers[UNWIND_REGISTER_COUNT];
+    unsigned initial_used; /* a bit for each of the first frame's registers that mattered */
+};
+
+void unwinder_start(struct unwinder *unwinder, uint64_t ip, const uint64_t *registers, stack_reader *read,
+                    void *context);
+/* Moves to the caller. False if there is none to be found. */
+bool unwinder_step(struct unwinder *unwinder, const struct unwind_rule *rule);
+/* The rule at a function's first instruction. */
+const struct unwind_rule *unwind_rule_at_entry(void);

@@ -1,0 +1,110 @@
+#include "live/cause.h"
+
+#define HUGE_PAGE_SIZE (UINT64_C(2) << 20)
+#define LEAST_WAIT_SHARE 26 /* a tenth of the duration */
+
+enum fault_kind fault_kind_of(uint8_t error_code)
+{
+    if (error_code & X86_FAULT_FETCH)
+        return KIND_EXEC;
+    if (!(error_code & X86_FAULT_WRITE))
+        return KIND_READ;
+    return error_code & X86_FAULT_PRESENT ? KIND_WRPROTECT : KIND_WRITE;
+}
+
+static enum fault_cause cause_on_present_page(struct fault_setting setting,
+                                              const struct fault_end_record *end)
+{
+    /* Anonymous huge pages are split rather than copied, so a new one replaces the huge zero page. */
+    bool new_huge_page =
+        end->head.flags & EVIDENCE_HUGE && end->pages && !(setting.mapping_flags & MAPPING_FILE);
+
+    if (!(setting.error_code & X86_FAULT_WRITE))
+        return CAUSE_UNKNOWN;
+    if (setting.mapping_flags & MAPPING_SHARED)
+        return CAUSE_SHARED_WRITE;
+    return end->head.flags & EVIDENCE_ZEROED || new_huge_page ? CAUSE_ZERO_FILL : CAUSE_COW;
+}
+
+static enum fault_cause cause_on_missing_file_page(struct fault_setting setting,
+                                                   const struct fault_end_record *end)
+{
+    bool major = end->head.detail == OUTCOME_MAJOR, in_memory = setting.mapping_flags & MAPPING_MEMORY_FILE;
+    bool writes = setting.error_code & X86_FAULT_WRITE, shared = setting.mapping_flags & MAPPING_SHARED;
+
+    if (setting.mapping_flags & MAPPING_HUGETLB) /* Its pages come from a pool that we do not see. */
+        return !shared && setting.mapping_flags & MAPPING_PATHLESS ? CAUSE_ZERO_FILL : CAUSE_UNKNOWN;
+    if (major && in_memory)
+        return CAUSE_SWAP_IN;
+    if (writes && !shared)
+        return CAUSE_COW;
+    if (major)
+        return CAUSE_FILE_READ;
+    if (in_memory && end->pages)
+        return CAUSE_ZERO_FILL;
+    return writes && !in_memory ? CAUSE_SHARED_WRITE : CAUSE_FILE_CACHED;
+}
+
+static enum fault_cause cause_of_success(struct fault_setting setting, const struct fault_end_record *end)
+{
+    uint16_t evidence = end->head.flags, mapping = setting.mapping_flags;
+
+    if (evidence & EVIDENCE_USERFAULTFD)
+        return CAUSE_USERFAULTFD;
+    if (evidence & EVIDENCE_SWAP_ENTRY)
+        return CAUSE_SWAP_IN;
+    if (evidence & EVIDENCE_NUMA_HINT)
+        return CAUSE_NUMA;
+    if (!setting.is_mapped || evidence & EVIDENCE_UNCERTAIN ||
+        (mapping & MAPPING_DEVICE && mapping & MAPPING_FILE))
+        return CAUSE_UNKNOWN;
+    if (setting.error_code & X86_FAULT_PRESENT)
+        return cause_on_present_page(setting, end);
+    if (mapping & (MAPPING_VDSO | MAPPING_DEVICE)) /* The kernel's own pages, which are always in memory. */
+        return CAUSE_FILE_CACHED;
+    if (mapping & MAPPING_FILE)
+        return cause_on_missing_file_page(setting, end);
+    return end->head.detail == OUTCOME_MAJOR ? CAUSE_UNKNOWN : CAUSE_ZERO_FILL;
+}
+
+static uint64_t bytes_of(enum fault_cause cause, struct fault_setting setting,
+                         const struct fault_end_record *end)
+{
+    bool huge = end->head.flags & EVIDENCE_HUGE;
+
+    if (cause == CAUSE_USERFAULTFD)
+        return setting.error_code & X86_FAULT_PRESENT ? 0 : RECORD_PAGE_SIZE;
+    if (setting.mapping_flags & MAPPING_HUGETLB)
+        return cause == CAUSE_ZERO_FILL ? HUGE_PAGE_SIZE : 0;
+    if (cause == CAUSE_COW && end->pages && !huge) /* Any more were read ahead, not copied. */
+        return RECORD_PAGE_SIZE;
+    return (uint64_t)end->pages * RECORD_PAGE_SIZE;
+}
+
+void fault_apply_end(struct fault_row *fault, struct fault_setting setting,
+                     const struct fault_end_record *end)
+{
+    enum fault_outcome outcome = end->head.detail;
+
+    if (outcome == OUTCOME_UNSEEN) {
+        fault->cause = CAUSE_UNKNOWN;
+        return;
+    }
+    if (outcome == OUTCOME_UNFINISHED) {
+        fault->severity = SEVERITY_NEITHER;
+        fault->cause = fault->mode == MODE_KERNEL ? CAUSE_FAILED : CAUSE_UNKNOWN;
+        return;
+    }
+    fault->time_ns = end->duration;
+    fault->latency = latency_class(end->duration);
+    fault->wait = end->wait_share >= LEAST_WAIT_SHARE ? end->wait : 0;
+    if (outcome == OUTCOME_SIGNAL) {
+        fault->severity = SEVERITY_NEITHER;
+        fault->cause = CAUSE_SIGNAL;
+        return;
+    }
+    fault->severity = outcome == OUTCOME_MAJOR ? SEVERITY_MAJOR : SEVERITY_MINOR;
+    fault->cause = cause_of_success(setting, end);
+    fault->bytes = bytes_of(fault->cause, setting, end);
+    fault->flags |= end->head.flags & EVIDENCE_HUGE ? FAULT_HUGE : 0;
+}

@@ -1,0 +1,84 @@
+#include "live/unwind.h"
+
+static const struct unwind_rule frame_pointer_rule = {
+    .step = UNWIND_CALL,
+    .cfa = {UNWIND_VALUE, UNWIND_FP, 16},
+    .return_address = {UNWIND_LOAD, UNWIND_CFA, -8},
+    .registers = {[UNWIND_SP] = {UNWIND_VALUE, UNWIND_CFA, 0}, [UNWIND_FP] = {UNWIND_LOAD, UNWIND_CFA, -16}},
+};
+
+const struct unwind_rule *unwind_rule_at_entry(void)
+{
+    static const struct unwind_rule rule = {
+        .step = UNWIND_CALL,
+        .cfa = {UNWIND_VALUE, UNWIND_SP, 8},
+        .return_address = {UNWIND_LOAD, UNWIND_CFA, -8},
+        .registers = {[UNWIND_SP] = {UNWIND_VALUE, UNWIND_CFA, 0},
+                      [UNWIND_FP] = {.how = UNWIND_SAME},
+                      [UNWIND_BX] = {.how = UNWIND_SAME}},
+    };
+
+    return &rule;
+}
+
+void unwinder_start(struct unwinder *unwinder, uint64_t ip, const uint64_t *registers, stack_reader *read,
+                    void *context)
+{
+    *unwinder = (struct unwinder){.read = read, .context = context, .ip = ip};
+    for (int i = 0; i < UNWIND_REGISTER_COUNT; i++)
+        unwinder->registers[i] = (struct unwind_slot){SLOT_INITIAL, registers[i]};
+}
+
+static bool slot_value(struct unwinder *unwinder, struct unwind_slot slot, uint64_t *value)
+{
+    if (slot.state == SLOT_SAVED_AT)
+        return unwinder->read(unwinder->context, slot.value, value);
+    *value = slot.value;
+    return slot.state != SLOT_UNKNOWN;
+}
+
+static bool register_value(struct unwinder *unwinder, unsigned number, uint64_t *value)
+{
+    if (number >= UNWIND_REGISTER_COUNT)
+        return false;
+    if (unwinder->registers[number].state == SLOT_INITIAL)
+        unwinder->initial_used |= 1U << number;
+    return slot_value(unwinder, unwinder->registers[number], value);
+}
+
+static struct unwind_slot evaluate(struct unwinder *unwinder, struct unwind_value rule, const uint64_t *cfa)
+{
+    uint64_t base = cfa ? *cfa : 0;
+
+    if ((rule.how != UNWIND_VALUE && rule.how != UNWIND_LOAD) ||
+        !(rule.base == UNWIND_CFA ? cfa != NULL : register_value(unwinder, rule.base, &base)))
+        return (struct unwind_slot){SLOT_UNKNOWN, 0};
+    return (struct unwind_slot){rule.how == UNWIND_LOAD ? SLOT_SAVED_AT : SLOT_VALUE, base + rule.offset};
+}
+
+bool unwinder_step(struct unwinder *unwinder, const struct unwind_rule *rule)
+{
+    struct unwind_slot callers[UNWIND_REGISTER_COUNT];
+    uint64_t sp = 0, cfa = 0, ip = 0;
+
+    if (rule->step == UNWIND_NO_DATA)
+        rule = &frame_pointer_rule;
+    if ((rule->step != UNWIND_CALL && rule->step != UNWIND_SIGNAL) ||
+        !register_value(unwinder, UNWIND_SP, &sp) ||
+        !slot_value(unwinder, evaluate(unwinder, rule->cfa, NULL), &cfa))
+        return false;
+    cfa += rule->cfa_addend;
+    /* Only a signal moves to another stack, and only vfork keeps its return address off it. */
+    if (rule->step == UNWIND_CALL && (cfa < sp || (cfa == sp && unwinder->is_return)))
+        return false;
+    if (!slot_value(unwinder, evaluate(unwinder, rule->return_address, &cfa), &ip) || ip == 0)
+        return false;
+
+    for (int i = 0; i < UNWIND_REGISTER_COUNT; i++)
+        callers[i] = rule->registers[i].how == UNWIND_SAME ? unwinder->registers[i]
+                                                           : evaluate(unwinder, rule->registers[i], &cfa);
+    memcpy(unwinder->registers, callers, sizeof(callers));
+    unwinder->ip = ip;
+    unwinder->is_return = rule->step == UNWIND_CALL;
+    return true;
+}
