@@ -49,7 +49,7 @@ struct word human_rate(double rate)
 
 struct word human_duration(double ns)
 {
-    return ns ? three_digits(ns, 1000, (const char *const[]){"ns", "us", "ms", "s"}) : (struct word){"0"};
+    return three_digits(ns, 1000, (const char *const[]){"ns", "us", "ms", "s"});
 }
 
 struct word human_bytes(double bytes)

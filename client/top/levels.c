@@ -9,6 +9,7 @@
 
 #define MEASURES "count,percent,time_ns,major,bytes,p99_ns,"
 #define NO_FAULTS "No faults yet."
+#define LONGEST_PATTERN 4000
 
 static int not_yet(UNUSED struct profile *profile, UNUSED const struct query *query, UNUSED json_t **out)
 {
@@ -188,11 +189,12 @@ static void narrow_to(struct query *query, const char *filter, json_t *value)
 {
     AUTO_BUFFER struct buffer pattern = {0};
 
-    for (const char *c = json_string_value(value); c && *c; c++)
-        buffer_printf(&pattern, "%s%c", strchr("*?[]\\!", *c) ? "\\" : "", *c);
     if (json_is_integer(value))
         value_append(&pattern, value);
-    if (!pattern.size || pattern.size > 1024)
+    else if (json_is_string(value))
+        buffer_printf(&pattern, "%s", json_string_value(value));
+    /* Any text matches itself, whatever it means as a glob, unless it reads as a negation. */
+    if (!pattern.size || pattern.size > LONGEST_PATTERN || pattern.data[0] == '!')
         return;
     /* The row passed the user's own filter of this name, so nothing is lost by replacing it. */
     query_unset(query, filter);

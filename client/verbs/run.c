@@ -45,10 +45,12 @@ static int check_call(struct call *call, uint64_t *pid, int64_t *duration_ns)
 
 static int start_daemon(struct call *call, const struct target *target, struct private_daemon **out)
 {
-    static const char *const passed_on[] = {"--capture", "--ring-size", "--max-memory"};
+    static const char *const passed_on[] = {"--capture", "--ring-size"};
     char pid[16];
-    const char *options[16] = {"--pid", pid, "--budget", call_option(call, "budget") ?: "0"};
-    size_t count = 4;
+    const char *options[16] = {"--pid",        pid,
+                               "--budget",     call_option(call, "budget") ?: "0",
+                               "--max-memory", call_option(call, "max-memory") ?: "1G"};
+    size_t count = 6;
 
     snprintf(pid, sizeof(pid), "%d", target->pid);
     if (target->command)
@@ -139,7 +141,7 @@ static const struct option_spec options[] = {
     {"capture", 0, "LEVEL", "sites, timing or stacks (default)"},
     {"budget", 0, "PERCENT", "CPU share above which detail is sampled (default 0: never)"},
     {"ring-size", 0, "SIZE", "each CPU's ring; raise it if faults are lost"},
-    {"max-memory", 0, "SIZE", "the cap on the profile"},
+    {"max-memory", 0, "SIZE", "the cap on the profile (default 1G)"},
     {0},
 };
 
