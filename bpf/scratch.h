@@ -11,6 +11,7 @@ enum slot {
     SLOT_EXEC,
     SLOT_FORK,
     SLOT_EXIT,
+    SLOT_KVM,
     SLOT_COUNT,
 };
 

@@ -1,33 +1,127 @@
+/* Turns the KVM programs' records into counts, single hypercalls and events for followers. */
 #include "kvm/kvm.h"
 
-int kvm_new(UNUSED const struct options *options, UNUSED struct capture *capture, struct kvm **out)
+#include "hypercalls/names.h"
+#include "kvm/probes.h"
+#include "kvm/window.h"
+#include "kvm_records.h"
+#include "query/values.h"
+#include "serve/server.h"
+
+#include <errno.h>
+
+#define WINDOW_SHARE 5                         /* of --max-memory */
+#define MAX_WINDOW_BYTES ((uint64_t)256 << 20) /* its export must fit into one answer */
+
+/* With --no-kvm there is none. */
+struct kvm {
+    struct probes *probes;
+    struct window *window;
+};
+
+DEFINE_AUTO(struct kvm *, kvm_free)
+
+int kvm_new(const struct options *options, struct capture *capture, struct kvm **out)
 {
-    *out = NULL;
+    AUTO(kvm_free) struct kvm *kvm = NULL;
+
+    if (!options->no_kvm) {
+        kvm = calloc(1, sizeof(*kvm));
+        if (!kvm || probes_new(capture, &kvm->probes) < 0 ||
+            window_new(MIN(options->max_memory / WINDOW_SHARE, MAX_WINDOW_BYTES), &kvm->window) < 0)
+            return -ENOMEM;
+        probes_attach_if_loaded(kvm->probes);
+    }
+    *out = TAKE(kvm);
     return 0;
 }
 
-void kvm_free(UNUSED struct kvm *kvm)
+void kvm_free(struct kvm *kvm)
 {
+    if (!kvm)
+        return;
+    probes_free(kvm->probes);
+    window_free(kvm->window);
+    free(kvm);
 }
 
-void kvm_attach_if_loaded(UNUSED void *kvm)
+void kvm_attach_if_loaded(void *kvm)
 {
+    if (kvm)
+        probes_attach_if_loaded(((struct kvm *)kvm)->probes);
 }
 
-const char *kvm_why_not(UNUSED const struct kvm *kvm)
+const char *kvm_why_not(const struct kvm *kvm, bool helper_is_running)
 {
-    return "this build does not trace KVM";
+    return kvm ? probes_why_not(kvm->probes, helper_is_running) : "turned off by --no-kvm";
 }
 
-void kvm_take_record(UNUSED struct kvm *kvm, UNUSED struct recorder *recorder, UNUSED struct server *server,
-                     UNUSED const struct record *record, UNUSED size_t size, UNUSED uint32_t cpu)
+static json_t *hypercall_fields(const struct hypercall_record *record)
 {
+    return json_pack("{sI so so so so}", "nr", (json_int_t)record->nr, "a0", json_hex(record->arguments[0]),
+                     "a1", json_hex(record->arguments[1]), "a2", json_hex(record->arguments[2]), "a3",
+                     json_hex(record->arguments[3]));
 }
 
-void kvm_visit_roots(UNUSED struct kvm *kvm, UNUSED root_visitor *visitor, UNUSED void *state)
+static void take_hypercall(struct kvm *kvm, struct recorder *recorder, struct server *server,
+                           const struct hypercall_record *record, uint32_t cpu)
 {
+    struct hypercall_log_row call = {
+        .time_ns = recorder_unix_ns(recorder, record->head.time),
+        .thread = recorder_thread_row(recorder, record->head.tid),
+        .vcpu_plus_one = record->vcpu_plus_one,
+        .nr = record->nr,
+        .abi = record->head.detail,
+        .after_loss = record->head.flags & HYPERCALL_AFTER_LOSS,
+    };
+    struct profile *profile = recorder_profile(recorder);
+    int64_t dropped_ns = 0;
+
+    memcpy(call.arguments, record->arguments, sizeof(call.arguments));
+    profile_add_hypercall(profile, &call, recorder_bucket_ns(call.time_ns), false);
+    if (window_add(kvm->window, &call, &dropped_ns))
+        profile_put_loss(
+            profile, &(struct loss_row){
+                         recorder_bucket_ns(dropped_ns), LOSS_HYPERCALL_LOG, {dropped_ns, dropped_ns}, 1});
+    if (server_has_followers(server))
+        server_push_event(server, hypercall_event_name(call.abi), call.thread, call.time_ns, cpu,
+                          hypercall_fields(record));
 }
 
-void kvm_finish_profile(UNUSED struct kvm *kvm, UNUSED struct recorder *recorder)
+static void take_guest_fault(struct recorder *recorder, const struct guest_fault_record *record)
 {
+    int64_t time_ns = recorder_unix_ns(recorder, record->head.time);
+    bool is_physical = record->head.detail;
+    struct guest_fault_row row = {
+        .bucket_ns = recorder_bucket_ns(time_ns),
+        .region = is_physical ? record->address & ~(GUEST_REGION_SIZE - 1) : 0,
+        .thread = recorder_thread_row(recorder, record->head.tid),
+        .vcpu_plus_one = record->vcpu_plus_one,
+        .other = !is_physical,
+        .span = {time_ns, time_ns},
+        .count = 1,
+    };
+
+    profile_put_guest_fault(recorder_profile(recorder), &row);
+}
+
+void kvm_take_record(struct kvm *kvm, struct recorder *recorder, struct server *server,
+                     const struct record *record, size_t size, uint32_t cpu)
+{
+    if (kvm && record->type == RECORD_HYPERCALL && size >= sizeof(struct hypercall_record))
+        take_hypercall(kvm, recorder, server, (const void *)record, cpu);
+    else if (record->type == RECORD_GUEST_FAULT && size >= sizeof(struct guest_fault_record))
+        take_guest_fault(recorder, (const void *)record);
+}
+
+void kvm_visit_roots(struct kvm *kvm, root_visitor *visitor, void *state)
+{
+    if (kvm)
+        window_visit_roots(kvm->window, visitor, state);
+}
+
+void kvm_finish_profile(struct kvm *kvm, struct recorder *recorder)
+{
+    if (kvm)
+        window_export(kvm->window, recorder_profile(recorder));
 }

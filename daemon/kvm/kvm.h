@@ -13,7 +13,7 @@ void kvm_free(struct kvm *kvm);
 /* Runs in the helper's copy of `kvm`, twice a second. */
 void kvm_attach_if_loaded(void *kvm);
 /* NULL while it is tracing. */
-const char *kvm_why_not(const struct kvm *kvm);
+const char *kvm_why_not(const struct kvm *kvm, bool helper_is_running);
 
 void kvm_take_record(struct kvm *kvm, struct recorder *recorder, struct server *server,
                      const struct record *record, size_t size, uint32_t cpu);

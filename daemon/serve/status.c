@@ -72,7 +72,7 @@ static json_t *features_json(const struct service *service)
     else
         set_feature(features, "page_tables", timing ? NULL : reason);
     set_feature(features, "sampling", "every fault gets its detail, whatever --budget says");
-    set_feature(features, "kvm", kvm_why_not(service->kvm));
+    set_feature(features, "kvm", kvm_why_not(service->kvm, helper_is_running(service->helper)));
     return features;
 }
 
