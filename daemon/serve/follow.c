@@ -92,7 +92,7 @@ static void set_fault_fields(json_t *row, struct profile *profile, const struct 
                        caller = frame_caller(profile, fault->stack, fault->frame);
 
     json_object_set_new(row, "address", json_hex(single->address));
-    json_object_set_new(row, "ip", json_hex(profile_frame(profile, fault->frame)->ip));
+    json_object_set_new(row, "ip", json_ip(profile, fault->frame));
     json_object_set_new(row, "kind", json_text_or_null(kind_word(fault->kind)));
     json_object_set_new(row, "cause", json_text_or_null(cause_word(fault->cause)));
     json_object_set_new(row, "major",

@@ -47,11 +47,33 @@ static void get_description(struct client *client, const struct varlink_call *ca
                              json_pack("{ss}", "interface", name));
 }
 
+/* A filter that was put beside "query" must not pass for an answer without it. */
+static const char *find_invalid_parameter(json_t *parameters)
+{
+    const char *name = NULL;
+    json_t *value = NULL;
+
+    json_object_foreach (parameters, name, value) {
+        json_int_t number = json_is_integer(value) ? json_integer_value(value) : -1;
+        bool is_inode = json_is_null(value) || (number >= 0 && number <= UINT32_MAX);
+
+        if (!streq(name, "query") && !(streq(name, "pid_namespace") && is_inode))
+            return name;
+    }
+    return NULL;
+}
+
 static bool read_parameters(struct client *client, const struct varlink_call *call, bool needs_more)
 {
     json_t *namespace = json_object_get(call->parameters, "pid_namespace");
+    const char *invalid = find_invalid_parameter(call->parameters);
     struct error error = {0};
 
+    if (invalid) {
+        varlink_append_error(&client->output, SERVICE_INTERFACE ".InvalidParameter",
+                             json_pack("{ss}", "parameter", invalid));
+        return false;
+    }
     if (needs_more && !call->more) {
         varlink_append_error(&client->output, SERVICE_INTERFACE ".ExpectedMore", json_object());
         return false;

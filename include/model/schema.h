@@ -19,6 +19,7 @@ enum column_merge {
     MERGE_MIN, /* as signed numbers */
     MERGE_MAX,
     MERGE_LATEST, /* unless the new value is 0 */
+    MERGE_FIRST,  /* unless the old value is 0 */
 };
 
 struct column {

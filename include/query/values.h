@@ -9,6 +9,7 @@ json_t *json_text_or_null(const char *text);
 json_t *json_profile_text(const struct profile *profile, text_id text);
 json_t *json_id_or_null(uint32_t id);
 json_t *json_hex(uint64_t value);
+json_t *json_ip(const struct profile *profile, uint32_t frame);
 /* Stops at the largest integer that JSON readers hold. */
 json_t *json_count(uint64_t value);
 json_t *json_seconds(int64_t ns);

@@ -88,7 +88,7 @@ static void coarsen(const struct pass *pass, int64_t *bucket_ns)
         *bucket_ns = 0;
         return;
     }
-    age <<= 2 * pass->level;
+    age = MIN(MAX(age, 0), 3 * DAY) << 2 * pass->level;
     if (age > 2 * MINUTE)
         width = age > 2 * DAY ? DAY : age > 2 * HOUR ? HOUR : MINUTE;
     *bucket_ns -= *bucket_ns % width;

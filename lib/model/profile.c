@@ -105,7 +105,10 @@ text_id profile_string_sized(struct profile *profile, const char *text, size_t s
         return intern_valid_text(profile, text, size);
     if (text_append_valid(&escaped, text, size) < 0)
         return fail(profile, escaped.error);
-    return intern_valid_text(profile, escaped.data, escaped.size);
+    size = MIN(escaped.size, PROFILE_MAX_TEXT);
+    while (((unsigned char)escaped.data[size] & 0xc0) == 0x80) /* Not in the middle of a character. */
+        size--;
+    return intern_valid_text(profile, escaped.data, size);
 }
 
 text_id profile_string(struct profile *profile, const char *text)
@@ -153,6 +156,8 @@ static uint64_t merged_value(enum column_merge merge, uint64_t old, uint64_t new
         return MIN((int64_t)old, (int64_t) new);
     case MERGE_MAX:
         return MAX((int64_t)old, (int64_t) new);
+    case MERGE_FIRST:
+        return old ?: new;
     default:
         return new ?: old;
     }
@@ -174,10 +179,14 @@ uint32_t profile_put(struct profile *profile, enum table_id table, const void *r
         memcpy(stored, &copy, schema->row_size);
         return id;
     }
-    COLUMNS_FOREACH (schema, column)
-        if (column->merge != MERGE_KEY)
-            column_set(column, stored,
-                       merged_value(column->merge, column_get(column, stored), column_get(column, row)));
+    COLUMNS_FOREACH (schema, column) {
+        uint64_t value = column_get(column, &copy);
+        /* A row may refer only to earlier rows of its table: no reader could follow it otherwise. */
+        bool points_ahead = column->type == COLUMN_REFERENCE && column->target == table && value >= id;
+
+        if (column->merge != MERGE_KEY && !points_ahead)
+            column_set(column, stored, merged_value(column->merge, column_get(column, stored), value));
+    }
     return id;
 }
 

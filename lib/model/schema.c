@@ -155,7 +155,7 @@ static const struct column fault_columns[] = {
 
 #define ROW struct page_row
 static const struct column page_columns[] = {
-    NUMBER(address, KEY), REFERENCE(mapping, KEY, MAPPINGS), REFERENCE(thread, LATEST, THREADS), SPAN(span),
+    NUMBER(address, KEY), REFERENCE(mapping, KEY, MAPPINGS), REFERENCE(thread, FIRST, THREADS), SPAN(span),
     NUMBER(count, SUM),
 };
 #undef ROW

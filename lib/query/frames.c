@@ -97,10 +97,10 @@ json_t *stack_to_json(struct profile *profile, uint32_t stack, uint32_t frame)
     struct shown_frame shown;
 
     while (frame_walk_next(&walk, &shown))
-        json_array_append_new(
-            frames, json_pack("{so so so so sb}", "ip", json_hex(profile_frame(profile, shown.frame)->ip),
-                              "function", json_profile_text(profile, shown.function), "source",
-                              json_profile_text(profile, shown.source), "object",
-                              json_profile_text(profile, shown.object), "inlined", shown.inlined));
+        json_array_append_new(frames,
+                              json_pack("{so so so so sb}", "ip", json_ip(profile, shown.frame), "function",
+                                        json_profile_text(profile, shown.function), "source",
+                                        json_profile_text(profile, shown.source), "object",
+                                        json_profile_text(profile, shown.object), "inlined", shown.inlined));
     return frames;
 }

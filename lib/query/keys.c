@@ -194,8 +194,7 @@ static void set_site_fields(struct keys *keys, const struct fault_row *fault, js
 {
     struct shown_frame shown = frame_innermost(keys->profile, fault->frame);
 
-    json_object_set_new(
-        row, "ip", fault->frame ? json_hex(profile_frame(keys->profile, fault->frame)->ip) : json_null());
+    json_object_set_new(row, "ip", json_ip(keys->profile, fault->frame));
     set_text(keys, row, "function", shown.function);
     set_text(keys, row, "source", shown.source);
     set_text(keys, row, "object", shown.object);

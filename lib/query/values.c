@@ -25,6 +25,14 @@ json_t *json_hex(uint64_t value)
     return json_sprintf("0x%" PRIx64, value);
 }
 
+json_t *json_ip(const struct profile *profile, uint32_t frame)
+{
+    const struct frame_row *row = profile_frame(profile, frame);
+
+    /* A frame with a place and no address has lost it; one with neither is a jump to address 0. */
+    return row->ip || (frame && !row->place) ? json_hex(row->ip) : json_null();
+}
+
 json_t *json_count(uint64_t value)
 {
     return json_integer((json_int_t)MIN(value, INT64_MAX));

@@ -12,8 +12,8 @@ from support.faultctl import one_line_error
 from support.process import as_nobody
 
 
-def request(method, more=False):
-    return json.dumps({"method": f"io.faultd.{method}", "parameters": {}, "more": more}).encode() + b"\0"
+def request(method, more=False, interface="io.faultd", **parameters):
+    return json.dumps({"method": f"{interface}.{method}", "parameters": parameters, "more": more}).encode() + b"\0"
 
 
 def reply(client):
@@ -74,6 +74,32 @@ def test_silent_slow_and_deaf_clients_block_nobody(watch, connect):
     assert reply(slow)["parameters"]["faults"] >= 10000
 
 
+def test_silent_clients_make_way_at_the_cap(watch, connect):
+    workload, daemon = watch("touch")
+    silent = [connect(daemon) for _ in range(600)]
+    assert_still_counting(workload, daemon)
+    assert reply(silent[0]) is None
+
+
+def test_calls_sent_together_are_answered_in_order_even_after_errors(watch, connect):
+    workload, daemon = watch("touch", 42)
+    workload.step()
+    client = connect(daemon)
+    client.sendall(request("Report", query={"function": "touch_pages", "pid": workload.pid}) +
+                   request("Report", limit=1) + request("Report", pid_namespace="mine") +
+                   request("Report", query={"by": "colour"}) + request("Export") + request("Nothing") +
+                   request("GetInterfaceDescription", interface="org.varlink.service") + request("Status"))
+    client.shutdown(socket.SHUT_WR)
+
+    with client.makefile("rb") as stream:
+        report, *errors, status = map(json.loads, stream.read().split(b"\0")[:-1])
+
+    assert report["parameters"]["totals"]["faults"] == 42
+    assert [answer["error"].rpartition(".")[2] for answer in errors] == [
+        "InvalidParameter", "InvalidParameter", "InvalidQuery", "ExpectedMore", "MethodNotFound", "InterfaceNotFound"]
+    assert status["parameters"]["pid"] == daemon.pid
+
+
 def test_clients_that_hang_up_before_the_answer_are_harmless(watch, connect):
     workload, daemon = watch("touch")
     for method in ["Status", "Report", "Export", "Follow"] * 10:
@@ -86,7 +112,7 @@ def test_garbage_gets_an_error_or_a_hang_up(watch, connect):
     workload, daemon = watch("touch")
     garbage = [b"", b"\xff\xfe", b"[]", b"{}", b"null", b'{"method": 7}', b'{"method": "io.faultd.Nothing"}',
                b'{"method": "io.faultd.Report", "parameters": []}', b"[" * 100000, b"x" * (8 << 20),
-               b'{"method": "io.faultd.Report", "parameters": {"by": {"a": 1}, "limit": -1, "pid": 1e99}}',
+               b'{"method": "io.faultd.Report", "parameters": {"query": {"by": {"a": 1}}}}',
                random.Random(1).randbytes(4096)]
     for message in garbage:
         with connect(daemon) as client:

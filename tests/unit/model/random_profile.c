@@ -37,8 +37,7 @@ struct profile *random_profile(unsigned seed, uint32_t rows)
             COLUMNS_FOREACH (schema_of(table), column)
                 if (column->name)
                     column_set(column, &row, random_value(profile, column, &seed));
-            if (!profile_find(profile, table, &row))
-                profile_put(profile, table, &row);
+            profile_put(profile, table, &row);
         }
     }
     ck_assert_ok(profile_error(profile));

@@ -16,6 +16,26 @@ TEST(strings_are_shared_valid_and_bounded)
     ck_assert_str_eq(profile_text(profile, profile_string_sized(profile, "a\xff\0z", 4)), "a\\xff\\x00z");
     memset(endless, 'x', sizeof(endless) - 1);
     ck_assert_uint_eq(strlen(profile_text(profile, profile_string(profile, endless))), PROFILE_MAX_TEXT);
+    for (size_t i = 0; i + 4 < sizeof(endless); i += 3)
+        memcpy(endless + i, "\xff\xc3\xa9", sizeof("\xff\xc3\xa9"));
+    const char *cut = profile_text(profile, profile_string(profile, endless + 1));
+    ck_assert(strlen(cut) <= PROFILE_MAX_TEXT && profile_text(profile, profile_string(profile, cut)) == cut);
+}
+
+TEST(a_merge_keeps_a_pages_first_thread_and_never_makes_a_row_refer_ahead)
+{
+    AUTO(profile_free) struct profile *profile = empty_profile();
+
+    for (uint32_t thread = 0; thread < 3; thread++)
+        profile_put_page(profile, &(struct page_row){.thread = thread});
+    ck_assert_uint_eq(profile_page(profile, 1)->thread, 1);
+
+    profile_put_process(profile, &(struct process_row){.host_pid = 7});
+    profile_put_process(profile, &(struct process_row){.host_pid = 8});
+    profile_put_process(profile, &(struct process_row){.host_pid = 7, .parent = 2});
+    profile_put_process(profile, &(struct process_row){.host_pid = 8, .parent = 1});
+    profile_put_process(profile, &(struct process_row){.host_pid = 8, .parent = 2});
+    ck_assert(profile_process(profile, 1)->parent == 0 && profile_process(profile, 2)->parent == 1);
 }
 
 TEST(rows_with_one_key_merge)

@@ -160,3 +160,12 @@ TEST(the_caller_skips_runtimes_that_are_linked_or_inlined_into_the_program)
         assert_rows(profile, "by=caller until=1", "caller", cases[i][1]);
     }
 }
+
+TEST(a_place_without_an_address_has_a_null_ip)
+{
+    AUTO(profile_free) struct profile *profile = sample_profile();
+    uint32_t frame = profile_put_frame(profile, &(struct frame_row){.place = 1});
+
+    profile_put_fault(profile, &(struct fault_row){.frame = frame, .count = 1});
+    assert_rows(profile, "by=ip until=1", "ip,function", "null main");
+}

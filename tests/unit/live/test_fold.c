@@ -1,0 +1,158 @@
+#include "base/clock.h"
+#include "live/fold.h"
+#include "model/random_profile.h"
+#include "unit.h"
+
+#define NOW (1800000000 * SECOND)
+#define HOT_IP 1
+#define HOT_COUNT 1000000
+#define ROOT_IP 0xabcd
+
+struct totals {
+    uint64_t faults, untraced, huge, major, writes, time_ns, bytes, pages, lost, hypercalls, guest_faults;
+};
+
+static void add_faults_to(struct totals *totals, const struct fault_row *fault)
+{
+    *(fault->flags & FAULT_UNTRACED ? &totals->untraced : &totals->faults) += fault->count;
+    totals->huge += fault->flags & FAULT_HUGE ? fault->count : 0;
+    totals->major += fault->severity == SEVERITY_MAJOR ? fault->count : 0;
+    totals->writes += fault->kind == KIND_WRITE ? fault->count : 0;
+    totals->time_ns += fault->time_ns;
+    totals->bytes += fault->bytes;
+}
+
+/* A dropped page must turn into a loss of its own kind. */
+static struct totals totals_of(const struct profile *profile)
+{
+    struct totals totals = {0};
+
+    PROFILE_FOREACH (profile, TABLE_FAULTS, id)
+        add_faults_to(&totals, profile_fault(profile, id));
+    PROFILE_FOREACH (profile, TABLE_PAGES, id)
+        totals.pages += profile_page(profile, id)->count;
+    PROFILE_FOREACH (profile, TABLE_LOSSES, id)
+        *(profile_loss(profile, id)->kind == LOSS_PAGES ? &totals.pages : &totals.lost) +=
+            profile_loss(profile, id)->count;
+    PROFILE_FOREACH (profile, TABLE_HYPERCALLS, id)
+        totals.hypercalls += profile_hypercall(profile, id)->count;
+    PROFILE_FOREACH (profile, TABLE_GUEST_FAULTS, id)
+        totals.guest_faults += profile_guest_fault(profile, id)->count;
+    return totals;
+}
+
+static uint32_t add_stack(struct profile *profile, uint64_t ip, uint64_t caller_ip)
+{
+    uint32_t frames[] = {profile_put_frame(profile, &(struct frame_row){.ip = ip}),
+                         profile_put_frame(profile, &(struct frame_row){.ip = caller_ip})};
+
+    return profile_stack_of(profile, frames, ARRAY_SIZE(frames), true);
+}
+
+/* One of everything that is counted, up to a week old. */
+static void add_events(struct profile *profile, uint64_t ip, uint64_t count, unsigned *seed)
+{
+    static const uint8_t flags[] = {0, 0, FAULT_HUGE, FAULT_SEQUENTIAL, FAULT_UNTRACED};
+    uint32_t pid = ip == HOT_IP ? 2 : 1 + rand_r(seed) % 200;
+    uint32_t process =
+        profile_put_process(profile, &(struct process_row){.host_pid = pid, .exited_ns = pid % 2});
+    uint32_t thread = profile_put_thread(profile, &(struct thread_row){.process = process});
+    uint32_t stack = add_stack(profile, ip, ip == HOT_IP ? 2 : rand_r(seed) % 5);
+    int64_t time = NOW - rand_r(seed) % (1 << rand_r(seed) % 20) * SECOND;
+    struct span span = {time, time + 1};
+
+    profile_put_fault(profile, &(struct fault_row){.bucket_ns = time,
+                                                   .thread = thread,
+                                                   .frame = profile_stack(profile, stack)->frame,
+                                                   .stack = stack,
+                                                   .kind = 1 + rand_r(seed) % 4,
+                                                   .severity = 1 + rand_r(seed) % 2,
+                                                   .flags = flags[rand_r(seed) % ARRAY_SIZE(flags)],
+                                                   .span = span,
+                                                   .count = count,
+                                                   .time_ns = rand_r(seed),
+                                                   .bytes = rand_r(seed)});
+    profile_put_page(profile,
+                     &(struct page_row){.address = ip, .thread = thread, .span = span, .count = count});
+    profile_put_loss(profile, &(struct loss_row){time, LOSS_FAULTS, span, count});
+    profile_put_hypercall(profile, &(struct hypercall_row){time, ip, thread, .span = span, .count = count});
+    profile_put_guest_fault(profile,
+                            &(struct guest_fault_row){time, ip, thread, .span = span, .count = count});
+}
+
+static void add_busy_spell(struct profile *profile, unsigned *seed)
+{
+    for (int i = 0; i < 3000; i++)
+        add_events(profile, 10 + rand_r(seed) % 2000, 1 + rand_r(seed) % 20, seed);
+}
+
+static void visit_stack(void *context, root_visitor *visitor, void *state)
+{
+    visitor(state, TABLE_STACKS, context);
+}
+
+static void fold_to(struct profile **profile, size_t bytes, uint32_t *root)
+{
+    struct totals before = totals_of(*profile);
+
+    ck_assert_ok(profile_fold(profile, &(struct fold){bytes, 500, NOW, {visit_stack, root}}));
+    struct totals after = totals_of(*profile);
+    ck_assert_mem_eq(&before, &after, sizeof(before));
+    ck_assert_uint_le(profile_count(*profile, TABLE_PAGES), 500);
+    ck_assert_uint_eq(profile_frame(*profile, profile_stack(*profile, *root)->frame)->ip, ROOT_IP);
+}
+
+TEST(folding_again_and_again_to_any_size_keeps_the_totals_and_the_roots)
+{
+    static const size_t targets[] = {SIZE_MAX, 600 << 10, 64 << 10, 900 << 10, 200 << 10, 64 << 10};
+    AUTO(profile_free) struct profile *profile = empty_profile();
+    unsigned seed = 1;
+
+    for (size_t i = 0; i < ARRAY_SIZE(targets); i++) {
+        add_busy_spell(profile, &seed);
+        uint32_t root = add_stack(profile, ROOT_IP, i);
+
+        fold_to(&profile, targets[i], &root);
+        ck_assert_uint_le(profile_bytes(profile), targets[i]);
+    }
+}
+
+TEST(cold_rows_go_first_and_are_marked)
+{
+    AUTO(profile_free) struct profile *profile = empty_profile();
+    uint32_t root = add_stack(profile, ROOT_IP, 0);
+    uint64_t hot = 0, folded = 0;
+    unsigned seed = 1;
+
+    add_busy_spell(profile, &seed);
+    add_events(profile, HOT_IP, HOT_COUNT, &seed);
+    fold_to(&profile, profile_bytes(profile) / 2, &root);
+
+    PROFILE_FOREACH (profile, TABLE_FAULTS, id) {
+        const struct fault_row *fault = profile_fault(profile, id);
+        bool whole = fault->thread && fault->frame && fault->stack;
+
+        ck_assert(whole != !!(fault->flags & FAULT_OTHER));
+        folded += !whole;
+        hot += whole && profile_frame(profile, fault->frame)->ip == HOT_IP ? fault->count : 0;
+    }
+    ck_assert(hot == HOT_COUNT && folded > 0);
+}
+
+TEST(with_room_to_spare_only_old_times_grow_coarser)
+{
+    AUTO(profile_free) struct profile *profile = empty_profile();
+    uint32_t root = add_stack(profile, ROOT_IP, 0);
+
+    for (int64_t time = NOW - 600 * SECOND; time < NOW + 5 * SECOND; time += SECOND)
+        profile_put_fault(profile, &(struct fault_row){.bucket_ns = time, .span = {time, time}, .count = 1});
+    fold_to(&profile, SIZE_MAX, &root);
+
+    PROFILE_FOREACH (profile, TABLE_FAULTS, id) {
+        const struct fault_row *fault = profile_fault(profile, id);
+
+        ck_assert_uint_eq(fault->count, fault->bucket_ns < NOW - 120 * SECOND ? 60 : 1);
+        ck_assert(!fault->flags &&
+                  fault->span.last_ns == fault->bucket_ns + (int64_t)(fault->count - 1) * SECOND);
+    }
+}
