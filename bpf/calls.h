@@ -98,36 +98,36 @@ static __always_inline bool has_untraced_faults(const struct thread *thread, str
 __noinline int send_call(struct thread *thread, const struct call *call, __u64 now, __u32 slot)
 {
     struct task_struct *task = bpf_get_current_task_btf();
+    struct scratch *scratch = scratch_of(slot);
     struct ring ring;
 
-    if (!thread || !call || !ring_open(&ring))
+    if (!thread || !call || !scratch || !ring_open(&ring))
         return false;
-    struct call_record record = {
+    struct call_record *record = &scratch->call;
+    *record = (struct call_record){
         .head = {RECORD_CALL, call->kind, 0, task->pid, now},
         .start = call->start,
         .end = call->end,
         .duration = thread->call_started ? now - thread->call_started : 0,
     };
     if (settings.timing) {
-        record.untraced_minor = MAX((__s64)(task->min_flt - thread->minor_faults), 0);
-        record.untraced_major = MAX((__s64)(task->maj_flt - thread->major_faults), 0);
+        record->untraced_minor = MAX((__s64)(task->min_flt - thread->minor_faults), 0);
+        record->untraced_major = MAX((__s64)(task->maj_flt - thread->major_faults), 0);
     }
-    if (settings.stacks && slot == SLOT_CALL && (call->kind != CALL_MPROTECT || record.untraced_minor))
-        send_user_stack(&record.stack, thread, now, slot);
-    if (!ring_send(&ring, &record, sizeof(record)))
+    if (settings.stacks && slot == SLOT_CALL && (call->kind != CALL_MPROTECT || record->untraced_minor))
+        send_user_stack(&record->stack, thread, now, slot);
+    if (!ring_send(&ring, record, sizeof(*record)))
         return false;
     thread->minor_faults = task->min_flt;
     thread->major_faults = task->maj_flt;
     return true;
 }
 
-__noinline int report_call(struct thread *thread, const struct call *call)
+static __always_inline int report_call(struct thread *thread, const struct call *call)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     __u64 now = bpf_ktime_get_ns(); /* Before reading, so that the latest account of a range is the truest. */
 
-    if (!thread || !call)
-        return 0;
     if (thread->fault.started)
         fault_abandon(thread, task, now);
     bool told = true;

@@ -39,6 +39,32 @@ static __always_inline bool has_user_stack(struct task_struct *task)
     return !leader || !leader->process.loading;
 }
 
+/* Moves `now` on if it took long, so that the fault's duration leaves our own work out. */
+static __always_inline bool send_fault_with_stack(const struct ring *ring, struct thread *thread,
+                                                  struct task_struct *task, const struct fault_record *fault,
+                                                  __u64 *now)
+{
+    struct scratch *scratch = scratch_of(SLOT_FAULT);
+    bool in_kernel = fault->head.flags & FAULT_IN_KERNEL;
+
+    if (!scratch || !ring_has_room_for_detail(ring, sizeof(struct stack_fault_record)))
+        return false;
+    struct stack_fault_record *record = &scratch->fault;
+    record->fault = *fault;
+    record->fault.head.type = RECORD_FAULT_WITH_STACK;
+    if (!in_kernel || has_user_stack(task)) {
+        send_user_stack(&record->stack, thread, *now, SLOT_FAULT);
+    } else {
+        record->fault.head.flags |= FAULT_WITHOUT_USER_STACK;
+        record->stack.ip = 0;
+    }
+    if (!ring_send(ring, record, sizeof(*record)))
+        return false;
+    if (in_kernel || record->stack.segments[0].size > SLOW_STACK_BYTES)
+        *now = bpf_ktime_get_ns();
+    return true;
+}
+
 static __always_inline int on_fault(__u64 *arguments, __u16 flags)
 {
     struct task_struct *task = bpf_get_current_task_btf();
@@ -60,26 +86,13 @@ static __always_inline int on_fault(__u64 *arguments, __u16 flags)
         return 0;
     }
 
-    struct stack_fault_record record;
-    record.fault = (struct fault_record){{RECORD_FAULT, arguments[2], flags, task->pid, now},
-                                         ((struct pt_regs *)arguments[1])->ip,
-                                         arguments[0]};
-    bool sent = false;
-    if (settings.stacks) {
-        if (flags & FAULT_IN_KERNEL)
-            send_kernel_stack(arguments, &ring, &record.fault.head);
-        record.stack = (struct user_stack){};
-        if (!(flags & FAULT_IN_KERNEL) || has_user_stack(task))
-            send_user_stack(&record.stack, thread, now, SLOT_FAULT);
-        else
-            record.fault.head.flags |= FAULT_WITHOUT_USER_STACK;
-        record.fault.head.type = RECORD_FAULT_WITH_STACK;
-        sent = ring_has_room_for_detail(&ring, sizeof(record)) && ring_send(&ring, &record, sizeof(record));
-        record.fault.head.type = RECORD_FAULT;
-        if (flags & FAULT_IN_KERNEL || record.stack.segments[0].size > SLOW_STACK_BYTES)
-            now = bpf_ktime_get_ns();
-    }
-    if (!sent && !send_fault(&ring, &record.fault))
+    struct fault_record fault = {{RECORD_FAULT, arguments[2], flags, task->pid, now},
+                                 ((struct pt_regs *)arguments[1])->ip,
+                                 arguments[0]};
+    if (settings.stacks && flags & FAULT_IN_KERNEL)
+        send_kernel_stack(arguments, &ring, &fault.head);
+    bool sent = settings.stacks && send_fault_with_stack(&ring, thread, task, &fault, &now);
+    if (!sent && !send_fault(&ring, &fault))
         ring_count_loss(&ring, RECORD_LOSS_FAULTS);
     else if (settings.timing)
         fault_begin(thread, task, arguments[0], arguments[2], now);

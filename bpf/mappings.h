@@ -120,15 +120,13 @@ __noinline int describe_file(struct scratch *scratch, __u64 file_address)
     return 0;
 }
 
-__noinline int describe_vma(struct scratch *scratch, __u64 vma_address)
+static __always_inline int describe_vma(struct scratch *scratch, __u64 vma_address)
 {
     struct vm_area_struct *vma = (void *)vma_address;
     struct mm_struct *mm = BPF_CORE_READ(vma, vm_mm);
     __u64 start = BPF_CORE_READ(vma, vm_start), end = BPF_CORE_READ(vma, vm_end);
     __u64 flags = BPF_CORE_READ(vma, vm_flags), file = (__u64)BPF_CORE_READ(vma, vm_file);
 
-    if (!scratch)
-        return 0;
     struct mapping_record *record = &scratch->mapping;
     record->head.flags = (flags & VM_ACCESS) | (flags & VM_MAYSHARE ? MAPPING_SHARED : 0) |
                          (flags & VM_HUGETLB ? MAPPING_HUGETLB : 0) |
@@ -217,14 +215,10 @@ static long scan_step(__u32 index __attribute__((unused)), struct scan *scan)
 }
 
 /* True if the whole range was sent. */
-__noinline int scan_range(struct scan *scan)
+static __always_inline bool scan_range(struct scan *scan)
 {
-    if (!scan)
-        return false;
-    struct scan copy = *scan;
-    bpf_loop(MAPPINGS_PER_SCAN, scan_step, &copy, 0);
-    scan->from = copy.from;
-    return copy.from >= copy.end;
+    bpf_loop(MAPPINGS_PER_SCAN, scan_step, scan, 0);
+    return scan->from >= scan->end;
 }
 
 /* Makes sure that the daemon knows the current thread, and as much of its mappings as can be sent. */

@@ -34,6 +34,11 @@ struct scratch {
             char mapping_path[RECORD_PATH_SIZE];
         };
     };
+    /* Too large for the stack, of which a whole chain of BPF functions has 512 bytes. */
+    union {
+        struct stack_fault_record fault;
+        struct call_record call;
+    };
     char name[NAME_SIZE];
     char path[2 * RECORD_PATH_SIZE]; /* grows down from the middle */
     __u32 path_size;

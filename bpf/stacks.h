@@ -120,25 +120,22 @@ static long segment_step(__u32 index __attribute__((unused)), struct segment_cop
 }
 
 /* Sends from `sp` up to `high`, or as much as `pages` shadow pages from `copy->page` on can hold. */
-__noinline int send_segment(struct stack_segment *segment, const struct segment_copy *wanted, __u64 sp,
-                            __u64 pages)
+static __always_inline bool send_segment(struct stack_segment *segment, struct segment_copy *copy, __u64 sp,
+                                         __u64 pages)
 {
-    if (!segment || !wanted)
-        return false;
-    struct segment_copy copy = *wanted;
     __u64 low_page = sp & ~(PAGE_SIZE - 1);
 
     /* An epilogue's rules still point at the registers that it has popped. */
-    copy.address = MAX(sp - RED_ZONE, low_page) & ~(__u64)(LINE_SIZE - 1);
-    copy.high = MIN((copy.high + LINE_SIZE - 1) & ~(__u64)(LINE_SIZE - 1), low_page + pages * PAGE_SIZE);
-    if (copy.high <= copy.address)
+    copy->address = MAX(sp - RED_ZONE, low_page) & ~(__u64)(LINE_SIZE - 1);
+    copy->high = MIN((copy->high + LINE_SIZE - 1) & ~(__u64)(LINE_SIZE - 1), low_page + pages * PAGE_SIZE);
+    if (copy->high <= copy->address)
         return true;
-    copy.page += (copy.high - 1 - low_page) >> PAGE_SHIFT;
-    segment->low = copy.address;
-    segment->low_page = copy.page;
-    bpf_loop(SHADOW_STACK_PAGES, segment_step, &copy, 0);
-    segment->size = copy.address - segment->low;
-    return !copy.failed;
+    copy->page += (copy->high - 1 - low_page) >> PAGE_SHIFT;
+    segment->low = copy->address;
+    segment->low_page = copy->page;
+    bpf_loop(SHADOW_STACK_PAGES, segment_step, copy, 0);
+    segment->size = copy->address - segment->low;
+    return !copy->failed;
 }
 
 /* Go keeps its goroutine in r14, and a goroutine starts with its stack's bounds. */

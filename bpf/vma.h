@@ -12,6 +12,7 @@
 #define MAPLE_ARANGE 3
 #define MAPLE_PIVOTS 15
 #define MAPLE_ARANGE_PIVOTS 9
+#define PIVOTS_A_READ 8
 #define MAPLE_MAX_HEIGHT 8
 #define VMA_ATTEMPTS 4
 
@@ -23,7 +24,7 @@ struct maple_cursor {
 /* Steps from a node to the entry in it that covers `address`. */
 __noinline int maple_descend(struct maple_cursor *cursor, __u64 address)
 {
-    __u64 pivots[MAPLE_PIVOTS];
+    __u64 pivots[PIVOTS_A_READ] = {};
 
     if (!cursor)
         return 0;
@@ -31,13 +32,16 @@ __noinline int maple_descend(struct maple_cursor *cursor, __u64 address)
     bool is_arange = MAPLE_TYPE(cursor->entry) == MAPLE_ARANGE;
     __u32 count = is_arange ? MAPLE_ARANGE_PIVOTS : MAPLE_PIVOTS, index = 0;
 
-    bpf_probe_read_kernel(pivots, sizeof(pivots), node + bpf_core_field_offset(struct maple_range_64, pivot));
-    /* A zero after the first pivot ends a node that is not full. */
-    for (; index < count && (index == 0 || pivots[index]); index++) {
-        if (pivots[index] >= address) {
-            cursor->last = pivots[index];
+    for (; index < count; index++) {
+        if (index % PIVOTS_A_READ == 0)
+            bpf_probe_read_kernel(pivots, sizeof(pivots),
+                                  node + bpf_core_field_offset(struct maple_range_64, pivot) +
+                                      index * sizeof(__u64));
+        __u64 pivot = pivots[index % PIVOTS_A_READ];
+        if (pivot >= address)
+            cursor->last = pivot;
+        if (pivot >= address || (index && !pivot)) /* A zero after the first ends a node that is not full. */
             break;
-        }
     }
     node += is_arange ? bpf_core_field_offset(struct maple_arange_64, slot)
                       : bpf_core_field_offset(struct maple_range_64, slot);

@@ -31,10 +31,12 @@ static __always_inline void wait_begin(struct fault_state *fault, enum record_wa
 
 static __always_inline void wait_end(struct fault_state *fault, __u64 wait)
 {
-    OPAQUE(wait);
-    if (!fault->waited || fault->wait != wait || wait == RECORD_WAIT_NONE || wait >= RECORD_WAIT_COUNT)
+    if (!fault->waited || fault->wait != wait || wait == RECORD_WAIT_NONE)
         return;
-    fault->wait_ns[wait] += bpf_ktime_get_ns() - fault->wait_started;
+    __u64 elapsed = bpf_ktime_get_ns() - fault->wait_started;
+    OPAQUE(wait);
+    if (wait < RECORD_WAIT_COUNT)
+        fault->wait_ns[wait] += elapsed;
     fault->wait = RECORD_WAIT_NONE;
 }
 

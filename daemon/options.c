@@ -12,6 +12,7 @@
 
 #define MEGABYTE (UINT64_C(1) << 20)
 #define DEFAULT_MAX_MEMORY (32 * MEGABYTE)
+#define SMALLEST_RING (64 << 10) /* holds a new process's mappings and its first stack */
 #define LARGEST_DEFAULT_RING (8 * MEGABYTE)
 #define DEFAULT_RING_TOTAL (64 * MEGABYTE)
 
@@ -25,7 +26,7 @@ static const char help[] =
     "  --cgroup PATH        watch only this cgroup v2 subtree\n"
     "  --capture LEVEL      sites, timing or stacks (default: the richest that works)\n"
     "  --budget PERCENT     accepted and not enforced: every fault gets its detail\n"
-    "  --ring-size SIZE     each CPU's ring buffer, 4K to 1G (default: 8M, less above 8 CPUs)\n"
+    "  --ring-size SIZE     each CPU's ring buffer, 64K to 1G (default: 8M, less above 8 CPUs)\n"
     "  --max-memory SIZE    fold cold rows to stay under this, at least 1M (default: 32M)\n"
     "  --no-kvm             leave the kvm module alone\n"
     "  --supervisor-fd N    write \"ready\" to this socket, and exit when it closes\n"
@@ -85,7 +86,7 @@ static int apply_number(int option, struct options *options, struct error *error
         return 0;
     case 'r':
         if (parse_size(optarg, &number) < 0 || number < 4096 || number > 1024 * MEGABYTE)
-            return wrong_value("--ring-size", "a size from 4K to 1G", error);
+            return wrong_value("--ring-size", "a size from 64K to 1G", error);
         options->ring_size = UINT64_C(1)
                              << (64 - __builtin_clzll(number - 1)); /* The kernel wants a power of two. */
         return 0;
