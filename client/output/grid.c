@@ -65,6 +65,13 @@ static bool was_asked_for(const struct query *query, const char *field)
     return query && query_sort(query) == SORT_MAJOR && streq(field, "major");
 }
 
+static size_t fair_width(const struct grid *grid, enum cell_type type)
+{
+    if (type == CELL_FUNCTION)
+        return MAX(FAIR_WIDTH, grid->options.width / 5);
+    return type == CELL_PLAIN ? FAIR_PLAIN_WIDTH : FAIR_WIDTH;
+}
+
 /* Returns false for a column that is not worth showing. */
 static bool measure(struct grid *grid, struct column *column, json_t *rows)
 {
@@ -87,9 +94,8 @@ static bool measure(struct grid *grid, struct column *column, json_t *rows)
         shortest = MAX(shortest, text_width(column->style.type == CELL_PATH ? path_basename(text) : text));
     }
     column->brief = MAX(shortest, text_width(column->title));
-    column->width = column->numeric ? column->brief
-                                    : MIN(column->brief,
-                                          column->style.type == CELL_PLAIN ? FAIR_PLAIN_WIDTH : FAIR_WIDTH);
+    column->width =
+        column->numeric ? column->brief : MIN(column->brief, fair_width(grid, column->style.type));
     /* A column of zeros gives way to any other. */
     if (column->style.spare && !told)
         column->style.spare += 100;

@@ -108,7 +108,7 @@ static void compose_list(struct top *top, struct frame *frame, size_t lines)
         buffer_printf(&frame->text, "\n");
     }
     if (!count)
-        buffer_printf(&frame->text, FAINT "%s\n", top->search[0] ? "Nothing matches." : top->level->empty);
+        buffer_printf(&frame->text, FAINT "%s\n", top->search[0] ? "Nothing matches." : text_field(top->answer, "empty") ?: top->level->empty);
 }
 
 static void append_rule(const struct top *top, struct frame *frame)
@@ -140,9 +140,11 @@ static size_t details_height(const struct top *top, size_t room)
 
     for (const char *list = top->level->details; next_name(&list, name);)
         fields++;
+    if (!json_array_size(top->rows))
+        return 0;
     if (!top->level->has_stacks)
         return room > 3 * SHORT_DETAILS ? fields : 0;
-    return MIN(spare, room - MIN(MAX(json_array_size(top->rows), 1), room * 2 / 5));
+    return MIN(spare, room - MIN(json_array_size(top->rows), room * 2 / 5));
 }
 
 static void append_lines(struct frame *frame, struct buffer *text, size_t first, size_t count)

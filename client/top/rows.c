@@ -199,8 +199,7 @@ int rows_refresh(struct top *top)
             ?: (level->view ? source_view(&top->source, query, level->view, &answer)
                             : fetch_list(top, query, &answer));
     if (r == -ENODATA)
-        answer = json_pack("{s[] s[s]}", "rows", "notes",
-                           "these faults were recorded without what this tab needs");
+        answer = json_pack("{s[] ss}", "rows", "empty", "These faults were not timed, which this tab needs.");
     else if (r < 0)
         return r;
     set_columns(top, answer);

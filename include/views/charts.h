@@ -36,7 +36,8 @@ int latencies_to_json(struct profile *profile, const struct query *query, json_t
 
 /*
  * For the `most` mappings with most faults: [{"pid", "comm", "mapping", "start", "end", "count", "low",
- * "band_bytes", "cells": [[step, band, faults], ...]}]. Bands start at the address "low".
+ * "band_bytes", "cells": [[step, band, faults], ...]}]. Bands start at the address "low". "unlisted" counts
+ * the faults, of any mapping, whose pages were not kept.
  */
 int heat_maps_to_json(struct profile *profile, const struct query *query, struct time_axis axis, size_t most,
                       json_t **out);

@@ -56,6 +56,7 @@ static json_t *heat_map_json(const struct profile *profile, struct filter *filte
                             json_count(band_bytes), "cells", cells_json(cells, axis->steps));
     json_set_process(map, profile, mapping->process);
     json_set_range(map, mapping);
+    json_object_set_new(map, "unlisted", json_count(filter_lost(filter, LOSS_PAGES)));
     return map;
 }
 

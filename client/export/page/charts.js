@@ -111,6 +111,10 @@ function paintHeatMap() {
   byId("heat").append(hint(`A cell is ${bytes(map.band_bytes)} by ${duration(stepNs)}; the darkest has ` +
     `${brief(peak)} ${noun}. A page's repeated faults are spread evenly between its first and its last. ` +
     "Only filters on process, mapping and time apply here."));
+  if (map.unlisted) {
+    byId("heat").append(element("p", { class: "caveat" },
+      `These maps lack ${count(map.unlisted)} faults, whose pages were dropped at faultd's memory cap.`));
+  }
 }
 
 byId("mapping").append(...data.heat_maps.map((map) => element("option", {},
