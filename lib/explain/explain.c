@@ -1,0 +1,131 @@
+/* Ranks the findings that matter, and says why there are no others. */
+#include "explain/explain.h"
+
+#include "finding.h"
+#include "views/answer.h"
+
+#include <errno.h>
+
+#define COLUMNS \
+    "id,pid,comm,started,faults,time_ns,percent,bytes,phase,summary,advice,settings,tradeoff,mapping," \
+    "cgroup," \
+    "memory_limit,lock_holder,caller,stack,complete,stack_percent,allocator,release_call,release_calls," \
+    "release_time_ns,release_largest_bytes,release_gap_ns,released_by,estimated"
+
+static int compare_findings(const void *left, const void *right)
+{
+    const struct finding *a = *(const struct finding *const *)left,
+                         *b = *(const struct finding *const *)right;
+
+    return (a->time_ns < b->time_ns) - (a->time_ns > b->time_ns) ?: (a > b) - (a < b);
+}
+
+/* Under a shortage of memory, reading ahead would only evict more. */
+static bool is_superseded(const struct study *study, const struct finding *finding)
+{
+    const struct finding *thrashing = table_lookup(
+        study->findings, &(struct finding){.process = finding->process, .id = FINDING_THRASHING});
+
+    return finding->id == FINDING_COLD_FILE && thrashing && thrashing->major > finding->major &&
+           finding_matters(thrashing, &study->subjects[finding->process]);
+}
+
+static int add_rows(json_t *answer, const struct study *study)
+{
+    AUTO_FREE const struct finding **ranked = calloc(table_count(study->findings) + 1, sizeof(*ranked));
+    size_t count = 0;
+    int r = 0;
+
+    if (!ranked)
+        return -ENOMEM;
+    TABLE_FOREACH (study->findings, id) {
+        const struct finding *finding = table_row(study->findings, id);
+        struct subject *subject = &study->subjects[finding->process];
+
+        if (!finding_matters(finding, subject))
+            continue;
+        subject->found_ns += finding->lost_ns;
+        if (!is_superseded(study, finding))
+            ranked[count++] = finding;
+    }
+    qsort(ranked, count, sizeof(*ranked), compare_findings);
+    count = answer_limit(answer, study->query, count);
+    for (size_t i = 0; r >= 0 && i < count; i++)
+        r = answer_add_row(answer, finding_to_json(study, ranked[i]));
+    return r;
+}
+
+/* All the processes that faulted as one, so that many brief ones add up. */
+static struct subject sum_subjects(const struct study *study)
+{
+    struct subject all = {0};
+
+    PROFILE_FOREACH (study->profile, TABLE_PROCESSES, id) {
+        const struct subject *subject = &study->subjects[id];
+
+        all.cpu_ns += subject->lost_ns ? subject_time_ns(subject) : 0;
+        all.lost_ns += subject->lost_ns;
+        all.found_ns += subject->found_ns;
+    }
+    return all;
+}
+
+static void add_verdict(json_t *answer, const struct study *study)
+{
+    struct subject all = sum_subjects(study);
+    double rest_ns = all.lost_ns - all.found_ns, percent = 100 * rest_ns / subject_time_ns(&all);
+
+    if (rest_ns > all.found_ns && subject_is_hurt_by(&all, rest_ns))
+        answer_add_note(
+            answer,
+            "%s in faults (%.1f%% of the processes' time) is in no finding: it is spread over small "
+            "causes or brief processes, or has no known fix; see `faultctl report --by comm,cause "
+            "--sort time`",
+            human_duration(rest_ns).text, percent);
+    else if (!all.lost_ns)
+        answer_add_note(answer, "no timed faults match, so there is nothing to explain");
+    else if (!all.found_ns)
+        answer_add_note(answer, "the cost of faults is negligible: %s, or %.2f%% of %s of process time",
+                        human_duration(rest_ns).text, percent, human_duration(all.cpu_ns).text);
+}
+
+static void add_caveats(json_t *answer, const struct study *study)
+{
+    bool lacks_stacks = false;
+
+    PROFILE_FOREACH (study->profile, TABLE_SOURCES, id)
+        lacks_stacks |= profile_source(study->profile, id)->capture == CAPTURE_TIMING;
+    if (lacks_stacks)
+        answer_add_note(answer,
+                        "findings need faultd's --capture stacks to name callers and releasing stacks");
+    if (study->folded_faults)
+        answer_add_note(answer,
+                        "%s faults lost their detail at faultd's --max-memory, so findings may be missing or "
+                        "too small",
+                        human_count(study->folded_faults).text);
+}
+
+static bool has_causes(const struct profile *profile)
+{
+    PROFILE_FOREACH (profile, TABLE_SOURCES, id)
+        if (profile_source(profile, id)->capture >= CAPTURE_TIMING)
+            return true;
+    return false;
+}
+
+int explain_to_json(struct profile *profile, const struct query *query, json_t **out)
+{
+    __attribute__((cleanup(study_release))) struct study study = {.profile = profile, .query = query};
+    AUTO(json_decref) json_t *answer = NULL;
+
+    if (!has_causes(profile))
+        return -ENODATA;
+
+    int r = answer_new(profile, query, COLUMNS, &answer) ?: study_gather(&study) ?: add_rows(answer, &study);
+    if (r < 0)
+        return r;
+    add_verdict(answer, &study);
+    add_caveats(answer, &study);
+    *out = TAKE(answer);
+    return 0;
+}

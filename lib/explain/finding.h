@@ -1,0 +1,154 @@
+/* What is gathered about one process's faults of one sort, and the steps from there to a row. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/human.h"
+#include "base/table.h"
+#include "query/filter.h"
+
+#define PHASE_SLOTS 12
+
+enum finding_id {
+    FINDING_NONE,
+    FINDING_CHURN,
+    FINDING_FORK_COW,
+    FINDING_FIRST_TOUCH,
+    FINDING_COLD_FILE,
+    FINDING_THRASHING,
+    FINDING_SWAP,
+    FINDING_HUGEPAGE_STALL,
+    FINDING_LOCK_WAIT,
+    FINDING_DIRTY_WRITEBACK,
+    FINDING_USERFAULTFD,
+    FINDING_NUMA,
+    FINDING_COUNT,
+};
+
+/* Who gave pages back. */
+enum releaser {
+    RELEASER_UNKNOWN,
+    RELEASER_PROGRAM,
+    RELEASER_GLIBC,
+    RELEASER_MALLOC_TRIM,
+    RELEASER_JEMALLOC,
+    RELEASER_JEMALLOC_JE,
+    RELEASER_JEMALLOC_RUST,
+    RELEASER_GPERFTOOLS,
+    RELEASER_TCMALLOC,
+    RELEASER_GO,
+    RELEASER_GO_FORCED,
+    RELEASER_COUNT,
+};
+
+enum phase {
+    PHASE_WARM_UP,
+    PHASE_STEADY,
+    PHASE_BURST,
+};
+
+/* A process within the query's window. Sums are doubles because samples are scaled up. */
+struct subject {
+    struct span watched;
+    bool start_seen;
+    bool cpu_is_estimate;
+    double cpu_ns;
+    double asleep_ns; /* in faults */
+    double lost_ns;   /* in faults, without waits for a CPU */
+    double found_ns;  /* the part of that in findings */
+};
+
+/* One stack's faults on one mapping, after one release. */
+struct site {
+    uint32_t finding;
+    uint32_t stack;
+    uint32_t frame;
+    uint32_t release;
+    text_id mapping;
+    /* end of key */
+    double time_ns;
+};
+
+struct releases {
+    uint64_t calls, bytes, time_ns;
+    uint64_t largest_bytes;
+    uint64_t largest_unmapped_bytes;
+    uint64_t extent_bytes; /* of the mappings that faulted again */
+};
+
+struct finding {
+    uint32_t process;
+    uint16_t id;       /* enum finding_id */
+    uint16_t releaser; /* enum releaser, for FINDING_CHURN */
+    /* end of key */
+    double faults, time_ns, lost_ns, bytes, major;
+    double sequential, off_main_thread, throttled;
+    double refaults, release_gap_ns;
+    double slots[PHASE_SLOTS]; /* faults in each part of the time watched */
+    struct span span;
+    bool is_estimate;
+    text_id cgroup;
+    text_id lock_holder;
+    uint64_t slowest_ns;
+    struct site site; /* the costliest */
+    struct releases releases;
+};
+
+struct study {
+    struct profile *profile;
+    const struct query *query;
+    struct filter *filter;
+    struct subject *subjects; /* by process */
+    uint8_t *releasers;       /* by release: enum releaser */
+    struct table *findings;
+    uint64_t folded_faults;
+};
+
+/* Fills in everything after `query`, which study_release() frees. */
+int study_gather(struct study *study);
+void study_release(struct study *study);
+/* Adds the releases and the extent of the mappings behind each finding's re-faults. */
+int study_link_releases(struct study *study, const uint32_t *finding_of_fault);
+
+enum releaser releaser_of(struct profile *profile, const struct release_row *release);
+/* "glibc", "jemalloc", "tcmalloc", "go", or NULL. */
+const char *releaser_allocator(enum releaser releaser);
+
+void subject_start(struct subject *subject, const struct study *study, uint32_t process);
+/* Its CPU time and its sleep in faults; the time watched where the CPU time is not known. */
+double subject_time_ns(const struct subject *subject);
+bool subject_is_hurt_by(const struct subject *subject, double lost_ns);
+void finding_spread(struct finding *finding, const struct subject *subject, struct span span, double faults);
+bool finding_matters(const struct finding *finding, const struct subject *subject);
+enum phase finding_phase(const struct finding *finding, const struct subject *subject);
+
+/* A finding in words. */
+struct diagnosis {
+    struct profile *profile;
+    const struct finding *finding;
+    struct buffer summary;
+    struct buffer advice;
+    struct buffer settings; /* environment variables, or a command: can be pasted */
+    struct buffer tradeoff;
+};
+
+struct rule {
+    const char *id;
+    unsigned least_faults; /* so that one fault that the host delayed is no finding */
+    bool can_be_warm_up;
+    void (*diagnose)(struct diagnosis *diagnosis);
+};
+
+const struct rule *rule_of(enum finding_id id);
+void diagnose_churn(struct diagnosis *diagnosis);
+json_t *finding_to_json(const struct study *study, const struct finding *finding);
+
+/* Rounds a sum, which may come from an untrusted file. */
+static inline uint64_t whole(double value)
+{
+    return value < 0x1p62 ? (uint64_t)(MAX(value, 0) + 0.5) : UINT64_C(1) << 62;
+}
+
+static inline double span_ns(struct span span)
+{
+    return span.last_ns > span.first_ns ? (double)((uint64_t)span.last_ns - (uint64_t)span.first_ns) : 0;
+}

@@ -1,0 +1,231 @@
+/* Sorts each fault into at most one finding, and adds up the evidence. */
+#include "finding.h"
+
+#include <errno.h>
+
+/* How many of a process's faults at one instruction have a cause: under a budget, only a sample. */
+struct sample {
+    uint32_t process;
+    uint32_t frame;
+    uint64_t count;
+    uint64_t measured;
+};
+
+static enum finding_id classify_by_cause(const struct fault_row *fault)
+{
+    switch (fault->cause) {
+    case CAUSE_ZERO_FILL:
+        if (fault->release)
+            return FINDING_CHURN;
+        /* A folded fault may have been a re-fault, and populating does not spare reclaim. */
+        return fault->flags & (FAULT_HUGE | FAULT_OTHER) || fault->wait == WAIT_RECLAIM ? FINDING_NONE
+                                                                                        : FINDING_FIRST_TOUCH;
+    case CAUSE_COW:
+        if (fault->severity == SEVERITY_MAJOR)
+            return FINDING_COLD_FILE;
+        return fault->flags & FAULT_AFTER_FORK ? FINDING_FORK_COW : FINDING_NONE;
+    case CAUSE_FILE_READ:
+        return fault->flags & FAULT_REREAD ? FINDING_THRASHING : FINDING_COLD_FILE;
+    case CAUSE_FILE_CACHED: /* It may have caught up with readahead. */
+        return fault->wait == WAIT_IO ? FINDING_COLD_FILE : FINDING_NONE;
+    case CAUSE_SHARED_WRITE:
+        return FINDING_DIRTY_WRITEBACK;
+    case CAUSE_SWAP_IN:
+        return FINDING_SWAP;
+    case CAUSE_USERFAULTFD:
+        return FINDING_USERFAULTFD;
+    case CAUSE_NUMA:
+        return FINDING_NUMA;
+    default:
+        return FINDING_NONE;
+    }
+}
+
+/* What a fault waited for outweighs why it happened. */
+static enum finding_id classify(const struct fault_row *fault)
+{
+    if (fault->wait == WAIT_MAPPING_LOCK)
+        return FINDING_LOCK_WAIT;
+    if (fault->wait == WAIT_WRITEBACK)
+        return FINDING_DIRTY_WRITEBACK;
+    if (fault->wait == WAIT_COMPACTION ||
+        (fault->wait == WAIT_RECLAIM && fault->cause == CAUSE_ZERO_FILL && fault->flags & FAULT_HUGE))
+        return FINDING_HUGEPAGE_STALL;
+    return classify_by_cause(fault);
+}
+
+static uint32_t process_of(const struct study *study, const struct fault_row *fault)
+{
+    return profile_thread(study->profile, fault->thread)->process;
+}
+
+static bool is_studied(const struct study *study, const struct fault_row *fault)
+{
+    return fault->count && !(fault->flags & FAULT_UNTRACED) && filter_fault(study->filter, fault);
+}
+
+static struct finding key_of(const struct study *study, const struct fault_row *fault)
+{
+    enum finding_id id = classify(fault);
+
+    return (struct finding){.process = process_of(study, fault),
+                            .id = id,
+                            .releaser = id == FINDING_CHURN ? study->releasers[fault->release] : 0};
+}
+
+static int count_samples(struct study *study, struct table *samples)
+{
+    PROFILE_FOREACH (study->profile, TABLE_FAULTS, id) {
+        const struct fault_row *fault = profile_fault(study->profile, id);
+        struct sample key = {.process = process_of(study, fault), .frame = fault->frame};
+
+        if (!is_studied(study, fault))
+            continue;
+        struct sample *sample = table_upsert(samples, &key);
+        if (!sample)
+            return -ENOMEM;
+        sample->count += fault->count;
+        sample->measured += fault->cause ? fault->count : 0;
+        study->folded_faults += fault->flags & FAULT_OTHER ? fault->count : 0;
+    }
+    return 0;
+}
+
+/* A thread that waited for a CPU would have waited without the fault, too. */
+static double lost_ns(const struct fault_row *fault)
+{
+    return fault->wait == WAIT_CPU ? 0 : (double)fault->time_ns;
+}
+
+static void add_to_subject(struct subject *subject, const struct fault_row *fault, double scale)
+{
+    subject->lost_ns += lost_ns(fault) * scale;
+    if (fault->wait && fault->wait != WAIT_RECLAIM && fault->wait != WAIT_COMPACTION)
+        subject->asleep_ns += lost_ns(fault) * scale;
+}
+
+static void add_to_finding(const struct study *study, struct finding *finding, const struct fault_row *fault,
+                           double scale)
+{
+    const struct thread_row *thread = profile_thread(study->profile, fault->thread);
+    double count = (double)fault->count * scale;
+
+    if (!finding->faults)
+        finding->span = fault->span;
+    finding->span.first_ns = MIN(finding->span.first_ns, fault->span.first_ns);
+    finding->span.last_ns = MAX(finding->span.last_ns, fault->span.last_ns);
+    finding->is_estimate |= scale > 1;
+    finding->cgroup = thread->cgroup ?: finding->cgroup;
+    finding->faults += count;
+    finding->time_ns += (double)fault->time_ns * scale;
+    finding->lost_ns += lost_ns(fault) * scale;
+    finding->bytes += (double)fault->bytes * scale;
+    finding->major += fault->severity == SEVERITY_MAJOR ? count : 0;
+    finding->sequential += fault->flags & FAULT_SEQUENTIAL ? count : 0;
+    finding->throttled += fault->wait == WAIT_WRITEBACK ? count : 0;
+    finding->refaults += fault->release ? count : 0;
+    finding->release_gap_ns += (double)fault->release_gap_ns * scale;
+    if (thread->host_tid != profile_process(study->profile, finding->process)->host_pid)
+        finding->off_main_thread += count;
+    finding_spread(finding, &study->subjects[finding->process], fault->span, count);
+}
+
+/* A site with a stack is better evidence than a costlier one without. */
+static int add_to_site(const struct study *study, struct table *sites, uint32_t finding,
+                       const struct fault_row *fault, double scale)
+{
+    struct site *best = &((struct finding *)table_row(study->findings, finding))->site;
+    struct site *site =
+        table_upsert(sites, &(struct site){finding, fault->stack, fault->frame, fault->release,
+                                           profile_mapping(study->profile, fault->mapping)->name, 0});
+
+    if (!site)
+        return -ENOMEM;
+    site->time_ns += lost_ns(fault) * scale;
+    if (!site->stack == !best->stack ? site->time_ns >= best->time_ns : site->stack != 0)
+        *best = *site;
+    return 0;
+}
+
+static int sort_faults(struct study *study, const struct table *samples, uint32_t *finding_of_fault)
+{
+    AUTO(table_free) struct table *sites = NULL;
+    int r =
+        table_new(sizeof(struct site), offsetof(struct site, mapping) + sizeof(text_id), UINT32_MAX, &sites);
+
+    for (uint32_t id = 1; r >= 0 && id <= profile_count(study->profile, TABLE_FAULTS); id++) {
+        const struct fault_row *fault = profile_fault(study->profile, id);
+        struct finding key = key_of(study, fault);
+
+        if (!key.process || !fault->cause || !is_studied(study, fault))
+            continue;
+        const struct sample *sample =
+            table_lookup(samples, &(struct sample){.process = key.process, .frame = fault->frame});
+        double scale = MAX((double)sample->count / (double)MAX(sample->measured, 1), 1);
+
+        add_to_subject(&study->subjects[key.process], fault, scale);
+        if (!key.id)
+            continue;
+        if (table_intern(study->findings, &key, &finding_of_fault[id]) < 0)
+            return -ENOMEM;
+        add_to_finding(study, table_row(study->findings, finding_of_fault[id]), fault, scale);
+        r = add_to_site(study, sites, finding_of_fault[id], fault, scale);
+    }
+    return r;
+}
+
+static void add_slow_faults(struct study *study)
+{
+    AUTO_FREE uint64_t *held_ns = calloc(table_count(study->findings) + 1, sizeof(*held_ns));
+
+    for (uint32_t id = 1; held_ns && id <= profile_count(study->profile, TABLE_SLOW_FAULTS); id++) {
+        const struct slow_fault_row *slow = profile_slow_fault(study->profile, id);
+        struct finding key = key_of(study, &slow->fault);
+        uint32_t found = is_studied(study, &slow->fault) ? table_find(study->findings, &key) : 0;
+        struct finding *finding = table_row(study->findings, found);
+
+        if (!found)
+            continue;
+        finding->slowest_ns = MAX(finding->slowest_ns, slow->fault.time_ns);
+        if (slow->lock_holder && slow->fault.time_ns > held_ns[found]) {
+            held_ns[found] = slow->fault.time_ns;
+            finding->lock_holder = slow->lock_holder;
+        }
+    }
+}
+
+int study_gather(struct study *study)
+{
+    struct profile *profile = study->profile;
+    AUTO(table_free) struct table *samples = NULL;
+    AUTO_FREE uint32_t *finding_of_fault = calloc(profile_count(profile, TABLE_FAULTS) + 1, sizeof(uint32_t));
+
+    study->subjects = calloc(profile_count(profile, TABLE_PROCESSES) + 1, sizeof(*study->subjects));
+    study->releasers = calloc(profile_count(profile, TABLE_RELEASES) + 1, sizeof(*study->releasers));
+    if (!finding_of_fault || !study->subjects || !study->releasers)
+        return -ENOMEM;
+    PROFILE_FOREACH (profile, TABLE_RELEASES, id)
+        study->releasers[id] = releaser_of(profile, profile_release(profile, id));
+    PROFILE_FOREACH (profile, TABLE_PROCESSES, id)
+        subject_start(&study->subjects[id], study, id);
+
+    int r = filter_new(profile, study->query, &study->filter);
+    r = r
+            ?: table_new(sizeof(struct finding), offsetof(struct finding, faults), UINT32_MAX,
+                         &study->findings);
+    r = r ?: table_new(sizeof(struct sample), offsetof(struct sample, count), UINT32_MAX, &samples);
+    r = r ?: count_samples(study, samples);
+    r = r ?: sort_faults(study, samples, finding_of_fault);
+    if (r < 0)
+        return r;
+    add_slow_faults(study);
+    return study_link_releases(study, finding_of_fault);
+}
+
+void study_release(struct study *study)
+{
+    filter_free(study->filter);
+    table_free(study->findings);
+    free(study->subjects);
+    free(study->releasers);
+}
