@@ -34,8 +34,8 @@ compile gcc -gdwarf-4 "$here/fill.c" -o gcc-dwarf4
 compile gcc -flto "$here/fill.c" -o gcc-lto
 compile gcc -gsplit-dwarf "$here/fill.c" -o gcc-split
 compile gcc -fno-asynchronous-unwind-tables "$here/fill.c" -o debug-frame
-compile clang -gdwarf-4 "$here/fill.c" -o clang-dwarf4
-compile clang -gdwarf-5 -ffunction-sections "$here/fill.c" -o clang-dwarf5
+compile clang -fno-unroll-loops -gdwarf-4 "$here/fill.c" -o clang-dwarf4
+compile clang -fno-unroll-loops -gdwarf-5 -ffunction-sections "$here/fill.c" -o clang-dwarf5
 compile gcc -DFILL=fill_other "$here/fill.c" -o other
 compile gcc -DFILL=fill_other -Wl,--build-id=none "$here/fill.c" -o other-no-id
 compile gcc -DFILL=fill_other -fPIC -shared "$here/fill.c" -o other-shared
@@ -76,8 +76,8 @@ compile gcc "$here/load_plugins.c" -o load_plugins
 compile gcc "$here/jit.c" -o jit
 compile gcc -D_FILE_OFFSET_BITS=64 "$here/stalling_fs.c" -lfuse3 -o stalling_fs
 
-/usr/bin/rustc -O -g -C prefer-dynamic "$here/fill.rs" -o rust
-/usr/bin/rustc -O -g -C prefer-dynamic -C symbol-mangling-version=v0 "$here/fill.rs" -o rust-v0
+/usr/bin/rustc -C opt-level=s -g -C prefer-dynamic "$here/fill.rs" -o rust
+/usr/bin/rustc -C opt-level=s -g -C prefer-dynamic -C symbol-mangling-version=v0 "$here/fill.rs" -o rust-v0
 
 export GOCACHE="$PWD/go-cache" GOPATH="$PWD/go-path" GOPROXY=off GOFLAGS=
 /usr/bin/go build -o go "$here/fill.go"

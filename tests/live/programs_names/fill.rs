@@ -23,5 +23,6 @@ fn main() {
         let pages = mmap(0, PAGES * 4096, READ_WRITE, PRIVATE_ANONYMOUS, -1, 0);
         madvise(pages, PAGES * 4096, NO_HUGE_PAGES);
         store::fill_pages(pages, PAGES);
+        assert!(pages.read_volatile() == 1);
     }
 }
