@@ -66,8 +66,13 @@ static void compose_title(const struct top *top, struct frame *frame)
              top_has_present(top) ? human_time((double)top->shown_ns / SECOND, 0).text : "",
              frame->height ? " " : "");
     append_path(top, &path);
+
+    size_t room = frame->width - MIN(strlen(state) + strlen(" faultd    "), frame->width);
+    const char *shown = path.data ?: "", *next;
+    while (text_width(shown) > room && (next = strstr(shown + 1, "> ")))
+        shown = next;
     buffer_printf(&frame->text, BAR "%sfaultd  ", frame->height ? " " : "");
-    append_end(&frame->text, path.data ?: "", frame->width - MIN(strlen(state) + 11, frame->width));
+    append_end(&frame->text, shown, room);
     end_line_with(frame, "", state);
 }
 

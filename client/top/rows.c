@@ -89,6 +89,7 @@ static void merge_recent(const struct top *top, json_t *answer, json_t *recent)
     AUTO(json_decref) json_t *unplaced = json_object();
     AUTO_BUFFER struct buffer identity = {0};
     json_t *rows = json_array(), *row, *whole;
+    double seconds = top_recent_seconds(top);
     const char *key;
     size_t index;
 
@@ -103,7 +104,7 @@ static void merge_recent(const struct top *top, json_t *answer, json_t *recent)
     json_array_foreach (json_object_get(recent, "rows"), index, row) {
         level_identity(top->level, row, &identity);
         whole = json_object_get(unplaced, identity.data);
-        set_rates(whole ?: row, row, top_recent_seconds(top));
+        set_rates(whole ?: row, row, seconds);
         if (!count_field(row, measure_field(top->sort)))
             continue;
         json_array_append(rows, whole ?: without_totals(row));

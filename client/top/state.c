@@ -75,7 +75,9 @@ int64_t top_recent_start(const struct top *top)
 
 double top_recent_seconds(const struct top *top)
 {
-    double end = (double)top->shown_ns / SECOND, start = (double)top_recent_start(top) / SECOND;
+    /* A live answer reaches to the moment at which it was given, which a busy daemon makes later. */
+    int64_t end_ns = top->in_history || top->paused ? top->shown_ns : clock_ns(CLOCK_REALTIME);
+    double end = (double)end_ns / SECOND, start = (double)top_recent_start(top) / SECOND;
     double started = number_field(top->pulse.status, "started");
 
     return end - (!top->in_history && started > start && started < end ? started : start);
