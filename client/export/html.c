@@ -1,5 +1,6 @@
 /* --format html: the files of page/ and the profile's data, as one file. */
 #include "base/table.h"
+#include "explain/explain.h"
 #include "export/export.h"
 #include "model/words.h"
 #include "output/cells.h"
@@ -105,7 +106,7 @@ static int append_data(const struct export_job *job, struct buffer *out)
     int r = add_view(job, data, "programs", "host,comm", report_to_json)
                 ?: add_view(job, data, "sites", "comm,function,source,caller,cause", report_to_json)
                 ?: add_view(job, data, "mappings", "pid", maps_to_json)
-                ?: add_charts(job, data);
+                ?: add_view(job, data, "findings", "pid", explain_to_json) ?: add_charts(job, data);
 
     buffer_printf(out, "[");
     json_text_append(out, data);

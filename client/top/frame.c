@@ -30,13 +30,17 @@ size_t count_lines(const struct buffer *text)
     return count;
 }
 
-static void append_notice(struct buffer *out, const char *style, const char *text, const struct frame *frame)
+static void append_notice(struct buffer *out, const char *style, const char *text, const struct frame *frame,
+                          bool wraps)
 {
     AUTO_BUFFER struct buffer printable = {0};
 
     text_append_printable(&printable, text);
     buffer_printf(out, "%s", style);
-    append_start(out, printable.data ?: "", frame->height ? frame->width : SIZE_MAX);
+    if (wraps || !frame->height)
+        append_wrapped(out, printable.data ?: "", 0, 0, frame->width);
+    else
+        append_start(out, printable.data ?: "", frame->width);
     buffer_printf(out, "\n");
 }
 
@@ -46,14 +50,15 @@ static void compose_notices(const struct top *top, const struct frame *frame, st
     char text[sizeof(top->trouble.text) + 64];
 
     for (size_t i = 0; i < json_array_size(notes) && (!frame->height || i < MOST_NOTES); i++)
-        append_notice(out, FAINT "", json_string_value(json_array_get(notes, i)) ?: "", frame);
+        append_notice(out, FAINT "", json_string_value(json_array_get(notes, i)) ?: "", frame,
+                      !json_array_size(top->rows));
     if (top->exited_pid) {
         snprintf(text, sizeof(text), "Process %u has exited; these are its final totals.", top->exited_pid);
-        append_notice(out, ALARM, text, frame);
+        append_notice(out, ALARM, text, frame, true);
     }
     if (top->stale) {
         snprintf(text, sizeof(text), "Reconnecting: %s", top->trouble.text);
-        append_notice(out, ALARM, text, frame);
+        append_notice(out, ALARM, text, frame, true);
     }
 }
 
@@ -67,7 +72,7 @@ static void compose_keys(const struct top *top, const struct frame *frame, struc
     uint64_t all = count_field(top->answer, "row_count");
 
     if (top->message.text[0]) {
-        append_notice(out, BOLD, top->message.text, frame);
+        append_notice(out, BOLD, top->message.text, frame, true);
     } else if (top->searching || top->search[0]) {
         buffer_printf(out, ACCENT "Search: " BOLD);
         text_append_printable(out, top->search);

@@ -1,20 +1,14 @@
 /* Describes each list. */
 #include "top/levels.h"
 
+#include "explain/explain.h"
 #include "hypercalls/counts.h"
 #include "output/cells.h"
 #include "views/memory.h"
 
-#include <errno.h>
-
 #define MEASURES "count,percent,time_ns,major,bytes,p99_ns,"
 #define NO_FAULTS "No faults yet."
 #define LONGEST_PATTERN 4000
-
-static int not_yet(UNUSED struct profile *profile, UNUSED const struct query *query, UNUSED json_t **out)
-{
-    return -ENODATA;
-}
 
 static const struct level level_stacks = {
     .name = "stacks",
@@ -103,11 +97,11 @@ static const struct level level_slow = {
 
 static const struct level level_findings = {
     .name = "findings",
-    .identity = "id,pid,started,stack",
-    .columns = "faults,time_ns,pid,comm,id",
+    .identity = "id,pid,started,caller",
+    .columns = "faults,time_ns,pid,comm,id,phase,caller",
     .details = "summary,advice,tradeoff,stack,released_by",
     .empty = "No findings.",
-    .view = not_yet,
+    .view = explain_to_json,
     .has_stacks = true,
 };
 

@@ -19,7 +19,11 @@ from support.browser import Browser
 from support.paths import FAULTCTL, TIMEOUT, words
 from support.workload import Workload
 
-QUIET_SECONDS = 0.5
+QUIET_SECONDS = 0.2
+KEYS = {"move": (b"j", b"k"), "sort": (b"t", b"c"), "refresh": (b"[", b"l")}
+
+# Milliseconds on the clock, and of CPU time.
+Cost = tuple[float, float]
 
 
 def last_output(terminal: int) -> float:
@@ -32,44 +36,52 @@ def last_output(terminal: int) -> float:
             return last
 
 
-def press(terminal: int, first: bytes, second: bytes) -> float:
-    """The mean for two keys that undo each other, in milliseconds from the key to the end of the new frame."""
-    total = 0.0
+def cpu_ms(pids: list[int]) -> float:
+    return sum(int(pathlib.Path(f"/proc/{pid}/schedstat").read_text().split()[0]) for pid in pids) / 1e6
+
+
+def press(terminal: int, pids: list[int], first: bytes, second: bytes) -> Cost:
+    """The mean for two keys that undo each other, from the key to the end of the new frame."""
+    elapsed, cpu = 0.0, cpu_ms(pids)
     for key in (first, second):
         start = time.monotonic()
         os.write(terminal, key)
-        total += last_output(terminal) - start
-    return total * 1000 / 2
+        elapsed += last_output(terminal) - start
+    return elapsed * 1000 / 2, (cpu_ms(pids) - cpu) / 2
 
 
 @contextlib.contextmanager
-def running_top(*arguments: Any) -> Iterator[int]:
+def running_top(*arguments: Any) -> Iterator[tuple[int, int]]:
     ours, theirs = pty.openpty()
     environment = {**os.environ, "TERM": "xterm", "COLUMNS": "160", "LINES": "50"}
     with subprocess.Popen(words([FAULTCTL, "top", "-d", 3600, *arguments]), stdin=theirs, stdout=theirs,
                           env=environment) as process:
         try:
             last_output(ours)
-            yield ours
+            yield ours, process.pid
         finally:
             process.terminate()
     os.close(ours)
     os.close(theirs)
 
 
-def open_page(browser: Any, page: pathlib.Path) -> float:
+def open_page(browser: Any, page: pathlib.Path) -> Cost:
+    """The CPU time is that of the page's own thread."""
+    browser.call("Performance.disable")
+    browser.call("Performance.enable", timeDomain="threadTicks")
     start = time.monotonic()
     browser.open(page)
     browser.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
     elapsed = time.monotonic() - start
+    metrics = {metric["name"]: metric["value"] for metric in browser.call("Performance.getMetrics")["metrics"]}
     assert browser.texts("#flame div") and not browser.errors
-    return elapsed * 1000
+    return elapsed * 1000, metrics["TaskDuration"] * 1000
 
 
-def timed(action: Callable[[], Any]) -> float:
-    start = time.monotonic()
+def timed(action: Callable[[], Any]) -> Cost:
+    start, cpu = time.monotonic(), sum(os.times()[2:4])
     action()
-    return (time.monotonic() - start) * 1000
+    return (time.monotonic() - start) * 1000, (sum(os.times()[2:4]) - cpu) * 1000
 
 
 def main() -> None:
@@ -88,18 +100,19 @@ def main() -> None:
         write_page()
         stacks = daemon.ctl.json("report", snapshot, "--by", "stack", "-n", 1)["row_count"]
         print(f"{stacks:,} distinct stacks; the report has {page.stat().st_size / 2**20:.1f} MiB\n")
-        cases: dict[str, Callable[[], float]] = {}
+        cases: dict[str, Callable[[], Cost]] = {}
         for source, arguments in (("daemon", ["--socket", daemon.socket]), ("file", [snapshot])):
             for view in ("sites", "stacks"):
-                terminal = stack.enter_context(running_top(*arguments, "--view", view))
-                cases[f"top, {source}, {view}: move"] = functools.partial(press, terminal, b"j", b"k")
-                cases[f"top, {source}, {view}: sort"] = functools.partial(press, terminal, b"t", b"c")
-                cases[f"top, {source}, {view}: all anew"] = functools.partial(press, terminal, b"[", b"l")
+                terminal, pid = stack.enter_context(running_top(*arguments, "--view", view))
+                for action, keys in KEYS.items():
+                    cases[f"top, {source}, {view}: {action}"] = functools.partial(
+                        press, terminal, [pid, daemon.pid], *keys)
         cases["report: write"] = functools.partial(timed, write_page)
         cases["report: open"] = functools.partial(open_page, stack.enter_context(Browser(folder)), page)
         results = interleave({name: case for name, case in cases.items() if re.search(options.only, name)},
                              options.rounds)
-    print_table(["what", "ms: median (quartiles)"], [[name, spread(times)] for name, times in results.items()])
+    print_table(["what", "ms: median (quartiles)", "CPU ms"],
+                [[name, *map(spread, zip(*costs))] for name, costs in results.items()])
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 import pytest
 
 from support.browser import Browser
-from support.gallery import MARKUP_NAME, gallery_snapshot
+from support.gallery import MARKUP_NAME, churn_snapshot, gallery_snapshot
 
 
 @pytest.fixture(scope="module")
@@ -54,6 +54,12 @@ def test_sections_charts_and_sorting(open_report):
             page.click(f"#{table} th button")
             counts = [int(text.replace(",", "")) for text in page.texts(f"#{table} tbody td:first-child")]
             assert len(counts) > 3 and counts == sorted(counts, reverse=descending)
+
+
+def test_findings_are_those_of_explain(open_report, faultctl):
+    finding = faultctl.rows("explain", churn_snapshot())[0]
+    card = open_report(churn_snapshot()).texts(".finding")[0]
+    assert card.startswith("allocator-churn") and finding["advice"] in card and "Released by" in card
 
 
 def test_names_stay_text(open_report):

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from support import paths
-from support.gallery import gallery_snapshot
+from support.gallery import churn_snapshot, gallery_snapshot
 from support.terminal import Terminal
 from support.waiting import wait_until
 
@@ -74,6 +74,13 @@ def test_tabs_units_help_and_resize(start_top):
         top.resize(*size)
         top.press("End", "PPage", "NPage", "Home")
     top.wait_for(" 1 of ", "help")
+
+
+def test_a_finding_can_be_read_to_its_end(start_top):
+    top = start_top(churn_snapshot(), "--view", "findings")
+    top.wait_for("allocator-churn", "summary", "MALLOC_")
+    top.press("Enter", "End")
+    top.wait_for("released", "munmap")
 
 
 def test_a_recordings_vm_leads_to_its_hypercalls(start_top, tmp_path):

@@ -1,5 +1,7 @@
 // The heading, the totals and the findings.
 
+const OPEN_FINDINGS = 3;
+
 function firstFew(values) {
   const distinct = [...new Set(values.filter((value) => value !== null))];
   return distinct.slice(0, 3).join(", ") + (distinct.length > 3 ? " and others" : "");
@@ -65,8 +67,10 @@ function showFindings() {
     box.append(hint("Findings need each fault's time and cause, which this profile lacks."));
     return;
   }
-  box.append(...data.findings.rows.map(findingCard));
-  if (!data.findings.rows.length) box.append(element("p", {}, "Nothing here is worth fixing."));
+  const cards = data.findings.rows.map(findingCard);
+  box.append(...cards.splice(0, OPEN_FINDINGS));
+  if (cards.length) box.append(element("details", {}, element("summary", {}, `${cards.length} more`), ...cards));
+  if (!data.findings.rows.length) box.append(element("p", {}, "No findings."));
   box.append(...data.findings.notes.filter((note) => !data.caveats.includes(note)).map(hint));
 }
 
