@@ -75,9 +75,9 @@ static void advise_jemalloc(struct diagnosis *d)
     struct word kept = human_bytes((double)cycled_bytes(&finding->releases));
 
     buffer_printf(&d->settings, "%sMALLOC_CONF=dirty_decay_ms:", prefixes[finding->releaser] ?: "");
-    if (finding->releases.largest_bytes >= JEMALLOC_OVERSIZE) {
-        buffer_printf(&d->advice, "Turn jemalloc's purging off: with any finite decay time it purges freed "
-                                  "blocks of 8MiB and more at once.");
+    if (cycled_bytes(&finding->releases) >= JEMALLOC_OVERSIZE) {
+        buffer_printf(&d->advice, "Turn jemalloc's purging off: with any finite decay time it purges free "
+                                  "runs of 8MiB and more at once.");
         buffer_printf(&d->settings, "-1");
         buffer_printf(&d->tradeoff, "Resident memory never falls from its peak; here up to %s is kept.",
                       kept.text);

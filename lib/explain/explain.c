@@ -2,6 +2,7 @@
 #include "explain/explain.h"
 
 #include "finding.h"
+#include "query/frames.h"
 #include "views/answer.h"
 
 #include <errno.h>
@@ -20,14 +21,34 @@ static int compare_findings(const void *left, const void *right)
     return (a->time_ns < b->time_ns) - (a->time_ns > b->time_ns) ?: (a > b) - (a < b);
 }
 
-/* Under a shortage of memory, reading ahead would only evict more. */
+static const struct finding *larger_finding(const struct study *study, const struct finding *finding,
+                                            enum finding_id id, enum releaser releaser)
+{
+    const struct finding *other = table_lookup(
+        study->findings, &(struct finding){.process = finding->process, .id = id, .releaser = releaser});
+
+    return other && other->bytes > finding->bytes &&
+                   finding_matters(other, &study->subjects[finding->process])
+               ? other
+               : NULL;
+}
+
+static text_id caller_of(const struct study *study, const struct finding *finding)
+{
+    return frame_caller(study->profile, finding->site.stack, finding->site.frame).function;
+}
+
+/* The first round of thrashing or churn looks like another finding, whose fix would not help. */
 static bool is_superseded(const struct study *study, const struct finding *finding)
 {
-    const struct finding *thrashing = table_lookup(
-        study->findings, &(struct finding){.process = finding->process, .id = FINDING_THRASHING});
+    for (enum releaser releaser = 0; finding->id == FINDING_FIRST_TOUCH && releaser < RELEASER_COUNT;
+         releaser++) {
+        const struct finding *churn = larger_finding(study, finding, FINDING_CHURN, releaser);
 
-    return finding->id == FINDING_COLD_FILE && thrashing && thrashing->major > finding->major &&
-           finding_matters(thrashing, &study->subjects[finding->process]);
+        if (churn && caller_of(study, churn) == caller_of(study, finding))
+            return true;
+    }
+    return finding->id == FINDING_COLD_FILE && larger_finding(study, finding, FINDING_THRASHING, 0);
 }
 
 static int add_rows(json_t *answer, const struct study *study)
