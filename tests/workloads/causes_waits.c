@@ -1,0 +1,245 @@
+/* causes_waits [SCENARIO COUNT]...: faults that wait. Some scenarios need a machine that is set up for them.
+ */
+#include "causes.h"
+
+#include <linux/mempolicy.h>
+#include <linux/userfaultfd.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <time.h>
+
+#define HANDLER_DELAY_US 5000
+#define LOCKED_PAGES 8192
+#define PATIENCE_SECONDS 20
+
+WRITER(prepare)
+
+struct handler {
+    int fd;
+    useconds_t delay;
+    size_t count;
+};
+
+static void *serve_pages(void *argument)
+{
+    static _Alignas(PAGE) char contents[PAGE];
+    const struct handler *handler = argument;
+    struct uffd_msg message;
+
+    contents[0] = 1;
+    for (size_t i = 0; i < handler->count; i++) {
+        MUST(read(handler->fd, &message, sizeof(message)) == sizeof(message));
+        if (handler->delay)
+            usleep(handler->delay);
+        struct uffdio_copy copy = {message.arg.pagefault.address & ~(PAGE - 1), (size_t)contents, PAGE, 0, 0};
+        MUST(ioctl(handler->fd, UFFDIO_COPY, &copy) == 0);
+    }
+    return NULL;
+}
+
+static void read_through_handler(void (*reader)(const volatile char *, size_t), char *pages,
+                                 struct handler handler)
+{
+    struct uffdio_register range = {{(size_t)pages, handler.count * PAGE}, UFFDIO_REGISTER_MODE_MISSING, 0};
+    pthread_t thread;
+
+    handler.fd = (int)syscall(SYS_userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY);
+    MUST(ioctl(handler.fd, UFFDIO_API, &(struct uffdio_api){.api = UFFD_API}) == 0);
+    MUST(ioctl(handler.fd, UFFDIO_REGISTER, &range) == 0);
+    MUST(pthread_create(&thread, NULL, serve_pages, &handler) == 0);
+    reader(pages, handler.count);
+    pthread_join(thread, NULL);
+    close(handler.fd);
+}
+
+READER(read_from_slow_handler)
+READER(read_from_quick_handler)
+READER(read_shared_from_handler)
+
+static void slow_handler(size_t count)
+{
+    read_through_handler(read_from_slow_handler, fresh_pages(count),
+                         (struct handler){.delay = HANDLER_DELAY_US, .count = count});
+}
+
+static void quick_handler(size_t count)
+{
+    read_through_handler(read_from_quick_handler, fresh_pages(count), (struct handler){.count = count});
+    read_through_handler(read_shared_from_handler,
+                         map_pages(count, READ_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1),
+                         (struct handler){.count = count});
+}
+
+READER(read_from_disk)
+
+static void disk(size_t count)
+{
+    read_from_disk(map_cold_file("cold", count), count);
+}
+
+struct rival {
+    char *pages;
+    atomic_bool stop;
+};
+
+static void *change_protection(void *argument)
+{
+    struct rival *rival = argument;
+
+    for (int round = 0; !rival->stop; round++)
+        MUST(mprotect(rival->pages, LOCKED_PAGES * PAGE, READ_WRITE | (round % 2 ? 0 : PROT_EXEC)) == 0);
+    return NULL;
+}
+
+WRITER(write_behind_lock)
+
+/* Goes on until COUNT faults have slept. */
+static void mapping_lock(size_t count)
+{
+    struct rival rival = {fresh_pages(LOCKED_PAGES), false};
+    time_t deadline = time(NULL) + PATIENCE_SECONDS;
+    pthread_t thread;
+
+    MUST(madvise(rival.pages, LOCKED_PAGES * PAGE, MADV_POPULATE_WRITE) == 0);
+    MUST(pthread_create(&thread, NULL, change_protection, &rival) == 0);
+    while (count && time(NULL) < deadline) {
+        MUST(madvise(rival.pages, PAGE, MADV_DONTNEED) == 0);
+        usleep(100);
+        long sleeps = thread_usage().ru_nvcsw;
+        write_behind_lock(rival.pages, 1);
+        count -= thread_usage().ru_nvcsw != sleeps;
+    }
+    rival.stop = true;
+    pthread_join(thread, NULL);
+}
+
+static void *keep_waking(void *argument)
+{
+    struct rival *rival = argument;
+
+    while (!rival->stop)
+        usleep(50);
+    return NULL;
+}
+
+WRITER(write_beside_rival)
+
+/* Even a kernel that does not preempt gives way while it clears a huge page. */
+static void busy_cpu(size_t count)
+{
+    struct rival rival = {map_huge_pages(1), false};
+    pthread_t thread;
+    cpu_set_t one;
+
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    MUST(sched_setaffinity(0, sizeof(one), &one) == 0);
+    MUST(pthread_create(&thread, NULL, keep_waking, &rival) == 0);
+    for (size_t i = 0; i < count; i++) {
+        write_beside_rival(rival.pages, 1);
+        MUST(madvise(rival.pages, HUGE_PAGE, MADV_DONTNEED) == 0);
+    }
+    rival.stop = true;
+    pthread_join(thread, NULL);
+}
+
+READER(read_from_swap)
+READER(read_shared_from_swap)
+WRITER(write_beside_swap)
+
+/* Needs swap. */
+static void swap(size_t count)
+{
+    char *pages = fresh_pages(count), *shared = map_pages(count, READ_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1);
+
+    prepare(pages, count);
+    prepare(shared, count);
+    MUST(madvise(pages, count * PAGE, MADV_PAGEOUT) == 0 && madvise(shared, count * PAGE, MADV_PAGEOUT) == 0);
+    step("paged out");
+    read_from_swap(pages, count);
+    read_shared_from_swap(shared, count);
+    write_beside_swap(fresh_pages(count), count);
+}
+
+READER(read_at_limit)
+
+/* Needs a memory limit below COUNT pages. */
+static void memory_limit(size_t count)
+{
+    int fd = open("sparse", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+
+    MUST(ftruncate(fd, (off_t)(count * PAGE)) == 0);
+    char *pages = map_pages(count, PROT_READ, MAP_SHARED, fd);
+    for (int pass = 0; pass < 2; pass++)
+        read_at_limit(pages, count);
+}
+
+WRITER(write_faster_than_disk)
+
+/* Needs a vm.dirty_bytes below COUNT pages. */
+static void dirty(size_t count)
+{
+    int fd = open("dirty", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+
+    MUST(ftruncate(fd, (off_t)(count * PAGE)) == 0);
+    write_faster_than_disk(map_pages(count, READ_WRITE, MAP_SHARED, fd), count);
+}
+
+WRITER(write_huge_in_fragments)
+
+/* At its step, someone must take the free huge pages of NUMA node 1. */
+static void fragments(size_t count)
+{
+    unsigned long node = 1UL << 1;
+    size_t pages = 16 * HUGE_PAGE / PAGE;
+
+    MUST(syscall(SYS_set_mempolicy, MPOL_BIND, &node, 8) == 0);
+    char *small = fresh_pages(pages), *large = map_huge_pages(count);
+    MUST(madvise(small, pages * PAGE, MADV_POPULATE_WRITE) == 0);
+    step("holding memory");
+    for (size_t i = 0; i < pages; i += 32)
+        MUST(madvise(small + i * PAGE, 24 * PAGE, MADV_DONTNEED) == 0);
+    for (size_t i = 0; i < count; i++)
+        write_huge_in_fragments(large + i * HUGE_PAGE, 1);
+    MUST(syscall(SYS_set_mempolicy, MPOL_DEFAULT, NULL, 0) == 0);
+}
+
+WRITER(write_scanned_pages)
+
+/* Needs NUMA balancing, and goes on until that has made COUNT pages fault again. */
+static void numa(size_t count)
+{
+    char *pages = fresh_pages(count);
+    time_t deadline = time(NULL) + PATIENCE_SECONDS;
+
+    prepare(pages, count);
+    for (long taken = 0; taken < (long)count && time(NULL) < deadline;) {
+        long before = thread_usage().ru_minflt;
+
+        for (int round = 0; round < 1000; round++)
+            write_scanned_pages(pages, count);
+        taken += thread_usage().ru_minflt - before;
+    }
+}
+
+int main(int argc, char **argv)
+{
+    static const struct scenario scenarios[] = {
+        {"slow-handler", slow_handler},
+        {"quick-handler", quick_handler},
+        {"disk", disk},
+        {"lock", mapping_lock},
+        {"cpu", busy_cpu},
+        {"swap", swap},
+        {"limit", memory_limit},
+        {"dirty", dirty},
+        {"fragments", fragments},
+        {"numa", numa},
+        {NULL, NULL},
+    };
+
+    return run_scenarios(argc, argv, scenarios);
+}
