@@ -76,53 +76,53 @@ static void take_recent(struct top *top, json_t *rows)
     }
 }
 
-static void take_steps(struct pulse *pulse, json_t *rows, double first)
+static void take_steps(struct pulse *pulse, json_t *rows)
 {
     size_t index;
     json_t *row;
 
     memset(pulse->steps, 0, sizeof(pulse->steps));
     json_array_foreach (rows, index, row) {
-        double step = round((number_field(row, "time") - first) / pulse->step_seconds);
+        double step = round((number_field(row, "time") - pulse->first_step) / pulse->step_seconds);
 
         if (step >= 0 && step < (double)pulse->step_count)
             pulse->steps[(size_t)step] += number_field(row, "count");
     }
 }
 
-static int refresh_steps(struct top *top, struct query *query, double since, double until)
+/* Lays the sparkline's steps over the last seconds or over `window`, and asks for them. */
+static int ask_steps(struct top *top, json_t *window, struct question *question)
 {
-    AUTO(json_decref) json_t *answer = NULL;
     struct pulse *pulse = &top->pulse;
-    bool present = top_has_present(top);
+    double since = number_field(window, "since"), until = MAX(number_field(window, "until"), since);
     char interval[32];
+    int r = top_query(top, true, "time,cause", &question->query);
 
-    pulse->step_seconds = present ? 1 : floor((until - since) / (PULSE_STEPS - 1)) + 1;
-
-    double first = present ? floor((double)top->shown_ns / SECOND) - PULSE_STEPS
-                           : floor(since / pulse->step_seconds) * pulse->step_seconds;
-    pulse->step_count =
-        present ? PULSE_STEPS : MIN((size_t)((until - first) / pulse->step_seconds) + 1, PULSE_STEPS);
-    snprintf(interval, sizeof(interval), "%.0f", pulse->step_seconds);
-    if (present)
-        top_set_since(query, MIN((int64_t)first * SECOND, top_recent_start(top)));
-
-    int r = query_set(query, "by", "time,cause", NULL) ?: query_set(query, "interval", interval, NULL)
-                                                      ?: source_report(&top->source, query, &answer);
     if (r < 0)
         return r;
-    take_steps(pulse, json_object_get(answer, "rows"), first);
-    if (present)
-        take_recent(top, json_object_get(answer, "rows"));
-    return 0;
+    if (window) {
+        pulse->step_seconds = floor((until - since) / (PULSE_STEPS - 1)) + 1;
+        pulse->first_step = floor(since / pulse->step_seconds) * pulse->step_seconds;
+        pulse->step_count = MIN((size_t)((until - pulse->first_step) / pulse->step_seconds) + 1, PULSE_STEPS);
+    } else {
+        pulse->step_seconds = 1;
+        pulse->first_step = floor((double)top->shown_ns / SECOND) - PULSE_STEPS;
+        pulse->step_count = PULSE_STEPS;
+        top_set_since(question->query, MIN((int64_t)pulse->first_step * SECOND, top_recent_start(top)));
+    }
+    snprintf(interval, sizeof(interval), "%.0f", pulse->step_seconds);
+    return query_set(question->query, "interval", interval, NULL) ?: source_ask(&top->source, question);
 }
 
 int pulse_refresh(struct top *top)
 {
+    __attribute__((cleanup(question_release))) struct question steps = {0};
     AUTO(query_free) struct query *query = NULL;
+    AUTO(json_decref) json_t *answer = NULL;
     struct pulse *pulse = &top->pulse;
+    bool present = top_has_present(top);
     json_t *whole = NULL;
-    int r = refresh_status(top) ?: top_query(top, true, "cause", &query);
+    int r = (present ? ask_steps(top, NULL, &steps) : 0) ?: refresh_status(top) ?: top_query(top, true, "cause", &query);
 
     r = r ?: source_report(&top->source, query, &whole);
     if (r < 0)
@@ -131,8 +131,12 @@ int pulse_refresh(struct top *top)
     pulse->whole = whole;
 
     json_t *window = json_object_get(whole, "window");
-    double since = number_field(window, "since"), until = MAX(number_field(window, "until"), since);
-    take_whole(pulse, until - since);
-    pulse->step_count = 0;
-    return top_has_present(top) || has_field(window, "since") ? refresh_steps(top, query, since, until) : 0;
+    take_whole(pulse, number_field(window, "until") - number_field(window, "since"));
+    r = (present ? 0 : ask_steps(top, window, &steps)) ?: source_answer(&top->source, &steps, &answer);
+    if (r < 0)
+        return r;
+    take_steps(pulse, json_object_get(answer, "rows"));
+    if (present)
+        take_recent(top, json_object_get(answer, "rows"));
+    return 0;
 }

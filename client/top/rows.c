@@ -54,9 +54,9 @@ static void keep_path_rows(const struct top *top, json_t *answer)
     json_object_set_new(answer, "rows", kept);
 }
 
-static int fetch_ranking(struct top *top, const struct query *query, json_t **out)
+static int fetch_ranking(struct top *top, struct question *question, json_t **out)
 {
-    int r = source_report(&top->source, query, out);
+    int r = source_answer(&top->source, question, out);
 
     if (r >= 0 && top->depth)
         keep_path_rows(top, *out);
@@ -152,16 +152,14 @@ static void add_paths(json_t *rows)
     }
 }
 
-static int fetch_list(struct top *top, struct query *query, json_t **out)
+static int fetch_list(struct top *top, struct list_request *request, json_t **out)
 {
     AUTO(json_decref) json_t *answer = NULL, *recent = NULL;
-    int r = fetch_ranking(top, query, &answer);
+    int r = fetch_ranking(top, &request->whole, &answer);
 
     top->pulse.approximate = false;
-    if (r >= 0 && top_has_present(top)) {
-        top_set_since(query, top_recent_start(top));
-        r = fetch_ranking(top, query, &recent);
-    }
+    if (r >= 0 && request->recent.query)
+        r = fetch_ranking(top, &request->recent, &recent);
     if (r < 0)
         return r;
     if (recent) {
@@ -187,18 +185,31 @@ static void set_columns(const struct top *top, json_t *answer)
         json_array_insert_new(columns, 0, json_string(rate_fields[top->sort]));
 }
 
-int rows_refresh(struct top *top)
+int rows_ask(struct top *top, struct list_request *request)
 {
     const struct level *level = top->level;
-    AUTO(query_free) struct query *query = NULL;
-    json_t *answer = NULL;
     size_t limit = (level->has_stacks ? FETCHED_STACKS : FETCHED_ROWS) * (top->search[0] ? WIDER : 1);
-    int r = top_query(top, false, level->by ?: "pid", &query);
+    int r = top_query(top, false, level->by ?: "pid", &request->whole.query);
 
-    r = r ?: query_set_limit(query, MAX(limit, top->row_limit));
-    r = r
-            ?: (level->view ? source_view(&top->source, query, level->view, &answer)
-                            : fetch_list(top, query, &answer));
+    r = r ?: query_set_limit(request->whole.query, MAX(limit, top->row_limit));
+    if (r < 0 || level->view)
+        return r;
+    if (top_has_present(top)) {
+        r = query_copy(request->whole.query, &request->recent.query);
+        if (r < 0)
+            return r;
+        top_set_since(request->recent.query, top_recent_start(top));
+        r = source_ask(&top->source, &request->recent);
+    }
+    return r ?: source_ask(&top->source, &request->whole);
+}
+
+int rows_refresh(struct top *top, struct list_request *request)
+{
+    json_t *answer = NULL;
+    int r = top->level->view ? source_view(&top->source, request->whole.query, top->level->view, &answer)
+                             : fetch_list(top, request, &answer);
+
     if (r == -ENODATA)
         answer = json_pack("{s[] ss}", "rows", "empty", "These faults were not timed, which this tab needs.");
     else if (r < 0)

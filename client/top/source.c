@@ -7,55 +7,69 @@
 
 #include <errno.h>
 
-static int connect_once(struct source *source)
-{
-    return source->connection ? 0 : call_connect(source->call, &source->connection);
-}
-
-static int settle(struct source *source, int r)
-{
-    if (r < 0)
-        connection_free(TAKE(source->connection));
-    return r;
-}
-
 int source_open(struct source *source, struct call *call)
 {
     *source = (struct source){.call = call};
-    return call->operand_count ? load_profile(call, LOAD_TIMELINE, &source->profile) : connect_once(source);
+    return call->operand_count ? load_profile(call, LOAD_TIMELINE, &source->profile) : 0;
 }
 
 void source_release(struct source *source)
 {
     profile_free(TAKE(source->profile));
-    connection_free(TAKE(source->connection));
 }
 
-int source_status(struct source *source, json_t **out)
+void question_release(struct question *question)
+{
+    query_free(TAKE(question->query));
+    connection_free(TAKE(question->connection));
+}
+
+int source_ask(struct source *source, struct question *question)
 {
     if (source->profile)
         return 0;
-    /* The daemon may have hung up on a connection that lay idle. */
-    if (source->connection && settle(source, connection_status(source->connection, out, NULL)) >= 0)
-        return 0;
-    return connect_once(source)
-               ?: settle(source, connection_status(source->connection, out, &source->call->error));
+    return call_connect(source->call, &question->connection)
+               ?: connection_send(question->connection, "Report",
+                                  json_pack("{so}", "query", query_to_json(question->query)), false,
+                                  &source->call->error);
+}
+
+int source_answer(struct source *source, struct question *question, json_t **out)
+{
+    int r = -EINTR;
+
+    if (source->profile)
+        return report_to_json(source->profile, question->query, out);
+    while (r == -EINTR)
+        r = connection_receive(question->connection, out, &source->call->error);
+    return r;
 }
 
 int source_report(struct source *source, const struct query *query, json_t **out)
 {
+    __attribute__((cleanup(question_release))) struct question question = {0};
+
+    return query_copy(query, &question.query) ?: source_ask(source, &question) ?: source_answer(source, &question, out);
+}
+
+int source_status(struct source *source, json_t **out)
+{
+    AUTO(connection_free) struct connection *connection = NULL;
+
     if (source->profile)
-        return report_to_json(source->profile, query, out);
-    return connect_once(source)
-               ?: settle(source, connection_report(source->connection, query, out, &source->call->error));
+        return 0;
+    return call_connect(source->call, &connection)
+               ?: connection_status(connection, out, &source->call->error);
 }
 
 static int select_profile(struct source *source, const struct query *query, struct profile **out)
 {
+    AUTO(connection_free) struct connection *connection = NULL;
+
     if (source->profile)
         return profile_select(source->profile, query, out);
-    return connect_once(source) ?: profile_new(out)
-                                ?: settle(source, connection_export(source->connection, query, *out, &source->call->error));
+    return call_connect(source->call, &connection) ?: profile_new(out)
+           ?: connection_export(connection, query, *out, &source->call->error);
 }
 
 int source_view(struct source *source, const struct query *query,

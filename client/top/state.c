@@ -75,9 +75,7 @@ int64_t top_recent_start(const struct top *top)
 
 double top_recent_seconds(const struct top *top)
 {
-    /* A live answer reaches to the moment at which it was given, which a busy daemon makes later. */
-    int64_t end_ns = top->in_history || top->paused ? top->shown_ns : clock_ns(CLOCK_REALTIME);
-    double end = (double)end_ns / SECOND, start = (double)top_recent_start(top) / SECOND;
+    double end = (double)top->shown_ns / SECOND, start = (double)top_recent_start(top) / SECOND;
     double started = number_field(top->pulse.status, "started");
 
     return end - (!top->in_history && started > start && started < end ? started : start);
@@ -151,7 +149,10 @@ int top_refresh(struct top *top, enum top_refresh what)
         top->shown_ns = clock_ns(CLOCK_REALTIME);
     error->text[0] = '\0';
 
-    int r = (what == REFRESH_ALL ? pulse_refresh(top) : 0) ?: rows_refresh(top);
+    struct list_request request = {0};
+    int r = rows_ask(top, &request) ?: (what == REFRESH_ALL ? pulse_refresh(top) : 0) ?: rows_refresh(top, &request);
+    question_release(&request.whole);
+    question_release(&request.recent);
     top->stale = r < 0;
     if (r < 0)
         error_format(&top->trouble, "%s", error->text[0] ? error->text : strerror(-r));

@@ -23,7 +23,7 @@ struct pulse {
     double causes[CAUSE_FAILED + 1];
     double steps[PULSE_STEPS]; /* faults, oldest first */
     size_t step_count;
-    double step_seconds;
+    double first_step, step_seconds;
     double own_cpu_percent;
     int64_t status_at_ns;
     bool approximate;
@@ -96,6 +96,14 @@ int64_t top_recent_start(const struct top *top);
 double top_recent_seconds(const struct top *top);
 void top_set_since(struct query *query, int64_t since_ns);
 int pulse_refresh(struct top *top);
-int rows_refresh(struct top *top);
+
+/* The list's questions. The header is fetched while the daemon works on them. */
+struct list_request {
+    struct question whole;
+    struct question recent; /* without a query where there are no rates */
+};
+
+int rows_ask(struct top *top, struct list_request *request);
+int rows_refresh(struct top *top, struct list_request *request);
 
 int top_run_in_terminal(struct top *top);

@@ -37,7 +37,13 @@ def last_output(terminal: int) -> float:
 
 
 def cpu_ms(pids: list[int]) -> float:
-    return sum(int(pathlib.Path(f"/proc/{pid}/schedstat").read_text().split()[0]) for pid in pids) / 1e6
+    """Their own time, and in coarser ticks that of their ended children: the daemon forks for each answer."""
+    total = 0.0
+    for folder in (pathlib.Path(f"/proc/{pid}") for pid in pids):
+        children = (folder / "stat").read_text().rpartition(")")[2].split()[13:15]
+        total += int((folder / "schedstat").read_text().split()[0]) / 1e6
+        total += sum(map(int, children)) * 1000 / os.sysconf("SC_CLK_TCK")
+    return total
 
 
 def press(terminal: int, pids: list[int], first: bytes, second: bytes) -> Cost:

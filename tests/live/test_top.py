@@ -69,7 +69,8 @@ def test_tabs_units_help_and_resize(start_top):
         screen = top.wait_for(*texts)
     assert "INSTRUCTION" not in screen
     top.resize(200, 50)
-    assert len(top.wait_for("INSTRUCTION").rstrip().splitlines()) == 50
+    top.wait_for("INSTRUCTION")
+    wait_until(lambda: "help" in top.screen().splitlines()[49], "the keys to move to the new last line")
     for size in ((20, 5), (2, 2), (80, 24)):
         top.resize(*size)
         top.press("End", "PPage", "NPage", "Home")
