@@ -16,6 +16,8 @@ struct call {
     __u64 start, end;     /* as in struct call_record */
     __u64 changed[2][2];  /* ranges to describe */
     bool changed_unknown; /* anything may have changed */
+    bool has_pages;
+    __u16 number_plus_one; /* the record's flags; 0 if it is not known */
 };
 
 static __always_inline bool discards_pages(int advice)
@@ -81,8 +83,10 @@ __noinline int decode_call(struct call *call, __u64 number, __u64 result)
     } else if (number == __NR_brk) {
         *call = (struct call){CALL_BRK, .start = task->mm->start_brk, .end = PAGE_UP(result)};
     } else if (number == __NR_madvise) {
-        if (discards_pages((int)regs->dx))
-            *call = (struct call){CALL_MADVISE, .start = start, .end = end};
+        *call = (struct call){discards_pages((int)regs->dx) ? CALL_MADVISE : CALL_OTHER, .start = start,
+                              .end = end};
+    } else if (number == __NR_mlock || number == __NR_mlock2) {
+        *call = (struct call){CALL_OTHER, .start = start, .end = end};
     } else {
         call->changed_unknown = number != __NR_msync && number != __NR_mincore && number != __NR_shmget;
     }
@@ -105,7 +109,7 @@ __noinline int send_call(struct thread *thread, const struct call *call, __u64 n
         return false;
     struct call_record *record = &scratch->call;
     *record = (struct call_record){
-        .head = {RECORD_CALL, call->kind, 0, task->pid, now},
+        .head = {RECORD_CALL, call->kind, call->number_plus_one, task->pid, now},
         .start = call->start,
         .end = call->end,
         .duration = thread->call_started ? now - thread->call_started : 0,
@@ -136,8 +140,14 @@ static __always_inline int report_call(struct thread *thread, const struct call 
         told = told && send_call(thread, call, now, SLOT_CALL);
     }
     for (int i = 0; told && i < 2; i++) {
-        struct scan scan = {call->changed[i][0], call->changed[i][1],          now,
-                            thread->visible_pid, i ? CALL_MUNMAP : call->kind, SLOT_CALL};
+        struct scan scan = {call->changed[i][0],
+                            call->changed[i][1],
+                            now,
+                            thread->visible_pid,
+                            i                 ? CALL_MUNMAP
+                            : call->has_pages ? CALL_MREMAP
+                                              : call->kind,
+                            SLOT_CALL};
 
         told = scan.from >= scan.end || scan_range(&scan);
     }
@@ -175,8 +185,11 @@ int call_exit(__u64 *arguments)
         return 0;
 
     struct call call = {.changed_unknown = on_memory && is_i386};
-    if (on_memory && !is_i386)
+    if (!is_i386 && (on_memory || number == __NR_mlock || number == __NR_mlock2))
         decode_call(&call, number, arguments[1]);
+    call.number_plus_one = is_i386 || number >= SYSTEM_CALL_LIMIT ? 0 : number + 1;
+    /* Like a mapping that was moved, a populated one has pages from its start. */
+    call.has_pages = call.kind == CALL_MMAP && has_untraced_faults(thread, task);
     report_call(thread, &call);
     return 0;
 }

@@ -61,17 +61,21 @@ static __always_inline __u16 huge_page_evidence(struct thread *thread)
     return huge ? EVIDENCE_HUGE : 0;
 }
 
-/* A handler can answer before the thread has gone to sleep, but every missing anonymous page is its to serve.
+/*
+ * A handler can answer before the thread has gone to sleep. Every missing anonymous page is its to serve; of
+ * the other faults that it asked for, we cannot tell.
  */
 static __always_inline __u16 userfaultfd_evidence(const struct fault_state *fault, __u64 duration)
 {
-    if (duration < USERFAULTFD_SHORTEST_NS || (fault->error_code & X86_FAULT_PRESENT) ||
-        fault->evidence & (EVIDENCE_SWAP_ENTRY | EVIDENCE_NUMA_HINT))
+    bool present = fault->error_code & X86_FAULT_PRESENT;
+
+    if (duration < USERFAULTFD_SHORTEST_NS || (present && fault->pages) ||
+        fault->evidence & (EVIDENCE_SWAP_ENTRY | EVIDENCE_NUMA_HINT | EVIDENCE_USERFAULTFD))
         return 0;
     struct vm_area_struct *vma = vma_at(fault->address);
-    return vma && (BPF_CORE_READ(vma, vm_flags) & VM_UFFD_MISSING) && !BPF_CORE_READ(vma, vm_ops)
-               ? EVIDENCE_USERFAULTFD
-               : 0;
+    if (!vma || !userfaultfd_handles(vma, fault))
+        return 0;
+    return present || BPF_CORE_READ(vma, vm_ops) ? EVIDENCE_UNCERTAIN : EVIDENCE_USERFAULTFD;
 }
 
 __noinline int fault_end(struct thread *thread, __u32 outcome, __u64 now)

@@ -66,16 +66,22 @@ static __always_inline void describe_waits(struct fault_end_record *record, cons
     record->lock_holder = fault->lock_holder;
 }
 
+static __always_inline bool userfaultfd_handles(struct vm_area_struct *vma, const struct fault_state *fault)
+{
+    __u64 modes = fault->error_code & X86_FAULT_PRESENT ? VM_UFFD_WP : VM_UFFD_MISSING | VM_UFFD_MINOR;
+
+    return (BPF_CORE_READ(vma, vm_flags) & modes) && bpf_core_field_exists(vma->vm_userfaultfd_ctx) &&
+           BPF_CORE_READ(vma, vm_userfaultfd_ctx.ctx);
+}
+
 static __always_inline enum record_wait reason_for_sleep(struct task_struct *task, struct fault_state *fault)
 {
     if (BPF_CORE_READ_BITFIELD(task, in_iowait))
         return fault->waited && fault->throttled ? RECORD_WAIT_WRITEBACK : RECORD_WAIT_IO;
 
     struct vm_area_struct *vma = vma_at(fault->address);
-    __u64 handled = fault->error_code & X86_FAULT_PRESENT ? VM_UFFD_WP : VM_UFFD_MISSING | VM_UFFD_MINOR;
-    if (!vma || !(BPF_CORE_READ(vma, vm_flags) & handled) || (fault->waited && fault->wait) ||
-        fault->evidence & (EVIDENCE_SWAP_ENTRY | EVIDENCE_NUMA_HINT) ||
-        !bpf_core_field_exists(vma->vm_userfaultfd_ctx) || !BPF_CORE_READ(vma, vm_userfaultfd_ctx.ctx))
+    if (!vma || !userfaultfd_handles(vma, fault) || (fault->waited && fault->wait) ||
+        fault->evidence & (EVIDENCE_SWAP_ENTRY | EVIDENCE_NUMA_HINT))
         return RECORD_WAIT_OTHER;
     fault->evidence |= EVIDENCE_USERFAULTFD;
     return RECORD_WAIT_USERFAULTFD;
@@ -85,7 +91,8 @@ SEC("tp_btf/sched_switch")
 int timing_switch(__u64 *arguments)
 {
     struct task_struct *previous = (void *)arguments[1], *next = (void *)arguments[2];
-    bool runnable = (bool)arguments[0] || (__u32)arguments[3] == 0;
+    bool runnable =
+        (__u32)arguments[3] == 0; /* One that is preempted on its way to sleep is waiting already. */
     struct thread *thread = thread_in_fault(previous);
 
     if (thread)
@@ -113,7 +120,7 @@ static __always_inline __s16 lock_holders_call(void)
     struct task_struct *holder = (void *)(owner & ~RWSEM_FLAGS);
     __u64 own_registers = bpf_task_pt_regs(task);
 
-    if (!holder || owner & RWSEM_READER_OWNED)
+    if (!holder || owner & RWSEM_READER_OWNED || BPF_CORE_READ(holder, flags) & PF_KTHREAD)
         return -1;
     struct pt_regs *regs =
         BPF_CORE_READ(holder, stack) + (read_kernel_word(&own_registers) - (__u64)BPF_CORE_READ(task, stack));

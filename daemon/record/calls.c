@@ -1,7 +1,9 @@
 /* Finished system calls: the pages that they gave back, and the heap's end. */
+#include "record/call_names.h"
 #include "record/stacks.h"
 
 #include <errno.h>
+#include <sys/syscall.h>
 
 static uint32_t count_release(struct recorder *recorder, const struct thread *thread,
                               const struct call_record *record, uint64_t bytes)
@@ -83,6 +85,29 @@ static void move_heap_end(struct recorder *recorder, const struct thread *thread
     replace_range(recorder, process, grown, &heap);
 }
 
+/* Pages that a call brought in can be given back, although none of them faulted. */
+static void note_populated(struct process *process, struct range range)
+{
+    for (size_t i = ranges_search(&process->pieces, range.start); i < ranges_count(&process->pieces); i++) {
+        struct piece *piece = ranges_at(&process->pieces, i);
+
+        if (piece->range.start >= range.end)
+            break;
+        piece->touched.start = MIN(piece->touched.start, PAGE_OF(range.start));
+        piece->touched.end = MAX(piece->touched.end, range.end);
+    }
+}
+
+static uint32_t untraced_stack(struct profile *profile, const struct call_record *record, uint32_t stack)
+{
+    int number = record->head.flags - 1;
+
+    if (number < 0)
+        return 0;
+    /* The stack that is left after an exec is the new program's. */
+    return stack_in_call(profile, number == SYS_execve || number == SYS_execveat ? 0 : stack, number);
+}
+
 int take_call(struct recorder *recorder, const struct call_record *record, uint32_t cpu)
 {
     struct thread *thread = thread_find(recorder, record->head.tid);
@@ -91,12 +116,15 @@ int take_call(struct recorder *recorder, const struct call_record *record, uint3
 
     if (thread && record->stack.ip && stacks_resolve(recorder, thread->process, &request, &stack) == -EAGAIN)
         return -EAGAIN;
-    count_untraced(recorder, thread, record, stack);
+    if (record->untraced_minor || record->untraced_major)
+        count_untraced(recorder, thread, record, untraced_stack(recorder->profile, record, stack));
     if (!thread)
         return 0;
     thread->call_stack = stack;
     if (record->head.detail == CALL_BRK)
         move_heap_end(recorder, thread, record);
+    else if (record->head.detail == CALL_OTHER && record->start < record->end)
+        note_populated(thread->process, (struct range){record->start, record->end});
     else if (recorder->settings->timing && record->start < record->end)
         note_release(recorder, thread, record, (struct range){record->start, record->end});
     return 0;

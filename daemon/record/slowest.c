@@ -1,6 +1,6 @@
 #include "record/slowest.h"
 
-#include <sys/syscall.h>
+#include "record/call_names.h"
 
 static size_t count_of(const struct slowest *slowest)
 {
@@ -41,27 +41,6 @@ void slowest_visit(struct slowest *slowest, root_visitor *visitor, void *state)
 {
     for (size_t i = 0; i < count_of(slowest); i++)
         visit_fault_row(&fault_at(slowest, i)->fault, visitor, state);
-}
-
-#define CALL(name) {SYS_##name, #name},
-
-static text_id call_name(struct profile *profile, int number)
-{
-    static const struct {
-        int number;
-        const char *name;
-    } calls[] = {
-        // clang-format off
-        CALL(mmap) CALL(munmap) CALL(mprotect) CALL(mremap) CALL(brk) CALL(madvise) CALL(mlock) CALL(mlock2)
-        CALL(munlock) CALL(mlockall) CALL(munlockall) CALL(clone) CALL(clone3) CALL(fork) CALL(vfork)
-        CALL(execve) CALL(mbind) CALL(shmat) CALL(shmdt) CALL(pkey_mprotect) CALL(prctl) CALL(ioctl)
-        // clang-format on
-    };
-
-    for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
-        if (calls[i].number == number)
-            return profile_string(profile, calls[i].name);
-    return number < 0 ? 0 : profile_stringf(profile, "system call %d", number);
 }
 
 void slowest_export(const struct slowest *slowest, struct profile *profile)

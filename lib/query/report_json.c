@@ -142,13 +142,15 @@ json_t *report_summary_json(struct report *report)
 {
     struct coverage coverage = coverage_of(report->profile);
     bool timed = coverage.clock && report->totals.count;
+    json_t *summary = json_pack(
+        "{so s{so so sb} so so sI ss}", "totals", totals_json(report, coverage), "window", "since",
+        timed ? json_seconds(report->window.first_ns) : json_null(), "until",
+        timed ? json_seconds(report->window.last_ns) : json_null(), "exact", report->window_exact, "columns",
+        columns_json(report), "notes", notes_json(report), "row_count",
+        (json_int_t)table_count(report->groups), "counts", coverage.accesses ? "accesses" : "faults");
 
-    return json_pack("{so s{so so sb} so so sI ss}", "totals", totals_json(report, coverage), "window",
-                     "since", timed ? json_seconds(report->window.first_ns) : json_null(), "until",
-                     timed ? json_seconds(report->window.last_ns) : json_null(), "exact",
-                     report->window_exact, "columns", columns_json(report), "notes", notes_json(report),
-                     "row_count", (json_int_t)table_count(report->groups), "counts",
-                     coverage.accesses ? "accesses" : "faults");
+    report_add_calls(report, summary);
+    return summary;
 }
 
 int report_to_json(struct profile *profile, const struct query *query, json_t **out)

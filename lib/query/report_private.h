@@ -29,3 +29,6 @@ struct report {
     uint64_t untraced;
     uint64_t unjudged;
 };
+
+/* Adds the lists "untraced" and "releases", and notes on their first entries. */
+void report_add_calls(const struct report *report, json_t *summary);
