@@ -87,6 +87,8 @@ __noinline int fault_end(struct thread *thread, __u32 outcome, __u64 now)
     struct fault_state *fault = &thread->fault;
     __u64 duration = now - fault->started;
     fault->started = 0;
+    if (thread->process.loading) /* exec goes on to map more, with no call for us to see. */
+        thread->epoch = thread->process.scan_version = 0;
     if (outcome <= OUTCOME_MAJOR)
         fault->evidence |= huge_page_evidence(thread) | userfaultfd_evidence(fault, duration);
 

@@ -13,7 +13,8 @@ from support.waiting import wait_until
 
 N = 40
 HUGE = 3
-answers = answers_fixture("causes", {"zero-fill": N, "files": N, "fork": N, "errors": N, "crash": 2, "huge": HUGE})
+answers = answers_fixture("causes", {"zero-fill": N, "files": N, "fork": N, "errors": N, "crash": 2, "huge": HUGE,
+                                     "untraced": N})
 
 # function: cause, kind, count, major, bytes
 EXPECTED = {
@@ -54,6 +55,12 @@ def test_each_function_has_its_cause_and_bytes(answers):
 
 
 @pytest.mark.also_vm
+def test_faults_that_fail_or_fire_no_tracepoint(answers):
+    report = answers.json("report", "--by", "cause", "--mode", "kernel", "-p", answers.session.workload.pid)
+    assert [row["count"] for row in report["rows"] if row["cause"] == "failed"] == [N]
+    assert [(call["count"], call["major"]) for call in report["untraced"] if call["call"] == "mlock"] == [(2 * N, 0)]
+
+
 def test_a_bad_buffer_fails_in_the_kernel(answers):
     assert answers.counts("cause,mode,caller", "--cause", "failed") == {("failed", "kernel", "pass_bad_buffer"): N}
 
@@ -81,6 +88,7 @@ def test_durations_and_percentiles(answers):
     assert rows["write_huge"]["p50_ns"] > rows["read_anonymous"]["p50_ns"]
 
 
+@pytest.mark.also_vm
 def test_nothing_is_unknown(answers):
     assert answers.counts("function,mapping,kind", "--cause", "unknown") == {}
 
@@ -101,6 +109,13 @@ def test_ordinary_work_has_few_unknown_causes(start_daemon, cgroup, name):
     causes = daemon.ctl.counts("cause")
     assert causes["zero-fill"] > 1000 and causes["file-cached"] > 50 and causes["cow"] > 10
     assert causes.get("unknown", 0) + causes.get(None, 0) < sum(causes.values()) / 100
+
+
+def test_faults_inside_exec_have_a_mapping_and_a_cause(start_daemon, cgroup):
+    daemon = start_daemon("--capture", "timing", cgroup=cgroup)
+    cgroup.run("/bin/sh", "-c", "for i in 1 2 3 4 5; do /bin/true; done")
+    assert daemon.ctl.counts("cause", "--comm", "true", "--mode", "kernel", "--mapping", "*/ld-*") == {"cow": 5}
+    assert "unknown" not in daemon.ctl.counts("cause", "--comm", "true")
 
 
 class Redis:

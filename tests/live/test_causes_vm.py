@@ -11,7 +11,8 @@ pytestmark = pytest.mark.vm
 
 N = 64
 NUMA_PAGES = 600
-SCENARIOS = {"swap": N, "limit": 4096, "dirty": 2048, "numa": NUMA_PAGES, "fragments": 100}
+SCENARIOS = {"slow-handler": 10, "lock": 3, "swap": N, "limit": 4096, "dirty": 1024, "numa": NUMA_PAGES,
+             "fragments": 80}
 
 
 def run_swap(session):
@@ -32,7 +33,9 @@ def answers():
         cleanup.enter_context(memory_controller())
         cgroup = cleanup.enter_context(Cgroup())
         with setting("/proc/sys/kernel/numa_balancing", 0):
-            session = Session(cleanup, "causes_waits", SCENARIOS, cgroup=cgroup)
+            session = Session(cleanup, "causes_waits", SCENARIOS, ["--capture", "timing"], cgroup)
+            session.run("slow-handler")
+            session.run("lock")
             run_swap(session)
             with setting(cgroup.path / "memory.max", 8 << 20):
                 session.run("limit")
@@ -46,11 +49,19 @@ def answers():
 
 @pytest.fixture(scope="module")
 def rows(answers):
-    return answers.rows("report", "--by", "function,cause,waited_for")
+    rows = answers.rows("report", "--by", "function,cause,waited_for")
+    for row in rows:
+        print(*(row[field] for field in ("function", "cause", "waited_for", "count", "major", "bytes", "time_ns")))
+    return rows
 
 
 def total(rows, function, field="count", **wanted):
     return sum(row[field] for row in rows if row["function"] == function and wanted.items() <= row.items())
+
+
+def test_a_handler_and_the_mapping_lock(answers, rows):
+    assert total(rows, "read_from_slow_handler", cause="userfaultfd", waited_for="userfaultfd") == 10
+    assert "mprotect" in {row["lock_holder"] for row in answers.rows("slow", "--function", "write_behind_lock")}
 
 
 def test_swap_in(rows):

@@ -5,8 +5,6 @@ import statistics
 import subprocess
 import time
 
-import pytest
-
 from support.paths import FAULTCTL, TIMEOUT
 from support.scenarios import PAGE, answers_fixture, functions
 from support.waiting import read_line, wait_until
@@ -16,7 +14,6 @@ DELAY_NS = 5_000_000
 answers = answers_fixture("causes_waits", {"slow-handler": N, "quick-handler": 200, "disk": N, "lock": 10, "cpu": 30})
 
 
-@pytest.mark.also_vm
 def test_a_handler_that_takes_5_ms(answers):
     rows = answers.rows("slow", "--function", "read_from_slow_handler")
     assert [(row["cause"], row["waited_for"], row["mapping"]) for row in rows] == [
@@ -29,7 +26,6 @@ def test_a_handler_that_takes_5_ms(answers):
     assert len({row["address"] for row in rows}) == N
 
 
-@pytest.mark.also_vm
 def test_every_fault_that_a_handler_served(answers):
     rows = answers.rows("report", "--by", "function,cause", "--function", "read_*handler")
     found = {(row["function"], row["cause"]): (row["count"], row["bytes"]) for row in rows}
@@ -49,7 +45,6 @@ def test_a_read_from_disk_names_its_file_and_offset(answers):
     assert len({int(row["address"], 16) - row["offset"] for row in rows}) == 1
 
 
-@pytest.mark.also_vm
 def test_the_mapping_lock_and_its_holder(answers):
     rows = answers.rows("slow", "--function", "write_behind_lock")
     holders = {row["lock_holder"] for row in rows if row["waited_for"] == "mapping-lock"}

@@ -14,7 +14,7 @@ def kernel_counts(pid):
     return int(fields[7]) + int(fields[9]), int(fields[9])
 
 
-@pytest.mark.parametrize("capture", [pytest.param("stacks", marks=pytest.mark.also_vm), "timing"])
+@pytest.mark.parametrize("capture", ["stacks", "timing"])
 def test_totals_add_up_to_the_kernels(cleanup, capture):
     session = Session(cleanup, "causes", {"untraced": N}, ["--capture", capture])
     before = kernel_counts(session.workload.pid)

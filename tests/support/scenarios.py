@@ -61,11 +61,12 @@ class Answers:
         return self.ctl.counts(by, *arguments, *self.files)
 
 
-def answers_fixture(program, scenarios, options=()):
+def answers_fixture(program, scenarios):
     """A fixture that runs the scenarios once a module, and gives each test the daemon and then its snapshot."""
     sources = {}
+    options = ["--capture", "timing"] if paths.IN_VM else []  # Stacks are slow under emulation.
 
-    @pytest.fixture(scope="module", params=["live", "saved"])
+    @pytest.fixture(scope="module", params=["saved"] if paths.IN_VM else ["live", "saved"])
     def answers(request):
         if not sources:
             cleanup = contextlib.ExitStack()

@@ -194,9 +194,9 @@ WRITER(write_huge_in_fragments)
 static void fragments(size_t count)
 {
     unsigned long node = 1UL << 1;
-    size_t pages = 16 * HUGE_PAGE / PAGE;
+    size_t pages = 32 * HUGE_PAGE / PAGE;
 
-    MUST(syscall(SYS_set_mempolicy, MPOL_BIND, &node, 8) == 0);
+    MUST(syscall(SYS_set_mempolicy, MPOL_PREFERRED, &node, 8) == 0);
     char *small = fresh_pages(pages), *large = map_huge_pages(count);
     MUST(madvise(small, pages * PAGE, MADV_POPULATE_WRITE) == 0);
     step("holding memory");
@@ -204,6 +204,7 @@ static void fragments(size_t count)
         MUST(madvise(small + i * PAGE, 24 * PAGE, MADV_DONTNEED) == 0);
     for (size_t i = 0; i < count; i++)
         write_huge_in_fragments(large + i * HUGE_PAGE, 1);
+    MUST(munmap(small, pages * PAGE) == 0 && munmap(large, count * HUGE_PAGE) == 0);
     MUST(syscall(SYS_set_mempolicy, MPOL_DEFAULT, NULL, 0) == 0);
 }
 
