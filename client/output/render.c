@@ -10,6 +10,7 @@
 #include "output/json_text.h"
 #include "output/prose.h"
 #include "output/words.h"
+#include "views/measure.h"
 
 #include <errno.h>
 
@@ -65,6 +66,16 @@ static void append_totals(struct renderer *renderer, json_t *answer)
         buffer_append(&renderer->text, "\n\n", 2);
 }
 
+static void warn_of_unknown_order(const struct call *call, json_t *totals)
+{
+    enum query_sort sort = query_sort(call->query);
+
+    if (sort != SORT_COUNT && count_field(totals, "faults") &&
+        json_is_null(json_object_get(totals, measure_field(sort))))
+        print_warning("these faults were not timed, so --sort %s has nothing to go by",
+                      call_option(call, "sort"));
+}
+
 int renderer_open(struct call *call, json_t *head, struct renderer **out)
 {
     AUTO(renderer_free) struct renderer *renderer = calloc(1, sizeof(*renderer));
@@ -79,6 +90,7 @@ int renderer_open(struct call *call, json_t *head, struct renderer **out)
     int r = renderer->answer && renderer->held ? destination_open(call, &renderer->destination) : -ENOMEM;
     if (r < 0)
         return r;
+    warn_of_unknown_order(call, json_object_get(head, "totals"));
     renderer->width = destination_width(&renderer->destination);
     if (call->format == FORMAT_JSON) {
         buffer_printf(&renderer->text, "{");

@@ -128,10 +128,7 @@ static void add_notes(json_t *answer, struct filter *filter, bool any_file)
                         "a read fault on a file also maps the cached pages in a window of up to 64 KiB "
                         "around it, which then never fault: prefetch the windows, not just these pages");
     if (unlisted)
-        answer_add_note(answer,
-                        "%" PRIu64 " faults are under no page, because pages were dropped at faultd's memory "
-                                   "cap; raise --max-memory",
-                        unlisted);
+        answer_add_note(answer, "%" PRIu64 " faults are under no page, at faultd's --max-memory", unlisted);
     if (filter_overran_window(filter))
         answer_add_note(answer,
                         "a page's time and count cover all of its faults, also those outside the times "

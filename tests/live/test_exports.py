@@ -43,6 +43,7 @@ def test_faults_without_stacks_or_times(faultctl):
     assert folded(faultctl, snapshot, "--function", "touch") == {"gallery;[incomplete];touch": 900}
     assert "not timed" in faultctl.error("report", snapshot, "--format", "svg", "--weight", "time")
     assert "not timed" in faultctl.error("slow", snapshot)
+    assert "not timed" in faultctl.run("report", snapshot, "--sort", "time").stderr
 
 
 def test_the_real_pprof_reads_counts_times_lines_and_labels(faultctl, tmp_path):
