@@ -5,14 +5,14 @@ import pytest
 
 from support.cgroup import Cgroup
 from support.machine import dirty_bytes, memory_controller, no_free_huge_pages, setting, swap_file
-from support.scenarios import PAGE, Session
+from support.scenarios import HUGE_PAGE, PAGE, Session
 
 pytestmark = pytest.mark.vm
 
 N = 64
 NUMA_PAGES = 600
 SCENARIOS = {"slow-handler": 10, "lock": 3, "swap": N, "limit": 4096, "dirty": 1024, "numa": NUMA_PAGES,
-             "fragments": 80}
+             "fragments": 80, "pool": 2}
 
 
 def run_swap(session):
@@ -25,6 +25,7 @@ def run_fragments(session):
     assert session.workload.step() == "holding memory"
     with no_free_huge_pages():
         session.run("fragments")
+        session.run("pool")
 
 
 @pytest.fixture(scope="module")
@@ -82,6 +83,11 @@ def test_dirty_throttling(rows):
 
 def test_numa_hints(rows):
     assert total(rows, "write_scanned_pages", cause="numa") == total(rows, "write_scanned_pages") >= NUMA_PAGES
+
+
+def test_pages_from_the_hugetlb_pool(rows):
+    assert [total(rows, "write_pool_page", field, cause="zero-fill") for field in ("count", "huge_pages", "bytes")] == [
+        2, 2, 2 * HUGE_PAGE]
 
 
 def test_compaction(rows):

@@ -2,11 +2,11 @@
 import os
 
 from support.paths import program
-from support.scenarios import PAGE, answers_fixture, functions
+from support.scenarios import PAGE, Session, answers_fixture, functions
 
 N = 20
 answers = answers_fixture("causes_mappings", {"replace": N, "protect": N, "move": N, "grow": N, "inherit": N,
-                                              "libc": N, "scatter": N, "data": 4})
+                                              "libc": N, "scatter": N, "data": 4, "segment": N})
 
 
 def said(answers, scenario):
@@ -67,6 +67,21 @@ def test_accessors_are_split_by_object(answers):
     [row] = [row for row in answers.rows("maps") if row["mapped_by"] == "map_for_two_objects"]
     assert [(os.path.basename(each["object"]), each["reads"], each["writes"]) for each in row["accessors"]] == [
         ("libc.so.6", 0, 2 * N), ("causes_mappings", N, 0)]
+
+
+def test_system_v_shared_memory(answers):
+    assert answers.counts("mapping,cause", "--function", "write_segment") == {("/SYSV00000000", "zero-fill"): N}
+
+
+def test_threads_that_take_over_each_others_addresses(cleanup):
+    rounds = 3000
+    session = Session(cleanup, "causes_mappings", {"race": rounds}, ["--ring-size", "16M"])
+    session.run("race")
+    assert session.live().counts("function,mapping,cause", "--function", "write_own_*") == {
+        ("write_own_file", str(session.folder / "left"), "cow"): rounds,
+        ("write_own_file", str(session.folder / "right"), "cow"): rounds,
+        ("write_own_memory", "[anon]", "zero-fill"): rounds}
+    assert {row["mapped_by"] for row in session.live().rows("maps", "--function", "write_own_*")} == {"map_pages"}
 
 
 def test_every_fault_has_a_mapping(answers):

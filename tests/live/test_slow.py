@@ -11,7 +11,8 @@ from support.waiting import read_line, wait_until
 
 N = 20
 DELAY_NS = 5_000_000
-answers = answers_fixture("causes_waits", {"slow-handler": N, "quick-handler": 200, "disk": N, "lock": 10, "cpu": 30})
+answers = answers_fixture("causes_waits", {"slow-handler": N, "quick-handler": 200, "protecting-handler": 10,
+                                           "disk": N, "lock": 10, "cpu": 30})
 
 
 def test_a_handler_that_takes_5_ms(answers):
@@ -34,6 +35,12 @@ def test_every_fault_that_a_handler_served(answers):
     assert found == {("read_from_quick_handler", "userfaultfd"): (200, 200 * PAGE),
                      ("read_from_slow_handler", "userfaultfd"): (N, N * PAGE),
                      ("read_shared_from_handler", "userfaultfd"): (shared, shared * PAGE)}
+
+
+def test_a_handler_that_protects_pages(answers):
+    rows = answers.rows("report", "--by", "cause,kind", "--function", "write_protected_page")
+    assert (rows[0]["cause"], rows[0]["kind"], rows[0]["bytes"]) == ("userfaultfd", "wrprotect", 0)
+    assert sum(row["count"] for row in rows) == 10 and {row["cause"] for row in rows} <= {"userfaultfd", "unknown"}
 
 
 def test_a_read_from_disk_names_its_file_and_offset(answers):
@@ -59,7 +66,7 @@ def test_a_fault_that_lost_its_cpu(answers):
 
 def test_the_table_and_the_limit(answers):
     assert len(answers.rows("slow", "-n", 3)) == 3
-    table = answers.text("slow", "--cause", "userfaultfd", "--stacks", "-n", 1)
+    table = answers.text("slow", "--function", "read_from_slow_handler", "--stacks", "-n", 1)
     assert "userfaultfd" in table and "read_through_handler" in table
 
 

@@ -2,6 +2,8 @@
 #include "causes.h"
 
 #include <alloca.h>
+#include <pthread.h>
+#include <sys/shm.h>
 
 WRITER(write_pages)
 READER(read_pages)
@@ -138,6 +140,52 @@ static void write_data(size_t count)
     step("%p", (void *)initialised);
 }
 
+WRITER(write_own_file)
+WRITER(write_own_memory)
+
+struct racer {
+    int fd;
+    size_t rounds;
+    pthread_t thread;
+};
+
+static void *map_touch_unmap(void *argument)
+{
+    const struct racer *racer = argument;
+
+    for (size_t i = 0; i < racer->rounds; i++) {
+        char *page = map_pages(1, READ_WRITE, racer->fd < 0 ? ANONYMOUS : MAP_PRIVATE, racer->fd);
+
+        (racer->fd < 0 ? write_own_memory : write_own_file)(page, 1);
+        MUST(munmap(page, PAGE) == 0);
+    }
+    return NULL;
+}
+
+/* Threads that keep taking over each other's addresses. */
+static void race(size_t count)
+{
+    struct racer racers[] = {
+        {make_file("left", 1), count, 0}, {make_file("right", 1), count, 0}, {-1, count, 0}};
+
+    for (int i = 0; i < 3; i++)
+        MUST(pthread_create(&racers[i].thread, NULL, map_touch_unmap, &racers[i]) == 0);
+    for (int i = 0; i < 3; i++)
+        pthread_join(racers[i].thread, NULL);
+}
+
+WRITER(write_segment)
+
+static void attach_segment(size_t count)
+{
+    int id = shmget(IPC_PRIVATE, count * PAGE, 0600);
+    char *pages = shmat(id, NULL, 0);
+
+    MUST(shmctl(id, IPC_RMID, NULL) == 0 && pages != MAP_FAILED);
+    write_segment(pages, count);
+    MUST(shmdt(pages) == 0);
+}
+
 WRITER(write_first_time)
 WRITER(write_after_madvise)
 WRITER(write_after_munmap)
@@ -206,6 +254,7 @@ int main(int argc, char **argv)
         {"inherit", inherit}, {"libc", share_with_libc},
         {"scatter", scatter}, {"data", write_data},
         {"refault", refault}, {"untouched", discard_untouched},
+        {"race", race},       {"segment", attach_segment},
         {NULL, NULL},
     };
 

@@ -23,6 +23,15 @@ struct handler {
     size_t count;
 };
 
+static int open_handler(const char *pages, size_t count, unsigned mode)
+{
+    int fd = (int)syscall(SYS_userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY);
+
+    MUST(ioctl(fd, UFFDIO_API, &(struct uffdio_api){.api = UFFD_API}) == 0);
+    MUST(ioctl(fd, UFFDIO_REGISTER, &(struct uffdio_register){{(size_t)pages, count * PAGE}, mode, 0}) == 0);
+    return fd;
+}
+
 static void *serve_pages(void *argument)
 {
     static _Alignas(PAGE) char contents[PAGE];
@@ -43,12 +52,9 @@ static void *serve_pages(void *argument)
 static void read_through_handler(void (*reader)(const volatile char *, size_t), char *pages,
                                  struct handler handler)
 {
-    struct uffdio_register range = {{(size_t)pages, handler.count * PAGE}, UFFDIO_REGISTER_MODE_MISSING, 0};
     pthread_t thread;
 
-    handler.fd = (int)syscall(SYS_userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY);
-    MUST(ioctl(handler.fd, UFFDIO_API, &(struct uffdio_api){.api = UFFD_API}) == 0);
-    MUST(ioctl(handler.fd, UFFDIO_REGISTER, &range) == 0);
+    handler.fd = open_handler(pages, handler.count, UFFDIO_REGISTER_MODE_MISSING);
     MUST(pthread_create(&thread, NULL, serve_pages, &handler) == 0);
     reader(pages, handler.count);
     pthread_join(thread, NULL);
@@ -71,6 +77,37 @@ static void quick_handler(size_t count)
     read_through_handler(read_shared_from_handler,
                          map_pages(count, READ_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1),
                          (struct handler){.count = count});
+}
+
+WRITER(write_protected_page)
+
+static void *lift_protection(void *argument)
+{
+    const struct handler *handler = argument;
+    struct uffd_msg message;
+
+    for (size_t i = 0; i < handler->count; i++) {
+        MUST(read(handler->fd, &message, sizeof(message)) == sizeof(message));
+        usleep(handler->delay);
+        struct uffdio_writeprotect lift = {{message.arg.pagefault.address & ~(PAGE - 1), PAGE}, 0};
+        MUST(ioctl(handler->fd, UFFDIO_WRITEPROTECT, &lift) == 0);
+    }
+    return NULL;
+}
+
+static void protecting_handler(size_t count)
+{
+    char *pages = fresh_pages(count);
+    struct handler handler = {open_handler(pages, count, UFFDIO_REGISTER_MODE_WP), HANDLER_DELAY_US, count};
+    struct uffdio_writeprotect protect = {{(size_t)pages, count * PAGE}, UFFDIO_WRITEPROTECT_MODE_WP};
+    pthread_t thread;
+
+    prepare(pages, count);
+    MUST(ioctl(handler.fd, UFFDIO_WRITEPROTECT, &protect) == 0);
+    MUST(pthread_create(&thread, NULL, lift_protection, &handler) == 0);
+    write_protected_page(pages, count);
+    pthread_join(thread, NULL);
+    close(handler.fd);
 }
 
 READER(read_from_disk)
@@ -208,6 +245,18 @@ static void fragments(size_t count)
     MUST(syscall(SYS_set_mempolicy, MPOL_DEFAULT, NULL, 0) == 0);
 }
 
+WRITER(write_pool_page)
+
+/* Needs COUNT pages in the hugetlb pool. */
+static void pool(size_t count)
+{
+    char *pages = map_pages(count * HUGE_PAGE / PAGE, READ_WRITE, ANONYMOUS | MAP_HUGETLB, -1);
+
+    for (size_t i = 0; i < count; i++)
+        write_pool_page(pages + i * HUGE_PAGE, 1);
+    MUST(munmap(pages, count * HUGE_PAGE) == 0);
+}
+
 WRITER(write_scanned_pages)
 
 /* Needs NUMA balancing, and goes on until that has made COUNT pages fault again. */
@@ -231,6 +280,7 @@ int main(int argc, char **argv)
     static const struct scenario scenarios[] = {
         {"slow-handler", slow_handler},
         {"quick-handler", quick_handler},
+        {"protecting-handler", protecting_handler},
         {"disk", disk},
         {"lock", mapping_lock},
         {"cpu", busy_cpu},
@@ -239,6 +289,7 @@ int main(int argc, char **argv)
         {"dirty", dirty},
         {"fragments", fragments},
         {"numa", numa},
+        {"pool", pool},
         {NULL, NULL},
     };
 
