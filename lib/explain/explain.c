@@ -105,9 +105,12 @@ static void add_verdict(json_t *answer, const struct study *study)
             human_duration(rest_ns).text, percent);
     else if (!all.lost_ns)
         answer_add_note(answer, "no timed faults match, so there is nothing to explain");
-    else if (!all.found_ns)
+    else if (!all.found_ns && percent < 100 * LEAST_SHARE)
         answer_add_note(answer, "the cost of faults is negligible: %s, or %.2f%% of %s of process time",
                         human_duration(rest_ns).text, percent, human_duration(all.cpu_ns).text);
+    else if (!all.found_ns)
+        answer_add_note(answer, "the cost of faults is negligible: only %s in all",
+                        human_duration(rest_ns).text);
 }
 
 static void add_caveats(json_t *answer, const struct study *study)
@@ -142,7 +145,11 @@ int explain_to_json(struct profile *profile, const struct query *query, json_t *
     if (!has_causes(profile))
         return -ENODATA;
 
-    int r = answer_new(profile, query, COLUMNS, &answer) ?: study_gather(&study) ?: add_rows(answer, &study);
+    int r = answer_new(profile, query, COLUMNS, &answer);
+    if (r >= 0)
+        r = study_gather(&study);
+    if (r >= 0)
+        r = add_rows(answer, &study);
     if (r < 0)
         return r;
     add_verdict(answer, &study);

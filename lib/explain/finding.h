@@ -7,6 +7,7 @@
 #include "query/filter.h"
 
 #define PHASE_SLOTS 12
+#define LEAST_SHARE 0.02 /* of a process's time, for a finding */
 
 enum finding_id {
     FINDING_NONE,
@@ -98,7 +99,7 @@ struct study {
     const struct query *query;
     struct filter *filter;
     struct subject *subjects; /* by process */
-    uint8_t *releasers;       /* by release: enum releaser */
+    uint8_t *releasers;       /* by release: enum releaser plus one, once known */
     struct table *findings;
     uint64_t folded_faults;
 };

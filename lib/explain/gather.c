@@ -64,13 +64,22 @@ static bool is_studied(const struct study *study, const struct fault_row *fault)
     return fault->count && !(fault->flags & FAULT_UNTRACED) && filter_fault(study->filter, fault);
 }
 
+/* Reading a stack is slow, and most releases are followed by no fault. */
+static enum releaser releaser_behind(const struct study *study, const struct fault_row *fault)
+{
+    uint8_t *known = &study->releasers[fault->release];
+
+    *known = *known ?: releaser_of(study->profile, profile_release(study->profile, fault->release)) + 1;
+    return *known - 1;
+}
+
 static struct finding key_of(const struct study *study, const struct fault_row *fault)
 {
     enum finding_id id = classify(fault);
 
     return (struct finding){.process = process_of(study, fault),
                             .id = id,
-                            .releaser = id == FINDING_CHURN ? study->releasers[fault->release] : 0};
+                            .releaser = id == FINDING_CHURN ? releaser_behind(study, fault) : 0};
 }
 
 static int count_samples(struct study *study, struct table *samples)
@@ -204,8 +213,6 @@ int study_gather(struct study *study)
     study->releasers = calloc(profile_count(profile, TABLE_RELEASES) + 1, sizeof(*study->releasers));
     if (!finding_of_fault || !study->subjects || !study->releasers)
         return -ENOMEM;
-    PROFILE_FOREACH (profile, TABLE_RELEASES, id)
-        study->releasers[id] = releaser_of(profile, profile_release(profile, id));
     PROFILE_FOREACH (profile, TABLE_PROCESSES, id)
         subject_start(&study->subjects[id], study, id);
 

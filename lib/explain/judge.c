@@ -3,7 +3,6 @@
 #include "finding.h"
 
 #define LEAST_LOST_NS (3 * MILLISECOND)
-#define LEAST_SHARE 0.02
 #define LEAST_SHARE_OF_WALL_TIME 0.0001 /* An idle process's few faults are much of its CPU time. */
 #define WARM_UP_SLOTS (PHASE_SLOTS / 3)
 #define WARM_UP_SHARE 0.9
@@ -34,8 +33,8 @@ void subject_start(struct subject *subject, const struct study *study, uint32_t 
     life.last_ns = MIN(life.last_ns, row->exited_ns ?: INT64_MAX);
     query_window(study->query, row->started_ns, &window.first_ns, &window.last_ns);
     subject->watched = (struct span){MAX(life.first_ns, window.first_ns), MIN(life.last_ns, window.last_ns)};
-    subject->start_seen = span_ns((struct span){row->started_ns, subject->watched.first_ns}) <=
-                          span_ns(subject->watched) / WARM_UP_SLOTS;
+    subject->start_seen =
+        span_ns((struct span){row->started_ns, subject->watched.first_ns}) <= span_ns(subject->watched) / 2;
     subject->cpu_ns = (double)usage->cpu_ns;
     subject->cpu_is_estimate = !usage->cpu_ns;
     /* CPU time is kept only as a total. */

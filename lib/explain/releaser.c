@@ -6,6 +6,7 @@
 #include <fnmatch.h>
 
 #define FRAMES_TO_READ 48
+#define GLIBC "@(libc.so.6|libc-2.*)"
 
 /* The first pattern that matches any frame wins. NULL matches everything. */
 static const struct signature {
@@ -27,7 +28,7 @@ static const struct signature {
     {"@(?(__)malloc_trim|mtrim)", NULL, RELEASER_MALLOC_TRIM},
     {"@(_int_free*|_int_realloc|systrim*|heap_trim|munmap_chunk|mremap_chunk|?(__GI_)__libc_free)", NULL,
      RELEASER_GLIBC},
-    {"?(__libc_)@(free|cfree|realloc)", "@(libc.so.6|libc-2.*)", RELEASER_GLIBC},
+    {"?(__libc_)@(free|cfree|realloc)", GLIBC, RELEASER_GLIBC},
 };
 
 static bool matches(const char *pattern, const char *text)
@@ -58,6 +59,21 @@ static enum releaser loaded_allocator(const struct profile *profile, uint32_t pr
     return RELEASER_UNKNOWN;
 }
 
+/* Where free() ends in a tail call, a stripped glibc shows only nameless frames above the system call. */
+static bool calls_nameless_glibc(struct profile *profile, uint32_t stack)
+{
+    struct frame_walk walk = frame_walk_start(profile, profile_stack(profile, stack)->caller, 0);
+    struct shown_frame frame;
+    bool nameless = false;
+
+    while (frame_walk_next(&walk, &frame)) {
+        if (!matches(GLIBC, path_basename(profile_text(profile, frame.object) ?: "")))
+            return nameless;
+        nameless = strstr(profile_text(profile, frame.function) ?: "", "+0x");
+    }
+    return false;
+}
+
 enum releaser releaser_of(struct profile *profile, const struct release_row *release)
 {
     struct frame_walk walk = frame_walk_start(profile, release->stack, 0);
@@ -68,7 +84,9 @@ enum releaser releaser_of(struct profile *profile, const struct release_row *rel
         best = match_frame(profile, &frame, best);
     if (best < ARRAY_SIZE(signatures))
         return signatures[best].releaser;
-    /* Hardly anything but malloc moves the heap's end, and a tail call can hide free(). */
+    if (calls_nameless_glibc(profile, release->stack))
+        return RELEASER_GLIBC;
+    /* Hardly anything but malloc moves the heap's end. */
     if (release->call == RELEASE_BRK || !profile_stack(profile, release->stack)->caller)
         return loaded_allocator(profile, release->process);
     return RELEASER_PROGRAM;

@@ -1,19 +1,31 @@
 /* A finding as a row of the answer. */
+#include "base/clock.h"
 #include "finding.h"
 #include "model/words.h"
 #include "query/frames.h"
 #include "query/values.h"
 
+#define NOTABLE_FAULT_NS MILLISECOND
+#define NEARLY_ALL 0.9
+
 static const char *const phase_words[] = {
     [PHASE_WARM_UP] = "warm-up", [PHASE_STEADY] = "steady", [PHASE_BURST] = "burst"};
+
+static void describe_spread(struct diagnosis *d)
+{
+    const struct finding *finding = d->finding;
+
+    if (finding->slowest_ns >= NOTABLE_FAULT_NS)
+        buffer_printf(&d->summary, " One fault took %s.", human_duration((double)finding->slowest_ns).text);
+    if (finding->site.time_ns < finding->lost_ns * NEARLY_ALL)
+        buffer_printf(&d->summary, " The costliest stack has %.0f%% of the time.",
+                      100 * finding->site.time_ns / finding->lost_ns);
+}
 
 static void describe_phase(struct diagnosis *d, const struct subject *subject, enum phase phase)
 {
     struct word watched = human_duration(span_ns(subject->watched));
 
-    if (d->finding->slowest_ns)
-        buffer_printf(&d->summary, " The slowest fault kept took %s.",
-                      human_duration((double)d->finding->slowest_ns).text);
     if (phase == PHASE_WARM_UP)
         buffer_printf(&d->summary,
                       " This is warm-up: it died down early in the %s watched, and matters only "
@@ -41,6 +53,7 @@ static int set_words(json_t *row, const struct study *study, const struct findin
     enum phase phase = finding_phase(finding, subject);
 
     rule_of(finding->id)->diagnose(&d);
+    describe_spread(&d);
     describe_phase(&d, subject, phase);
     if (d.settings.size) /* Last, so that no punctuation follows them. */
         buffer_printf(&d.advice, " Use: %s", d.settings.data);

@@ -201,7 +201,7 @@ const struct rule *rule_of(enum finding_id id)
     static const struct rule rules[FINDING_COUNT] = {
         [FINDING_CHURN] = {"allocator-churn", 100, false, diagnose_churn},
         [FINDING_FORK_COW] = {"fork-cow", 500, false, diagnose_fork_cow},
-        [FINDING_FIRST_TOUCH] = {"first-touch", 2000, true, diagnose_first_touch},
+        [FINDING_FIRST_TOUCH] = {"first-touch", 4000, true, diagnose_first_touch},
         [FINDING_COLD_FILE] = {"cold-file", 8, true, diagnose_cold_file},
         [FINDING_THRASHING] = {"thrashing", 8, false, diagnose_thrashing},
         [FINDING_SWAP] = {"swap", 8, false, diagnose_swap},

@@ -44,6 +44,7 @@ def test_first_touch_and_both_of_its_fixes(faultctl, profile):
 
 
 def test_the_printed_setting_gives_malloc_huge_pages(faultctl, profile):
+    """The first run opts out of huge pages, which a machine set to `always` would give it unasked."""
     snapshot = profile("small", 64)
     before, settings = all_faults(faultctl, snapshot), printed_settings(faultctl.text("explain", snapshot))
     after = all_faults(faultctl, profile("malloc", 64, env=settings))
@@ -64,7 +65,7 @@ def test_fork_cow(faultctl, profile):
 
 def test_the_daemon_and_its_snapshot_rank_alike(start_daemon, cgroup, run_dir):
     daemon = start_daemon(cgroup=cgroup)
-    cgroup.run("explain_growth", "small", 16)
+    cgroup.run("explain_growth", "small", 32)
     cgroup.run("explain_churn", "mmap", 1024, 1, 100)
     daemon.ctl.run("snapshot", "-o", run_dir / "saved")
     options = "--cause", "zero-fill", "--function", "fill_*"

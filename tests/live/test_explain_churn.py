@@ -101,6 +101,14 @@ def test_a_statically_linked_allocator(explain, run_dir, link, environment, allo
     assert_advice_works(row, table, [binary, "malloc", 1024, 8, ROUNDS], environment)
 
 
+def test_glibc_without_its_debug_symbols(faultctl, run_dir):
+    hide = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /usr/lib/debug && exec "$@"', "sh"]
+    snapshot = faultctl.profile(run_dir, CHURN, "malloc", 40960, 1, 3, prefix=hide)
+    row = finding(faultctl.rows("explain", snapshot, prefix=hide), "allocator-churn")
+    assert "munmap_chunk" not in [frame["function"] for frame in row["released_by"]]
+    assert row["allocator"] == "glibc" and "MALLOC_MMAP_MAX_=0" in row["settings"]
+
+
 def test_go(explain, run_dir):
     binary = run_dir / "explain_churn"
     subprocess.run(["go", "build", "-o", binary, SOURCE.with_suffix(".go")], check=True, timeout=TIMEOUT,
