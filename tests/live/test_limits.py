@@ -6,7 +6,7 @@ import pytest
 
 from support import paths
 
-SMALLEST_RING = ["--ring-size", "4K"]
+SMALLEST_RING = ["--ring-size", "64K"]
 
 
 @pytest.mark.also_vm

@@ -67,7 +67,7 @@ def test_pid_leaves_out_the_parent_and_siblings(start_workload, start_daemon):
 
 def test_exec_starts_new_rows_for_the_same_pid(watch, tmp_path):
     second = shutil.copy(TOUCH, tmp_path / "second")
-    shell, daemon = watch(*script(f'"$0" 3 </dev/null >/dev/null; exec {second} 19'))
+    shell, daemon = watch(*script(f'("$0" 3 </dev/null >/dev/null; true); exec {second} 19'))
     shell.step()
     shell.step()
 

@@ -125,12 +125,16 @@ SITE static void crash(volatile char *pages)
 }
 
 #ifdef __x86_64__
-/* Neither has unwind data. The first keeps a frame pointer, as JIT code does; the second leaves no trail. */
+/*
+ * Neither has unwind data, and adding a register to the stack pointer keeps anyone from tracing them to their
+ * return. The first keeps a frame pointer, as JIT code does; the second leaves no trail.
+ */
 void with_frame_pointer(void (*callee)(void));
 void without_trail(void (*callee)(void));
 #define BARE_FUNCTION(name, set_frame_pointer) \
     __asm__(".pushsection .text\n.type " #name ", @function\n" #name ":\npush %rbp\n" set_frame_pointer \
-            "\ncall *%rdi\npop %rbp\nret\n.size " #name ", . - " #name "\n.popsection")
+            "\ncall *%rdi\nxor %eax, %eax\nadd %rax, %rsp\npop %rbp\nret\n.size " #name ", . - " #name \
+            "\n.popsection")
 BARE_FUNCTION(with_frame_pointer, "mov %rsp, %rbp");
 BARE_FUNCTION(without_trail, "mov $0x1234, %ebp");
 #endif
