@@ -261,6 +261,12 @@ enum fault_flag {
     FAULT_REREAD = 8,      /* it read a file page that an earlier fault had brought in */
     FAULT_AFTER_FORK = 16, /* it copied a page that fork had shared */
     FAULT_UNTRACED = 32,   /* taken by the kernel on the process's behalf: in totals.untraced, not in rows */
+    /*
+     * The budget skipped these faults' detail. Their count, time of day, thread, frame, mapping, release, kind
+     * and mode are exact, and none was major. Their stack, cause, wait, latency, time_ns, bytes and other flags
+     * are those of a sample from the same site, or unknown if there was none.
+     */
+    FAULT_ESTIMATED = 64,
 };
 
 /* Faults that are alike in every way below and fell into one time bucket. */

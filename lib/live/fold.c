@@ -101,7 +101,7 @@ static void fold_fault(const struct pass *pass, struct fault_row *fault)
     coarsen(pass, &fault->bucket_ns);
     if (!is_cold(pass, fault, 2) && !site_is_cold)
         return;
-    fault->flags = FAULT_OTHER | (fault->flags & (FAULT_HUGE | FAULT_UNTRACED));
+    fault->flags = FAULT_OTHER | (fault->flags & (FAULT_HUGE | FAULT_UNTRACED | FAULT_ESTIMATED));
     fault->stack = fault->release = fault->release_gap_ns = 0;
     if (site_is_cold) {
         fault->frame = fault->mapping = 0;
