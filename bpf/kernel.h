@@ -23,6 +23,8 @@
 #define VM_HUGETLB 0x400000
 #define VM_UFFD_MINOR (3ULL << 37 | 1ULL << 41) /* its bit has moved */
 
+#define MMF_DUMPABLE_MASK 0x3
+
 #define PF_KTHREAD 0x200000
 #define USER32_CS 0x23
 
@@ -72,6 +74,12 @@ struct mm_struct {
     unsigned long start_brk, brk, start_stack, numa_scan_offset;
     int numa_scan_seq;
     mm_context_t context;
+    unsigned long flags;
+};
+struct mm_struct___6_18 {
+    struct {
+        unsigned long __mm_flags[1];
+    } flags;
 };
 
 struct timespec64 {
@@ -181,8 +189,20 @@ struct pid {
     unsigned int level;
     struct upid numbers[1];
 };
+struct user_namespace {
+    int level;
+};
 struct cred {
-    kuid_t uid;
+    kuid_t uid, euid, suid, gid, egid, sgid;
+    struct {
+        __u64 bits;
+    } cap_permitted;
+    struct user_namespace *user_ns;
+};
+struct task_exec_state {
+    enum task_dumpable {
+        TASK_DUMPABLE_OWNER = 1
+    } dumpable;
 };
 struct signal_struct {
     atomic_t live;
@@ -207,11 +227,16 @@ struct task_struct {
     struct task_struct *group_leader, *real_parent;
     struct pid *thread_pid;
     const struct cred *real_cred;
+    struct task_exec_state *exec_state;
     struct fs_struct *fs;
     struct css_set *cgroups;
     struct signal_struct *signal;
     struct sched_entity se;
     struct thread_struct thread;
+};
+
+struct task_struct___6_18 {
+    struct mm_struct___6_18 *mm;
 };
 
 struct bpf_iter__task {

@@ -1,6 +1,7 @@
 /* Which threads are watched, what we remember of each, and how the daemon gets to know them. */
 #pragma once
 
+#include "owner.h"
 #include "rings.h"
 #include "scratch.h"
 
@@ -46,6 +47,7 @@ struct thread {
     __u64 exec_id;
     __u64 name[2];
     __u64 cgroup_id;
+    __u64 owner_stamp;
     __u64 memory_limit_pages;
     __u64 minor_faults; /* as far as they are accounted for */
     __u64 major_faults;
@@ -147,7 +149,7 @@ static __always_inline bool thread_is_announced(const struct thread *thread, str
 {
     return thread->announced && thread->exec_id == task->self_exec_id &&
            thread->name[0] == name_word(task, 0) && thread->name[1] == name_word(task, 1) &&
-           thread->cgroup_id == task->cgroups->dfl_cgrp->kn->id;
+           thread->cgroup_id == task->cgroups->dfl_cgrp->kn->id && thread->owner_stamp == owner_stamp(task);
 }
 
 static __always_inline struct upid *upid_at(struct pid *pid, __u32 level)
@@ -255,7 +257,7 @@ __noinline int thread_send(struct thread *thread, const struct announcement *wha
     record->memory_limit_pages = memory_limit_of(what->task);
     record->pid = BPF_CORE_READ(task, tgid);
     record->forked_by = what->forked_by;
-    record->uid = BPF_CORE_READ(task, real_cred, uid.val);
+    thread->owner_stamp = describe_owner(record, task);
     bpf_core_read(record->comm, sizeof(record->comm), &leader->comm);
     bpf_core_read(record->name, sizeof(record->name), &task->comm);
     describe_ids(record, task);

@@ -131,6 +131,8 @@ struct namespace_ids {
 #define THREAD_INHERITS_MAPPINGS 0x1
 #define THREAD_PROCESS_IS_NEW 0x2 /* its fork or exec was seen */
 #define THREAD_HAS_SIBLINGS 0x4
+#define THREAD_IS_PROTECTED 0x8   /* setuid, setgid, with capabilities, or not dumpable */
+#define THREAD_HAS_NO_MEMORY 0x10 /* it is exiting, so whether it was dumpable is not known */
 
 /* Precedes a thread's other records, and comes again when any of it changes. The cgroup's path follows. */
 struct thread_record {

@@ -110,6 +110,8 @@ static uint32_t put_process_row(struct recorder *recorder, const struct thread_r
         .pid = visible_ids(recorder, record).pid,
         .parent = forker ? forker->process->row : 0,
         .pid_aliases = profile_string(recorder->profile, aliases),
+        .uid_plus_one = record->uid + 1,
+        .protected = (record->head.flags & THREAD_HAS_NO_MEMORY) != 0,
     };
 
     return profile_put_process(recorder->profile, &row);
@@ -167,7 +169,10 @@ static void update_process(struct recorder *recorder, struct process *process,
     if (!process->row)
         return;
     rename_process(recorder, process, record->comm);
-    profile_process(recorder->profile, process->row)->uid_plus_one = record->uid + 1;
+
+    struct process_row *row = profile_process(recorder->profile, process->row);
+    row->protected |= record->head.flags & THREAD_IS_PROTECTED || row->uid_plus_one != record->uid + 1;
+    row->uid_plus_one = record->uid + 1;
     if (record->memory_limit_pages < NO_MEMORY_LIMIT_PAGES)
         profile_put_usage(
             recorder->profile,

@@ -101,6 +101,7 @@ struct process_row {
     text_id pid_aliases; /* "NAMESPACE:PID ..." in the daemon; not stored */
     text_id allocator;   /* "glibc", "jemalloc", "tcmalloc" or "go", where its mappings show it */
     uint32_t uid_plus_one;
+    uint8_t protected; /* it has had rights or secrets beyond its user's, who therefore may not see it */
 };
 
 /* A thread, under one name and in one cgroup. */
@@ -262,9 +263,9 @@ enum fault_flag {
     FAULT_AFTER_FORK = 16, /* it copied a page that fork had shared */
     FAULT_UNTRACED = 32,   /* taken by the kernel on the process's behalf: in totals.untraced, not in rows */
     /*
-     * The budget skipped these faults' detail. Their count, time of day, thread, frame, mapping, release, kind
-     * and mode are exact, and none was major. Their stack, cause, wait, latency, time_ns, bytes and other flags
-     * are those of a sample from the same site, or unknown if there was none.
+     * The budget skipped these faults' detail. Their count, time of day, thread, frame, mapping, release,
+     * kind and mode are exact, and none was major. Their stack, cause, wait, latency, time_ns, bytes and
+     * other flags are those of a sample from the same site, or unknown if there was none.
      */
     FAULT_ESTIMATED = 64,
 };

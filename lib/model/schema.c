@@ -57,6 +57,7 @@ static const struct column process_columns[] = {
     COLUMN(NULL, pid_aliases, TEXT, LATEST, 0),
     TEXT(allocator, LATEST),
     NUMBER(uid_plus_one, LATEST),
+    NUMBER(protected, MAX),
 };
 #undef ROW
 
