@@ -1,8 +1,17 @@
-/* faultd's command line. */
+/* faultd's options, from its command line and its configuration file. options/table.c declares each. */
 #pragma once
 
 #include "base/error.h"
 #include "model/rows.h"
+
+enum task {
+    TASK_RUN,
+    TASK_CHECK,
+    TASK_CHECK_CONFIG,
+    TASK_PRINT_CONFIG,
+    TASK_HELP,
+    TASK_VERSION,
+};
 
 struct options {
     const char *socket;
@@ -16,7 +25,19 @@ struct options {
     uint64_t ring_size;
     uint64_t max_memory;
     int supervisor_fd; /* -1 for none */
+
+    enum task task;
+    const char *config; /* NULL if no file was read */
+    char **arguments;   /* as main() got them, for a reload */
+    char *found_config; /* owned, like config_text, into which the texts above may point */
+    char *config_text;
 };
 
-/* Returns 1 if it has printed the help or the version, and -EINVAL for a wrong call. */
-int options_parse(int argc, char **argv, struct options *out, struct error *error);
+/* The command line overrides the file. Returns -EINVAL for a wrong call or a wrong file. */
+int options_load(char **arguments, struct options *out, struct error *error);
+void options_release(struct options *options);
+#define AUTO_OPTIONS __attribute__((cleanup(options_release)))
+
+/* Print to standard output. */
+void options_print_help(void);
+void options_print_config(void);

@@ -1,0 +1,96 @@
+#include "options/table.h"
+
+#include "wire/connection.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/sysinfo.h>
+
+#define MEGABYTE (UINT64_C(1) << 20)
+#define DEFAULT_MAX_MEMORY (32 * MEGABYTE)
+#define LARGEST_DEFAULT_RING (8 * MEGABYTE)
+#define DEFAULT_RING_TOTAL (64 * MEGABYTE)
+
+#define FIELD(option_type, field) \
+    .type = (option_type), .offset = offsetof(struct options, field), \
+    .size = sizeof(((struct options *)NULL)->field)
+#define TASK(task) .type = OPTION_TASK, .least = (task)
+
+/* clang-format off */
+const struct option_entry option_table[] = {
+    {"socket", FIELD(OPTION_TEXT, socket), NEEDS_RESTART, "PATH", .least = 1, .expected = "a path",
+     .help = "listen here, unless systemd passes a socket (default: $FAULTD_SOCKET, else "
+             "/run/faultd/faultd.sock)",
+     .example = "/run/faultd/faultd.sock"},
+    {"pid", 'p', FIELD(OPTION_NUMBER, pid), COMMAND_LINE_ONLY, "PID", 1, INT32_MAX, "a process ID",
+     .help = "watch only this process and its descendants"},
+    {"from-exec", FIELD(OPTION_FLAG, from_exec),
+     .help = "with --pid: start counting at its next exec"},
+    {"cgroup", FIELD(OPTION_TEXT, cgroup), NEEDS_RESTART, "CGROUP", .least = 1, .expected = "a cgroup's path",
+     .help = "watch only this cgroup v2 subtree (default: the whole host)",
+     .example = "/"},
+    {"capture", FIELD(OPTION_CAPTURE, capture), NEEDS_RESTART, "LEVEL", .expected = "sites, timing or stacks",
+     .help = "sites, timing or stacks (default: the richest that works)",
+     .example = "stacks"},
+    {"budget", FIELD(OPTION_PERCENT, budget_percent), RELOADS, "PERCENT",
+     .expected = "a percentage from 0 to 100",
+     .help = "the share of a watched CPU that timing and stacks may cost before they are sampled; 0 never "
+             "samples (default: 1)",
+     .example = "1"},
+    {"ring-size", FIELD(OPTION_SIZE, ring_size), NEEDS_RESTART, "SIZE", 4096, 1024 * MEGABYTE,
+     "a size from 64K to 1G",
+     .help = "each CPU's ring buffer, 64K to 1G (default: 8M, less above 8 CPUs)",
+     .example = "8M"},
+    {"max-memory", FIELD(OPTION_SIZE, max_memory), NEEDS_RESTART, "SIZE", MEGABYTE, INT64_MAX,
+     "a size of at least 1M",
+     .help = "fold cold rows to stay under this, at least 1M (default: 32M)",
+     .example = "32M"},
+    {"no-kvm", FIELD(OPTION_FLAG, no_kvm), NEEDS_RESTART,
+     .help = "leave the kvm module alone",
+     .example = "no"},
+    {"config", FIELD(OPTION_TEXT, config), COMMAND_LINE_ONLY, "FILE", .least = 1, .expected = "a path",
+     .help = "read settings from FILE, and again on SIGHUP (default: faultd.conf in "
+             "$CONFIGURATION_DIRECTORY, if it is there)"},
+    {"supervisor-fd", FIELD(OPTION_NUMBER, supervisor_fd), COMMAND_LINE_ONLY, "N", 0, INT32_MAX,
+     "an open descriptor",
+     .help = "write \"ready\" to this socket, and exit when it closes"},
+    {"check-config", TASK(TASK_CHECK_CONFIG), .help = "check the options and the configuration file, and exit"},
+    {"print-config", TASK(TASK_PRINT_CONFIG), .help = "print a configuration file that explains every setting"},
+    {"help", 'h', TASK(TASK_HELP), .help = "show this help"},
+    {"version", 'V', TASK(TASK_VERSION), .help = "show the version"},
+    {0},
+};
+/* clang-format on */
+
+static uint64_t default_ring_size(void)
+{
+    uint64_t size = LARGEST_DEFAULT_RING;
+
+    while (size > MEGABYTE && size * get_nprocs_conf() > DEFAULT_RING_TOTAL)
+        size /= 2;
+    return size;
+}
+
+struct options options_defaults(void)
+{
+    return (struct options){
+        .socket = connection_socket_path(NULL),
+        .capture = CAPTURE_STACKS,
+        .budget_percent = 1,
+        .ring_size = default_ring_size(),
+        .max_memory = DEFAULT_MAX_MEMORY,
+        .supervisor_fd = -1,
+    };
+}
+
+int options_finish(struct options *options, struct error *error)
+{
+    if (options->from_exec && !options->pid)
+        return error_set(error, -EINVAL, "--from-exec needs --pid");
+    if (options->supervisor_fd >= 0 && fcntl(options->supervisor_fd, F_SETFD, FD_CLOEXEC) < 0)
+        return error_set(error, -EINVAL, "--supervisor-fd does not take '%d'; give an open descriptor",
+                         options->supervisor_fd);
+    /* The kernel wants a power of two. */
+    options->ring_size = UINT64_C(1) << (64 - __builtin_clzll(options->ring_size - 1));
+    return 0;
+}

@@ -1,0 +1,97 @@
+/* Reads, compares and copies an option's value by its type. */
+#include "options/table.h"
+
+#include "base/parse.h"
+#include "model/words.h"
+
+#include <errno.h>
+#include <strings.h>
+
+static void *field_of(const struct option_entry *entry, const struct options *options)
+{
+    return (char *)options + entry->offset;
+}
+
+static int parse_flag(const char *text, bool *out)
+{
+    static const char *const words[] = {"no", "yes", "false", "true", "off", "on", "0", "1"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+        if (strcasecmp(text, words[i]) == 0) {
+            *out = i % 2;
+            return 0;
+        }
+    return -EINVAL;
+}
+
+static int parse_percent(const char *text, double *out)
+{
+    char *end = NULL;
+    double percent = strtod(text, &end);
+
+    if (end == text || (*end && !streq(end + (*end == ' '), "%")) || !(percent >= 0 && percent <= 100))
+        return -EINVAL;
+    *out = percent;
+    return 0;
+}
+
+static int set_integer(const struct option_entry *entry, const char *text, void *field)
+{
+    uint64_t number = 0;
+    int r = entry->type == OPTION_SIZE       ? parse_size(text, &number)
+            : entry->type == OPTION_DURATION ? parse_duration(text, (int64_t *)&number)
+                                             : parse_unsigned(text, UINT32_MAX, &number);
+
+    if (r < 0 || number < entry->least || number > entry->most)
+        return -EINVAL;
+    if (entry->type == OPTION_NUMBER)
+        *(uint32_t *)field = number;
+    else
+        *(uint64_t *)field = number;
+    return 0;
+}
+
+int option_set(const struct option_entry *entry, const char *text, struct options *options)
+{
+    void *field = field_of(entry, options);
+
+    switch (entry->type) {
+    case OPTION_FLAG:
+        return parse_flag(text, field);
+    case OPTION_TEXT:
+        if (strlen(text) < entry->least)
+            return -EINVAL;
+        *(const char **)field = *text ? text : NULL;
+        return 0;
+    case OPTION_PERCENT:
+        return parse_percent(text, field);
+    case OPTION_CAPTURE:
+        if (word_value(capture_word, text) < 0)
+            return -EINVAL;
+        options->capture = word_value(capture_word, text);
+        options->capture_was_chosen = true;
+        return 0;
+    case OPTION_TASK:
+        options->task = MAX(options->task, (enum task)entry->least);
+        return 0;
+    default:
+        return set_integer(entry, text, field);
+    }
+}
+
+const char *option_expected(const struct option_entry *entry)
+{
+    return entry->type == OPTION_FLAG ? "yes or no" : entry->expected;
+}
+
+bool option_is_equal(const struct option_entry *entry, const struct options *a, const struct options *b)
+{
+    if (entry->type != OPTION_TEXT)
+        return memcmp(field_of(entry, a), field_of(entry, b), entry->size) == 0;
+    return streq(*(const char **)field_of(entry, a) ?: "", *(const char **)field_of(entry, b) ?: "");
+}
+
+void option_copy(const struct option_entry *entry, const struct options *from, struct options *to)
+{
+    memcpy(field_of(entry, to), field_of(entry, from), entry->size);
+}
