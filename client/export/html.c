@@ -28,7 +28,10 @@ EMBED(page_style, INCLUDE("report.css"));
 EMBED(page_script, INCLUDE("common.js") INCLUDE("summary.js") INCLUDE("flame.js") INCLUDE("charts.js")
                        INCLUDE("tables.js"));
 
-/* Five numbers for each node, depth first: depth, name, layer, own count and own time. */
+/*
+ * Five numbers for each node, depth first: depth, name, traits, own count and own time. The traits are its
+ * layer, plus 4 if its count is an estimate and 8 if its time is.
+ */
 static int append_flame(const struct export_job *job, struct buffer *out)
 {
     AUTO(flame_free) struct flame *flame = NULL;
@@ -46,9 +49,10 @@ static int append_flame(const struct export_job *job, struct buffer *out)
     buffer_printf(out, ",\"nodes\":[");
     for (size_t i = 0; i < flame_count(flame); i++) {
         const struct flame_node *node = flame_node(flame, i);
+        unsigned traits = node->layer | node->is_estimate[0] << 2 | node->is_estimate[1] << 3;
 
-        buffer_printf(out, "%s%u,%u,%u,%" PRIu64 ",%" PRIu64, i ? "," : "", node->depth, node->name,
-                      node->layer, node->self[0], node->self[1]);
+        buffer_printf(out, "%s%u,%u,%u,%" PRIu64 ",%" PRIu64, i ? "," : "", node->depth, node->name, traits,
+                      node->self[0], node->self[1]);
     }
     buffer_printf(out, "]}");
     return 0;

@@ -93,10 +93,11 @@ static void write_box(struct drawing *drawing, const struct flame_node *node, do
     text_append_printable(&drawing->text, flame_name(drawing->flame, node->name));
     fputs("<g><title>", out);
     write_escaped(out, drawing->text.data ?: "");
-    fprintf(out, " (%s%s, %.2f%%", amount(drawing, value).text,
-            drawing->job->weight == SORT_TIME ? "" : " faults", width * 100 / (WIDTH - 2 * MARGIN));
+    fprintf(out, " (%s%s%s, %.2f%%", node->is_estimate[drawing->differential] ? "~" : "",
+            amount(drawing, value).text, drawing->job->weight == SORT_TIME ? "" : " faults",
+            width * 100 / (WIDTH - 2 * MARGIN));
     if (drawing->differential)
-        fprintf(out, "; before: %s", amount(drawing, node->total[0]).text);
+        fprintf(out, "; before: %s%s", node->is_estimate[0] ? "~" : "", amount(drawing, node->total[0]).text);
     fprintf(out, ")</title><rect x=\"%.2f\" y=\"%zu\" width=\"%.2f\" height=\"%d\" rx=\"2\" fill=\"", x, y,
             width > 3 ? width - 0.7 : width, LINE_HEIGHT - 1);
     write_colour(drawing, node);
@@ -164,6 +165,7 @@ int svg_write(const struct export_job *job, const struct flame *flame, size_t se
     AUTO(json_decref) json_t *caveats = prose_caveats(job->summary);
     AUTO_FREE double *next_x = calloc(flame_count(flame) + 1, sizeof(*next_x)); /* by depth */
     size_t deepest = 0;
+    bool has_estimates = false;
 
     if (!next_x)
         return -ENOMEM;
@@ -171,10 +173,13 @@ int svg_write(const struct export_job *job, const struct flame *flame, size_t se
     for (size_t i = 0; i < flame_count(flame); i++) {
         if (!is_drawn(&drawing, flame_node(flame, i)))
             continue;
+        has_estimates |= flame_node(flame, i)->is_estimate[0] || flame_node(flame, i)->is_estimate[1];
         deepest = MAX(deepest, flame_node(flame, i)->depth);
         drawing.largest_change = MAX(drawing.largest_change, fabs(change_of(flame_node(flame, i))));
     }
     note_vanished(&drawing, caveats);
+    if (has_estimates)
+        json_array_append_new(caveats, json_string(ESTIMATE_LEGEND));
     drawing.top = TOTALS_BASELINE + json_array_size(caveats) * LINE_HEIGHT + MARGIN;
     drawing.bottom = drawing.top + (deepest + 1) * LINE_HEIGHT;
     write_heading(&drawing, caveats);

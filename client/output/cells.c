@@ -100,17 +100,6 @@ void value_append(struct buffer *out, json_t *value)
     }
 }
 
-static bool is_estimated(json_t *row, const char *field)
-{
-    size_t index;
-    json_t *name;
-
-    json_array_foreach (json_object_get(row, "estimated"), index, name)
-        if (streq(json_string_value(name) ?: "", field))
-            return true;
-    return false;
-}
-
 static void append_number(struct buffer *out, enum cell_type type, json_t *value)
 {
     double number = json_number_value(value);
@@ -147,7 +136,7 @@ void cell_append(struct buffer *out, const struct cell_style *style, json_t *row
     } else if (!has_field(row, style->field)) {
         buffer_printf(out, is_name && json_is_true(json_object_get(row, "other")) ? "(other)" : "-");
     } else if (json_is_number(value)) {
-        buffer_printf(out, is_estimated(row, style->field) ? "~" : "");
+        buffer_printf(out, "%s", estimate_mark(row, style->field));
         append_number(out, style->type, value);
     } else {
         value_append(out, value);

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "query/values.h"
 
-#include <jansson.h>
+#define ESTIMATE_LEGEND "~ marks an estimate"
 
 enum cell_type {
     CELL_PLAIN,
@@ -55,4 +56,14 @@ static inline bool has_field(json_t *object, const char *name)
     json_t *value = json_object_get(object, name);
 
     return value && !json_is_null(value);
+}
+
+static inline const char *estimate_mark(json_t *row, const char *field)
+{
+    return json_is_estimate(row, field) ? "~" : "";
+}
+
+static inline bool lists_estimates(json_t *row)
+{
+    return json_array_size(json_object_get(row, "estimated"));
 }

@@ -11,15 +11,17 @@
 static void append_change(struct buffer *out, json_t *totals, const char *measure)
 {
     uint64_t before = count_field(totals, "before"), after = count_field(totals, "after");
+    const char *before_mark = estimate_mark(totals, "before"), *after_mark = estimate_mark(totals, "after");
 
     if (streq(measure, "time_ns"))
-        buffer_printf(out, "%s in faults before, %s after", human_duration((double)before).text,
-                      human_duration((double)after).text);
+        buffer_printf(out, "%s%s in faults before, %s%s after", before_mark,
+                      human_duration((double)before).text, after_mark, human_duration((double)after).text);
     else
-        buffer_printf(out, "%s %sfaults before, %s after", human_count(before).text,
-                      streq(measure, "major") ? "major " : "", human_count(after).text);
+        buffer_printf(out, "%s%s %sfaults before, %s%s after", before_mark, human_count(before).text,
+                      streq(measure, "major") ? "major " : "", after_mark, human_count(after).text);
     if (before)
-        buffer_printf(out, " (%+.1f%%)", number_field(totals, "delta") * 100 / (double)before);
+        buffer_printf(out, " (%s%+.1f%%)", estimate_mark(totals, "delta"),
+                      number_field(totals, "delta") * 100 / (double)before);
 }
 
 void prose_append_totals(struct buffer *out, json_t *answer)
@@ -30,12 +32,15 @@ void prose_append_totals(struct buffer *out, json_t *answer)
         append_change(out, totals, text_field(answer, "measure") ?: "");
     if (!has_field(totals, "faults"))
         return;
-    buffer_printf(out, "%s ", human_count(count_field(totals, "faults")).text);
+    buffer_printf(out, "%s%s ", estimate_mark(totals, "faults"),
+                  human_count(count_field(totals, "faults")).text);
     text_append_printable(out, text_field(answer, "counts") ?: "faults");
     if (has_field(totals, "major"))
-        buffer_printf(out, ", %s major", human_count(count_field(totals, "major")).text);
+        buffer_printf(out, ", %s%s major", estimate_mark(totals, "major"),
+                      human_count(count_field(totals, "major")).text);
     if (has_field(totals, "time_ns"))
-        buffer_printf(out, ", %s in faults", human_duration(number_field(totals, "time_ns")).text);
+        buffer_printf(out, ", %s%s in faults", estimate_mark(totals, "time_ns"),
+                      human_duration(number_field(totals, "time_ns")).text);
     if (count_field(totals, "untraced"))
         buffer_printf(out, ", %s untraced", human_count(count_field(totals, "untraced")).text);
     if (has_field(totals, "lost"))
@@ -96,7 +101,7 @@ void prose_append_stack(struct buffer *out, json_t *stack, size_t indent, size_t
 }
 
 /* Numbers first, so that they line up. */
-static void append_item(struct buffer *out, json_t *item, size_t width)
+static void append_item(struct buffer *out, json_t *item, const char *mark, size_t width)
 {
     AUTO_BUFFER struct buffer numbers = {0}, text = {0};
     const char *name;
@@ -104,9 +109,11 @@ static void append_item(struct buffer *out, json_t *item, size_t width)
 
     json_object_foreach (item, name, value) {
         struct cell_style style = cell_style_of(name);
+        struct word number = human_count(count_field(item, name));
 
         if (json_is_integer(value))
-            buffer_printf(&numbers, "%9s %s ", human_count(count_field(item, name)).text, name);
+            buffer_printf(&numbers, "%*s%s %s ", MAX(9 - (int)strlen(number.text), 0), mark, number.text,
+                          name);
         else
             cell_append(&text, &style, item);
     }
@@ -134,7 +141,7 @@ void prose_append_details(struct buffer *out, json_t *columns, json_t *row, size
             prose_append_stack(out, list, DETAIL_INDENT + (is_own_stack ? 0 : 2), width);
         else
             for (size_t i = 0; json_is_object(json_array_get(list, i)); i++)
-                append_item(out, json_array_get(list, i), width);
+                append_item(out, json_array_get(list, i), estimate_mark(row, "count"), width);
         if (is_own_stack && value_is_stack(list) && json_is_false(json_object_get(row, "complete")))
             buffer_printf(out, "%*s[incomplete]\n", DETAIL_INDENT, "");
     }

@@ -27,6 +27,7 @@ struct renderer {
     struct grid *grid;
     size_t width;
     uint64_t row_count;
+    bool has_estimates;
 };
 
 static int write_text(struct renderer *renderer)
@@ -160,6 +161,7 @@ int renderer_row(struct renderer *renderer, json_t *row)
         r = start_table(renderer);
     }
     renderer->row_count++;
+    renderer->has_estimates |= lists_estimates(row);
     return r >= 0 && text->size >= WRITE_SIZE ? write_text(renderer) : r;
 }
 
@@ -179,6 +181,8 @@ static void append_table_end(struct renderer *renderer)
     uint64_t all_rows = count_field(renderer->answer, "row_count");
     struct buffer *text = &renderer->text;
 
+    if (renderer->has_estimates || lists_estimates(json_object_get(renderer->answer, "totals")))
+        json_array_append_new(caveats, json_string(ESTIMATE_LEGEND));
     if (!renderer->row_count)
         buffer_printf(text, "(no rows)\n");
     if (all_rows > renderer->row_count)

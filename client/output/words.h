@@ -2,20 +2,8 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/human.h"
 
-/* Returned by value, so that several fit into one printf: human_bytes(size).text */
-struct word {
-    char text[40];
-};
-
-/* "1,234,567" */
-struct word human_count(uint64_t count);
-/* "850", "12.3k", "4.56M" */
-struct word human_rate(double rate);
-/* "850ns", "1.21ms", "3.40s" */
-struct word human_duration(double ns);
-/* "512B", "1.64MiB" */
-struct word human_bytes(double bytes);
 /* Local time for Unix seconds, with the date unless it is today; other clocks' seconds stay as they are. */
 struct word human_time(double seconds, int decimals);
 

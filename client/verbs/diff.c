@@ -49,12 +49,18 @@ static void name_as_durations(json_t *answer)
     json_t *columns = json_object_get(answer, "columns"), *row;
     size_t index;
 
-    for (size_t i = json_array_size(columns) - 3; i < json_array_size(columns); i++) {
+    for (size_t i = 0; i < json_array_size(columns); i++) {
         const char *name = json_string_value(json_array_get(columns, i));
-        json_t *renamed = json_sprintf("%s_ns", name);
 
-        json_array_foreach (json_object_get(answer, "rows"), index, row)
+        if (!streq(name, "before") && !streq(name, "after") && !streq(name, "delta"))
+            continue;
+
+        json_t *renamed = json_sprintf("%s_ns", name);
+        json_array_foreach (json_object_get(answer, "rows"), index, row) {
             json_object_set(row, json_string_value(renamed), json_object_get(row, name));
+            if (json_is_estimate(row, name))
+                json_array_append(json_object_get(row, "estimated"), renamed);
+        }
         json_array_set_new(columns, i, renamed);
     }
 }

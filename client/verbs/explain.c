@@ -80,16 +80,13 @@ static void append_stack(struct page *page, const char *label, json_t *stack)
 
 static void append_finding(struct page *page, size_t rank, json_t *row)
 {
-    size_t estimated = json_array_size(json_object_get(row, "estimated"));
-    const char *about = estimated > 1 ? "~" : "";
-
     buffer_printf(&page->text, "%zu. %s in ", rank, text_field(row, "id"));
     value_append(&page->text, json_object_get(row, "comm"));
     if (has_field(row, "pid"))
         buffer_printf(&page->text, " (%llu)", (unsigned long long)count_field(row, "pid"));
-    buffer_printf(&page->text, ": %s%s in %s%s faults, %s%.0f%% of its time\n", about,
-                  human_duration(number_field(row, "time_ns")).text, about,
-                  human_count(count_field(row, "faults")).text, estimated ? "~" : "",
+    buffer_printf(&page->text, ": %s%s in %s%s faults, %s%.0f%% of its time\n", estimate_mark(row, "time_ns"),
+                  human_duration(number_field(row, "time_ns")).text, estimate_mark(row, "faults"),
+                  human_count(count_field(row, "faults")).text, estimate_mark(row, "percent"),
                   number_field(row, "percent"));
     append_paragraph(page, "evidence:", json_object_get(row, "summary"), 0);
     append_stack(page, "faults at:", json_object_get(row, "stack"));
@@ -112,8 +109,13 @@ static int print_findings(struct call *call, json_t *answer)
     struct page page = {.width = destination_width(&destination), .whole_stacks = call_has(call, "stacks")};
     prose_append_totals(&page.text, answer);
     buffer_printf(&page.text, "\n\n%s", json_array_size(rows) ? "" : "No findings.\n");
-    for (size_t i = 0; i < json_array_size(rows); i++)
+    bool has_estimates = lists_estimates(json_object_get(answer, "totals"));
+    for (size_t i = 0; i < json_array_size(rows); i++) {
         append_finding(&page, i + 1, json_array_get(rows, i));
+        has_estimates |= lists_estimates(json_array_get(rows, i));
+    }
+    if (has_estimates)
+        json_array_append_new(caveats, json_string(ESTIMATE_LEGEND));
     if (count_field(answer, "row_count") > json_array_size(rows))
         buffer_printf(&page.text, "(%zu of %s findings; -n 0 shows all)\n", json_array_size(rows),
                       human_count(count_field(answer, "row_count")).text);

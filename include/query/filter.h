@@ -26,6 +26,13 @@ bool filter_loss(struct filter *filter, const struct loss_row *loss);
 bool filter_cannot_judge(struct filter *filter, const struct fault_row *fault);
 #define UNJUDGED_NOTE \
     "%" PRIu64 " faults were left out because they lack the detail that the filters ask about"
+/* Whether the fault's detail comes from a sample, and no filter on what is exact about it rules it out. */
+bool filter_judges_by_sample(struct filter *filter, const struct fault_row *fault);
+/* Whether any filter asks about detail that the budget samples. */
+bool query_filters_by_sample(const struct query *query);
+#define SAMPLED_OUT_NOTE \
+    "%" PRIu64 \
+    " faults were left out because a sample from their site failed the filters, so counts are estimates"
 /* True once a row has passed that lies partly outside since and until. */
 bool filter_overran_window(const struct filter *filter);
 

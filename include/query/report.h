@@ -14,12 +14,17 @@ struct sums {
     uint64_t timed;         /* faults with a duration */
     uint64_t with_cause;    /* faults whose `bytes` and `huge` are known */
     uint64_t with_severity; /* faults known to be major or not */
+    uint64_t sampled;       /* faults whose detail comes from a sample */
+    bool count_is_estimate; /* a sample decided which faults belong here */
 };
 
 void sums_add(struct sums *sums, const struct fault_row *fault);
 /* Scaled up to all the faults where only some were measured. */
 uint64_t sums_time_ns(const struct sums *sums);
 uint64_t sums_bytes(const struct sums *sums);
+bool sums_is_estimate(const struct sums *sums, enum query_sort measure);
+/* Sets the row's "estimated" to those of its fields that are not exact. */
+void sums_set_estimated(const struct sums *sums, json_t *row);
 
 struct group {
     uint32_t fault; /* one of its fault rows: they all agree on the query's keys */
@@ -37,6 +42,7 @@ DEFINE_AUTO(struct report *, report_free)
 /* The groups in order, after the limit. */
 size_t report_count(const struct report *report);
 const struct group *report_group(const struct report *report, size_t index);
+const struct sums *report_totals(const struct report *report);
 json_t *report_row_json(struct report *report, size_t index);
 
 /*

@@ -16,6 +16,9 @@ json_t *json_seconds(int64_t ns);
 /* `part` of `whole`, to two decimals. */
 json_t *json_percent(uint64_t part, uint64_t whole);
 
+/* Whether the row's "estimated" lists the field. */
+bool json_is_estimate(json_t *row, const char *field);
+
 /* Sets "pid", "comm" and "started". */
 void json_set_process(json_t *row, const struct profile *profile, uint32_t process);
 /* The profile's notes, as an array. */

@@ -19,7 +19,8 @@ struct flame_node {
     text_id name;
     /* end of key */
     uint32_t depth;
-    uint32_t layer; /* enum flame_layer */
+    uint8_t layer;                  /* enum flame_layer */
+    bool is_estimate[FLAME_SERIES]; /* its total */
     uint64_t self[FLAME_SERIES];
     uint64_t total[FLAME_SERIES];
 };

@@ -123,7 +123,7 @@ static void add_to_finding(const struct study *study, struct finding *finding, c
         finding->span = fault->span;
     finding->span.first_ns = MIN(finding->span.first_ns, fault->span.first_ns);
     finding->span.last_ns = MAX(finding->span.last_ns, fault->span.last_ns);
-    finding->is_estimate |= scale > 1;
+    finding->is_estimate |= scale > 1 || fault->flags & FAULT_ESTIMATED;
     finding->cgroup = thread->cgroup ?: finding->cgroup;
     finding->faults += count;
     finding->time_ns += (double)fault->time_ns * scale;

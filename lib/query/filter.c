@@ -224,22 +224,38 @@ bool filter_fault(struct filter *filter, const struct fault_row *fault)
 
 static unsigned missing_details(const struct fault_row *fault)
 {
-    bool folded = fault->flags & FAULT_OTHER;
+    bool folded = fault->flags & FAULT_OTHER, sampled = fault->flags & FAULT_ESTIMATED;
 
     return (fault->kind ? 0 : DETAIL_KIND) | (fault->mode ? 0 : DETAIL_MODE) |
-           (fault->cause ? 0 : DETAIL_CAUSE) | (fault->severity ? 0 : DETAIL_SEVERITY) |
+           (fault->cause ? 0 : DETAIL_CAUSE) | (fault->severity || sampled ? 0 : DETAIL_SEVERITY) |
            (fault->mapping || !folded ? 0 : DETAIL_MAPPING) | (fault->frame || !folded ? 0 : DETAIL_FRAME) |
            (fault->stack ? 0 : DETAIL_STACK) | (fault->thread ? 0 : DETAIL_THREAD);
+}
+
+static bool might_pass(struct filter *filter, const struct fault_row *fault, unsigned ignored)
+{
+    bool overran = filter->overran;
+    bool passes = !(fault->flags & FAULT_UNTRACED) && fault_passes(filter, fault, ignored);
+
+    filter->overran = overran;
+    return passes;
 }
 
 bool filter_cannot_judge(struct filter *filter, const struct fault_row *fault)
 {
     unsigned missing = missing_details(fault);
-    bool overran = filter->overran;
-    bool might_pass = missing && !(fault->flags & FAULT_UNTRACED) && fault_passes(filter, fault, missing);
 
-    filter->overran = overran;
-    return might_pass;
+    return missing && might_pass(filter, fault, missing);
+}
+
+bool filter_judges_by_sample(struct filter *filter, const struct fault_row *fault)
+{
+    return fault->flags & FAULT_ESTIMATED && might_pass(filter, fault, DETAIL_CAUSE | DETAIL_STACK);
+}
+
+bool query_filters_by_sample(const struct query *query)
+{
+    return query_has(query, "cause") || query_has(query, "under");
 }
 
 bool filter_overran_window(const struct filter *filter)

@@ -18,38 +18,6 @@ struct section {
     uint64_t measure;
 };
 
-void sums_add(struct sums *sums, const struct fault_row *fault)
-{
-    sums->count += fault->count;
-    sums->time_ns += fault->time_ns;
-    sums->bytes += fault->bytes;
-    sums->major += fault->severity == SEVERITY_MAJOR ? fault->count : 0;
-    sums->huge += fault->flags & FAULT_HUGE ? fault->count : 0;
-    sums->timed += fault->latency || fault->severity == SEVERITY_NEITHER ? fault->count : 0;
-    sums->with_cause += fault->cause ? fault->count : 0;
-    sums->with_severity += fault->severity ? fault->count : 0;
-}
-
-static uint64_t scale_up(uint64_t sum, uint64_t measured, uint64_t count)
-{
-    return measured && measured != count ? (uint64_t)((unsigned __int128)sum * count / measured) : sum;
-}
-
-uint64_t sums_time_ns(const struct sums *sums)
-{
-    return scale_up(sums->time_ns, sums->timed, sums->count);
-}
-
-uint64_t sums_bytes(const struct sums *sums)
-{
-    return scale_up(sums->bytes, sums->with_cause, sums->count);
-}
-
-static struct group *group_with_id(const struct report *report, uint32_t id)
-{
-    return (struct group *)((char *)table_row(report->groups, id) + report->group_offset);
-}
-
 static int add_to_group(struct report *report, uint32_t fault_id, uint32_t *group_id)
 {
     const struct fault_row *fault = profile_fault(report->profile, fault_id);
@@ -89,12 +57,14 @@ static int group_faults(struct report *report, uint32_t *group_of_fault)
     for (uint32_t id = 1; r >= 0 && id <= count; id++) {
         const struct fault_row *fault = profile_fault(report->profile, id);
 
-        if (!filter_fault(filter, fault))
+        if (!filter_fault(filter, fault)) {
             report->unjudged += filter_cannot_judge(filter, fault) ? fault->count : 0;
-        else if (fault->flags & FAULT_UNTRACED)
+            report->sampled_out += filter_judges_by_sample(filter, fault) ? fault->count : 0;
+        } else if (fault->flags & FAULT_UNTRACED) {
             report->untraced += fault->count;
-        else if (fault->count)
+        } else if (fault->count) {
             r = add_to_group(report, id, &group_of_fault[id]);
+        }
     }
     if (r < 0)
         return r;
@@ -239,7 +209,7 @@ int report_new(struct profile *profile, const struct query *query, struct report
         table_new(key_size + sizeof(struct group), key_size, UINT32_MAX, &report->groups) < 0)
         return -ENOMEM;
 
-    int r = group_faults(report, group_of_fault) ?: order_groups(report) ?: bin_latencies(report, group_of_fault);
+    int r = group_faults(report, group_of_fault) ?: report_find_estimates(report, group_of_fault) ?: order_groups(report) ?: bin_latencies(report, group_of_fault);
     if (r == 0)
         *out = TAKE(report);
     return r;
@@ -264,4 +234,9 @@ size_t report_count(const struct report *report)
 const struct group *report_group(const struct report *report, size_t index)
 {
     return group_with_id(report, report->shown[index]);
+}
+
+const struct sums *report_totals(const struct report *report)
+{
+    return &report->totals;
 }

@@ -1,6 +1,7 @@
 /* A report as the interface's JSON. */
 #include "report_private.h"
 
+#include "base/human.h"
 #include "query/filter.h"
 #include "query/values.h"
 
@@ -44,19 +45,6 @@ static void set_measures(json_t *row, const struct sums *sums, bool none_is_zero
     set_measure(row, "huge_pages", sums->with_cause || zero, sums->huge);
 }
 
-static json_t *estimated_fields(const struct sums *sums)
-{
-    json_t *fields = json_array();
-
-    if (sums->with_severity && sums->with_severity != sums->count)
-        json_array_append_new(fields, json_string("major"));
-    if (sums->timed && sums->timed != sums->count)
-        json_array_append_new(fields, json_string("time_ns"));
-    if (sums->with_cause && sums->with_cause != sums->count)
-        json_array_append_new(fields, json_string("bytes"));
-    return fields;
-}
-
 /* Each percentile is the mean of the class that holds it. */
 static void set_percentiles(const struct report *report, uint32_t group, json_t *row)
 {
@@ -94,7 +82,9 @@ static json_t *group_to_json(struct report *report, const struct group *group, u
     json_object_set_new(row, "percent", json_percent(group->sums.count, report->totals.count));
     set_measures(row, &group->sums, false);
     set_percentiles(report, id, row);
-    json_object_set_new(row, "estimated", estimated_fields(&group->sums));
+    sums_set_estimated(&group->sums, row);
+    if (report->totals.count_is_estimate && !group->sums.count_is_estimate)
+        json_array_append_new(json_object_get(row, "estimated"), json_string("percent"));
     json_object_set_new(row, "other", json_boolean(group->other));
     return row;
 }
@@ -122,7 +112,8 @@ static json_t *totals_json(const struct report *report, struct coverage coverage
 
     set_measure(totals, "untraced", coverage.timing, report->untraced);
     set_measures(totals, &report->totals, coverage.timing);
-    json_object_set_new(totals, "estimated", estimated_fields(&report->totals));
+    json_object_set_new(totals, "sampled", json_count(report->totals.sampled));
+    sums_set_estimated(&report->totals, totals);
     return totals;
 }
 
@@ -130,6 +121,13 @@ static json_t *notes_json(const struct report *report)
 {
     json_t *notes = json_notes(report->profile);
 
+    if (report->totals.sampled)
+        json_array_append_new(
+            notes,
+            json_sprintf("the stack, cause and time of %s faults are estimated from samples (--budget)",
+                         human_count(report->totals.sampled).text));
+    if (report->sampled_out)
+        json_array_append_new(notes, json_sprintf(SAMPLED_OUT_NOTE, report->sampled_out));
     if (report->unjudged)
         json_array_append_new(notes, json_sprintf(UNJUDGED_NOTE, report->unjudged));
     if (!report->window_exact)

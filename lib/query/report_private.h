@@ -28,7 +28,16 @@ struct report {
     uint64_t lost;
     uint64_t untraced;
     uint64_t unjudged;
+    uint64_t sampled_out; /* faults that the filters rejected on the word of a sample */
 };
+
+static inline struct group *group_with_id(const struct report *report, uint32_t id)
+{
+    return (struct group *)((char *)table_row(report->groups, id) + report->group_offset);
+}
+
+/* Sets `count_is_estimate` in the totals and in each group. */
+int report_find_estimates(struct report *report, const uint32_t *group_of_fault);
 
 /* Adds the lists "untraced" and "releases", and notes on their first entries. */
 void report_add_calls(const struct report *report, json_t *summary);

@@ -46,17 +46,22 @@ static bool keep_row(void *context, enum table_id table, void *row)
     }
 }
 
-static uint64_t count_unjudged(const struct selection *selection)
+static void note_left_out(const struct selection *selection, struct profile *selected)
 {
-    uint64_t count = 0;
+    uint64_t unjudged = 0, sampled_out = 0;
 
     PROFILE_FOREACH (selection->profile, TABLE_FAULTS, id) {
         const struct fault_row *fault = profile_fault(selection->profile, id);
 
-        if (!filter_fault(selection->filter, fault) && filter_cannot_judge(selection->filter, fault))
-            count += fault->count;
+        if (filter_fault(selection->filter, fault))
+            continue;
+        unjudged += filter_cannot_judge(selection->filter, fault) ? fault->count : 0;
+        sampled_out += filter_judges_by_sample(selection->filter, fault) ? fault->count : 0;
     }
-    return count;
+    if (unjudged)
+        profile_add_note(selected, UNJUDGED_NOTE, unjudged);
+    if (sampled_out)
+        profile_add_note(selected, SAMPLED_OUT_NOTE, sampled_out);
 }
 
 int profile_select(struct profile *profile, const struct query *query, struct profile **out)
@@ -74,9 +79,7 @@ int profile_select(struct profile *profile, const struct query *query, struct pr
     int r = profile_copy(selected, profile, &(struct row_selector){keep_row, &selection});
     if (r < 0)
         return r;
-    uint64_t unjudged = count_unjudged(&selection);
-    if (unjudged)
-        profile_add_note(selected, UNJUDGED_NOTE, unjudged);
+    note_left_out(&selection, selected);
     *out = TAKE(selected);
     return 0;
 }

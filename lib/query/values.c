@@ -66,3 +66,14 @@ json_t *json_notes(const struct profile *profile)
             json_array_append_new(notes, json_profile_text(profile, profile_note(profile, id)->text));
     return notes;
 }
+
+bool json_is_estimate(json_t *row, const char *field)
+{
+    size_t index;
+    json_t *name;
+
+    json_array_foreach (json_object_get(row, "estimated"), index, name)
+        if (streq(json_string_value(name) ?: "", field))
+            return true;
+    return false;
+}

@@ -66,12 +66,21 @@ static json_int_t number_at(json_t *object, const char *name)
     return json_integer_value(json_object_get(object, name));
 }
 
-static void add_to_side(json_t *pair, size_t side, uint64_t measure)
+static void add_to_side(json_t *pair, size_t side, const struct sums *sums, enum query_sort compared)
 {
+    uint64_t measure = sums_measure(sums, compared);
+    json_t *estimated = json_array();
+
+    for (size_t i = 0; i < ARRAY_SIZE(sides); i++)
+        if (json_is_estimate(pair, sides[i]) || (i == side && sums_is_estimate(sums, compared)))
+            json_array_append_new(estimated, json_string(sides[i]));
+    if (json_array_size(estimated))
+        json_array_append_new(estimated, json_string("delta"));
     for (size_t i = 0; i < ARRAY_SIZE(sides); i++)
         json_object_set_new(pair, sides[i],
                             json_count(number_at(pair, sides[i]) + (i == side ? measure : 0)));
     json_object_set_new(pair, "delta", json_integer(number_at(pair, "after") - number_at(pair, "before")));
+    json_object_set_new(pair, "estimated", estimated);
 }
 
 /* The members of a report's row, or of its columns, that come before the measures. */
@@ -103,8 +112,8 @@ static int add_rows(json_t *pairs, struct report *report, const struct query *qu
         if (identity.error || (!json_object_get(pairs, identity.data) &&
                                json_object_set_new_nocheck(pairs, identity.data, key_fields(row)) < 0))
             return -ENOMEM;
-        add_to_side(json_object_get(pairs, identity.data), side,
-                    sums_measure(&report_group(report, i)->sums, query_sort(query)));
+        add_to_side(json_object_get(pairs, identity.data), side, &report_group(report, i)->sums,
+                    query_sort(query));
     }
     return 0;
 }
@@ -122,6 +131,7 @@ static void set_columns(json_t *answer, json_t *report_columns)
     json_array_append_new(columns, json_string("before"));
     json_array_append_new(columns, json_string("after"));
     json_array_append_new(columns, json_string("delta"));
+    json_array_append_new(columns, json_string("estimated"));
     json_object_set_new(answer, "columns", columns);
 }
 
@@ -142,13 +152,14 @@ static int add_profile(json_t *answer, json_t *pairs, struct profile *profile, c
 
     if (!json_is_integer(json_object_get(its_totals, measure)))
         return -ENODATA;
-    add_to_side(totals, side, number_at(its_totals, measure));
+    add_to_side(totals, side, report_totals(report), query_sort(query));
     json_object_set_new(totals, "lost",
                         json_count((uint64_t)number_at(totals, "lost") + number_at(its_totals, "lost")));
     json_array_foreach (json_object_get(summary, "notes"), index, note)
         answer_add_note(answer, "%s: %s", sides[side], json_string_value(note));
-    if (query_sort(query) != SORT_COUNT && json_array_size(json_object_get(its_totals, "estimated")))
-        answer_add_note(answer, "%s: only a sample of the faults was timed", sides[side]);
+    if (sums_is_estimate(report_totals(report), query_sort(query)) && !number_at(its_totals, "sampled") &&
+        query_sort(query) != SORT_COUNT)
+        answer_add_note(answer, "%s: only some of the faults were timed", sides[side]);
     set_columns(answer, json_object_get(summary, "columns"));
     return add_rows(pairs, report, query, side);
 }

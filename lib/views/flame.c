@@ -146,6 +146,17 @@ static uint32_t place_group(struct builder *builder, const struct group *group)
     return fault->stack ? place_stack(builder, node, fault->stack) : place_frame(builder, node, fault->frame);
 }
 
+/* Samples move faults between stacks, never between processes: above depth 2 a count stays exact. */
+static void mark_estimate(struct flame *flame, struct flame_node *node, size_t series, bool up_to_root)
+{
+    for (; !node->is_estimate[series] && (up_to_root || node->depth > 1);
+         node = node_with_id(flame, node->parent)) {
+        node->is_estimate[series] = true;
+        if (!node->parent)
+            return;
+    }
+}
+
 static void builder_release(struct builder *builder)
 {
     table_free(builder->placed);
@@ -169,8 +180,12 @@ int flame_add(struct flame *flame, struct profile *profile, const struct query *
         const struct group *group = report_group(report, i);
         struct flame_node *node = node_with_id(flame, place_group(&builder, group));
 
-        for (size_t m = 0; m < measure_count; m++)
+        for (size_t m = 0; m < measure_count; m++) {
             node->self[first_series + m] += sums_measure(&group->sums, measures[m]);
+            if (sums_is_estimate(&group->sums, measures[m]))
+                mark_estimate(flame, node, first_series + m,
+                              sums_is_estimate(report_totals(report), measures[m]));
+        }
     }
     return r ?: flame->error ?: builder.pending.error ?: builder.inlined.error ?: profile_error(flame->names);
 }

@@ -8,7 +8,8 @@
 
 #include <errno.h>
 
-#define COLUMNS "pid,comm,mapping,start,end,perms,reads,writes,count,major,time_ns,mapped_by,origin,accessors"
+#define COLUMNS \
+    "pid,comm,mapping,start,end,perms,reads,writes,count,major,time_ns,mapped_by,origin,accessors,estimated"
 
 struct tally {
     uint32_t process;
@@ -125,7 +126,7 @@ static json_t *tally_json(struct profile *profile, const struct tallies *tallies
     const struct sums *sums = &tally->sums;
     text_id mapper = frame_caller(profile, mapping->origin, 0).function
                          ?: frame_innermost(profile, profile_stack(profile, mapping->origin)->frame).function;
-    json_t *row = json_object(), *estimated = json_array();
+    json_t *row = json_object();
 
     json_set_process(row, profile, tally->process);
     json_object_set_new(row, "mapping", json_profile_text(profile, mapping->name));
@@ -136,11 +137,7 @@ static json_t *tally_json(struct profile *profile, const struct tallies *tallies
     json_object_set_new(row, "count", json_count(sums->count));
     json_object_set_new(row, "major", sums->with_severity ? json_count(sums->major) : json_null());
     json_object_set_new(row, "time_ns", sums->timed ? json_count(sums_time_ns(sums)) : json_null());
-    if (sums->with_severity && sums->with_severity != sums->count)
-        json_array_append_new(estimated, json_string("major"));
-    if (sums->timed && sums->timed != sums->count)
-        json_array_append_new(estimated, json_string("time_ns"));
-    json_object_set_new(row, "estimated", estimated);
+    sums_set_estimated(sums, row);
     json_object_set_new(row, "mapped_by", json_profile_text(profile, mapper));
     json_object_set_new(row, "origin", stack_to_json(profile, mapping->origin, 0));
     json_object_set_new(row, "accessors", accessors_json(profile, tallies->accessors, tally->next));
@@ -163,8 +160,12 @@ int maps_to_json(struct profile *profile, const struct query *query, json_t **ou
     AUTO_FREE const struct tally **sorted = calloc(count + 1, sizeof(*sorted));
     if (!sorted)
         return -ENOMEM;
-    for (size_t i = 0; i < count; i++)
-        sorted[i] = table_row(tallies.mappings, i + 1);
+    for (size_t i = 0; i < count; i++) {
+        struct tally *tally = table_row(tallies.mappings, i + 1);
+
+        tally->sums.count_is_estimate = json_is_estimate(json_object_get(answer, "totals"), "faults");
+        sorted[i] = tally;
+    }
     qsort_r(sorted, count, sizeof(*sorted), compare_tallies, &(enum query_sort){query_sort(query)});
     for (size_t i = 0; r >= 0 && i < shown; i++)
         r = answer_add_row(answer, tally_json(profile, &tallies, sorted[i]));

@@ -10,9 +10,7 @@
 
 #define COLUMNS \
     "time,start_ns,pid,comm,tid,thread,time_ns,kind,cause,major,address,mapping,offset,waited_for,wait_ns," \
-    "lock_" \
-    "holder," \
-    "function,caller,stack,complete"
+    "lock_holder,function,caller,stack,complete"
 
 static int compare_slow_faults(const void *left, const void *right, void *major_first)
 {
@@ -73,6 +71,8 @@ int slow_to_json(struct profile *profile, const struct query *query, json_t **ou
     r = r ?: filter_new(profile, query, &filter);
     if (r < 0)
         return r;
+    if (json_integer_value(json_object_get(json_object_get(answer, "totals"), "sampled")))
+        answer_add_note(answer, "slow minor faults may be missing, since only a sample of them was timed");
     PROFILE_FOREACH (profile, TABLE_SLOW_FAULTS, id)
         if (filter_fault(filter, &profile_slow_fault(profile, id)->fault))
             faults[count++] = profile_slow_fault(profile, id);

@@ -66,7 +66,7 @@ function paintTimeline() {
       `${cause}: ${amountText(perSecond(cell))}/s at ${duration(step * stepNs)}`);
   }
   drawTimeAxis(chart);
-  byId("timeline").append(hint(SPREAD));
+  byId("timeline").append(hint(SPREAD + (totals.sampled ? " Causes and times are estimates." : "")));
   byId("legend").replaceChildren(...ranked.map((cause) =>
     element("span", {}, element("i", { style: `background:${causeColour(cause)}` }), cause)));
 }
@@ -86,7 +86,8 @@ function paintLatency() {
       duration(bin.time_ns));
     if (index % labelEvery === 0) chart.below(index / bins.length, duration(bin.below_ns / 2));
   });
-  byId("latency").append(hint(byTime ? "Time spent in faults of each length." : "Faults of each length."));
+  const what = byTime ? "Time spent in faults of each length" : "Faults of each length";
+  byId("latency").append(hint(what + (totals.sampled ? ", estimated from samples." : ".")));
 }
 
 function paintHeatMap() {

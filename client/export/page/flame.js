@@ -13,7 +13,9 @@ function readTree({ names, nodes }) {
     names,
     depth: (node) => nodes[node * NUMBERS_A_NODE],
     nameId: (node) => nodes[node * NUMBERS_A_NODE + 1],
-    layer: (node) => nodes[node * NUMBERS_A_NODE + 2],
+    layer: (node) => nodes[node * NUMBERS_A_NODE + 2] & 3,
+    countMark: (node) => (nodes[node * NUMBERS_A_NODE + 2] & 4 ? "~" : ""),
+    timeMark: (node) => (nodes[node * NUMBERS_A_NODE + 2] & 8 ? "~" : ""),
     parent: new Int32Array(size),
     end: new Int32Array(size),
     count: new Float64Array(size),
@@ -76,21 +78,24 @@ function frameBox(node, left, width, pixels) {
 }
 
 function describe(node) {
-  const time = timed ? `, ${duration(tree.time[node])} (${percent(tree.time[node], tree.time[0])})` : "";
-  return `${count(tree.count[node])} ${noun} (${percent(tree.count[node], tree.count[0])})${time}: ${nameOf(node)}`;
+  const faults = `${tree.countMark(node)}${count(tree.count[node])} ${noun} (${percent(tree.count[node], tree.count[0])})`;
+  const time = `, ${tree.timeMark(node)}${duration(tree.time[node])} (${percent(tree.time[node], tree.time[0])})`;
+  return `${faults}${timed ? time : ""}: ${nameOf(node)}`;
 }
 
 // A match inside a match is counted once.
 function showMatched() {
   const weight = weights();
   let sum = 0;
+  let mark = "";
   for (let node = 1; matching.length && node < tree.size; ) {
     const matches = matching[tree.nameId(node)];
     sum += matches ? weight[node] : 0;
+    if (matches) mark ||= byTime ? tree.timeMark(node) : tree.countMark(node);
     node = matches ? tree.end[node] : node + 1;
   }
   const amount = byTime ? duration(sum) : `${count(sum)} ${noun}`;
-  byId("matched").textContent = matching.length ? `${amount} (${percent(sum, weight[0])}) under matches` : "";
+  byId("matched").textContent = matching.length ? `${mark}${amount} (${percent(sum, weight[0])}) under matches` : "";
 }
 
 function paintFlame() {

@@ -19,7 +19,8 @@ function showHeading() {
   byId("title").textContent = document.title;
   byId("subtitle").textContent = parts.filter(Boolean).join(" · ");
   byId("caveats").append(...data.caveats.map((text) => element("p", { class: "caveat" }, text)));
-  byId("footer").textContent = `Made by faultctl ${data.version}. ~ marks a figure scaled up from samples.`;
+  byId("footer").textContent = `Made by faultctl ${data.version}.`;
+  if (totals.estimated.length) byId("caveats").append(hint("~ marks an estimate."));
 }
 
 function showTotals() {
@@ -49,8 +50,8 @@ function findingCard(finding) {
   const paragraph = (label, text) => (text ? element("p", {}, element("b", {}, label), text) : "");
   const facts = [
     finding.pid && `${finding.comm ?? "PID"} ${finding.pid}`,
-    finding.faults && `${count(finding.faults)} faults`,
-    finding.time_ns && duration(finding.time_ns),
+    finding.faults && `${estimateMark(finding, "faults")}${count(finding.faults)} faults`,
+    finding.time_ns && estimateMark(finding, "time_ns") + duration(finding.time_ns),
   ];
   return element("article", { class: "finding" },
     element("h3", {}, finding.id, element("span", { class: "hint" }, facts.filter(Boolean).join(" · "))),
