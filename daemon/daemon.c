@@ -105,7 +105,7 @@ static int add_exit_sources(sd_event *event, int supervisor_fd)
 static int start_recording(struct daemon *daemon, const struct options *options)
 {
     struct recorder_listener listener = {on_foreign_record,     on_fault, on_progress, before_folding,
-                                         {visit_roots, daemon}, daemon};
+                                         {visit_roots, daemon}, daemon,   NULL};
     struct service *service = &daemon->service;
     int r = kvm_new(options, service->capture, &service->kvm);
 

@@ -196,13 +196,15 @@ void take_fault_end(struct recorder *recorder, const struct fault_end_record *re
     struct fault_row *fault = &open->single.fault;
     fault_apply_end(fault, open->setting, record);
     find_history(recorder, thread->process, open);
-    if (fault->time_ns > MIN(thread->process->slowest.least_ns, recorder->slowest.least_ns)) {
+    if (fault->time_ns > MIN(thread->process->slowest.least_ns, recorder->slowest.least_ns) ||
+        fault->time_ns > recorder->recent_slowest.least_ns) {
         struct slow_fault slow = {*fault, open->single.address,
                                   fault->wait ? fault->time_ns * record->wait_share / UINT8_MAX : 0,
                                   fault->wait == WAIT_MAPPING_LOCK ? record->lock_holder : -1};
 
         slowest_add(&thread->process->slowest, &slow);
         slowest_add(&recorder->slowest, &slow);
+        slowest_add(&recorder->recent_slowest, &slow);
     }
     thread_close_fault(recorder, thread);
 }

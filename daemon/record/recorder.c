@@ -155,6 +155,7 @@ static void divide_memory(struct recorder *recorder, size_t max_memory)
     recorder->backlog_limit = MAX(max_memory / 4, 1 << 20);
     recorder->max_pages = MIN(recorder->profile_limit / 3 / BYTES_A_PAGE_ROW, 1 << 22);
     recorder->slowest.capacity = MIN(SLOWEST_OVERALL, max_memory >> 15);
+    recorder->recent_slowest.least_ns = UINT64_MAX; /* until it is asked for */
 }
 
 int recorder_new(sd_event *event, struct capture *capture, struct helper *helper, size_t max_memory,
@@ -208,6 +209,7 @@ void recorder_free(struct recorder *recorder)
     profile_free(recorder->profile);
     buffer_release(&recorder->backlog);
     buffer_release(&recorder->slowest.faults);
+    buffer_release(&recorder->recent_slowest.faults);
     free(recorder);
 }
 

@@ -20,6 +20,7 @@ struct recorder_listener {
     void (*before_folding)(void *context); /* row ids are about to change */
     struct row_roots roots;
     void *context;
+    void (*after_folding)(void *context); /* may be NULL */
 };
 
 int recorder_new(sd_event *event, struct capture *capture, struct helper *helper, size_t max_memory,
@@ -47,6 +48,8 @@ struct barrier recorder_barrier(struct recorder *recorder);
 /* True once everything before the barrier is counted and named. If `now`, it stops waiting for the workers.
  */
 bool recorder_reached(struct recorder *recorder, struct barrier *barrier, bool now);
+/* Gives the faults from now on a list of the slowest to themselves, in place of the previous such list. */
+void recorder_restart_recent_slowest(struct recorder *recorder, size_t capacity);
 /* Adds what is kept outside the profile, such as faults under way. Only for a forked copy. */
 void recorder_finish_profile(struct recorder *recorder);
 

@@ -108,7 +108,7 @@ struct recorder {
     int64_t losses_checked_ns;
     uint32_t records_until_check;
     bool following;
-    struct slowest slowest;
+    struct slowest slowest, recent_slowest;
     struct recorder_counts counts;
     char host_name[256];
 };

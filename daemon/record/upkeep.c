@@ -8,18 +8,16 @@
 
 #define LINGER_NS (200 * MILLISECOND)
 #define SWEEPS_BETWEEN_CHECKS 10
-#define CLOCK_TOLERANCE_NS (100 * MICROSECOND)
 
+/* Within one tick the coarse clocks differ by exactly the kernel's offset, so every run of faultd agrees. */
 void recorder_set_clock(struct recorder *recorder)
 {
-    int64_t before = clock_ns(CLOCK_MONOTONIC), unix_ns = clock_ns(CLOCK_REALTIME),
-            after = clock_ns(CLOCK_MONOTONIC);
-    int64_t offset = unix_ns - (before + after) / 2;
+    int64_t tick = 0;
 
-    /* It moves only when the clock is set, not with the noise of reading it. */
-    if (!recorder->clock_offset_ns || (after - before < CLOCK_TOLERANCE_NS &&
-                                       llabs(offset - recorder->clock_offset_ns) > CLOCK_TOLERANCE_NS))
-        recorder->clock_offset_ns = offset;
+    do {
+        tick = clock_ns(CLOCK_MONOTONIC_COARSE);
+        recorder->clock_offset_ns = clock_ns(CLOCK_REALTIME_COARSE) - tick;
+    } while (clock_ns(CLOCK_MONOTONIC_COARSE) != tick);
 }
 
 void recorder_count_losses(struct recorder *recorder, int64_t now_ns)
@@ -67,6 +65,7 @@ static void visit_roots(void *context, root_visitor *visitor, void *state)
             visit_fault_row(&thread->open.single.fault, visitor, state);
     }
     slowest_visit(&recorder->slowest, visitor, state);
+    slowest_visit(&recorder->recent_slowest, visitor, state);
     recorder->listener.roots.visit(recorder->listener.roots.context, visitor, state);
 }
 
@@ -84,6 +83,8 @@ static void fold(struct recorder *recorder)
     profile_fold(&recorder->profile, &fold);
     files_forget_rows(recorder->files);
     stacks_forget_rows(recorder->stacks);
+    if (recorder->listener.after_folding)
+        recorder->listener.after_folding(recorder->listener.context);
     malloc_trim(0);
 
     /* What live processes hold cannot be folded; do not try again at once. */
@@ -149,6 +150,13 @@ static void put_source(struct recorder *recorder)
     profile_put_source(recorder->profile, &source);
 }
 
+void recorder_restart_recent_slowest(struct recorder *recorder, size_t capacity)
+{
+    buffer_clear(&recorder->recent_slowest.faults);
+    recorder->recent_slowest =
+        (struct slowest){.faults = recorder->recent_slowest.faults, .capacity = capacity};
+}
+
 void recorder_finish_profile(struct recorder *recorder)
 {
     struct process *process = NULL;
@@ -162,6 +170,7 @@ void recorder_finish_profile(struct recorder *recorder)
             process_note_cpu(recorder, process, process_cpu_ns(process));
     }
     slowest_export(&recorder->slowest, recorder->profile);
+    slowest_export(&recorder->recent_slowest, recorder->profile);
     flush_unlisted_pages(recorder);
     put_source(recorder);
 
