@@ -2,30 +2,37 @@
 
 #include "base/clock.h"
 #include "capture/scope.h"
+#include "confine/capabilities.h"
+#include "confine/confine.h"
 #include "kvm/kvm.h"
+#include "log.h"
 #include "serve/listener.h"
 #include "serve/server.h"
+#include "service/manager.h"
 
 #include <errno.h>
 #include <malloc.h>
 #include <signal.h>
-#include <sys/capability.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
-#include <systemd/sd-daemon.h>
 
 #define MMAP_THRESHOLD (256 << 10)
 #define DRAIN_NICENESS (-5)
 
 struct daemon {
+    struct options *options;
     sd_event *event;
     struct service service;
     struct listener *listener;
     struct server *server;
+    struct manager *manager;
+    bool ends_with_terminal; /* SIGHUP then means a hang-up, not a reload */
+    bool is_stopping;
+    bool has_given_up;
 };
 
 static void daemon_release(struct daemon *daemon)
 {
+    manager_free(daemon->manager);
     server_free(daemon->server);
     listener_free(daemon->listener);
     recorder_free(daemon->service.recorder);
@@ -80,26 +87,77 @@ static void prepare_process(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 }
 
-static int drop_privileges(void)
+/* Every way of stopping comes through here. */
+static void stop(struct daemon *daemon)
 {
-    cap_t none = cap_init();
-    int r = cap_set_proc(none) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ? -errno : 0;
-
-    cap_free(none);
-    return r;
+    if (daemon->is_stopping)
+        return;
+    daemon->is_stopping = true;
+    manager_stopping(daemon->manager);
+    sd_event_exit(daemon->event, 0);
 }
 
-static int add_exit_sources(sd_event *event, int supervisor_fd)
+static void give_up(void *context)
 {
-    int r = sd_event_add_signal(event, NULL, SIGTERM, NULL, NULL);
+    struct daemon *daemon = context;
 
-    if (r >= 0)
-        r = sd_event_add_signal(event, NULL, SIGINT, NULL, NULL);
-    if (r >= 0)
-        r = sd_event_add_signal(event, NULL, SIGHUP, NULL, NULL);
+    daemon->has_given_up = true;
+    stop(daemon);
+}
+
+static void reload(struct daemon *daemon)
+{
+    AUTO_BUFFER struct buffer changed = {0}, waiting = {0};
+    struct error error, caveat = {""};
+
+    manager_reloading();
+    if (options_reload(daemon->options, &changed, &waiting, &error) < 0) {
+        error_format(&caveat, "not reloaded: %s", error.text);
+        log_message(LOG_ERR, "%s", caveat.text);
+    } else {
+        if (waiting.size)
+            error_format(&caveat, "restart faultd to apply: %s", waiting.data);
+        log_message(waiting.size ? LOG_WARNING : LOG_INFO, "reloaded; applied: %s%s%s",
+                    changed.data ?: "nothing new", waiting.size ? "; " : "", caveat.text);
+    }
+    manager_reloaded(daemon->manager, caveat.text);
+}
+
+static int on_signal(UNUSED sd_event_source *source, const struct signalfd_siginfo *signal, void *context)
+{
+    struct daemon *daemon = context;
+
+    if (signal->ssi_signo != SIGHUP || daemon->ends_with_terminal)
+        stop(daemon);
+    else if (!daemon->is_stopping)
+        reload(daemon);
+    return 0;
+}
+
+static int on_supervisor_gone(sd_event_source *source, UNUSED int fd, UNUSED uint32_t events, void *context)
+{
+    stop(context);
+    return sd_event_source_set_enabled(source, SD_EVENT_OFF);
+}
+
+static int add_control_sources(struct daemon *daemon)
+{
+    static const int signals[] = {SIGTERM, SIGINT, SIGHUP};
+    int supervisor_fd = daemon->options->supervisor_fd, r = 0;
+
+    daemon->ends_with_terminal = !daemon->options->config && isatty(STDERR_FILENO);
+    for (size_t i = 0; r >= 0 && i < ARRAY_SIZE(signals); i++)
+        r = sd_event_add_signal(daemon->event, NULL, signals[i], on_signal, daemon);
     if (r >= 0 && supervisor_fd >= 0)
-        r = sd_event_add_io(event, NULL, supervisor_fd, EPOLLRDHUP, NULL, NULL);
+        r = sd_event_add_io(daemon->event, NULL, supervisor_fd, EPOLLRDHUP, on_supervisor_gone, daemon);
     return MIN(r, 0);
+}
+
+static uint64_t late_capabilities(const struct service *service)
+{
+    bool awaits_kvm = service->kvm && kvm_why_not(service->kvm, true);
+
+    return awaits_kvm ? CAPABILITY(CAP_BPF) | CAPABILITY(CAP_PERFMON) | CAPABILITY(CAP_SYS_ADMIN) : 0;
 }
 
 static int start_recording(struct daemon *daemon, const struct options *options)
@@ -111,47 +169,58 @@ static int start_recording(struct daemon *daemon, const struct options *options)
 
     malloc_trim(0);
     mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD); /* Fixed, so that a folded profile's memory goes back. */
-    r = r ?: helper_new((struct helper_chore){kvm_attach_if_loaded, service->kvm}, &service->helper);
+    r = r
+            ?: helper_new(
+                   (struct helper_chore){kvm_attach_if_loaded, service->kvm, late_capabilities(service)},
+                   &service->helper);
     /* Programs that fault flat out on every CPU must not starve the drain. */
     setpriority(PRIO_PROCESS, 0, DRAIN_NICENESS);
     r = r ?: MIN(sd_event_new(&daemon->event), 0);
-    r = r ?: add_exit_sources(daemon->event, options->supervisor_fd);
+    r = r ?: add_control_sources(daemon);
     return r
                ?: recorder_new(daemon->event, service->capture, service->helper, options->max_memory,
                                listener, &service->recorder);
 }
 
-static void announce_readiness(const struct options *options)
+static int announce_readiness(struct daemon *daemon)
 {
     static const char ready[] = "ready\n";
+    int supervisor_fd = daemon->options->supervisor_fd;
+    int r = manager_new(daemon->event, &daemon->service, give_up, daemon, &daemon->manager);
 
-    sd_notify(0, "READY=1");
-    if (options->supervisor_fd >= 0 && write(options->supervisor_fd, ready, strlen(ready)) < 0)
+    if (r == 0 && supervisor_fd >= 0 && write(supervisor_fd, ready, strlen(ready)) < 0)
         raise(SIGTERM);
+    return r;
 }
 
-int daemon_run(const struct options *options, struct error *error)
+int daemon_run(struct options *options, struct error *error)
 {
     __attribute__((cleanup(daemon_release))) struct daemon daemon = {
-        .service = {.options = options, .started_ns = clock_ns(CLOCK_REALTIME)}};
+        .options = options, .service = {.options = options, .started_ns = clock_ns(CLOCK_REALTIME)}};
+    AUTO_CLOSE int passed_socket = -1;
 
     prepare_process();
-    int r = scope_check(options, error) ?: listener_check(options->socket, error) ?: capture_new(options, &daemon.service.capture, error);
+    int r = manager_take_socket(&passed_socket, error) ?: scope_check(options, error);
+    if (r == 0 && passed_socket < 0)
+        r = listener_check(options->socket, error);
+    r = r ?: capture_new(options, &daemon.service.capture, error);
     if (r < 0)
         return r;
     r = start_recording(&daemon, options);
     if (r < 0)
         return error_set(error, r, "cannot start: %s", strerror(-r));
-    r = listener_new(options->socket, &daemon.listener, error);
+    r = passed_socket < 0 ? listener_new(options->socket, &daemon.listener, error) : 0;
     if (r < 0)
         return r;
-    r = server_new(daemon.event, listener_fd(daemon.listener), &daemon.service, &daemon.server)
-            ?: drop_privileges();
+    r = server_new(daemon.event, daemon.listener ? listener_fd(daemon.listener) : passed_socket,
+                   &daemon.service, &daemon.server);
+    r = r ?: confine_daemon() ?: announce_readiness(&daemon);
     if (r < 0)
         return error_set(error, r, "cannot start serving: %s", strerror(-r));
 
-    announce_readiness(options);
     r = sd_event_loop(daemon.event);
-    sd_notify(0, "STOPPING=1");
-    return r < 0 ? error_set(error, r, "the event loop failed: %s", strerror(-r)) : 0;
+    if (r < 0)
+        return error_set(error, r, "the event loop failed: %s", strerror(-r));
+    return daemon.has_given_up ? error_set(error, -ECHILD, "stopped for a restart: the helper process died")
+                               : 0;
 }

@@ -3,5 +3,5 @@
 
 #include "options.h"
 
-/* Returns when it is told to stop. */
-int daemon_run(const struct options *options, struct error *error);
+/* Returns when it is told to stop. A reload changes `options`. */
+int daemon_run(struct options *options, struct error *error);

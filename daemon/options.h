@@ -1,6 +1,7 @@
 /* faultd's options, from its command line and its configuration file. options/table.c declares each. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/error.h"
 #include "model/rows.h"
 
@@ -35,6 +36,10 @@ struct options {
 
 /* The command line overrides the file. Returns -EINVAL for a wrong call or a wrong file. */
 int options_load(char **arguments, struct options *out, struct error *error);
+/* Loads them again and copies those that may change while it runs. Lists their names in `changed`, and in
+ * `waiting` those that differ but need a restart. On failure nothing changes. */
+int options_reload(struct options *options, struct buffer *changed, struct buffer *waiting,
+                   struct error *error);
 void options_release(struct options *options);
 #define AUTO_OPTIONS __attribute__((cleanup(options_release)))
 

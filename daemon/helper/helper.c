@@ -1,6 +1,7 @@
 #include "helper/helper.h"
 
 #include "base/clock.h"
+#include "confine/confine.h"
 #include "helper/packets.h"
 #include "helper/pins.h"
 
@@ -9,6 +10,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -75,18 +77,35 @@ static bool serve_request(int socket, struct pins *pins, pid_t *workers)
     return true;
 }
 
+static bool run_chore(struct helper_chore chore)
+{
+    if (confine_helper_adjust(chore.capabilities, 0) == 0)
+        chore.run(chore.context);
+    return confine_helper_adjust(0, chore.capabilities) == 0;
+}
+
+/* Tells the main process how it went. */
+static int set_up(int socket, struct helper_chore chore, struct pins **pins)
+{
+    prctl(PR_SET_NAME, "faultd-helper");
+    /* The unit's raised priority is for the drain alone. */
+    setpriority(PRIO_PROCESS, 0, MAX(getpriority(PRIO_PROCESS, 0), 0));
+
+    int r = pins_new(pins) ?: confine_helper(chore.capabilities);
+    return packet_send(socket, &r, sizeof(r), -1, 0) ?: r;
+}
+
 static _Noreturn void run_helper(int socket, struct helper_chore chore)
 {
     pid_t workers[WORKER_COUNT] = {0};
     struct pins *pins = NULL;
     int64_t next_chore = 0;
 
-    prctl(PR_SET_NAME, "faultd-helper");
-    for (bool running = pins_new(&pins) == 0; running;) {
+    for (bool running = set_up(socket, chore, &pins) == 0; running;) {
         if (poll(&(struct pollfd){.fd = socket, .events = POLLIN}, 1, CHORE_INTERVAL_MS) > 0)
             running = serve_request(socket, pins, workers);
         if (running && clock_ns(CLOCK_MONOTONIC) >= next_chore) {
-            chore.run(chore.context);
+            running = run_chore(chore);
             reap_workers(workers);
             next_chore = clock_ns(CLOCK_MONOTONIC) + CHORE_INTERVAL_MS * MILLISECOND;
         }
@@ -112,6 +131,9 @@ int helper_new(struct helper_chore chore, struct helper **out)
         close(ours);
         run_helper(theirs, chore);
     }
+    close(take_fd(&theirs));
+    if (packet_receive(ours, &r, sizeof(r), NULL) != sizeof(r) || r < 0)
+        return r ?: -ECHILD;
     helper->socket = take_fd(&ours);
     *out = TAKE(helper);
     return 0;

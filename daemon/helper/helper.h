@@ -12,9 +12,10 @@ struct helper;
 struct helper_chore {
     void (*run)(void *context);
     void *context;
+    uint64_t capabilities; /* effective only while it runs */
 };
 
-/* Forks the helper, which exits when this process does. */
+/* Forks and confines the helper, which exits when this process does. */
 int helper_new(struct helper_chore chore, struct helper **out);
 void helper_free(struct helper *helper);
 DEFINE_AUTO(struct helper *, helper_free)
