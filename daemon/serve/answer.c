@@ -1,6 +1,7 @@
 /* Answers a query in a forked copy of the daemon, so that no query, however large, holds up the drain. */
 #include "serve/client.h"
 
+#include "access/restrict.h"
 #include "base/clock.h"
 #include "kvm/kvm.h"
 #include "query/filter.h"
@@ -9,16 +10,8 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
 
-#define MAX_CHILDREN 4
-#define MAX_ANSWER_SIZE ((rlim_t)1 << 30)
-#define MAX_UNSENT_BYTES ((off_t)512 << 20)
 #define PATIENCE_NS (20 * SECOND)
-#define CHILD_NICENESS 5
 
 static uint32_t find_unknown_pid(const struct client *client, const struct profile *profile)
 {
@@ -59,6 +52,12 @@ static int write_answer(const struct client *client, bool names_are_final, FILE 
     if (client->pid_namespace != client->server->pid_namespace)
         profile_translate_pids(profile, client->server->pid_namespace, client->pid_namespace);
 
+    int r = client->account->is_restricted
+                ? profile_restrict(profile, client->account->uid, client->query, &profile)
+                : 0;
+    if (r < 0)
+        return r;
+
     uint32_t unknown = find_unknown_pid(client, profile);
     if (unknown) {
         error_format(&error,
@@ -71,97 +70,86 @@ static int write_answer(const struct client *client, bool names_are_final, FILE 
     return profile_select(profile, client->query, &selected) ?: reply_with_profile(stream, selected);
 }
 
-static _Noreturn void run_child(const struct client *client, bool names_are_final)
+static int write_own_status(const struct client *client, FILE *stream)
 {
-    int fd = dup2(client->answer_fd, STDERR_FILENO + 1);
+    struct recorder *recorder = client->server->service.recorder;
+    AUTO_BUFFER struct buffer reply = {0};
 
-    close_range(fd + 1, ~0U, 0);
-    prctl(PR_SET_NAME, "faultd-answer");
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + CHILD_NICENESS);
-    setrlimit(RLIMIT_FSIZE, &(struct rlimit){MAX_ANSWER_SIZE, MAX_ANSWER_SIZE});
-    signal(SIGXFSZ, SIG_IGN);
-
-    FILE *stream = fdopen(fd, "w");
-    _exit(stream && write_answer(client, names_are_final, stream) == 0 && fflush(stream) == 0 ? EXIT_SUCCESS
-                                                                                              : EXIT_FAILURE);
+    recorder_finish_profile(recorder);
+    status_restrict(client->status, recorder_profile(recorder), client->account->uid);
+    varlink_append_reply(&reply, client->status, false);
+    fwrite(reply.data, 1, reply.size, stream);
+    return reply.error;
 }
 
-static void fail(struct client *client, const char *message)
+static int write_in_child(void *context, FILE *stream)
 {
-    close_at_exit(&client->answer_fd);
-    client->answer_fd = -1;
-    client->state = CLIENT_IDLE;
-    varlink_append_failure(&client->output, VARLINK_FAILED, message);
+    const struct client *client = context;
+
+    return client->question == QUESTION_STATUS ? write_own_status(client, stream)
+                                               : write_answer(client, client->names_are_final, stream);
 }
 
 void client_cancel_answer(struct client *client)
 {
-    client->server->children -= client->child != NULL;
-    client->child = sd_event_source_disable_unref(client->child);
+    ACCOUNT_ADD(client->account, children, client->child ? -1 : 0);
+    ACCOUNT_ADD(client->account, unsent_bytes, -client->answer_size);
+    child_free(TAKE(client->child));
+    close_at_exit(&client->answer_fd);
+    client->answer_fd = -1;
+    client->answer_sent = client->answer_size = 0;
 }
 
-static int on_child_exit(UNUSED sd_event_source *source, const siginfo_t *exit, void *context)
+static void on_answer(void *context, int fd, off_t size)
 {
     struct client *client = context;
-    struct server *server = client->server;
-    struct stat answer;
 
     client_cancel_answer(client);
     client->state = CLIENT_IDLE;
     client->active_ns = clock_ns(CLOCK_MONOTONIC);
-    if (exit->si_code == CLD_EXITED && exit->si_status == EXIT_SUCCESS &&
-        fstat(client->answer_fd, &answer) == 0)
-        client->answer_size = answer.st_size;
+    client->answer_fd = fd;
+    client->answer_size = size;
+    ACCOUNT_ADD(client->account, unsent_bytes, size);
+    if (fd < 0)
+        varlink_append_failure(&client->output, VARLINK_FAILED,
+                               "the answer is too large for faultd; narrow the question or give a limit");
+    server_progress(client->server);
+}
+
+static void start_child(struct client *client)
+{
+    struct child_job job = {write_in_child, on_answer, client, client->account->pool->limits->answer};
+
+    client->status = client->question == QUESTION_STATUS ? status_to_json(&client->server->service) : NULL;
+    int r = child_new(client->server->event, &job, &client->child);
+    json_decref(TAKE(client->status));
+    client->account->served_ns = clock_ns(CLOCK_MONOTONIC);
+    client->state = r < 0 ? CLIENT_IDLE : CLIENT_ANSWERING;
+    if (r < 0)
+        varlink_append_failure(
+            &client->output, VARLINK_FAILED,
+            "faultd cannot start a process for the answer; raise its limits, or try again");
     else
-        fail(client, "the answer is too large for faultd's memory; narrow the question or give a limit");
-    server_progress(server);
-    return 0;
+        ACCOUNT_ADD(client->account, children, 1);
 }
 
-static void start_child(struct client *client, bool names_are_final)
+void server_start_answers(struct server *server)
 {
-    client->answer_fd = memfd_create("faultd-answer", MFD_CLOEXEC);
-
-    pid_t pid = client->answer_fd < 0 ? -1 : fork();
-    if (pid == 0)
-        run_child(client, names_are_final);
-    if (pid < 0 ||
-        sd_event_add_child(client->server->event, &client->child, pid, WEXITED, on_child_exit, client) < 0) {
-        fail(client, "faultd cannot start a process for the answer; raise its limits, or try again");
-        return;
-    }
-    sd_event_source_set_child_process_own(client->child, true);
-    client->server->children++;
-    client->state = CLIENT_ANSWERING;
-}
-
-/* Answers start in the order of asking. */
-static bool is_its_turn(const struct client *client)
-{
-    const struct client *other = NULL;
-    unsigned ahead = client->server->children;
-    off_t unsent = 0;
-
-    LIST_FOREACH (other, &client->server->clients, link) {
-        unsent += other->answer_size;
-        ahead += other->state == CLIENT_WAITING && other->question != QUESTION_STATUS &&
-                 other->barrier.time_ns < client->barrier.time_ns;
-    }
-    return ahead < MAX_CHILDREN && unsent < MAX_UNSENT_BYTES;
+    for (struct client *client; (client = server_next_in_line(server));)
+        start_child(client);
 }
 
 void client_try_answer(struct client *client)
 {
     const struct service *service = &client->server->service;
-    bool is_status = client->question == QUESTION_STATUS;
     bool is_late = clock_ns(CLOCK_MONOTONIC) - client->barrier.time_ns > PATIENCE_NS;
-    bool named = recorder_reached(service->recorder, &client->barrier, is_late);
 
-    if (is_status && client->barrier.counted) {
+    client->names_are_final = recorder_reached(service->recorder, &client->barrier, is_late);
+    if (client->question != QUESTION_STATUS ? !client->names_are_final && !is_late : !client->barrier.counted)
+        return;
+    client->state = CLIENT_QUEUED;
+    if (client->question == QUESTION_STATUS && !client->account->is_restricted) {
         varlink_append_reply(&client->output, status_to_json(service), false);
         client->state = CLIENT_IDLE;
-    } else if (!is_status && (named || is_late) && is_its_turn(client)) {
-        start_child(client, named);
     }
 }

@@ -1,27 +1,62 @@
 /* Shared by the server's parts: its state, and one client's. */
 #pragma once
 
+#include "serve/child.h"
 #include "serve/server.h"
+#include "wire/request.h"
 #include "wire/varlink.h"
 
 #include <sys/queue.h>
 
 enum client_state {
     CLIENT_IDLE,
-    CLIENT_WAITING,   /* for the recorder to reach its barrier, or for its turn */
+    CLIENT_WAITING,   /* for the recorder to reach its barrier */
+    CLIENT_QUEUED,    /* for its turn */
     CLIENT_ANSWERING, /* a child process is writing its answer */
     CLIENT_FOLLOWING,
 };
 
-enum question {
-    QUESTION_STATUS,
-    QUESTION_REPORT,
-    QUESTION_EXPORT,
+/* What clients hold of the daemon. */
+struct share {
+    unsigned clients;
+    unsigned followers;
+    unsigned children;
+    off_t unsent_bytes; /* of finished answers */
 };
+
+struct limits {
+    struct share account, pool;
+    size_t request_size;
+    struct child_limits answer;
+};
+
+/* Trusted clients have one pool and all others another, so that no user can crowd root out. */
+struct pool {
+    const struct limits *limits;
+    struct share share;
+    int64_t paid_off_ns;
+};
+
+/* The clients of one restricted user, or all trusted ones. */
+struct account {
+    LIST_ENTRY(account) link;
+    struct pool *pool;
+    bool is_restricted;
+    uint32_t uid;
+    struct share share;
+    int64_t served_ns;       /* when its last answer began */
+    uint64_t dropped_events; /* that it may see, and that found no room */
+    int64_t paid_off_ns;     /* when it will have waited off the time that its followers took */
+};
+
+/* ACCOUNT_ADD(account, children, -1) keeps an account and its pool in step. */
+#define ACCOUNT_ADD(account, field, amount) \
+    ((account)->share.field += (amount), (account)->pool->share.field += (amount))
 
 struct client {
     LIST_ENTRY(client) link;
     struct server *server;
+    struct account *account;
     int fd;
     sd_event_source *source;
     enum client_state state;
@@ -37,8 +72,13 @@ struct client {
     struct query *query;
     uint32_t pid_namespace;
     struct barrier barrier;
-    sd_event_source *child;
+    bool names_are_final;
+    json_t *status; /* the whole daemon's, for a child to restrict */
+    struct child *child;
     uint64_t missed_events;
+    uint64_t losses_seen;
+    size_t query_size;
+    size_t first_event; /* those before it were waiting when it began to follow */
 };
 
 struct server {
@@ -46,22 +86,42 @@ struct server {
     sd_event_source *source;
     struct service service;
     LIST_HEAD(, client) clients;
-    unsigned client_count;
-    unsigned children;
-    unsigned followers;
+    LIST_HEAD(, account) restricted_accounts;
+    struct account trusted;
+    struct pool trusted_pool, restricted_pool;
+    gid_t trusted_group; /* -1 for none */
     uint32_t pid_namespace;
     struct buffer events;
-    uint64_t dropped_events;
-    uint64_t lost_at_last_flush;
     int64_t first_event_ns;
 };
 
-/* methods.c */
-void client_take_call(struct client *client, const struct varlink_call *call);
+/* server.c */
+void client_free(struct client *client);
+
+/* peer.c */
+gid_t find_trusted_group(void);
+/* Returns 1 if the peer may see everything, and 0 if it is restricted to what `uid` owns. */
+int peer_identify(int fd, gid_t trusted_group, uint32_t *uid);
+
+/* accounts.c */
+void accounts_init(struct server *server);
+/* Counts the new client on `fd` in its account, dropping another if need be. NULL if it has no room. */
+struct account *account_admit(struct server *server, int fd);
+void account_leave(struct account *account);
+/* Followers are served in the event loop, so restricted ones get only a share of its time. */
+bool account_has_time(const struct account *account);
+void account_charge(struct account *account, int64_t cpu_ns);
+/* The queued client whose answer may begin now, if any. */
+struct client *server_next_in_line(const struct server *server);
 
 /* answer.c */
 void client_try_answer(struct client *client);
+void server_start_answers(struct server *server);
+/* Stops the child, and forgets what is left of its answer. */
 void client_cancel_answer(struct client *client);
+
+/* own_status.c: cuts the daemon's status down to what a restricted user may know. Only for a forked copy. */
+void status_restrict(json_t *status, const struct profile *profile, uint32_t uid);
 
 /* status.c */
 json_t *status_to_json(const struct service *service);

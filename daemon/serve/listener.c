@@ -59,7 +59,7 @@ int listener_new(const char *path, struct listener **out, struct error *error)
     unlink(path);
 
     AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    mode_t mask = umask(0177);
+    mode_t mask = umask(0111); /* Rights go by who connects. */
     r = fd < 0 ? -1 : bind(fd, (struct sockaddr *)&listener->address, sizeof(listener->address));
     umask(mask);
     if (r < 0 || listen(fd, SOMAXCONN) < 0 || stat(path, &listener->file) < 0)

@@ -7,23 +7,20 @@
 #include <sys/sendfile.h>
 #include <sys/socket.h>
 
-#define MAX_CLIENTS 512
-#define MAX_REQUEST_SIZE (256 << 10)
 #define MAX_OUTPUT_SIZE (4 << 20)
 #define READ_CHUNK 16384
 #define SEND_CHUNK (256 << 10)
 #define CALLS_A_TURN 8
 #define STALLED_READER_NS (60 * SECOND)
 
-static void client_free(struct client *client)
+void client_free(struct client *client)
 {
     client_cancel_answer(client);
     client_stop_following(client);
     LIST_REMOVE(client, link);
-    client->server->client_count--;
+    account_leave(client->account);
     sd_event_source_disable_unref(client->source);
     close(client->fd);
-    close_at_exit(&client->answer_fd);
     buffer_release(&client->input);
     buffer_release(&client->output);
     query_free(client->query);
@@ -44,10 +41,8 @@ static void send_output(struct client *client)
         buffer_drop_front(&client->output, MAX(sent, 0));
     } else if (has_output(client)) {
         sent = sendfile(client->fd, client->answer_fd, &client->answer_sent, SEND_CHUNK);
-        if (!has_output(client)) {
-            close(take_fd(&client->answer_fd));
-            client->answer_sent = client->answer_size = 0;
-        }
+        if (!has_output(client))
+            client_cancel_answer(client);
     }
     if (sent > 0)
         client->active_ns = clock_ns(CLOCK_MONOTONIC);
@@ -64,18 +59,33 @@ static bool is_ready_for_call(const struct client *client)
     return client->state == CLIENT_IDLE && !has_output(client) && !client->is_broken;
 }
 
+static void ask(struct client *client, const struct request *request)
+{
+    query_free(client->query);
+    client->query = request->query;
+    client->question = request->question;
+    client->pid_namespace = request->pid_namespace ?: client->server->pid_namespace;
+    if (client->question == QUESTION_FOLLOW) {
+        client_start_following(client);
+        return;
+    }
+    client->barrier = recorder_barrier(client->server->service.recorder);
+    client->state = CLIENT_WAITING;
+    client_try_answer(client);
+    server_start_answers(client->server);
+}
+
 static void take_call(struct client *client)
 {
-    struct varlink_call call = {0};
+    struct request request;
+    int r = request_take(&client->input, &client->output, &request);
 
-    if (varlink_take_call(&client->input, &call) > 0) {
-        client_take_call(client, &call);
-    } else {
-        varlink_append_failure(&client->output, VARLINK_FAILED, "the request is not a Varlink call");
+    if (r > 0)
+        ask(client, &request);
+    if (r < 0) {
         buffer_clear(&client->input);
         client->has_hung_up = true;
     }
-    varlink_call_release(&call);
     client->active_ns = clock_ns(CLOCK_MONOTONIC);
 }
 
@@ -98,80 +108,63 @@ static void client_advance(struct client *client)
                                                       (ready && !has_call ? EPOLLIN : 0));
 }
 
-static int on_client(UNUSED sd_event_source *source, int fd, uint32_t events, void *context)
+static void turn_away(int fd, const char *message)
+{
+    AUTO_BUFFER struct buffer reply = {0};
+
+    varlink_append_failure(&reply, VARLINK_FAILED, message);
+    send(fd, reply.data, reply.size, MSG_NOSIGNAL);
+}
+
+static void receive_input(struct client *client)
+{
+    size_t room = client->account->pool->limits->request_size - client->input.size;
+    ssize_t size = room ? buffer_read(&client->input, client->fd, MIN(room, READ_CHUNK)) : -EMSGSIZE;
+
+    if (!room)
+        turn_away(client->fd, "the request is too large; give fewer or shorter filters");
+    client->has_hung_up |= size == 0;
+    client->is_broken |= size < 0 && size != -EAGAIN;
+}
+
+static int on_client(UNUSED sd_event_source *source, UNUSED int fd, uint32_t events, void *context)
 {
     struct client *client = context;
 
-    if (events & EPOLLIN) {
-        ssize_t size = buffer_read(&client->input, fd, READ_CHUNK);
-
-        client->has_hung_up |= size == 0;
-        client->is_broken |= size < 0 && size != -EAGAIN;
-    }
+    if (events & EPOLLIN && !has_whole_call(client))
+        receive_input(client);
     client->is_broken |= events & (EPOLLHUP | EPOLLERR);
     client_advance(client);
     return 0;
 }
 
-static void turn_away(int fd, const char *name, const char *message)
-{
-    AUTO_BUFFER struct buffer reply = {0};
-
-    varlink_append_failure(&reply, name, message);
-    send(fd, reply.data, reply.size, MSG_NOSIGNAL);
-}
-
-/* Silent clients must not keep out those with a question. */
-static bool drop_idlest_client(struct server *server)
-{
-    struct client *client = NULL, *idlest = NULL;
-
-    LIST_FOREACH (client, &server->clients, link)
-        if (client->state == CLIENT_IDLE && (!idlest || client->active_ns < idlest->active_ns))
-            idlest = client;
-    if (!idlest)
-        return false;
-    client_free(idlest);
-    return true;
-}
-
-static bool is_allowed(int fd)
-{
-    struct ucred peer;
-    socklen_t size = sizeof(peer);
-
-    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-           (peer.uid == 0 || peer.uid == geteuid());
-}
-
-static int on_connection(UNUSED sd_event_source *source, int listen_fd, UNUSED uint32_t events, void *context)
+static int on_connection(sd_event_source *source, int listen_fd, UNUSED uint32_t events, void *context)
 {
     struct server *server = context;
     AUTO_CLOSE int fd = accept4(listen_fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-    AUTO_FREE struct client *client = fd < 0 ? NULL : malloc(sizeof(*client));
 
+    if (fd < 0 && errno != EAGAIN) /* Out of descriptors: the next server_progress() tries again. */
+        sd_event_source_set_enabled(source, SD_EVENT_OFF);
+    AUTO_FREE struct client *client = fd < 0 ? NULL : malloc(sizeof(*client));
     if (!client)
         return 0;
-    if (!is_allowed(fd)) {
-        turn_away(fd, VARLINK_PERMISSION_DENIED, "faultd answers only root and its own user; use sudo");
-        return 0;
-    }
-    if (server->client_count == MAX_CLIENTS && !drop_idlest_client(server)) {
-        turn_away(fd, VARLINK_FAILED, "faultd has too many clients; try again");
-        return 0;
-    }
     *client = (struct client){
         .server = server,
+        .account = account_admit(server, fd),
         .fd = fd,
         .active_ns = clock_ns(CLOCK_MONOTONIC),
-        .input.limit = MAX_REQUEST_SIZE,
         .output.limit = MAX_OUTPUT_SIZE,
         .answer_fd = -1,
     };
-    if (sd_event_add_io(server->event, &client->source, fd, EPOLLIN, on_client, client) < 0)
+    if (!client->account) {
+        turn_away(fd, "faultd has too many clients; try again");
         return 0;
+    }
+    if (sd_event_add_io(server->event, &client->source, fd, EPOLLIN, on_client, client) < 0) {
+        account_leave(client->account);
+        return 0;
+    }
     take_fd(&fd);
-    server->client_count++;
     LIST_INSERT_HEAD(&server->clients, client, link);
     client = NULL;
     return 0;
@@ -186,6 +179,7 @@ int server_new(sd_event *event, int listen_fd, const struct service *service, st
     server->event = event;
     server->service = *service;
     server->pid_namespace = own_pid_namespace();
+    accounts_init(server);
     int r = sd_event_add_io(event, &server->source, listen_fd, EPOLLIN, on_connection, server);
     if (r < 0)
         return r;
@@ -209,14 +203,19 @@ void server_free(struct server *server)
 void server_progress(struct server *server)
 {
     int64_t now = clock_ns(CLOCK_MONOTONIC);
+    struct client *client = NULL;
 
+    sd_event_source_set_enabled(server->source, SD_EVENT_ON);
     if (events_are_due(server))
         server_flush_events(server);
-    for (struct client *client = LIST_FIRST(&server->clients), *next; client; client = next) {
-        next = LIST_NEXT(client, link);
-        client->is_broken |= client->answer_size && now - client->active_ns > STALLED_READER_NS;
+    LIST_FOREACH (client, &server->clients, link)
         if (client->state == CLIENT_WAITING)
             client_try_answer(client);
+    server_start_answers(server);
+    client = LIST_FIRST(&server->clients);
+    for (struct client *next; client; client = next) {
+        next = LIST_NEXT(client, link);
+        client->is_broken |= client->answer_size && now - client->active_ns > STALLED_READER_NS;
         if (client->is_broken || has_output(client))
             client_advance(client);
     }

@@ -34,7 +34,8 @@ static int connect_failed(const char *path, int code, struct error *error)
         return error_set(error, code,
                          "%s is a stale socket: no faultd is listening; start it with 'sudo faultd'", path);
     if (code == -EACCES)
-        return error_set(error, code, "permission denied for the socket %s; run as root, with sudo", path);
+        return error_set(error, code,
+                         "permission denied for the socket %s or its folder; run as root, with sudo", path);
     return error_set(error, code, "cannot connect to %s: %s; check --socket", path, strerror(-code));
 }
 

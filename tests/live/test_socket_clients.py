@@ -1,45 +1,17 @@
 """No client, however many, slow or broken, keeps the daemon from counting or from answering the others."""
-import contextlib
 import json
 import random
 import socket
-import subprocess
 
 import pytest
 
-from support import paths
-from support.faultctl import one_line_error
-from support.process import as_nobody
-
-
-def request(method, more=False, interface="io.faultd", **parameters):
-    return json.dumps({"method": f"{interface}.{method}", "parameters": parameters, "more": more}).encode() + b"\0"
-
-
-def reply(client):
-    """The next message, or None if the daemon hung up."""
-    data = b""
-    with contextlib.suppress(ConnectionResetError):
-        while b"\0" not in data and (chunk := client.recv(1 << 16)):
-            data += chunk
-    return json.loads(data.partition(b"\0")[0]) if data else None
+from support import varlink
+from support.varlink import reply, request, send_what_fits
 
 
 @pytest.fixture
 def connect(cleanup):
-    def new_client(daemon):
-        client = cleanup.enter_context(socket.socket(socket.AF_UNIX))
-        client.connect(str(daemon.socket))
-        client.settimeout(paths.TIMEOUT)
-        return client
-    return new_client
-
-
-def send_what_fits(client, data):
-    client.settimeout(0.2)
-    with contextlib.suppress(TimeoutError, ConnectionError):
-        client.sendall(data)
-    client.settimeout(paths.TIMEOUT)
+    return lambda daemon, **options: cleanup.enter_context(varlink.connect(daemon, **options))
 
 
 def assert_still_counting(workload, daemon):
@@ -120,16 +92,3 @@ def test_garbage_gets_an_error_or_a_hang_up(watch, connect):
             answer = reply(client)
         assert answer is None or "error" in answer, message[:80]
     assert_still_counting(workload, daemon)
-
-
-def test_another_user_is_refused_whatever_the_mode_of_the_socket(start_workload, start_daemon, run_dir):
-    workload = start_workload("touch")
-    daemon = start_daemon(pid=workload.pid, socket=run_dir / "faultd.sock")
-    workload.step()
-    command = [*as_nobody(paths.FAULTCTL, run_dir), "report", "--socket", daemon.socket]
-
-    for mode in (daemon.socket.stat().st_mode, 0o666):
-        daemon.socket.chmod(mode)
-        result = subprocess.run(command, capture_output=True, text=True, timeout=paths.TIMEOUT)
-        assert "sudo" in one_line_error(result)
-        assert result.stdout == ""

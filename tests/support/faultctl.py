@@ -14,7 +14,8 @@ def one_line_error(result, status=1):
 
 
 class Faultctl:
-    def __init__(self, socket):
+    def __init__(self, socket, command=(FAULTCTL,)):
+        self.command = command
         self.environment = {**os.environ, "FAULTD_SOCKET": str(socket), "DEBUGINFOD_URLS": ""}
 
     def run(self, *arguments, check=True, prefix=(), env=None, **options):
@@ -22,7 +23,7 @@ class Faultctl:
         defaults = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8", "timeout": TIMEOUT}
         if "input" not in options:
             defaults["stdin"] = subprocess.DEVNULL
-        result = subprocess.run(words([*prefix, FAULTCTL, *arguments]), env={**self.environment, **(env or {})},
+        result = subprocess.run(words([*prefix, *self.command, *arguments]), env={**self.environment, **(env or {})},
                                 **{**defaults, **options})
         assert not check or result.returncode == 0, result.stderr
         return result

@@ -1,0 +1,78 @@
+#include "serve/child.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#define CHILD_NICENESS 5
+
+struct child {
+    struct child_job job;
+    int fd;
+    sd_event_source *source;
+};
+
+static _Noreturn void run(const struct child_job *job, int answer_fd)
+{
+    int fd = dup2(answer_fd, STDERR_FILENO + 1);
+
+    close_range(fd + 1, ~0U, 0);
+    prctl(PR_SET_NAME, "faultd-answer");
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + CHILD_NICENESS);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){job->limits.bytes, job->limits.bytes});
+    if (job->limits.cpu_seconds)
+        setrlimit(RLIMIT_CPU, &(struct rlimit){job->limits.cpu_seconds, job->limits.cpu_seconds});
+    signal(SIGXFSZ, SIG_IGN);
+
+    FILE *stream = fdopen(fd, "w");
+    bool written = stream && job->write(job->context, stream) == 0 && fflush(stream) == 0 && !ferror(stream);
+    _exit(written ? EXIT_SUCCESS : EXIT_FAILURE);
+}
+
+static int on_exit_of_child(UNUSED sd_event_source *source, const siginfo_t *exit, void *context)
+{
+    struct child *child = context;
+    struct stat answer;
+
+    if (exit->si_code == CLD_EXITED && exit->si_status == EXIT_SUCCESS && fstat(child->fd, &answer) == 0)
+        child->job.finished(child->job.context, take_fd(&child->fd), answer.st_size);
+    else
+        child->job.finished(child->job.context, -1, 0);
+    return 0;
+}
+
+int child_new(sd_event *event, const struct child_job *job, struct child **out)
+{
+    AUTO(child_free) struct child *child = malloc(sizeof(*child));
+
+    if (!child)
+        return -ENOMEM;
+    *child = (struct child){.job = *job, .fd = memfd_create("faultd-answer", MFD_CLOEXEC)};
+
+    pid_t pid = child->fd < 0 ? -1 : fork();
+    if (pid == 0)
+        run(job, child->fd);
+    int r =
+        pid < 0 ? -errno : sd_event_add_child(event, &child->source, pid, WEXITED, on_exit_of_child, child);
+    if (r < 0) {
+        if (pid > 0 && kill(pid, SIGKILL) == 0)
+            waitpid(pid, NULL, 0);
+        return r;
+    }
+    sd_event_source_set_child_process_own(child->source, true);
+    *out = TAKE(child);
+    return 0;
+}
+
+void child_free(struct child *child)
+{
+    if (!child)
+        return;
+    sd_event_source_disable_unref(child->source);
+    close_at_exit(&child->fd);
+    free(child);
+}

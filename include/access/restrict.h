@@ -1,0 +1,27 @@
+/* What a user without rights may see: their own ordinary processes, and no address in the kernel. */
+#pragma once
+
+#include "model/profile.h"
+#include "query/query.h"
+
+static inline bool user_sees_process(const struct process_row *process, uint32_t uid)
+{
+    return process->uid_plus_one && process->uid_plus_one - 1 == uid && !process->protected;
+}
+
+bool user_sees_thread(const struct profile *profile, uint32_t thread, uint32_t uid);
+
+/* On every supported architecture, the kernel has the upper half. */
+static inline bool is_kernel_address(uint64_t address)
+{
+    return address >> 63;
+}
+
+/* Gives the fault a frame and a stack that name the kernel's functions without their addresses. */
+void fault_hide_kernel(struct profile *profile, struct fault_row *fault);
+
+/*
+ * A new profile with all that the user may see, and notes on what `query` will therefore miss. Filter only
+ * the result: a filter on the original would tell what is hidden. It changes `profile`.
+ */
+int profile_restrict(struct profile *profile, uint32_t uid, const struct query *query, struct profile **out);
