@@ -2,13 +2,22 @@ find_program(CLANG clang REQUIRED)
 find_program(LLVM_STRIP llvm-strip REQUIRED)
 find_program(BPFTOOL bpftool PATHS /usr/sbin REQUIRED)
 
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  set(architecture x86)
+elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  set(architecture arm64)
+else()
+  message(FATAL_ERROR "faultd runs on x86-64 and arm64, not on ${CMAKE_SYSTEM_PROCESSOR}")
+endif()
+
 # Each NAME.bpf.c becomes NAME.skel.h, which declares struct NAME_bpf.
 file(GLOB sources CONFIGURE_DEPENDS *.bpf.c)
 foreach(source ${sources})
   cmake_path(GET source STEM name)
   add_custom_command(OUTPUT ${name}.skel.h
-    COMMAND ${CLANG} -target bpf -mcpu=v3 -O2 -g -std=gnu11 -Wall -Wextra -Werror -D__TARGET_ARCH_x86
-      -I${PROJECT_SOURCE_DIR}/include -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
+    COMMAND ${CLANG} -target bpf -mcpu=v3 -O2 -g -std=gnu11 -Wall -Wextra -Werror -D__TARGET_ARCH_${architecture}
+      -I${PROJECT_SOURCE_DIR}/include --sysroot=${CMAKE_SYSROOT}/
+      -idirafter ${CMAKE_SYSROOT}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
       -MD -MF ${name}.d -MT ${name}.skel.h -c ${source} -o ${name}.bpf.o
     COMMAND ${LLVM_STRIP} -g ${name}.bpf.o
     COMMAND ${BPFTOOL} gen skeleton ${name}.bpf.o name ${name}_bpf > ${name}.skel.tmp

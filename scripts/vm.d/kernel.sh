@@ -31,13 +31,14 @@ collect_boot_modules() {
         done
 }
 
-# kernel_folder SERIES: prints the folder that holds its boot/, lib/modules/ and boot-modules/.
+# kernel_folder SERIES ARCHITECTURE: prints the folder that holds its boot/, lib/modules/ and boot-modules/.
 kernel_folder() (
     set -e
-    case $1 in
-    6.1) metapackage=linux-image-amd64 ;;
-    6.12) metapackage=linux-image-6.12-amd64 ;;
-    *) fail "--kernel is 6.1 or 6.12" 2 ;;
+    case $1/$2 in
+    6.1/*) metapackage=linux-image-$2 ;;
+    6.12/*) metapackage=linux-image-6.12-$2 ;;
+    6.12-16k/arm64) metapackage=linux-image-6.12-arm64-16k ;;
+    *) fail "--kernel is 6.1 or 6.12, or with --arm64 also 6.12-16k" 2 ;;
     esac
     mkdir -p "$kernel_cache"
     cd "$kernel_cache"
