@@ -18,11 +18,18 @@ struct unwind_slot {
     uint64_t value;
 };
 
+struct unwind_machine {
+    uint64_t signature_bits; /* what pointer authentication adds to a return address */
+    bool records_float;      /* the saved frame pointer and return address may lie anywhere in their frame */
+};
+
 struct unwinder {
+    struct unwind_machine machine; /* this one's, from the start */
     stack_reader *read;
     void *context;
     uint64_t ip;
     bool is_return;
+    bool sp_is_least; /* the stack pointer is this or more */
     struct unwind_slot registers[UNWIND_REGISTER_COUNT];
     unsigned initial_used; /* a bit for each of the first frame's registers that mattered */
 };

@@ -14,6 +14,13 @@ enum unwind_register {
     UNWIND_R11, /* stack-clash probing loops */
     UNWIND_REGISTER_COUNT,
     UNWIND_CFA = UNWIND_REGISTER_COUNT, /* as a base: the canonical frame address */
+
+    /* arm64 has these in the places of x86's. */
+    UNWIND_LR = UNWIND_BX,
+    UNWIND_X9,  /* clang's probing loops */
+    UNWIND_X11, /* gcc's, with x12 */
+    UNWIND_X12,
+    UNWIND_X15, /* the return address in glibc's rawmemchr */
 };
 
 enum unwind_how {
@@ -44,3 +51,20 @@ struct unwind_rule {
     struct unwind_value return_address;
     struct unwind_value registers[UNWIND_REGISTER_COUNT];
 };
+
+/* The rules at a function's first instruction. */
+// clang-format off
+#define X86_RULE_AT_ENTRY { \
+    .step = UNWIND_CALL, \
+    .cfa = {UNWIND_VALUE, UNWIND_SP, 8}, \
+    .return_address = {UNWIND_LOAD, UNWIND_CFA, -8}, \
+    .registers = {[UNWIND_SP] = {UNWIND_VALUE, UNWIND_CFA, 0}, \
+                  [UNWIND_FP].how = UNWIND_SAME, [UNWIND_BX].how = UNWIND_SAME}}
+
+#define ARM64_RULE_AT_ENTRY { \
+    .step = UNWIND_CALL, \
+    .cfa = {UNWIND_VALUE, UNWIND_SP, 0}, \
+    .return_address = {UNWIND_VALUE, UNWIND_LR, 0}, \
+    .registers = {[UNWIND_SP] = {UNWIND_VALUE, UNWIND_CFA, 0}, \
+                  [UNWIND_FP].how = UNWIND_SAME, [UNWIND_X15].how = UNWIND_SAME}}
+// clang-format on

@@ -1,30 +1,49 @@
 #include "live/unwind.h"
 
+#define FRAME_RECORD_SIZE 16
+
 static const struct unwind_rule frame_pointer_rule = {
     .step = UNWIND_CALL,
-    .cfa = {UNWIND_VALUE, UNWIND_FP, 16},
+    .cfa = {UNWIND_VALUE, UNWIND_FP, FRAME_RECORD_SIZE},
     .return_address = {UNWIND_LOAD, UNWIND_CFA, -8},
     .registers = {[UNWIND_SP] = {UNWIND_VALUE, UNWIND_CFA, 0}, [UNWIND_FP] = {UNWIND_LOAD, UNWIND_CFA, -16}},
 };
 
+#ifdef __aarch64__
 const struct unwind_rule *unwind_rule_at_entry(void)
 {
-    static const struct unwind_rule rule = {
-        .step = UNWIND_CALL,
-        .cfa = {UNWIND_VALUE, UNWIND_SP, 8},
-        .return_address = {UNWIND_LOAD, UNWIND_CFA, -8},
-        .registers = {[UNWIND_SP] = {UNWIND_VALUE, UNWIND_CFA, 0},
-                      [UNWIND_FP] = {.how = UNWIND_SAME},
-                      [UNWIND_BX] = {.how = UNWIND_SAME}},
-    };
+    static const struct unwind_rule rule = ARM64_RULE_AT_ENTRY;
 
     return &rule;
 }
 
+/* The signature's width follows the kernel's address size. Without the feature, xpaclri does nothing. */
+static struct unwind_machine this_machine(void)
+{
+    const uint64_t user_bits = ~(UINT64_C(1) << 55);
+    register uint64_t stripped __asm__("x30") = user_bits;
+
+    __asm__("hint #7" : "+r"(stripped));
+    return (struct unwind_machine){.signature_bits = user_bits ^ stripped, .records_float = true};
+}
+#else
+const struct unwind_rule *unwind_rule_at_entry(void)
+{
+    static const struct unwind_rule rule = X86_RULE_AT_ENTRY;
+
+    return &rule;
+}
+
+static struct unwind_machine this_machine(void)
+{
+    return (struct unwind_machine){0};
+}
+#endif
+
 void unwinder_start(struct unwinder *unwinder, uint64_t ip, const uint64_t *registers, stack_reader *read,
                     void *context)
 {
-    *unwinder = (struct unwinder){.read = read, .context = context, .ip = ip};
+    *unwinder = (struct unwinder){.machine = this_machine(), .read = read, .context = context, .ip = ip};
     for (int i = 0; i < UNWIND_REGISTER_COUNT; i++)
         unwinder->registers[i] = (struct unwind_slot){SLOT_INITIAL, registers[i]};
 }
@@ -56,6 +75,21 @@ static struct unwind_slot evaluate(struct unwinder *unwinder, struct unwind_valu
     return (struct unwind_slot){rule.how == UNWIND_LOAD ? SLOT_SAVED_AT : SLOT_VALUE, base + rule.offset};
 }
 
+/* With the stack pointer in doubt, a frame is found by its frame record, which the frame pointer points at.
+ */
+static struct unwind_value cfa_rule_of(const struct unwinder *unwinder, const struct unwind_rule *rule)
+{
+    struct unwind_value fp = rule->registers[UNWIND_FP], ip = rule->return_address;
+
+    if (!unwinder->sp_is_least || rule->cfa.base != UNWIND_SP)
+        return rule->cfa;
+    if (rule->step != UNWIND_CALL || rule->cfa.how != UNWIND_VALUE || fp.how != UNWIND_LOAD ||
+        fp.base != UNWIND_CFA || ip.how != UNWIND_LOAD || ip.base != UNWIND_CFA ||
+        (int64_t)ip.offset - fp.offset != sizeof(uint64_t) || fp.offset == INT32_MIN)
+        return (struct unwind_value){0};
+    return (struct unwind_value){UNWIND_VALUE, UNWIND_FP, -fp.offset};
+}
+
 bool unwinder_step(struct unwinder *unwinder, const struct unwind_rule *rule)
 {
     struct unwind_slot callers[UNWIND_REGISTER_COUNT];
@@ -65,10 +99,10 @@ bool unwinder_step(struct unwinder *unwinder, const struct unwind_rule *rule)
         rule = &frame_pointer_rule;
     if ((rule->step != UNWIND_CALL && rule->step != UNWIND_SIGNAL) ||
         !register_value(unwinder, UNWIND_SP, &sp) ||
-        !slot_value(unwinder, evaluate(unwinder, rule->cfa, NULL), &cfa))
+        !slot_value(unwinder, evaluate(unwinder, cfa_rule_of(unwinder, rule), NULL), &cfa))
         return false;
     cfa += rule->cfa_addend;
-    /* Only a signal moves to another stack, and only vfork keeps its return address off it. */
+    /* Only a signal moves to another stack, and only an innermost frame can take no room on it. */
     if (rule->step == UNWIND_CALL && (cfa < sp || (cfa == sp && unwinder->is_return)))
         return false;
     if (!slot_value(unwinder, evaluate(unwinder, rule->return_address, &cfa), &ip) || ip == 0)
@@ -78,7 +112,8 @@ bool unwinder_step(struct unwinder *unwinder, const struct unwind_rule *rule)
         callers[i] = rule->registers[i].how == UNWIND_SAME ? unwinder->registers[i]
                                                            : evaluate(unwinder, rule->registers[i], &cfa);
     memcpy(unwinder->registers, callers, sizeof(callers));
-    unwinder->ip = ip;
+    unwinder->ip = ip & ~unwinder->machine.signature_bits;
+    unwinder->sp_is_least = unwinder->machine.records_float && rule == &frame_pointer_rule;
     unwinder->is_return = rule->step == UNWIND_CALL;
     return true;
 }

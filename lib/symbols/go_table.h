@@ -19,7 +19,7 @@ struct go_table {
 
 struct go_frame {
     const char *function;
-    int32_t size; /* bytes below the return address */
+    int32_t size; /* how far the stack pointer has moved since the entry */
     bool switches_stack;
 };
 

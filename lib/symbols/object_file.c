@@ -76,7 +76,7 @@ void object_file_free(struct object_file *file)
         dwarf_cfi_end(file->eh_frame);
     debug_info_free(file->debug_info);
     elf_symbols_release(&file->symbols);
-    x86_code_release(&file->code);
+    machine_code_release(&file->code);
     elf_image_free(file->mini);
     elf_image_free(file->shared);
     elf_image_free(file->separate);

@@ -66,7 +66,7 @@ static size_t keep_function(struct object_file *file, const char *name, bool is_
 
 static size_t keep_instruction(struct object_file *file, uint64_t address)
 {
-    const cs_insn *instruction = x86_decode(&file->code, address);
+    const cs_insn *instruction = machine_decode(&file->code, address);
 
     if (!instruction)
         return NO_TEXT;
@@ -77,19 +77,21 @@ static size_t keep_instruction(struct object_file *file, uint64_t address)
 /* A signal handler returns to the start of a trampoline that never called it. */
 static bool is_signal_return(struct object_file *file, uint64_t address)
 {
+    const struct architecture *architecture = architecture_of(file->image);
     struct unwind_rule rule;
 
-    return x86_can_unwind(file->image) && x86_sigreturn_rule(&file->code, address, &rule);
+    return architecture && architecture->sigreturn_rule(&file->code, address, &rule);
 }
 
 static void name_code(struct object_file *file, uint64_t ip, bool is_return, struct code_name *out)
 {
     uint64_t address = is_return && !is_signal_return(file, ip) ? ip - 1 : ip;
     size_t functions[CODE_NAME_MAX_LEVELS], sources[CODE_NAME_MAX_LEVELS];
+    const struct architecture *architecture = architecture_of(file->image);
     struct levels levels = {0};
     struct plt_target target;
     bool is_go = go_table_name(object_go_table(file), address, &levels);
-    bool is_stub = !is_go && x86_plt_target(&file->code, address, &target);
+    bool is_stub = !is_go && architecture && architecture->plt_target(&file->code, address, &target);
 
     if (is_stub && target.resolver)
         target.name = symbol_at(file, target.resolver);

@@ -4,14 +4,14 @@
 #include "debug_info.h"
 #include "elf_symbols.h"
 #include "go_table.h"
+#include "machine.h"
 #include "symbols/object_file.h"
-#include "x86.h"
 
 struct object_file {
     struct elf_image *image;
     char *path;
     struct debug_opener opener;
-    struct x86_code code;
+    struct machine_code code;
     struct buffer text; /* the strings of the last name */
 
     unsigned loaded; /* which of the following were looked for */

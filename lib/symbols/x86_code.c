@@ -1,88 +1,37 @@
-/* Decodes x86 instructions with Capstone, and recognises entry points and signal trampolines. */
+/* The x86-64 calling convention, signal frame and Go frames. */
 #include "x86.h"
 
-#define MAX_ENTRY_BYTES 256
-#define MAX_DYNAMIC_ENTRIES 4096
-
-void x86_code_release(struct x86_code *code)
+struct unwind_rule x86_plain_rule(int32_t size)
 {
-    if (code->instruction)
-        cs_free(code->instruction, 1);
-    if (code->decoder)
-        cs_close(&code->decoder);
-    range_index_release(&code->slots);
+    struct unwind_rule rule = x86_architecture.at_entry;
+
+    rule.cfa.offset = (int32_t)((uint32_t)size + X86_WORD);
+    return rule;
 }
 
-static bool open_decoder(struct x86_code *code)
+/* Padding marks the end of entry code whose last call never returns. */
+static bool ends_entry_code(const cs_insn *instruction)
 {
-    unsigned machine = code->image->header.e_machine;
+    unsigned id = instruction->id;
 
-    if (code->decoder)
-        return code->instruction;
-    if ((machine != EM_X86_64 && machine != EM_386) ||
-        cs_open(CS_ARCH_X86, machine == EM_386 ? CS_MODE_32 : CS_MODE_64, &code->decoder) != CS_ERR_OK)
-        return false;
-    cs_option(code->decoder, CS_OPT_DETAIL, CS_OPT_ON);
-    code->instruction = cs_malloc(code->decoder);
-    return code->instruction;
+    return id == X86_INS_JMP || id == X86_INS_RET || id == X86_INS_HLT || id == X86_INS_UD2 ||
+           id == X86_INS_INT3 || id == X86_INS_NOP;
 }
 
-/* Capstone 4 takes the index register of some AVX-512 instructions for a vector register. */
-static bool is_misread(const cs_insn *instruction)
+static struct unwind_rule go_rule(const struct go_frame *frame, bool is_injected)
 {
-    const char *address = strchr(instruction->op_str, '[');
-    const char *vector = address ? strstr(address, "mm") : NULL;
+    struct unwind_rule rule = x86_plain_rule(frame->size);
 
-    return vector && vector < strchrnul(address, ']') && !strstr(instruction->mnemonic, "gather") &&
-           !strstr(instruction->mnemonic, "scatter");
+    if (is_injected)
+        rule.step = UNWIND_SIGNAL;
+    /* The table does not say whether registers were saved yet, and no Go caller needs them. */
+    rule.registers[UNWIND_BX].how = UNWIND_UNKNOWN;
+    if (frame->size > 0)
+        rule.registers[UNWIND_FP].how = UNWIND_UNKNOWN;
+    return rule;
 }
 
-const cs_insn *x86_decode(struct x86_code *code, uint64_t address)
-{
-    size_t size;
-    const uint8_t *bytes = elf_image_at(code->image, address, &size);
-
-    if (!bytes || !open_decoder(code) ||
-        !cs_disasm_iter(code->decoder, &bytes, &size, &address, code->instruction))
-        return NULL;
-    return is_misread(code->instruction) ? NULL : code->instruction;
-}
-
-/* Older linkers give a library an entry point too: whatever comes first in .text. */
-static bool can_be_run(const struct elf_image *image)
-{
-    Elf_Data *dynamic = elf_getdata(elf_image_section(image, ".dynamic", NULL), NULL);
-    GElf_Dyn entry;
-
-    if (image->header.e_type == ET_EXEC || elf_image_section(image, ".interp", NULL))
-        return true;
-    for (int i = 0; i < MAX_DYNAMIC_ENTRIES && gelf_getdyn(dynamic, i, &entry); i++)
-        if (entry.d_tag == DT_NEEDED)
-            return false;
-    return true;
-}
-
-bool x86_is_entry_code(struct x86_code *code, uint64_t address)
-{
-    uint64_t at = code->image->header.e_entry;
-
-    if (!at || address - at >= MAX_ENTRY_BYTES || !can_be_run(code->image))
-        return false;
-    for (const cs_insn *instruction; (instruction = x86_decode(code, at));) {
-        unsigned id = instruction->id;
-
-        at += instruction->size;
-        if (address < at)
-            return true;
-        /* Padding marks the end of entry code whose last call never returns. */
-        if (id == X86_INS_JMP || id == X86_INS_RET || id == X86_INS_HLT || id == X86_INS_UD2 ||
-            id == X86_INS_INT3 || id == X86_INS_NOP)
-            break;
-    }
-    return false;
-}
-
-bool x86_sigreturn_rule(struct x86_code *code, uint64_t ip, struct unwind_rule *out)
+static bool sigreturn_rule(struct machine_code *code, uint64_t ip, struct unwind_rule *out)
 {
     static const uint8_t call_sigreturn[] = {0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05};
     /* Where the kernel's ucontext, at the stack pointer, holds each register. */
@@ -104,3 +53,23 @@ bool x86_sigreturn_rule(struct x86_code *code, uint64_t ip, struct unwind_rule *
         out->registers[i] = (struct unwind_value){UNWIND_LOAD, UNWIND_SP, saved[i]};
     return true;
 }
+
+const struct architecture x86_architecture = {
+    .dwarf_registers = {[UNWIND_SP] = 7,
+                        [UNWIND_FP] = 6,
+                        [UNWIND_BX] = 3,
+                        [UNWIND_AX] = 0,
+                        [UNWIND_DI] = 5,
+                        [UNWIND_R10] = 10,
+                        [UNWIND_R11] = 11},
+    .dwarf_ip = 16,
+    .dwarf_return = 16,
+    .at_entry = X86_RULE_AT_ENTRY,
+    .relocations = {R_X86_64_JUMP_SLOT, R_X86_64_GLOB_DAT, R_X86_64_IRELATIVE},
+    .ends_entry_code = ends_entry_code,
+    .plt_target = x86_plt_target,
+    .go_rule = go_rule,
+    .plt_rule = x86_plt_rule,
+    .sigreturn_rule = sigreturn_rule,
+    .traced_rule = x86_traced_rule,
+};

@@ -2,11 +2,10 @@
  * Finds the unwind rule of code that has none by following it to its return. Every library has such code
  * (_init, _fini and the C runtime's constructors), and it takes the library's first fault.
  */
+#include "trace.h"
 #include "x86.h"
 
 #define MAX_STEPS 512
-#define MAX_BRANCHES 32
-#define MAX_FRAME (1 << 24)
 #define CALL_ALIGNMENT 16
 
 enum kept_register {
@@ -36,13 +35,6 @@ struct path {
     bool has_called;
     int32_t call_sp;
     struct kept kept[KEPT_COUNT];
-};
-
-enum outcome {
-    GOES_ON,
-    BRANCHES,
-    RETURNS,
-    LOST
 };
 
 static struct kept *kept_of(struct path *path, unsigned name)
@@ -110,7 +102,7 @@ static enum outcome note_call(struct path *path)
     return GOES_ON;
 }
 
-static enum outcome note_writes(struct x86_code *code, struct path *path, const cs_insn *instruction)
+static enum outcome note_writes(struct machine_code *code, struct path *path, const cs_insn *instruction)
 {
     uint8_t read_count, written_count;
     cs_regs read, written;
@@ -128,7 +120,7 @@ static enum outcome note_writes(struct x86_code *code, struct path *path, const 
     return GOES_ON;
 }
 
-static enum outcome compute(struct x86_code *code, struct path *path, const cs_insn *instruction)
+static enum outcome compute(struct machine_code *code, struct path *path, const cs_insn *instruction)
 {
     const cs_x86_op *source = &instruction->detail->x86.operands[1];
     unsigned id = instruction->id, target = register_of(instruction, 0);
@@ -144,7 +136,7 @@ static enum outcome compute(struct x86_code *code, struct path *path, const cs_i
 }
 
 /* A call may never return, and what follows it is then unrelated. Only a plain epilogue is believed. */
-static bool may_follow_call(struct x86_code *code, const cs_insn *instruction)
+static bool may_follow_call(struct machine_code *code, const cs_insn *instruction)
 {
     unsigned id = instruction->id;
 
@@ -153,9 +145,9 @@ static bool may_follow_call(struct x86_code *code, const cs_insn *instruction)
 }
 
 /* `target` is set for a conditional branch. */
-static enum outcome step(struct x86_code *code, struct path *path, uint64_t *target)
+static enum outcome step(struct machine_code *code, struct path *path, uint64_t *target)
 {
-    const cs_insn *instruction = x86_decode(code, path->ip);
+    const cs_insn *instruction = machine_decode(code, path->ip);
 
     if (!instruction || (path->has_called && !may_follow_call(code, instruction)))
         return LOST;
@@ -215,18 +207,7 @@ static struct unwind_rule rule_of(const struct path *path)
     return rule;
 }
 
-static bool is_new_branch(uint64_t *branches, size_t *count, uint64_t ip)
-{
-    for (size_t i = 0; i < *count; i++)
-        if (branches[i] == ip)
-            return false;
-    if (*count == MAX_BRANCHES)
-        return false;
-    branches[(*count)++] = ip;
-    return true;
-}
-
-bool x86_traced_rule(struct x86_code *code, uint64_t ip, bool is_return, struct unwind_rule *out)
+bool x86_traced_rule(struct machine_code *code, uint64_t ip, bool is_return, struct unwind_rule *out)
 {
     struct path paths[MAX_BRANCHES + 1] = {{.ip = ip, .has_called = is_return}};
     uint64_t branches[MAX_BRANCHES];

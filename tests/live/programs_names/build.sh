@@ -71,6 +71,13 @@ objcopy --strip-all --add-section .gnu_debugdata=mini.symbols.xz bfd-pie mini
 
 gcc -nostdlib -static "$here/frames.S" -o frames
 compile gcc -nostdlib -static "$here/brief.c" -o brief
+arm64() {
+    clang --target=aarch64-linux-gnu -O2 -fPIC -shared -nostdlib -fuse-ld=lld "$@"
+}
+arm64 "$here/arm64_frames.S" -o arm64-frames
+arm64 -Wl,-z,pac-plt,-z,force-bti,--noinhibit-exec "$here/arm64_frames.S" -o arm64-signed-plt 2>/dev/null
+arm64 -mbranch-protection=standard "$here/arm64_calls.c" -o arm64-eh-frame
+arm64 -mbranch-protection=standard -fno-asynchronous-unwind-tables -fno-unwind-tables "$here/arm64_calls.c" -o arm64-bare
 compile g++ "$here/fill.cpp" -o cpp
 compile gcc "$here/load_plugins.c" -o load_plugins
 compile gcc "$here/jit.c" -o jit

@@ -104,6 +104,52 @@ TEST(a_frame_pointer_that_loops_or_leaves_the_copy_ends_the_walk)
     ck_assert(!unwinder_step(&leaving, &no_data));
 }
 
+static const struct unwind_rule arm64_leaf = ARM64_RULE_AT_ENTRY;
+
+/* As gcc lays a frame out, with the saved frame pointer and link register at its bottom. */
+static struct unwind_rule arm64_frame_of(int32_t size)
+{
+    struct unwind_rule rule = arm64_leaf;
+
+    rule.cfa.offset = size;
+    rule.registers[UNWIND_FP] = (struct unwind_value){UNWIND_LOAD, UNWIND_CFA, -size};
+    rule.return_address = (struct unwind_value){UNWIND_LOAD, UNWIND_CFA, 8 - size};
+    return rule;
+}
+
+static struct unwinder start_on_arm64(struct stack *stack, uint64_t sp, uint64_t fp, uint64_t lr)
+{
+    struct unwinder unwinder = start_at(stack, sp, fp);
+
+    unwinder.machine = (struct unwind_machine){UINT64_C(0x7f) << 48, true};
+    unwinder.registers[UNWIND_LR].value = lr;
+    return unwinder;
+}
+
+TEST(the_link_register_serves_one_frame_and_signatures_are_dropped)
+{
+    struct stack stack = {.words = {[1] = 0x005a000000000300}};
+    struct unwinder unwinder = start_on_arm64(&stack, AT(0), AT(0), 0x0011000000000200);
+
+    assert_step(&unwinder, arm64_leaf, 0x200, true);
+    ck_assert_uint_eq(unwinder.initial_used, 1U << UNWIND_SP | 1U << UNWIND_LR);
+    ck_assert(!unwinder_step(&unwinder, &arm64_leaf));
+    assert_step(&unwinder, arm64_frame_of(32), 0x300, true);
+}
+
+TEST(after_a_frame_of_unknown_size_the_next_is_found_by_its_frame_record)
+{
+    struct stack stack = {.words = {[0] = AT(10), [1] = 0x200, [3] = 0xbad, [11] = 0x300, [15] = 0x400}};
+    struct unwinder unwinder = start_on_arm64(&stack, AT(0), AT(0), 0);
+    struct unwind_rule without_record = arm64_frame_of(32);
+
+    without_record.registers[UNWIND_FP].how = UNWIND_SAME;
+    assert_step(&unwinder, no_data, 0x200, true);
+    ck_assert(!unwinder_step(&unwinder, &without_record));
+    assert_step(&unwinder, arm64_frame_of(32), 0x300, true);
+    assert_step(&unwinder, without_record, 0x400, true);
+}
+
 static struct unwind_value random_value(unsigned *seed)
 {
     return (struct unwind_value){rand_r(seed) % 5, rand_r(seed) % 2 ? UNWIND_SP : rand_r(seed) % 12,
@@ -121,6 +167,7 @@ TEST(a_step_by_any_rule_finds_a_caller_or_changes_nothing)
         struct unwinder unwinder = start_at(&stack, AT(4), AT(rand_r(&seed) % WORDS));
         struct unwind_rule rule = {.step = rand_r(&seed) % 6, .cfa = random_value(&seed)};
 
+        unwinder.machine.records_float = unwinder.sp_is_least = round % 4 == 0;
         rule.return_address = random_value(&seed);
         for (int i = 0; i < UNWIND_REGISTER_COUNT; i++)
             rule.registers[i] = random_value(&seed);

@@ -96,6 +96,12 @@ TEST(damaged_dwarf_is_survived)
     fuzz("compressed", store_in("compressed", "fill_pages").offset);
 }
 
+TEST(damaged_arm64_code_is_survived)
+{
+    fuzz("arm64-frames", span_of("arm64-frames", "at_bare_fatal").offset);
+    fuzz("arm64-bare", span_of("arm64-bare", "large").offset);
+}
+
 TEST(damaged_mini_debug_info_is_survived)
 {
     fuzz("mini", store_in("bfd-pie", "fill_pages").offset);

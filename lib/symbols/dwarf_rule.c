@@ -1,16 +1,10 @@
-/* Reduces DWARF's x86-64 call frame rules to sums of one register, by evaluating them symbolically. */
-#include "x86.h"
+/* Reduces DWARF's call frame rules to sums of one register, by evaluating them symbolically. */
+#include "machine.h"
 
 #include <dwarf.h>
 
-#define DWARF_IP 16
 #define MAX_TERMS 8
 #define CONSTANT (-1)
-
-static const int dwarf_numbers[UNWIND_REGISTER_COUNT] = {
-    [UNWIND_SP] = 7, [UNWIND_FP] = 6,   [UNWIND_BX] = 3,   [UNWIND_AX] = 0,
-    [UNWIND_DI] = 5, [UNWIND_R10] = 10, [UNWIND_R11] = 11,
-};
 
 /* base + addend, or if loaded, *(base + offset) + addend. */
 struct term {
@@ -21,6 +15,7 @@ struct term {
 };
 
 struct machine {
+    const struct architecture *architecture;
     uint64_t ip;
     struct term terms[MAX_TERMS];
     size_t count;
@@ -38,10 +33,10 @@ static bool push(struct machine *machine, int base, uint64_t addend)
 static bool push_register(struct machine *machine, uint64_t number, uint64_t addend)
 {
     /* PLT rules test the low bits of the instruction pointer, which loading does not change. */
-    if (number == DWARF_IP)
+    if (number == (uint64_t)machine->architecture->dwarf_ip)
         return push(machine, CONSTANT, machine->ip + addend);
     for (int i = 0; i < UNWIND_REGISTER_COUNT; i++)
-        if ((uint64_t)dwarf_numbers[i] == number)
+        if ((uint64_t)machine->architecture->dwarf_registers[i] == number)
             return push(machine, i, addend);
     return false;
 }
@@ -142,38 +137,35 @@ static struct unwind_value evaluate(struct machine machine, const Dwarf_Op *ops,
     return (struct unwind_value){UNWIND_LOAD, (uint16_t)result.base, (int32_t)result.offset};
 }
 
-struct unwind_rule x86_plain_rule(int32_t size)
-{
-    return (struct unwind_rule){
-        .step = UNWIND_CALL,
-        .cfa = {UNWIND_VALUE, UNWIND_SP, (int32_t)((uint32_t)size + X86_WORD)},
-        .return_address = {UNWIND_LOAD, UNWIND_CFA, -X86_WORD},
-        .registers[UNWIND_SP] = {UNWIND_VALUE, UNWIND_CFA, 0},
-        .registers[UNWIND_FP] = {.how = UNWIND_SAME},
-        .registers[UNWIND_BX] = {.how = UNWIND_SAME},
-    };
-}
-
-struct unwind_rule x86_dwarf_rule(Dwarf_Frame *frame, uint64_t ip)
+struct unwind_rule dwarf_rule(const struct architecture *architecture, Dwarf_Frame *frame, uint64_t ip)
 {
     const struct unwind_rule stop = {.step = UNWIND_STOP};
-    struct unwind_rule rule = x86_plain_rule(0);
-    struct machine machine = {.ip = ip};
+    struct unwind_rule rule = architecture->at_entry;
+    struct machine machine = {.architecture = architecture, .ip = ip};
     bool is_signal = false;
     Dwarf_Op memory[3], *ops;
     size_t count;
+    int return_column = dwarf_frame_info(frame, NULL, NULL, &is_signal);
 
-    if (dwarf_frame_register(frame, dwarf_frame_info(frame, NULL, NULL, &is_signal), memory, &ops, &count) !=
-        0)
+    if (dwarf_frame_register(frame, return_column, memory, &ops, &count) != 0)
         return stop;
-    if (count == 0) /* libdw gives ops for "undefined", and NULL for "same value" */
-        return ops ? (struct unwind_rule){.step = UNWIND_OUTERMOST} : stop;
+    /* libdw gives ops for "undefined", and NULL for "same value". Only the usual column is ever marked. */
+    if (count == 0 && ops && return_column == architecture->dwarf_return)
+        return (struct unwind_rule){.step = UNWIND_OUTERMOST};
+    if (count == 0) {
+        memory[0] = (Dwarf_Op){.atom = DW_OP_regx, .number = return_column};
+        ops = memory;
+        count = architecture->has_link_register;
+    }
     rule.step = is_signal ? UNWIND_SIGNAL : UNWIND_CALL;
     rule.return_address = evaluate(machine, ops, count, NULL);
     /* Registers without a rule keep the ABI's defaults, and not libdw's, which take rax for rbx. */
     for (unsigned i = 0; i < UNWIND_REGISTER_COUNT; i++)
-        if (dwarf_frame_register(frame, dwarf_numbers[i], memory, &ops, &count) == 0 && count > 0)
+        if (dwarf_frame_register(frame, architecture->dwarf_registers[i], memory, &ops, &count) == 0 &&
+            count > 0)
             rule.registers[i] = evaluate(machine, ops, count, NULL);
+    if (architecture->has_link_register && !is_signal) /* The call overwrote the caller's own. */
+        rule.registers[UNWIND_LR] = (struct unwind_value){0};
     if (dwarf_frame_cfa(frame, &ops, &count) != 0)
         return stop;
     machine.is_value = true;
