@@ -127,8 +127,10 @@ int kvm_page_fault(const __u64 *a)
     struct kvm_vcpu *vcpu = (void *)a[0];
     struct guest_fault_record record = {{RECORD_GUEST_FAULT, 0, 0, 0, 0}, a[1], 0, 0};
     struct ring ring;
-    enum readiness readiness = prepare(&ring, &record.head);
 
+    if (!vcpu) /* Never so, but Linux 6.12's verifier takes it for possible. */
+        return 0;
+    enum readiness readiness = prepare(&ring, &record.head);
     if (readiness == NOT_WATCHED)
         return 0;
     record.vcpu_plus_one = BPF_CORE_READ(vcpu, vcpu_id) + 1;
