@@ -78,7 +78,8 @@ int listing_follow(struct listing *listing)
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
     if (r >= 0)
-        r = connection_send(connection, "Follow", query_to_json(call->query), true, &call->error);
+        r = connection_send(connection, "Follow", json_pack("{so}", "query", query_to_json(call->query)),
+                            true, &call->error);
     while (r >= 0 && more && !interrupted) {
         AUTO(json_decref) json_t *reply = NULL;
 
