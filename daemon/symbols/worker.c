@@ -11,7 +11,7 @@
 #define MAX_WAITING 131072
 #define MAX_IN_FLIGHT 128
 #define REPLIES_PER_BATCH 256
-#define STALL_SECONDS 3 /* without an answer and without using the CPU */
+#define STALL_SECONDS 2 /* without an answer and without using the CPU */
 #define BUSY_SECONDS 45 /* without an answer */
 
 struct worker {
@@ -25,6 +25,7 @@ struct worker {
     struct buffer queue; /* of struct worker_request */
     size_t first;        /* the oldest unanswered one */
     size_t sent;
+    bool first_is_suspect; /* a worker has died or stalled before answering it */
     struct worker_counts counts;
     uint64_t answered_at_last_watch;
     int64_t cpu_at_last_watch;
@@ -67,6 +68,7 @@ static void answer_first(struct worker *worker, struct worker_answer answer)
 
     worker->sent = MAX(worker->sent, worker->first);
     worker->counts.answered++;
+    worker->first_is_suspect = false;
     if (worker->first >= queue_end(worker) / 2) {
         buffer_drop_front(&worker->queue, worker->first * sizeof(request));
         worker->sent -= worker->first;
@@ -103,15 +105,23 @@ static void start(struct worker *worker)
     send_waiting(worker);
 }
 
-/* A worker that never got as far as its greeting is no file's fault; worker_watch() tries again. */
+/*
+ * A worker may be killed, stopped or starved, or die of what an earlier file did to it, so a request gets a
+ * second worker before it is blamed. A worker that never got as far as its greeting is no file's fault;
+ * worker_watch() tries again.
+ */
 static void replace(struct worker *worker)
 {
     bool was_working = worker->greeted;
 
     disconnect(worker);
     worker->counts.restarts++;
-    if (was_working && worker->first < queue_end(worker))
-        answer_first(worker, (struct worker_answer){.reply.error = -EOWNERDEAD});
+    if (was_working && worker->first < queue_end(worker)) {
+        if (worker->first_is_suspect)
+            answer_first(worker, (struct worker_answer){.reply.error = -EOWNERDEAD});
+        else
+            worker->first_is_suspect = true;
+    }
     if (was_working)
         start(worker);
     while (worker->socket < 0 && worker->first < queue_end(worker))
@@ -219,6 +229,7 @@ void worker_watch(struct worker *worker)
         waiting && worker->greeted && cpu == worker->cpu_at_last_watch ? worker->idle_seconds + 1 : 0;
     worker->answered_at_last_watch = worker->counts.answered;
     worker->cpu_at_last_watch = cpu;
+    worker->first_is_suspect |= worker->silent_seconds >= BUSY_SECONDS; /* too dear to try twice */
     if (worker->idle_seconds >= STALL_SECONDS || worker->silent_seconds >= BUSY_SECONDS)
         replace(worker);
 }
