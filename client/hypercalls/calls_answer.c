@@ -5,28 +5,18 @@
 #include "input/load.h"
 #include "model/words.h"
 #include "output/render.h"
-#include "symbols/symbol_list.h"
+#include "recordings/input/symbol_file.h"
 
 #include <errno.h>
-#include <fcntl.h>
 
 static int read_symbols(struct call *call, const char *option, struct symbol_list **out)
 {
     const char *path = call_option(call, option);
-    struct error error = {0};
+    int r = path ? symbol_file_read(path, call_has(call, "strict"), out, &call->error) : 0;
 
-    if (!path)
-        return 0;
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return error_set(&call->error, -errno, "cannot open --%s %s: %s", option, path, strerror(errno));
-    int r = symbol_list_read(fd, out, &error);
-    if (r < 0)
-        return error_set(&call->error, r, "cannot use --%s %s: %s", option, path,
-                         *error.text ? error.text : strerror(-r));
-    if (!symbol_list_count(*out))
-        print_warning("%s gives no addresses; in the guest, read /proc/kallsyms as root", path);
-    return 0;
+    /* The names are the guest's, not the recording's, and a pipe can be read only once. */
+    json_object_del(call->options, option);
+    return r;
 }
 
 static int read_options(struct call *call, struct pairing_options *options)

@@ -1,10 +1,9 @@
 #include "recordings/recording.h"
 
+#include "recordings/input/symbol_file.h"
 #include "recordings/input_file.h"
-#include "symbols/symbol_list.h"
 
 #include <errno.h>
-#include <fcntl.h>
 
 bool recording_format_exists(const char *name)
 {
@@ -57,18 +56,6 @@ static int read_strace(struct tally_setup *setup, struct error *error)
     return r;
 }
 
-static int read_kernel_symbols(struct tally_setup *setup, struct error *error)
-{
-    const char *path = setup->options->kernel_symbols;
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    struct error cause = {0};
-
-    if (fd < 0)
-        return stream_explain(-errno, path, error);
-    int r = symbol_list_read(fd, &setup->kernel_symbols, &cause);
-    return r < 0 ? error_set(error, r, "%s: %s", path, cause.text) : 0;
-}
-
 static int read_setup(struct tally_setup *setup, struct profile *profile, struct error *error)
 {
     const struct recording_options *options = setup->options;
@@ -79,7 +66,7 @@ static int read_setup(struct tally_setup *setup, struct profile *profile, struct
     if (r >= 0 && options->binary)
         r = address_space_add_program(&setup->program, profile, options->binary, error);
     if (r >= 0 && options->kernel_symbols)
-        r = read_kernel_symbols(setup, error);
+        r = symbol_file_read(options->kernel_symbols, options->strict, &setup->kernel_symbols, error);
     return r;
 }
 

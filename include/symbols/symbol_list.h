@@ -3,7 +3,12 @@
 
 #include "base/error.h"
 
+#define SYMBOL_LIST_MAX_BYTES ((size_t)512 << 20)
+
 struct symbol_list;
+
+/* False for a line that has no place in such a text. The parser skips those. */
+bool symbol_list_knows_line(const char *text);
 
 /* `text` need not be sorted. A list whose addresses are all zero is valid and names nothing. */
 int symbol_list_parse(const char *text, size_t size, struct symbol_list **out, struct error *error);

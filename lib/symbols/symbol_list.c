@@ -7,7 +7,6 @@
 
 #include <errno.h>
 
-#define MAX_TEXT_BYTES ((size_t)512 << 20)
 #define READ_CHUNK ((size_t)256 << 10)
 #define MAX_FUNCTION_BYTES (UINT64_C(1) << 20)
 #define PAGE UINT64_C(4096)
@@ -100,13 +99,30 @@ static bool has_type(struct line line)
            isblank((unsigned char)line.at[1]);
 }
 
+/* Leaves `line` at its type. */
+static bool take_address_and_size(struct line *line, uint64_t *address, uint64_t *size)
+{
+    return take_hex(line, address) && (has_type(*line) || (take_hex(line, size) && has_type(*line)));
+}
+
+bool symbol_list_knows_line(const char *text)
+{
+    struct line line = take_line(&(struct line){text, text + strlen(text)});
+    uint64_t ignored = 0;
+
+    /* nm also lists undefined symbols, and heads each file's part with "FILE:". */
+    if (!line_length(line) || line.end[-1] == ':' || (has_type(line) && strchr("Uvw", line.at[0])))
+        return true;
+    return take_address_and_size(&line, &ignored, &ignored);
+}
+
 /* False if it is no symbol's line. */
 static bool add_line(struct symbol_list *list, struct line line)
 {
     struct entry entry = {0};
     uint64_t size = 0;
 
-    if (!take_hex(&line, &entry.address) || (!has_type(line) && !take_hex(&line, &size)) || !has_type(line))
+    if (!take_address_and_size(&line, &entry.address, &size))
         return false;
     char type = *line.at++;
 
@@ -177,7 +193,7 @@ int symbol_list_parse(const char *text, size_t size, struct symbol_list **out, s
 
 int symbol_list_read(int fd, struct symbol_list **out, struct error *error)
 {
-    AUTO_BUFFER struct buffer text = {.limit = MAX_TEXT_BYTES};
+    AUTO_BUFFER struct buffer text = {.limit = SYMBOL_LIST_MAX_BYTES};
     ssize_t size;
 
     do

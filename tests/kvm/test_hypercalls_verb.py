@@ -1,6 +1,7 @@
 """faultctl hypercalls on recordings and snapshots; no root is needed."""
 import collections
 import csv
+import gzip
 import io
 import random
 
@@ -69,6 +70,28 @@ def test_the_recorded_guest(faultctl, name):
     tracks = checked_tracks(faultctl.text("hypercalls", "--format", "chrome", *arguments))
     assert sorted(map(len, tracks.values())) == [26, 26, 50, 50]
     assert "no guest memory faults" in " ".join(faultctl.json("hypercalls", "--guest-faults", SAMPLES / name)["notes"])
+
+
+@pytest.mark.parametrize("save", [lambda text: text.encode("utf-16"), lambda text: gzip.compress(text.encode())])
+def test_symbol_files_may_be_saved_like_recordings(faultctl, tmp_path, save):
+    (tmp_path / "nm").write_bytes(save("guest.o:\n" + (SAMPLES / "guest.nm").read_text()))
+    rows = faultctl.rows("hypercalls", "--calls", "--strict", "--program-symbols", tmp_path / "nm",
+                         SAMPLES / "guest.dat")
+    assert sum(row["function"] == "parse" for row in rows) == 50
+
+
+def test_guest_symbols_may_come_through_a_pipe(faultctl):
+    rows = faultctl.rows("hypercalls", "--calls", "--kernel-symbols", "/dev/stdin", SAMPLES / "guest.dat",
+                         input=(SAMPLES / "guest.kallsyms").read_text())
+    assert sum(row["function"] == "vfs_read" for row in rows) == 50
+
+
+@pytest.mark.parametrize("question", [["report"], ["hypercalls", "--calls"]])
+def test_a_damaged_symbol_line_is_reported_once(faultctl, tmp_path, question):
+    (tmp_path / "kallsyms").write_text("ffffffff81000000 T first\nffffffff8100zzzz T second\n")
+    arguments = [*question, "--kernel-symbols", tmp_path / "kallsyms", SAMPLES / "guest.dat"]
+    assert faultctl.run(*arguments).stderr.count("1 line could not be read; the first is line 2") == 1
+    assert "line 2" in faultctl.error(*arguments, "--strict")
 
 
 def test_each_vm_has_its_own_numbering_and_tasks(faultctl, trace):
