@@ -4,7 +4,7 @@
 #include "model/words.h"
 #include "output/cells.h"
 #include "output/json_text.h"
-#include "output/prose.h"
+#include "views/answer.h"
 #include "views/charts.h"
 #include "views/memory.h"
 
@@ -159,7 +159,7 @@ int chrome_write(const struct export_job *job)
     json_array_foreach (json_object_get(slow, "rows"), index, row)
         add_slice(&trace, row);
     about = json_pack("{so sO so}", "start", json_seconds(trace.axis.start_ns), "totals",
-                      json_object_get(job->summary, "totals"), "notes", prose_caveats(job->summary));
+                      json_object_get(job->summary, "totals"), "notes", answer_caveats(job->summary));
     buffer_printf(&trace.text, "\n],\"otherData\":");
     json_text_append(&trace.text, about);
     buffer_printf(&trace.text, "}\n");

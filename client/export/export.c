@@ -8,6 +8,7 @@
 #include "recordings/kona_report.h"
 #include "views/answer.h"
 #include "views/measure.h"
+#include "views/pprof.h"
 
 #include <errno.h>
 
@@ -65,7 +66,8 @@ static int write_file(struct call *call, const struct export_job *job)
 {
     switch (call->format) {
     case FORMAT_PPROF:
-        return pprof_write(job);
+        return pprof_write(&(struct pprof_job){job->profile, job->query, job->weight, job->summary, false},
+                           job->out);
     case FORMAT_HTML:
         return html_write(job);
     case FORMAT_CHROME:

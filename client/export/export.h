@@ -22,6 +22,5 @@ struct export_job {
 int folded_write(const struct export_job *job, const struct flame *flame, size_t series_count);
 /* With two series, the second gives the widths and the change from the first the colours. */
 int svg_write(const struct export_job *job, const struct flame *flame, size_t series_count);
-int pprof_write(const struct export_job *job);
 int html_write(const struct export_job *job);
 int chrome_write(const struct export_job *job);

@@ -5,7 +5,6 @@
 #include "model/words.h"
 #include "output/cells.h"
 #include "output/json_text.h"
-#include "output/prose.h"
 #include "views/answer.h"
 #include "views/charts.h"
 #include "views/measure.h"
@@ -105,8 +104,9 @@ static int add_view(const struct export_job *job, json_t *data, const char *name
 static int append_data(const struct export_job *job, struct buffer *out)
 {
     AUTO(json_decref)
-    json_t *data = json_pack("{sO so ss ss}", "summary", job->summary, "caveats", prose_caveats(job->summary),
-                             "weight", measure_field(job->weight), "version", FAULTD_VERSION);
+    json_t *data =
+        json_pack("{sO so ss ss}", "summary", job->summary, "caveats", answer_caveats(job->summary), "weight",
+                  measure_field(job->weight), "version", FAULTD_VERSION);
     int r = add_view(job, data, "programs", "host,comm", report_to_json)
                 ?: add_view(job, data, "sites", "comm,function,source,caller,cause", report_to_json)
                 ?: add_view(job, data, "mappings", "pid", maps_to_json)

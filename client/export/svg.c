@@ -5,6 +5,7 @@
 #include "output/cells.h"
 #include "output/prose.h"
 #include "output/words.h"
+#include "views/answer.h"
 
 #include <errno.h>
 #include <math.h>
@@ -162,7 +163,7 @@ static void note_vanished(const struct drawing *drawing, json_t *caveats)
 int svg_write(const struct export_job *job, const struct flame *flame, size_t series_count)
 {
     struct drawing drawing = {.job = job, .flame = flame, .differential = series_count > 1};
-    AUTO(json_decref) json_t *caveats = prose_caveats(job->summary);
+    AUTO(json_decref) json_t *caveats = answer_caveats(job->summary);
     AUTO_FREE double *next_x = calloc(flame_count(flame) + 1, sizeof(*next_x)); /* by depth */
     size_t deepest = 0;
     bool has_estimates = false;

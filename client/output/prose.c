@@ -5,6 +5,7 @@
 #include "cli/call.h"
 #include "output/cells.h"
 #include "output/words.h"
+#include "views/answer.h"
 
 #define DETAIL_INDENT 4
 
@@ -47,22 +48,9 @@ void prose_append_totals(struct buffer *out, json_t *answer)
         buffer_printf(out, ", %s lost", human_count(count_field(totals, "lost")).text);
 }
 
-json_t *prose_caveats(json_t *answer)
-{
-    uint64_t lost = count_field(json_object_get(answer, "totals"), "lost");
-    json_t *caveats = json_array();
-
-    if (lost)
-        json_array_append_new(caveats, json_sprintf("%llu events were lost before they could be counted, and "
-                                                    "are in no row",
-                                                    (unsigned long long)lost));
-    json_array_extend(caveats, json_object_get(answer, "notes"));
-    return caveats;
-}
-
 void prose_warn(json_t *answer)
 {
-    AUTO(json_decref) json_t *caveats = prose_caveats(answer);
+    AUTO(json_decref) json_t *caveats = answer_caveats(answer);
     size_t index;
     json_t *caveat;
 

@@ -7,8 +7,6 @@
 
 /* "932 faults, 0 major, 1.21ms, 0 lost"; nothing for an answer without totals.faults. */
 void prose_append_totals(struct buffer *out, json_t *answer);
-/* What a reader must know to trust the answer, as an array of sentences: losses, then notes. */
-json_t *prose_caveats(json_t *answer);
 /* Prints them to standard error, for a format that has no place for them. */
 void prose_warn(json_t *answer);
 /* One frame, without a newline: its function, then its source or object. */

@@ -10,6 +10,7 @@
 #include "output/json_text.h"
 #include "output/prose.h"
 #include "output/words.h"
+#include "views/answer.h"
 #include "views/measure.h"
 
 #include <errno.h>
@@ -177,7 +178,7 @@ int renderer_flush(struct renderer *renderer)
 
 static void append_table_end(struct renderer *renderer)
 {
-    AUTO(json_decref) json_t *caveats = prose_caveats(renderer->answer);
+    AUTO(json_decref) json_t *caveats = answer_caveats(renderer->answer);
     uint64_t all_rows = count_field(renderer->answer, "row_count");
     struct buffer *text = &renderer->text;
 

@@ -8,6 +8,7 @@
 #include "output/prose.h"
 #include "output/render.h"
 #include "output/words.h"
+#include "views/answer.h"
 
 #include <errno.h>
 
@@ -99,7 +100,7 @@ static void append_finding(struct page *page, size_t rank, json_t *row)
 static int print_findings(struct call *call, json_t *answer)
 {
     AUTO_DESTINATION struct destination destination = {0};
-    AUTO(json_decref) json_t *caveats = prose_caveats(answer);
+    AUTO(json_decref) json_t *caveats = answer_caveats(answer);
     json_t *rows = json_object_get(answer, "rows");
     int r = destination_open(call, &destination);
 

@@ -16,3 +16,5 @@ void answer_add_note(json_t *answer, const char *format, ...) PRINTF_LIKE(2);
 size_t answer_limit(json_t *answer, const struct query *query, size_t count);
 /* Takes over `row`. */
 int answer_add_row(json_t *answer, json_t *row);
+/* What a reader must know to trust the answer, as an array of sentences: losses, then notes. */
+json_t *answer_caveats(json_t *answer);

@@ -80,3 +80,16 @@ int answer_add_row(json_t *answer, json_t *row)
 {
     return json_array_append_new(json_object_get(answer, "rows"), row) < 0 ? -ENOMEM : 0;
 }
+
+json_t *answer_caveats(json_t *answer)
+{
+    json_int_t lost = json_integer_value(json_object_get(json_object_get(answer, "totals"), "lost"));
+    json_t *caveats = json_array();
+
+    if (lost > 0)
+        json_array_append_new(caveats, json_sprintf("%llu events were lost before they could be counted, and "
+                                                    "are in no row",
+                                                    (unsigned long long)lost));
+    json_array_extend(caveats, json_object_get(answer, "notes"));
+    return caveats;
+}

@@ -1,13 +1,12 @@
-/* --format pprof: pprof's profile.proto, compressed with gzip. */
+#include "views/pprof.h"
+
 #include "base/table.h"
 #include "base/text.h"
-#include "export/export.h"
-#include "export/protobuf.h"
 #include "model/words.h"
-#include "output/cells.h"
-#include "output/prose.h"
+#include "protobuf.h"
 #include "query/frames.h"
 #include "views/answer.h"
+#include "views/flame.h"
 #include "views/measure.h"
 
 #include <errno.h>
@@ -36,6 +35,7 @@ struct writer {
     struct table *functions, *locations, *mappings;
     struct buffer out, scratch;
     size_t type_count;
+    bool without_addresses;
 };
 
 static uint32_t string(struct writer *writer, const char *text)
@@ -92,6 +92,16 @@ static uint32_t mapping_of(struct writer *writer, uint32_t object)
     return id;
 }
 
+/* Outside files, an offset is an address. */
+static bool is_named_by_address(const struct profile *profile, uint32_t place)
+{
+    const struct place_row *row = profile_place(profile, place);
+    uint32_t kind = profile_object(profile, row->object)->kind;
+
+    return !profile_symbol(profile, row->symbol)->function &&
+           (!row->object || kind == OBJECT_KERNEL || kind == OBJECT_GENERATED);
+}
+
 /* The location of a frame, or of a word that stands in for frames. */
 static uint32_t location_of(struct writer *writer, uint32_t frame, const char *word)
 {
@@ -103,7 +113,12 @@ static uint32_t location_of(struct writer *writer, uint32_t frame, const char *w
     uint32_t id = 0;
     char address[24];
 
-    if (!number_once(writer, writer->locations, frame, word ? string(writer, word) : 0, &id))
+    if (writer->without_addresses && !word && is_named_by_address(profile, row.place))
+        return location_of(writer, 0, "[unknown]");
+    if (writer->without_addresses)
+        row.ip = 0;
+    if (!number_once(writer, writer->locations, writer->without_addresses ? row.place : frame,
+                     word ? string(writer, word) : 0, &id))
         return id;
     snprintf(address, sizeof(address), "0x%llx", (unsigned long long)row.ip);
     protobuf_number(&message, LOCATION_ID, id);
@@ -157,12 +172,13 @@ static void add_sample(struct writer *writer, const struct group *group)
     protobuf_nest(&writer->out, PROFILE_SAMPLE, &sample);
 }
 
-static void add_description(struct writer *writer, const struct export_job *job)
+static void add_description(struct writer *writer, const struct pprof_job *job)
 {
-    AUTO(json_decref) json_t *caveats = prose_caveats(job->summary);
+    AUTO(json_decref) json_t *caveats = answer_caveats(job->summary);
     AUTO_BUFFER struct buffer message = {0};
     json_t *window = json_object_get(job->summary, "window");
-    double since = MAX(number_field(window, "since"), 0), until = MAX(number_field(window, "until"), since);
+    double since = MAX(json_number_value(json_object_get(window, "since")), 0);
+    double until = MAX(json_number_value(json_object_get(window, "until")), since);
 
     for (size_t type = 0; type < writer->type_count; type++) {
         protobuf_number(&message, TYPE_NAME, string(writer, type_names[type]));
@@ -208,9 +224,10 @@ static void writer_release(struct writer *writer)
     buffer_release(&writer->scratch);
 }
 
-int pprof_write(const struct export_job *job)
+int pprof_write(const struct pprof_job *job, FILE *out)
 {
-    __attribute__((cleanup(writer_release))) struct writer writer = {.profile = job->profile};
+    __attribute__((cleanup(writer_release))) struct writer writer = {
+        .profile = job->profile, .without_addresses = job->without_addresses};
     AUTO(query_free) struct query *query = NULL;
     AUTO(report_free) struct report *report = NULL;
     struct table **tables[] = {&writer.functions, &writer.locations, &writer.mappings};
@@ -223,10 +240,11 @@ int pprof_write(const struct export_job *job)
         r = table_new(2 * sizeof(uint32_t), 2 * sizeof(uint32_t), INT32_MAX, tables[i]);
     if (r < 0)
         return r;
-    writer.type_count =
-        has_field(totals, "time_ns") || job->weight != SORT_COUNT ? ARRAY_SIZE(type_names) : 1;
+    writer.type_count = json_is_number(json_object_get(totals, "time_ns")) || job->weight != SORT_COUNT
+                            ? ARRAY_SIZE(type_names)
+                            : 1;
     for (size_t i = 0; i < report_count(report); i++)
         add_sample(&writer, report_group(report, i));
     add_description(&writer, job);
-    return writer.out.error ?: profile_error(writer.strings) ?: write_gzip(job->out, &writer.out);
+    return writer.out.error ?: profile_error(writer.strings) ?: write_gzip(out, &writer.out);
 }
