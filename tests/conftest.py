@@ -19,13 +19,15 @@ from support.workload import Workload  # noqa: E402
 def runs_here(item):
     markers = {marker.name for marker in item.iter_markers()}
     if not paths.IN_VM:
-        return not markers & {"vm", "systemd_vm"}
+        return not markers & {"vm", "systemd_vm", "arm64_vm"}
+    if paths.ON_ARM64:  # scripts/arm64 names its tests.
+        return True
     return bool(markers & ({"systemd_vm"} if os.path.isdir("/run/systemd/system") else {"vm", "also_vm"}))
 
 
 def pytest_ignore_collect(collection_path):
     """Imports are slow under emulation, so the VM leaves out files that mark nothing for it."""
-    if paths.IN_VM and collection_path.match("test_*.py"):
+    if paths.IN_VM and not paths.ON_ARM64 and collection_path.match("test_*.py"):
         return not re.search(r"mark\.(\w+_)?vm\b", collection_path.read_text()) or None
     return None
 

@@ -125,7 +125,8 @@ def test_a_kernel_mode_fault_has_kernel_frames_and_then_the_system_calls_stack(s
 
 
 def test_code_without_unwind_data_is_crossed_by_its_frame_pointer(shape):
-    assert complete_stacks(shape("frame-pointer")) == {(*LEAF, "with_frame_pointer", *MAIN): ROUNDS * FAULTS}
+    assert complete_stacks(shape("frame-pointer")) == {
+        (*LEAF, "with_frame_pointer", "under_frame_pointer", *MAIN): ROUNDS * FAULTS}
 
 
 def test_a_stack_that_stops_early_says_so_and_invents_nothing(shape):

@@ -9,6 +9,7 @@ FAULTCTL = BUILD / "bin/faultctl"
 WORKLOADS = BUILD / "tests/bin"
 
 IN_VM = "FAULTD_TEST_VM" in os.environ
+ON_ARM64 = os.uname().machine == "aarch64"
 # Only a hang should ever reach this.
 TIMEOUT = 240 if IN_VM else 60
 

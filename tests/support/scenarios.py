@@ -1,5 +1,6 @@
 """Runs the causes workloads under a daemon, and keeps both the daemon and its snapshot to ask."""
 import contextlib
+import mmap
 import pathlib
 import tempfile
 
@@ -9,8 +10,8 @@ from support import paths
 from support.daemon import Daemon
 from support.workload import Workload
 
-PAGE = 4096
-HUGE_PAGE = 2 << 20
+PAGE = mmap.PAGESIZE
+HUGE_PAGE = PAGE * (PAGE // 8)
 # /tmp may be in memory, and reading from it is no I/O.
 DISK = pathlib.Path("/scratch") if paths.IN_VM else paths.BUILD
 

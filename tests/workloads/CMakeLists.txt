@@ -11,6 +11,10 @@ function(add_workload name source)
   add_dependencies(workloads workload_${name})
 endfunction()
 
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  add_compile_options(-mbranch-protection=pac-ret)
+endif()
+
 # Each C file here becomes tests/bin/NAME, built as distributions build: optimised, without frame pointers.
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 foreach(source ${sources})

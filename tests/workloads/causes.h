@@ -8,8 +8,20 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
+#ifdef __x86_64__
 #define PAGE ((size_t)4096)
-#define HUGE_PAGE ((size_t)2 << 20)
+#else
+#define PAGE machine_page
+static size_t
+    machine_page; /* A call for it would give the functions below a frame, and faults on the stack. */
+
+__attribute__((constructor)) static void learn_page_size(void)
+{
+    machine_page = page_size();
+}
+#endif
+
+#define HUGE_PAGE (PAGE * (PAGE / sizeof(void *)))
 #define READ_WRITE (PROT_READ | PROT_WRITE)
 #define ANONYMOUS (MAP_PRIVATE | MAP_ANONYMOUS)
 
@@ -49,7 +61,7 @@ static inline char *map_huge_pages(size_t count)
 /* A file in the current folder, on disk and in the page cache, in pieces of one page. */
 static inline int make_file(const char *name, size_t count)
 {
-    static const char page[PAGE] = {1};
+    static const char page[LARGEST_PAGE] = {1};
     int fd = open(name, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
 
     MUST(fd >= 0);

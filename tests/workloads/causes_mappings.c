@@ -132,7 +132,7 @@ static void scatter(size_t count)
     read_pages(pages, 1);
 }
 
-static _Alignas(PAGE) char initialised[4 * PAGE] = {1};
+static _Alignas(LARGEST_PAGE) char initialised[4 * LARGEST_PAGE] = {1};
 
 static void write_data(size_t count)
 {

@@ -34,7 +34,7 @@ static int open_handler(const char *pages, size_t count, unsigned mode)
 
 static void *serve_pages(void *argument)
 {
-    static _Alignas(PAGE) char contents[PAGE];
+    static _Alignas(LARGEST_PAGE) char contents[LARGEST_PAGE];
     const struct handler *handler = argument;
     struct uffd_msg message;
 

@@ -16,9 +16,12 @@ struct worker {
 
 /* Alone on its page, so that dropping the page disturbs nothing else. */
 void run_dropped_code(void);
-__asm__(".pushsection .text\n.balign 4096\n.type run_dropped_code, %function\nrun_dropped_code:\n"
-        ".cfi_startproc\nret\n.cfi_endproc\n.size run_dropped_code, . - run_dropped_code\n"
-        ".balign 4096\n.popsection");
+#define TEXT_OF(number) #number
+#define ALIGN_TO(number) ".balign " TEXT_OF(number) "\n"
+__asm__(".pushsection .text\n" ALIGN_TO(LARGEST_PAGE) ".type run_dropped_code, %function\nrun_dropped_code:\n"
+                                                      ".cfi_startproc\nret\n.cfi_endproc\n.size "
+                                                      "run_dropped_code, . - run_dropped_code\n" ALIGN_TO(
+                                                          LARGEST_PAGE) ".popsection");
 
 SITE static void read_pages(const volatile char *pages, size_t count, size_t page)
 {

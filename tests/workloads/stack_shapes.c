@@ -124,20 +124,37 @@ SITE static void crash(volatile char *pages)
     pages[0] = 1;
 }
 
-#ifdef __x86_64__
 /*
  * Neither has unwind data, and adding a register to the stack pointer keeps anyone from tracing them to their
  * return. The first keeps a frame pointer, as JIT code does; the second leaves no trail.
  */
 void with_frame_pointer(void (*callee)(void));
 void without_trail(void (*callee)(void));
+#ifdef __x86_64__
 #define BARE_FUNCTION(name, set_frame_pointer) \
     __asm__(".pushsection .text\n.type " #name ", @function\n" #name ":\npush %rbp\n" set_frame_pointer \
             "\ncall *%rdi\nxor %eax, %eax\nadd %rax, %rsp\npop %rbp\nret\n.size " #name ", . - " #name \
             "\n.popsection")
 BARE_FUNCTION(with_frame_pointer, "mov %rsp, %rbp");
 BARE_FUNCTION(without_trail, "mov $0x1234, %ebp");
+#else
+#define BARE_FUNCTION(name, set_frame_pointer) \
+    __asm__(".pushsection .text\n.type " #name ", %function\n" #name \
+            ":\nstp x29, x30, [sp, -48]!\n" set_frame_pointer \
+            "\nblr x0\nadd sp, sp, xzr\nldp x29, x30, [sp], 48\nret\n.size " #name ", . - " #name \
+            "\n.popsection")
+BARE_FUNCTION(with_frame_pointer, "mov x29, sp");
+BARE_FUNCTION(without_trail, "mov x29, 0x1234");
 #endif
+
+/* On arm64, a frame of unknown size leads only to a caller that keeps a frame pointer too. */
+SITE static void under_frame_pointer(void)
+{
+    void *volatile frame = __builtin_frame_address(0);
+
+    with_frame_pointer(leaf);
+    (void)frame;
+}
 
 #define SHAPE(name, call) \
     if (strcmp(shape, name) == 0) \
@@ -155,10 +172,8 @@ SITE static void take_shape(const char *shape, size_t depth)
     SHAPE("vdso", ask_vdso(fresh_pages(FAULTS), page_size()));
     SHAPE("system-call", read_zeros(fresh_pages(FAULTS), FAULTS * page_size()));
     SHAPE("crash", crash(fresh_pages(1)));
-#ifdef __x86_64__
-    SHAPE("frame-pointer", with_frame_pointer(leaf));
+    SHAPE("frame-pointer", under_frame_pointer());
     SHAPE("no-trail", without_trail(leaf));
-#endif
     MUST(!"a known shape");
 }
 

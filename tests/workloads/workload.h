@@ -16,6 +16,13 @@
 #define SITE __attribute__((noipa))
 #endif
 
+/* For what must fill or start a page before the machine is known. */
+#ifdef __x86_64__
+#define LARGEST_PAGE 4096
+#else
+#define LARGEST_PAGE 65536
+#endif
+
 #define MUST(condition) must(condition, #condition)
 
 static inline void must(int holds, const char *what)

@@ -75,6 +75,7 @@ arm64() {
     clang --target=aarch64-linux-gnu -O2 -fPIC -shared -nostdlib -fuse-ld=lld "$@"
 }
 arm64 "$here/arm64_frames.S" -o arm64-frames
+arm64 "$here/arm64_accesses.S" -o arm64-accesses
 arm64 -Wl,-z,pac-plt,-z,force-bti,--noinhibit-exec "$here/arm64_frames.S" -o arm64-signed-plt 2>/dev/null
 arm64 -mbranch-protection=standard "$here/arm64_calls.c" -o arm64-eh-frame
 arm64 -mbranch-protection=standard -fno-asynchronous-unwind-tables -fno-unwind-tables "$here/arm64_calls.c" -o arm64-bare

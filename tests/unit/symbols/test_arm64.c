@@ -1,4 +1,5 @@
 /* arm64 objects, on whatever machine this runs. Rules are written out as "STEP CFA RETURN-ADDRESS FP". */
+#include "arm64_access.h"
 #include "fixture.h"
 
 #define FRAMES "arm64-frames"
@@ -119,4 +120,30 @@ TEST(arm64_instructions_are_disassembled)
     object_file_name(file, span_of(FRAMES, "ordinary").offset, false, &name);
     ck_assert_str_eq(name.levels[0].function, "ordinary");
     ck_assert_str_eq(name.instruction, "strb w1, [x0]");
+}
+
+TEST(arm64_instructions_tell_reads_from_writes)
+{
+    static const char *const sections[] = {[ARM64_UNKNOWN] = "others",
+                                           [ARM64_READS] = "reads",
+                                           [ARM64_WRITES] = "writes",
+                                           [ARM64_UPDATES] = "updates"};
+    AUTO(object_file_free) struct object_file *file = open_program("arm64-accesses", NULL);
+    AUTO_BUFFER struct buffer bytes = {0};
+    struct object_section section;
+    unsigned checked = 0;
+
+    read_program("arm64-accesses", &bytes);
+    for (unsigned i = 0; object_file_section(file, i, &section); i++) {
+        for (unsigned access = 0; access < ARRAY_SIZE(sections); access++) {
+            for (uint64_t at = 0; streq(section.name, sections[access]) && at < section.size;
+                 at += 4, checked++) {
+                uint32_t word;
+
+                memcpy(&word, bytes.data + section.offset + at, sizeof(word));
+                ck_assert_msg(arm64_access_of(word) == access, "%08x is among the %s", word, section.name);
+            }
+        }
+    }
+    ck_assert_uint_eq(checked, 73);
 }
