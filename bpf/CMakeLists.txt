@@ -15,7 +15,8 @@ file(GLOB sources CONFIGURE_DEPENDS *.bpf.c)
 foreach(source ${sources})
   cmake_path(GET source STEM name)
   add_custom_command(OUTPUT ${name}.skel.h
-    COMMAND ${CLANG} -target bpf -mcpu=v3 -O2 -g -std=gnu11 -Wall -Wextra -Werror -D__TARGET_ARCH_${architecture}
+    COMMAND ${CLANG} -target bpf -mcpu=v3 -O2 -g -std=gnu11 -fno-strict-aliasing -Wall -Wextra -Werror
+      -D__TARGET_ARCH_${architecture}
       -I${PROJECT_SOURCE_DIR}/include --sysroot=${CMAKE_SYSROOT}/
       -idirafter ${CMAKE_SYSROOT}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
       -MD -MF ${name}.d -MT ${name}.skel.h -c ${source} -o ${name}.bpf.o

@@ -119,7 +119,7 @@ __noinline int send_call(struct thread *thread, const struct call *call, __u64 n
         record->untraced_major = MAX((__s64)(task->maj_flt - thread->major_faults), 0);
     }
     if (settings.stacks && slot == SLOT_CALL && (call->kind != CALL_MPROTECT || record->untraced_minor))
-        send_user_stack(&record->stack, thread, now, slot);
+        send_user_stack(&record->stack, thread, task, now, SLOT_CALL);
     if (!ring_send(&ring, record, sizeof(*record)))
         return false;
     thread->minor_faults = task->min_flt;
@@ -133,7 +133,7 @@ static __always_inline int report_call(struct thread *thread, const struct call 
     __u64 now = bpf_ktime_get_ns(); /* Before reading, so that the latest account of a range is the truest. */
 
     if (thread->fault.started)
-        fault_abandon(thread, task, now);
+        fault_abandon(thread, now);
     bool told = true;
     if (call->kind != CALL_OTHER || has_untraced_faults(thread, task)) {
         told = thread_is_current(thread, task) || thread_catch_up(thread, now, SLOT_CALL);

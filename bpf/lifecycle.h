@@ -1,6 +1,7 @@
 /* Follows fork, exec and exit, and marks the tasks that were there before us. */
 #pragma once
 
+#include "budget.h"
 #include "calls.h"
 
 #define MAX_ANCESTORS 256
@@ -54,6 +55,7 @@ int process_fork(__u64 *arguments)
     thread->role = known->role;
     thread->exec_id = child->self_exec_id;
     thread->stack_top = sp == ((struct pt_regs *)bpf_task_pt_regs(parent))->sp ? known->stack_top : sp;
+    budget_split(&known->budget, &thread->budget);
     if (child->pid != child->tgid)
         return 0;
     thread->process =
@@ -94,7 +96,7 @@ int thread_exit(void *context __attribute__((unused)))
     if (!thread || !leader || !leader->process.started || !ring_open(&ring))
         return 0;
     if (thread->fault.started)
-        fault_abandon(thread, task, now);
+        fault_abandon(thread, now);
     bool untraced = thread->role == ROLE_WATCHED && has_untraced_faults(thread, task);
     if (!thread->visible_pid && !thread->announced && !untraced && (!is_last || thread->role != ROLE_WATCHED))
         return 0;

@@ -6,7 +6,7 @@
 
 /* One program can interrupt another on a CPU but never itself, so each has a slot. */
 enum slot {
-    SLOT_FAULT, /* both fault programs: they run with interrupts off */
+    SLOT_FAULT, /* a fault's start and end: their programs cannot be preempted */
     SLOT_CALL,
     SLOT_EXEC,
     SLOT_FORK,
@@ -21,11 +21,6 @@ enum slot {
 struct scratch {
     union {
         struct {
-            struct record room_for_head;
-            __u64 page[PAGE_SIZE / sizeof(__u64)];
-            __u64 verifier_slack[PAGE_SIZE / sizeof(__u64)];
-        };
-        struct {
             struct thread_record thread;
             char thread_path[RECORD_PATH_SIZE];
         };
@@ -35,10 +30,7 @@ struct scratch {
         };
     };
     /* Too large for the stack, of which a whole chain of BPF functions has 512 bytes. */
-    union {
-        struct stack_fault_record fault;
-        struct call_record call;
-    };
+    struct call_record call;
     char name[NAME_SIZE];
     char path[2 * RECORD_PATH_SIZE]; /* grows down from the middle */
     __u32 path_size;

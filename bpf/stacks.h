@@ -8,6 +8,7 @@
 #define LINE_SIZE 64
 #define LINE_WORDS (LINE_SIZE / sizeof(__u64))
 #define PAGE_LINES (PAGE_SIZE / LINE_SIZE)
+#define WINDOW_PAGES 5
 #define RED_ZONE 128
 #define MAIN_STACK_GAP (128ULL << 20) /* the kernel maps nothing else this close below it */
 
@@ -21,6 +22,20 @@ struct {
     __type(key, __u32);
     __type(value, struct shadow_page);
 } shadows SEC(".maps");
+
+/* A read of user memory costs mostly for being a read, so several pages come at once. */
+struct window {
+    struct record room_for_head;
+    struct shadow_page pages[WINDOW_PAGES];
+    struct shadow_page verifier_slack;
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, SLOT_CALL + 1);
+    __type(key, __u32);
+    __type(value, struct window);
+} windows SEC(".maps");
 
 static __always_inline bool line_differs(const struct shadow_page *a, const struct shadow_page *b, __u64 line)
 {
@@ -63,60 +78,83 @@ struct segment_copy {
     __u64 address; /* rises from the segment's low end */
     __u64 high;
     __u64 time;
-    __u32 page; /* the shadow page for `address` */
-    __u16 slot;
+    __u32 page;       /* the shadow page for `address` */
+    __u32 first_page; /* of this CPU's shadow */
+    __u32 slot;
+    bool page_by_page; /* since a longer read has failed */
     bool ends_at_hole;
     bool failed;
 };
 
-/* Sends what changed in one page of the segment. False once there is no more to do. */
-__noinline int send_stack_page(struct segment_copy *copy)
+/* Sends `count` lines from `line`, which has changed, short of those at the end that have not. */
+__noinline int send_changed_lines(struct segment_copy *copy, __u64 index, __u64 line, __u64 count)
 {
     struct ring ring;
 
     if (!copy)
         return false;
-    __u32 key = bpf_get_smp_processor_id() * SHADOW_PAGES + copy->page;
+    __u32 key = copy->first_page + copy->page, slot = copy->slot;
     struct shadow_page *shadow = bpf_map_lookup_elem(&shadows, &key);
-    struct scratch *scratch = scratch_of(copy->slot);
-    __u64 offset = copy->address & (PAGE_SIZE - LINE_SIZE);
-    __u64 size = MIN(copy->high - copy->address, PAGE_SIZE - offset);
+    struct window *window = bpf_map_lookup_elem(&windows, &slot);
+    if (!shadow || !window || index >= WINDOW_PAGES || !ring_open(&ring))
+        return false;
+
+    struct shadow_page *page = &window->pages[index];
+    count -= count_equal_lines(page, shadow, line + count - 1, count, -1);
+    __u64 offset = (line & (PAGE_LINES - 1)) * LINE_SIZE, size = count * LINE_SIZE;
     OPAQUE(size);
-    if (!shadow || !scratch || size > PAGE_SIZE)
+    /* The head goes over bytes that are not sent, or have been. */
+    struct record *head = (void *)page + offset - sizeof(*head);
+    *head = (struct record){RECORD_STACK_BYTES, copy->page, offset, 0, copy->time};
+    if (size > PAGE_SIZE || !ring_has_room_for_detail(&ring, size) ||
+        !ring_send(&ring, head, sizeof(*head) + size))
+        return false;
+    copy_lines(shadow, page, line, count);
+    return true;
+}
+
+/* Sends what changed in the segment's next pages. False once there is no more to do. */
+__noinline int send_stack_window(struct segment_copy *copy)
+{
+    if (!copy)
+        return false;
+    __u32 slot = copy->slot;
+    struct window *window = bpf_map_lookup_elem(&windows, &slot);
+    __u64 offset = copy->address & (PAGE_SIZE - LINE_SIZE);
+    __u64 size =
+        MIN(copy->high - copy->address, (copy->page_by_page ? 1 : WINDOW_PAGES) * PAGE_SIZE - offset);
+    OPAQUE(size);
+    if (!window || size > WINDOW_PAGES * PAGE_SIZE)
         return false;
 
     /* A page that is not there reads as zeros, in which the unwinder finds no caller. */
-    struct shadow_page *page = (void *)scratch->page;
-    if (bpf_probe_read_user((void *)page + offset, size, (void *)copy->address) < 0 && copy->ends_at_hole)
-        return false;
+    if (bpf_probe_read_user((void *)window->pages + offset, size, (void *)copy->address) < 0) {
+        if (!copy->page_by_page)
+            return copy->page_by_page = true;
+        if (copy->ends_at_hole)
+            return false;
+    }
     copy->address += size;
 
-    __u64 line = offset / LINE_SIZE, count = size / LINE_SIZE;
-    __u64 equal = count_equal_lines(page, shadow, line, count, 1);
-    if (equal != count) {
-        line += equal;
-        count -= equal;
-        count -= count_equal_lines(page, shadow, line + count - 1, count, -1);
-        offset = (line & (PAGE_LINES - 1)) * LINE_SIZE;
-        size = count * LINE_SIZE;
-        OPAQUE(size);
-        /* The head goes over bytes that are not sent. */
-        struct record *head = (void *)page + offset - sizeof(*head);
-        *head = (struct record){RECORD_STACK_BYTES, copy->page, offset, 0, copy->time};
-        if (size > PAGE_SIZE || !ring_open(&ring) || !ring_has_room_for_detail(&ring, size) ||
-            !ring_send(&ring, head, sizeof(*head) + size)) {
+    __u64 line = offset / LINE_SIZE, left = size / LINE_SIZE;
+    for (__u64 index = 0; index < WINDOW_PAGES && left; index++, line = 0, copy->page--) {
+        __u32 key = copy->first_page + copy->page;
+        __u64 count = MIN(left, PAGE_LINES - line);
+        __u64 equal =
+            count_equal_lines(&window->pages[index], bpf_map_lookup_elem(&shadows, &key), line, count, 1);
+
+        if (equal != count && !send_changed_lines(copy, index, line + equal, count - equal)) {
             copy->failed = true;
             return false;
         }
-        copy_lines(shadow, page, line, count);
+        left -= count;
     }
-    copy->page--;
     return copy->address < copy->high;
 }
 
 static long segment_step(__u32 index __attribute__((unused)), struct segment_copy *copy)
 {
-    return !send_stack_page(copy);
+    return !send_stack_window(copy);
 }
 
 /* Sends from `sp` up to `high`, or as much as `pages` shadow pages from `copy->page` on can hold. */
@@ -133,7 +171,8 @@ static __always_inline bool send_segment(struct stack_segment *segment, struct s
     copy->page += (copy->high - 1 - low_page) >> PAGE_SHIFT;
     segment->low = copy->address;
     segment->low_page = copy->page;
-    bpf_loop(SHADOW_STACK_PAGES, segment_step, copy, 0);
+    if (send_stack_window(copy))
+        bpf_loop(SHADOW_STACK_PAGES, segment_step, copy, 0);
     segment->size = copy->address - segment->low;
     return !copy->failed;
 }
@@ -154,19 +193,9 @@ static __always_inline __u64 goroutine_stack_top(__u64 r14, __u64 sp)
 __noinline int find_stack_top(struct segment_copy *copy, struct thread *thread, __u64 sp)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    __u64 main_top = task->mm->start_stack;
 
     if (!copy || !thread)
         return 0;
-    if (main_top - sp < MAIN_STACK_GAP) {
-        copy->high = main_top + sizeof(__u64);
-        return 0;
-    }
-    if (thread->stack_low && sp >= thread->stack_low && sp <= thread->stack_top) {
-        copy->high = thread->stack_top + LINE_SIZE;
-        return 0;
-    }
-
     struct vm_area_struct *vma = vma_at(sp);
     __u64 end = vma ? BPF_CORE_READ(vma, vm_end) : sp + (SHADOW_STACK_PAGES << PAGE_SHIFT);
     /* For a thread older than we are: the C library keeps its control block above its stack. */
@@ -178,24 +207,35 @@ __noinline int find_stack_top(struct segment_copy *copy, struct thread *thread, 
         return 0;
     }
     copy->high = goroutine_stack_top(((struct pt_regs *)bpf_task_pt_regs(task))->r14, sp);
-    copy->ends_at_hole = !copy->high;
+    copy->page_by_page = copy->ends_at_hole = !copy->high;
     copy->high = copy->high ?: end;
     return 0;
 }
 
-__noinline int send_user_stack(struct user_stack *stack, struct thread *thread, __u64 now, __u32 slot)
+/* 0 for any but the main stack and the thread's own. */
+static __always_inline __u64 known_stack_top(const struct thread *thread, struct task_struct *task, __u64 sp)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
+    __u64 main_top = task->mm->start_stack;
+
+    if (main_top - sp < MAIN_STACK_GAP)
+        return main_top + sizeof(__u64);
+    return thread->stack_low && sp >= thread->stack_low && sp <= thread->stack_top
+               ? thread->stack_top + LINE_SIZE
+               : 0;
+}
+
+static __always_inline void send_user_stack(struct user_stack *stack, struct thread *thread,
+                                            struct task_struct *task, __u64 now, __u32 slot)
+{
     struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
 
-    if (!stack || !thread)
-        return 0;
     *stack = (struct user_stack){
         regs->ip, {regs->sp, regs->bp, regs->bx, regs->ax, regs->di, regs->r10, regs->r11}, {}};
 
     __u32 first = slot == SLOT_FAULT ? 0 : SHADOW_CALL_START;
     __u32 pages = slot == SLOT_FAULT ? SHADOW_STACK_PAGES : SHADOW_CALL_STACK_PAGES;
-    struct segment_copy copy = {.time = now, .slot = slot};
+    struct segment_copy copy = {
+        .time = now, .first_page = bpf_get_smp_processor_id() * SHADOW_PAGES, .slot = slot};
     __u64 sp = regs->sp;
     bool sent = true;
     if (sp - task->sas_ss_sp < task->sas_ss_size) {
@@ -206,12 +246,14 @@ __noinline int send_user_stack(struct user_stack *stack, struct thread *thread, 
     }
     if (sent && sp) {
         copy.page = first;
-        find_stack_top(&copy, thread, sp);
+        copy.high = known_stack_top(thread, task, sp);
+        if (!copy.high)
+            find_stack_top(&copy, thread, sp);
         sent = send_segment(&stack->segments[0], &copy, sp, pages);
     }
+    thread->stack_bytes = stack->segments[0].size;
     if (!sent)
         stack->ip = 0;
-    return 0;
 }
 
 SEC("tp_btf/signal_deliver")

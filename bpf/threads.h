@@ -26,9 +26,12 @@ struct process_state {
 
 struct fault_state {
     __u64 address;
+    __u64 ip;
     __u64 started; /* 0: no fault is under way */
     __u32 pages;
+    __u32 minor_before, major_before; /* the task's counters */
     __u16 evidence;
+    __u16 flags; /* of its record */
     __u8 error_code;
     bool waited; /* the rest is in use */
     __u8 wait;   /* enum record_wait, under way since wait_started */
@@ -37,6 +40,23 @@ struct fault_state {
     __s16 lock_holder;
     __u64 wait_started;
     __u64 wait_ns[RECORD_WAIT_COUNT];
+};
+
+#define KNOWN_CODE_RANGES 3 /* the program, the loader and the C library */
+
+struct code_range {
+    __u64 start;
+    __u64 size;
+    __u64 to_site; /* added to an address, it gives a number that depends on file and offset alone */
+};
+
+struct budget_state {
+    __u64 paid_until;
+    __u64 skip; /* faults before the next sample, unless `skip_until` comes first */
+    __u64 skip_until;
+    __u64 hot_ip; /* need not be looked up again before `hot_until` */
+    __u64 hot_until;
+    struct code_range code[KNOWN_CODE_RANGES];
 };
 
 struct thread {
@@ -56,9 +76,11 @@ struct thread {
     __u64 small_page_region; /* a 2 MiB region that is known to have no huge page, plus one */
     __u64 stack_low;         /* the thread's own stack, once it was looked up */
     __u64 stack_top;
+    __u64 stack_bytes;    /* of the last copy */
     __u64 interrupted_sp; /* before it moved to its signal stack */
     __u64 call_started;
     struct fault_state fault;
+    struct budget_state budget;
     struct process_state process;
 };
 
@@ -310,6 +332,7 @@ __noinline int thread_announce(struct thread *thread, __u64 now, __u32 slot)
         thread->small_page_region = 0;
         thread->stack_low = 0;
         thread->stack_top = 0;
+        __builtin_memset(thread->budget.code, 0, sizeof(thread->budget.code));
     }
     struct announcement what = {
         bpf_get_current_task(), now, process->started, 0, process->is_new ? THREAD_PROCESS_IS_NEW : 0, slot};

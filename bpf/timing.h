@@ -1,6 +1,7 @@
 /* A fault's end: how long it took, and the evidence from which the daemon tells its cause. */
 #pragma once
 
+#include "fault_stacks.h"
 #include "page_tables.h"
 #include "waits.h"
 
@@ -33,18 +34,22 @@ __noinline int hidden_page_evidence(__u64 address)
     return ENTRY_SWAP_TYPE(entry.value) < FIRST_SPECIAL_SWAP_TYPE ? EVIDENCE_SWAP_ENTRY : EVIDENCE_UNCERTAIN;
 }
 
-static __always_inline void fault_begin(struct thread *thread, struct task_struct *task, __u64 address,
-                                        __u8 error_code, __u64 now)
+static __always_inline void fault_begin(struct thread *thread, struct task_struct *task,
+                                        const struct fault_record *record, __u64 now)
 {
     struct fault_state *fault = &thread->fault;
 
-    fault->address = address;
-    fault->error_code = error_code;
+    fault->address = record->address;
+    fault->ip = record->ip;
+    fault->error_code = record->head.detail;
+    fault->flags = record->head.flags;
+    fault->minor_before = task->min_flt;
+    fault->major_before = task->maj_flt;
     fault->pages = 0;
     fault->waited = false;
     fault->evidence = 0;
-    if (!(error_code & X86_FAULT_PRESENT) && may_have_hidden_pages(task->mm))
-        fault->evidence = hidden_page_evidence(address);
+    if (!(fault->error_code & X86_FAULT_PRESENT) && may_have_hidden_pages(task->mm))
+        fault->evidence = hidden_page_evidence(fault->address);
     fault->started = now;
 }
 
@@ -78,70 +83,92 @@ static __always_inline __u16 userfaultfd_evidence(const struct fault_state *faul
     return present || BPF_CORE_READ(vma, vm_ops) ? EVIDENCE_UNCERTAIN : EVIDENCE_USERFAULTFD;
 }
 
-__noinline int fault_end(struct thread *thread, __u32 outcome, __u64 now)
+static __always_inline void describe_end(struct fault_end_record *record, struct thread *thread, __u32 tid,
+                                         enum fault_outcome outcome, __u64 now)
 {
-    struct ring ring;
-
-    if (!thread || !ring_open(&ring))
-        return 0;
     struct fault_state *fault = &thread->fault;
     __u64 duration = now - fault->started;
+
     fault->started = 0;
-    if (thread->process.loading) /* exec goes on to map more, with no call for us to see. */
-        thread->epoch = thread->process.scan_version = 0;
     if (outcome <= OUTCOME_MAJOR)
         fault->evidence |= huge_page_evidence(thread) | userfaultfd_evidence(fault, duration);
-
-    struct fault_end_record *record = ring_reserve(&ring, struct fault_end_record);
-    if (!record)
-        return 0;
     *record = (struct fault_end_record){
-        .head = {RECORD_FAULT_END, outcome, fault->evidence, bpf_get_current_task_btf()->pid, now},
+        .head = {RECORD_FAULT_END, outcome, fault->evidence, tid, now},
         .duration = duration,
         .pages = fault->pages,
         .lock_holder = -1,
     };
     if (fault->waited)
         describe_waits(record, fault);
-    ring_submit(&ring, record);
-    return 0;
 }
 
 /* Closes a fault whose end never came, now that the thread is doing something else. */
-static __always_inline void fault_abandon(struct thread *thread, struct task_struct *task, __u64 now)
+__noinline int fault_abandon(struct thread *thread, __u64 now)
 {
-    bool major = task->maj_flt != thread->major_faults;
-    bool counted = major || task->min_flt != thread->minor_faults;
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct ring ring;
+
+    if (!thread || !ring_open(&ring))
+        return 0;
+    bool major = (__u32)task->maj_flt != thread->fault.major_before;
+    bool counted = major || (__u32)task->min_flt != thread->fault.minor_before;
+    struct fault_end_record record = {
+        .head = {RECORD_FAULT_END, counted ? OUTCOME_UNSEEN : OUTCOME_UNFINISHED, 0, task->pid, now}};
 
     thread->major_faults += major;
     thread->minor_faults += counted && !major;
-    fault_end(thread, counted ? OUTCOME_UNSEEN : OUTCOME_UNFINISHED, now);
-}
-
-static __always_inline int fault_succeeded(enum fault_outcome outcome)
-{
-    struct thread *thread = thread_find(bpf_get_current_task_btf());
-
-    if (!thread)
-        return 0;
-    /* Also for a fault that the ring had no room for, which is lost and not untraced. */
-    thread->minor_faults += outcome == OUTCOME_MINOR;
-    thread->major_faults += outcome == OUTCOME_MAJOR;
-    if (thread->fault.started)
-        fault_end(thread, outcome, bpf_ktime_get_ns());
+    thread->fault.started = 0;
+    ring_send(&ring, &record, sizeof(record));
     return 0;
 }
 
-SEC("perf_event")
-int timing_minor_fault(void *context __attribute__((unused)))
+/* A fault that the budget skipped gets its detail after all. Its user stack is still as it was. */
+static __always_inline void send_late_stack(void *context, const struct lane *lane, struct thread *thread,
+                                            struct task_struct *task, __u64 now)
 {
-    return fault_succeeded(OUTCOME_MINOR);
+    const struct fault_state *fault = &thread->fault;
+    struct fault_record record = {{RECORD_FAULT, fault->error_code,
+                                   (fault->flags & FAULT_IN_KERNEL) | FAULT_LATE_STACK, task->pid, now},
+                                  fault->ip,
+                                  fault->address};
+
+    send_fault_with_stack(context, lane, thread, task, &record);
 }
 
-SEC("perf_event")
-int timing_major_fault(void *context __attribute__((unused)))
+static __always_inline void fault_end(void *context, struct thread *thread, struct task_struct *task,
+                                      enum fault_outcome outcome)
 {
-    return fault_succeeded(OUTCOME_MAJOR);
+    struct fault_end_record record;
+    struct lane lane;
+
+    if (!lane_open(&lane))
+        return;
+    __u64 now = lane_clock(&lane);
+    if (settings.stacks && thread->fault.flags & FAULT_SKIPPED)
+        send_late_stack(context, &lane, thread, task, now);
+    describe_end(&record, thread, task->pid, outcome, now);
+    lane_send(&lane, &record);
+}
+
+/* On both the minor and the major software event. */
+SEC("perf_event")
+int timing_fault_done(void *context)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct thread *thread = thread_find(task);
+
+    if (!thread)
+        return 0;
+    struct fault_state *fault = &thread->fault;
+    bool major = (__u32)task->maj_flt != fault->major_before;
+    /* Also for a fault that the ring had no room for, which is lost and not untraced. */
+    thread->minor_faults += !major;
+    thread->major_faults += major;
+    if (fault->flags & FAULT_SKIPPED && !major && !fault->waited && fault->pages <= 1)
+        fault->started = 0;
+    if (fault->started)
+        fault_end(context, thread, task, major ? OUTCOME_MAJOR : OUTCOME_MINOR);
+    return 0;
 }
 
 SEC("tp_btf/signal_generate")
@@ -153,7 +180,7 @@ int timing_signal(__u64 *arguments)
 
     if (thread && read_kernel_word((void *)read_kernel_word(&arguments[1]) + SIGINFO_ADDRESS_OFFSET) ==
                       thread->fault.address)
-        fault_end(thread, OUTCOME_SIGNAL, bpf_ktime_get_ns());
+        fault_end(arguments, thread, task, OUTCOME_SIGNAL);
     return 0;
 }
 

@@ -8,10 +8,22 @@
 #define RWSEM_FLAGS 0x7
 #define SYSTEM_CALL_LIMIT 1024
 
+/* Without this, the daemon would soon take a skipped fault for a quick one that is over. */
+static __always_inline void promise_end(void)
+{
+    struct record record = {RECORD_FAULT_WAITS, 0, 0, bpf_get_current_pid_tgid(), bpf_ktime_get_ns()};
+    struct ring ring;
+
+    if (ring_open(&ring))
+        ring_send(&ring, &record, sizeof(record));
+}
+
 static __always_inline void start_waiting(struct fault_state *fault)
 {
     if (fault->waited)
         return;
+    if (fault->flags & FAULT_SKIPPED)
+        promise_end();
     fault->waited = true;
     fault->wait = RECORD_WAIT_NONE;
     fault->throttled = false;

@@ -11,8 +11,10 @@
 #define RECORD_REGISTER_COUNT 7 /* in the order of enum unwind_register */
 
 enum record_type {
-    RECORD_FAULT = 1,
+    RECORD_PADDING, /* fills the rest of a lane's block */
+    RECORD_FAULT,
     RECORD_FAULT_WITH_STACK,
+    RECORD_FAULT_WAITS, /* a fault whose detail was skipped is slow, and will get an end after all */
     RECORD_FAULT_END,
     RECORD_STACK_BYTES,
     RECORD_KERNEL_STACK,
@@ -38,6 +40,8 @@ struct record {
 
 #define FAULT_IN_KERNEL 0x1
 #define FAULT_WITHOUT_USER_STACK 0x2 /* its kernel frames are its whole stack */
+#define FAULT_SKIPPED 0x4            /* by the budget: no stack, and no end unless it is major or slow */
+#define FAULT_LATE_STACK 0x8         /* no new fault: the stack of the skipped one that is ending */
 
 /* detail: the low bits of the error code. */
 struct fault_record {
@@ -221,12 +225,24 @@ enum record_loss { /* in the order of enum loss_kind */
     RECORD_LOSS_COUNT,
 };
 
-/* One for each CPU, on a cache line of its own. The daemon maps these. */
+#define SITE_BUCKETS 1024 /* for each CPU, to count faults by site */
+
+/* A lane is a ring of these. It holds faults and their ends, and no record crosses from one to the next. */
+#define LANE_BLOCK_SIZE 4096
+#define LANE_UNIT sizeof(struct fault_record)
+
+/* One for each CPU, on cache lines of its own. The daemon maps these. */
 struct cpu_state {
+    __u64 lane_head; /* bytes ever written */
+    __u64 last_time;
+    __u64 bytes_since_wakeup;
+    __u64 paid_until; /* see bpf/budget.h */
+    __u64 rare_paid_until;
+    __u64 detail_ns;
     __u64 lost[RECORD_LOSS_COUNT];
     __u64 lost_threads; /* that could not be marked as watched */
-    __u64 bytes_since_wakeup;
-    __u64 unused[3];
+    __u64 lane_tail
+        __attribute__((aligned(128))); /* bytes ever read; the only field that the daemon writes */
 };
 
 struct shared_state {
@@ -234,6 +250,8 @@ struct shared_state {
     __u64 rescans;    /* rises when every process must describe its mappings again */
     __u64 direct_map; /* where the kernel maps physical memory; 0 if unknown */
     __u64 module_loads;
+    __u64 budget_factor; /* nanoseconds that pay for one of detail; 0 never samples */
+    __u64 site_salt;     /* changes when every site must be sampled afresh */
 };
 
 struct capture_settings {

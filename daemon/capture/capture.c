@@ -1,25 +1,25 @@
 #include "capture/capture.h"
 
+#include "capture/fault_events.h"
 #include "capture/scope.h"
 #include "wire/address.h"
 
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <errno.h>
-#include <linux/perf_event.h>
-#include <sched.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 
 #include "faults.skel.h"
 
+#define MOST_BUDGET_FACTOR 1e6
 #define MARKING_PASSES 2 /* the second finds children forked behind the first */
 
 struct capture {
     struct faults_bpf *bpf;
     struct rings *rings;
-    struct bpf_link **event_links; /* two for each CPU */
+    struct fault_events *events;
+    char *lanes;
     struct cpu_state *cpus;
     struct shared_state *shared;
     struct capture_settings settings;
@@ -32,30 +32,14 @@ struct capture {
 DEFINE_AUTO(struct btf *, btf__free)
 DEFINE_AUTO(struct bpf_link *, bpf_link__destroy)
 
-static int open_fault_event(uint64_t config, int cpu)
-{
-    struct perf_event_attr event = {
-        .size = sizeof(event),
-        .type = PERF_TYPE_SOFTWARE,
-        .config = config,
-        .sample_period = 1,
-        .disabled = 1,
-    };
-    int fd = (int)syscall(SYS_perf_event_open, &event, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-
-    return fd < 0 ? -errno : fd;
-}
-
 static int choose_level(struct capture *capture, const struct options *options, struct error *error)
 {
-    AUTO_CLOSE int probe = options->capture == CAPTURE_SITES
-                               ? -1
-                               : open_fault_event(PERF_COUNT_SW_PAGE_FAULTS_MAJ, sched_getcpu());
+    int probe = options->capture == CAPTURE_SITES ? 0 : fault_events_probe();
 
     capture->level = options->capture;
     if (options->capture != CAPTURE_STACKS)
         error_format(&capture->level_reason, "not asked for by --capture");
-    if (probe >= 0 || options->capture == CAPTURE_SITES)
+    if (probe == 0)
         return 0;
     capture->level = CAPTURE_SITES;
     error_format(&capture->level_reason,
@@ -100,12 +84,22 @@ static int choose_programs(struct capture *capture, struct error *error)
     return 0;
 }
 
+static size_t array_size(const struct bpf_map *map)
+{
+    return (size_t)bpf_map__value_size(map) * bpf_map__max_entries(map);
+}
+
 static void *map_array(const struct bpf_map *map)
 {
-    size_t size = (size_t)bpf_map__value_size(map) * bpf_map__max_entries(map);
-    void *address = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
+    void *address = mmap(NULL, array_size(map), PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
 
     return address == MAP_FAILED ? NULL : address;
+}
+
+static void unmap_array(void *address, const struct bpf_map *map)
+{
+    if (address)
+        munmap(address, array_size(map));
 }
 
 static int load(struct capture *capture)
@@ -115,6 +109,10 @@ static int load(struct capture *capture)
     memcpy((void *)&bpf->rodata->settings, &capture->settings, sizeof(capture->settings));
     bpf_map__set_max_entries(bpf->maps.rings, capture->cpu_count);
     bpf_map__set_max_entries(bpf->maps.cpus, capture->cpu_count);
+    bpf_map__set_max_entries(bpf->maps.lanes,
+                             capture->cpu_count * (capture->settings.ring_size / LANE_BLOCK_SIZE));
+    bpf_map__set_max_entries(bpf->maps.site_buckets,
+                             capture->settings.timing ? capture->cpu_count * SITE_BUCKETS : 1);
     bpf_map__set_max_entries(bpf->maps.shadows,
                              capture->settings.stacks ? capture->cpu_count * SHADOW_PAGES : 1);
 
@@ -123,30 +121,12 @@ static int load(struct capture *capture)
         return r;
     capture->cpus = map_array(bpf->maps.cpus);
     capture->shared = map_array(bpf->maps.shared);
-    if (!capture->cpus || !capture->shared)
+    capture->lanes = map_array(bpf->maps.lanes);
+    if (!capture->cpus || !capture->shared || !capture->lanes)
         return -errno;
-    return rings_new(bpf_map__fd(bpf->maps.rings), capture->cpu_count, capture->settings.ring_size,
-                     &capture->rings);
-}
-
-static int attach_fault_events(struct capture *capture)
-{
-    for (uint32_t i = 0; i < 2 * capture->cpu_count; i++) {
-        bool major = i % 2;
-        AUTO_CLOSE int fd = open_fault_event(
-            major ? PERF_COUNT_SW_PAGE_FAULTS_MAJ : PERF_COUNT_SW_PAGE_FAULTS_MIN, (int)i / 2);
-
-        if (fd == -ENODEV) /* The CPU is offline. */
-            continue;
-        if (fd < 0)
-            return fd;
-        capture->event_links[i] = bpf_program__attach_perf_event(
-            major ? capture->bpf->progs.timing_major_fault : capture->bpf->progs.timing_minor_fault, fd);
-        if (!capture->event_links[i])
-            return -errno;
-        take_fd(&fd);
-    }
-    return 0;
+    madvise(capture->lanes, array_size(bpf->maps.lanes), MADV_DONTFORK);
+    return rings_new(bpf_map__fd(bpf->maps.rings), &(struct lanes){capture->lanes, capture->cpus},
+                     capture->cpu_count, capture->settings.ring_size, &capture->rings);
 }
 
 static int mark_tasks(const struct capture *capture)
@@ -180,7 +160,7 @@ static int attach(struct capture *capture)
     bpf_program__set_autoattach(bpf->progs.user_fault, false);
     bpf_program__set_autoattach(bpf->progs.kernel_fault, false);
     if (r == 0 && capture->settings.timing)
-        r = attach_fault_events(capture);
+        r = fault_events_new(bpf->progs.timing_fault_done, capture->cpu_count, &capture->events);
     r = r ?: faults_bpf__attach(bpf);
     for (int pass = 0; r == 0 && pass < MARKING_PASSES; pass++)
         r = mark_tasks(capture);
@@ -189,13 +169,15 @@ static int attach(struct capture *capture)
     return r ?: attach_program(bpf->progs.user_fault, &bpf->links.user_fault) ?: attach_program(bpf->progs.kernel_fault, &bpf->links.kernel_fault);
 }
 
-static int start(struct capture *capture, int cgroup_fd, struct error *error)
+static int start(struct capture *capture, const struct options *options, int cgroup_fd, struct error *error)
 {
     int r = choose_programs(capture, error);
 
     if (r < 0)
         return r;
     r = load(capture);
+    if (r == 0)
+        capture_set_budget(capture, options->budget_percent);
     if (r == 0 && cgroup_fd >= 0)
         r = bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.watched_cgroup), &(uint32_t){0}, &cgroup_fd,
                                 BPF_ANY);
@@ -236,11 +218,10 @@ int capture_new(const struct options *options, struct capture **out, struct erro
     if (!getenv("FAULTD_BPF_LOG"))
         libbpf_set_print(NULL);
     capture->cpu_count = MAX(libbpf_num_possible_cpus(), 1);
-    capture->event_links = calloc(2 * (size_t)capture->cpu_count, sizeof(struct bpf_link *));
     capture->bpf = faults_bpf__open();
-    if (!capture->event_links || !capture->bpf)
+    if (!capture->bpf)
         return error_set(error, -errno, "cannot open the BPF programs: %m");
-    r = start(capture, cgroup_fd, error);
+    r = start(capture, options, cgroup_fd, error);
     if (r == 0)
         *out = TAKE(capture);
     return r;
@@ -250,15 +231,14 @@ void capture_free(struct capture *capture)
 {
     if (!capture)
         return;
-    for (uint32_t i = 0; capture->event_links && i < 2 * capture->cpu_count; i++)
-        bpf_link__destroy(capture->event_links[i]);
-    if (capture->cpus)
-        munmap(capture->cpus, capture->cpu_count * sizeof(*capture->cpus));
-    if (capture->shared)
-        munmap(capture->shared, sizeof(*capture->shared));
+    fault_events_free(capture->events);
+    if (capture->bpf) {
+        unmap_array(capture->cpus, capture->bpf->maps.cpus);
+        unmap_array(capture->shared, capture->bpf->maps.shared);
+        unmap_array(capture->lanes, capture->bpf->maps.lanes);
+    }
     faults_bpf__destroy(capture->bpf);
     rings_free(capture->rings);
-    free(capture->event_links);
     free(capture);
 }
 
@@ -299,6 +279,26 @@ uint64_t capture_lost(const struct capture *capture, enum record_loss kind)
     for (uint32_t cpu = 0; cpu < capture->cpu_count; cpu++)
         lost += __atomic_load_n(&capture->cpus[cpu].lost[kind], __ATOMIC_RELAXED);
     return lost;
+}
+
+void capture_set_budget(struct capture *capture, double percent)
+{
+    capture->shared->budget_factor =
+        percent > 0 && capture->settings.timing ? (uint64_t)MIN(100 / percent + 0.5, MOST_BUDGET_FACTOR) : 0;
+}
+
+void capture_forget_sites(struct capture *capture)
+{
+    capture->shared->site_salt++;
+}
+
+uint64_t capture_detail_ns(const struct capture *capture)
+{
+    uint64_t detail_ns = 0;
+
+    for (uint32_t cpu = 0; cpu < capture->cpu_count; cpu++)
+        detail_ns += __atomic_load_n(&capture->cpus[cpu].detail_ns, __ATOMIC_RELAXED);
+    return detail_ns;
 }
 
 uint64_t capture_lost_threads(const struct capture *capture)

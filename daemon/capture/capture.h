@@ -20,7 +20,13 @@ enum capture_level capture_level(const struct capture *capture);
 /* Why the level is below the richest; NULL if it is not. */
 const char *capture_level_reason(const struct capture *capture);
 
+/* 0 never samples. */
+void capture_set_budget(struct capture *capture, double percent);
+/* Makes every site rare again, so that each gets new samples. */
+void capture_forget_sites(struct capture *capture);
+
 /* Since the start. */
+uint64_t capture_detail_ns(const struct capture *capture);
 uint64_t capture_lost(const struct capture *capture, enum record_loss kind);
 uint64_t capture_lost_threads(const struct capture *capture);
 /* The kernel skips a program that is already running on its CPU; this makes up for skipped mapping changes.

@@ -8,15 +8,19 @@
 #define WRITER_SPINS 2000
 #define RELEASE_STEP 16384 /* bytes between updates of the position that producers read */
 
+/* A BPF ring buffer, or a lane. */
 struct ring {
-    int fd;
-    uint64_t *consumer;
-    const uint64_t *producer;
-    const char *data; /* mapped twice over, so that no record wraps */
-    uint64_t position;
-    uint64_t end;
+    uint64_t order; /* of `next`: its time, and at the same time a ring's before a lane's */
     const struct record *next;
     uint32_t next_size;
+    uint32_t cpu;
+    uint64_t position;
+    uint64_t released; /* the position that producers know of */
+    uint64_t end;
+    const char *data; /* a ring buffer's is mapped twice over, so that no record wraps */
+    uint64_t *consumer;
+    const uint64_t *producer;
+    int fd; /* -1 for a lane */
 };
 
 struct rings {
@@ -24,7 +28,7 @@ struct rings {
     uint32_t count;
     size_t size;
     size_t page_size;
-    struct ring *rings;
+    struct ring *rings; /* each CPU's lane, then its ring buffer */
     struct ring **heap; /* those with a next record, earliest first */
     uint32_t heap_count;
     bool blocked;
@@ -42,8 +46,9 @@ static void *map_ring_part(int fd, size_t size, int protection, off_t offset)
 
 static int open_ring(struct rings *rings, int outer_fd, uint32_t cpu)
 {
-    struct ring *ring = &rings->rings[cpu];
+    struct ring *ring = &rings->rings[rings->count++];
 
+    ring->cpu = cpu;
     ring->fd = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "faultd_ring", 0, 0, rings->size, NULL);
     if (ring->fd < 0)
         return ring->fd;
@@ -58,7 +63,18 @@ static int open_ring(struct rings *rings, int outer_fd, uint32_t cpu)
     return bpf_map_update_elem(outer_fd, &cpu, &ring->fd, BPF_ANY);
 }
 
-int rings_new(int outer_fd, uint32_t cpu_count, size_t size, struct rings **out)
+static void open_lane(struct rings *rings, const struct lanes *lanes, uint32_t cpu)
+{
+    rings->rings[rings->count++] = (struct ring){
+        .cpu = cpu,
+        .data = lanes->blocks + cpu * rings->size,
+        .consumer = (uint64_t *)&lanes->cpus[cpu].lane_tail,
+        .producer = (const uint64_t *)&lanes->cpus[cpu].lane_head,
+        .fd = -1,
+    };
+}
+
+int rings_new(int outer_fd, const struct lanes *lanes, uint32_t cpu_count, size_t size, struct rings **out)
 {
     AUTO(rings_free) struct rings *rings = malloc(sizeof(*rings));
 
@@ -68,14 +84,14 @@ int rings_new(int outer_fd, uint32_t cpu_count, size_t size, struct rings **out)
         .epoll_fd = epoll_create1(EPOLL_CLOEXEC),
         .size = size,
         .page_size = getpagesize(),
-        .rings = calloc(cpu_count, sizeof(struct ring)),
-        .heap = calloc(cpu_count, sizeof(struct ring *)),
+        .rings = calloc(cpu_count, 2 * sizeof(struct ring)),
+        .heap = calloc(cpu_count, 2 * sizeof(struct ring *)),
     };
     if (rings->epoll_fd < 0 || !rings->rings || !rings->heap)
         return -errno;
-    while (rings->count < cpu_count) {
-        int r = open_ring(rings, outer_fd, rings->count++);
-
+    for (uint32_t cpu = 0; cpu < cpu_count; cpu++) {
+        open_lane(rings, lanes, cpu);
+        int r = open_ring(rings, outer_fd, cpu);
         if (r < 0)
             return r;
     }
@@ -88,6 +104,8 @@ void rings_free(struct rings *rings)
     if (!rings)
         return;
     for (struct ring *ring = rings->rings; ring && ring < rings->rings + rings->count; ring++) {
+        if (ring->fd < 0)
+            continue;
         if (ring->consumer)
             munmap(ring->consumer, rings->page_size);
         if (ring->producer)
@@ -105,15 +123,32 @@ int rings_fd(const struct rings *rings)
     return rings->epoll_fd;
 }
 
-static void skip_record(struct ring *ring)
+static void release(struct ring *ring)
 {
-    ring->position += roundup(ring->next_size + BPF_RINGBUF_HDR_SZ, 8);
-    if (ring->position - *ring->consumer >= RELEASE_STEP)
-        __atomic_store_n(ring->consumer, ring->position, __ATOMIC_RELEASE);
+    ring->released = ring->position;
+    __atomic_store_n(ring->consumer, ring->position, __ATOMIC_RELEASE);
 }
 
-/* True if the ring has a next record up to the watermark. */
-static bool peek(struct rings *rings, struct ring *ring, uint64_t watermark)
+static void skip_record(struct ring *ring)
+{
+    ring->position += ring->fd < 0 ? ring->next_size : roundup(ring->next_size + BPF_RINGBUF_HDR_SZ, 8);
+    if (ring->position - ring->released >= RELEASE_STEP)
+        release(ring);
+}
+
+static bool peek_lane(const struct rings *rings, struct ring *lane)
+{
+    for (; lane->position < lane->end; lane->position = roundup(lane->position + 1, LANE_BLOCK_SIZE)) {
+        lane->next = (const struct record *)(lane->data + (lane->position & (rings->size - 1)));
+        lane->next_size =
+            lane->next->type == RECORD_FAULT_WITH_STACK ? sizeof(struct stack_fault_record) : LANE_UNIT;
+        if (lane->next->type != RECORD_PADDING)
+            return true;
+    }
+    return false;
+}
+
+static bool peek_ring_buffer(struct rings *rings, struct ring *ring)
 {
     for (int spins = 0; ring->position < ring->end;) {
         const char *header = ring->data + (ring->position & (rings->size - 1));
@@ -128,20 +163,29 @@ static bool peek(struct rings *rings, struct ring *ring, uint64_t watermark)
         ring->next = (const struct record *)(header + BPF_RINGBUF_HDR_SZ);
         ring->next_size = length & ~BPF_RINGBUF_DISCARD_BIT;
         if (!(length & BPF_RINGBUF_DISCARD_BIT))
-            return ring->next->time <= watermark;
+            return true;
         skip_record(ring);
     }
     return false;
 }
 
-static void sift_down(struct rings *rings, uint32_t parent)
+/* True if the ring has a next record up to the watermark. */
+static inline bool peek(struct rings *rings, struct ring *ring, uint64_t watermark)
+{
+    if (!(ring->fd < 0 ? peek_lane(rings, ring) : peek_ring_buffer(rings, ring)))
+        return false;
+    ring->order = 2 * ring->next->time + (ring->fd < 0);
+    return ring->next->time <= watermark;
+}
+
+static inline void sift_down(struct rings *rings, uint32_t parent)
 {
     struct ring **heap = rings->heap;
 
     for (uint32_t child; (child = 2 * parent + 1) < rings->heap_count; parent = child) {
-        if (child + 1 < rings->heap_count && heap[child + 1]->next->time < heap[child]->next->time)
+        if (child + 1 < rings->heap_count && heap[child + 1]->order < heap[child]->order)
             child++;
-        if (heap[parent]->next->time <= heap[child]->next->time)
+        if (heap[parent]->order <= heap[child]->order)
             break;
         struct ring *moved = heap[parent];
         heap[parent] = heap[child];
@@ -149,6 +193,7 @@ static void sift_down(struct rings *rings, uint32_t parent)
     }
 }
 
+/* A lane's end is read before its ring's, which then holds all that the lane's records rely on. */
 static void start_batch(struct rings *rings, uint64_t watermark)
 {
     struct epoll_event wakeups[64];
@@ -173,14 +218,14 @@ bool rings_drain(struct rings *rings, uint64_t watermark, record_handler *handle
         struct ring *ring = rings->heap[0];
 
         __builtin_prefetch((const char *)ring->next + 512);
-        handle(context, ring->next, ring->next_size, ring - rings->rings);
+        handle(context, ring->next, ring->next_size, ring->cpu);
         skip_record(ring);
         if (!peek(rings, ring, watermark))
             rings->heap[0] = rings->heap[--rings->heap_count];
         sift_down(rings, 0);
     }
     for (struct ring *ring = rings->rings; ring < rings->rings + rings->count; ring++)
-        if (*ring->consumer != ring->position)
-            __atomic_store_n(ring->consumer, ring->position, __ATOMIC_RELEASE);
+        if (ring->released != ring->position)
+            release(ring);
     return !rings->blocked;
 }

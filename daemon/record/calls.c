@@ -114,6 +114,8 @@ int take_call(struct recorder *recorder, const struct call_record *record, uint3
     struct stack_request request = {&record->head, &record->stack, NULL, cpu};
     uint32_t stack = 0;
 
+    if (thread) /* before the call changes what a skipped fault is linked to */
+        thread_close_fault(recorder, thread);
     if (thread && record->stack.ip && stacks_resolve(recorder, thread->process, &request, &stack) == -EAGAIN)
         return -EAGAIN;
     if (record->untraced_minor || record->untraced_major)

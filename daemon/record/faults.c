@@ -1,4 +1,5 @@
 /* The per-fault path in the daemon: from a fault's start and end to its row. */
+#include "record/samples.h"
 #include "record/stacks.h"
 
 #include <errno.h>
@@ -52,12 +53,58 @@ static void count_page(struct recorder *recorder, const struct open_fault *open)
     }
 }
 
+/* Links a fault to what made it necessary. */
+static void find_history(struct recorder *recorder, const struct process *process, struct open_fault *open)
+{
+    struct fault_row *fault = &open->single.fault;
+    bool was_missing = !(open->setting.error_code & X86_FAULT_PRESENT),
+         was_read = fault->cause == CAUSE_FILE_READ;
+    const struct released *released = NULL;
+
+    if (was_missing && process->released.items.size && fault->severity != SEVERITY_NEITHER &&
+        fault->cause != CAUSE_NUMA)
+        released = ranges_find(&process->released, open->single.address);
+    if (released && released->file == open->file &&
+        (!open->skipped || released->time_ns <= fault->span.first_ns) &&
+        (fault->cause != CAUSE_SWAP_IN ||
+         profile_release(recorder->profile, released->row)->call == RELEASE_MADVISE)) {
+        fault->release = released->row;
+        fault->release_gap_ns = MAX(fault->span.first_ns - released->time_ns, 0);
+    }
+    if (fault->cause == CAUSE_COW && !was_missing &&
+        (process->shares_pages || (process->is_old && !open->file)))
+        fault->flags |= FAULT_AFTER_FORK;
+    if (open->file && file_page_was_seen(recorder->files, open->file, open->file_page, was_read) && was_read)
+        fault->flags |= FAULT_REREAD;
+}
+
+/* Gives a skipped fault what it lacks from a sample of its site. */
+static void borrow_detail(struct recorder *recorder, struct thread *thread)
+{
+    struct open_fault *open = &thread->open;
+    struct fault_row *fault = &open->single.fault;
+    struct sample sample;
+
+    fault->flags |= FAULT_ESTIMATED;
+    recorder->counts.skipped_faults++;
+    if (!samples_find(recorder, thread, &sample))
+        return;
+    if (open->borrows)
+        fault->stack = sample.stack;
+    if (open->skipped && !open->will_end) {
+        fault_apply_end(fault, open->setting, &sample.end);
+        find_history(recorder, thread->process, open);
+    }
+}
+
 void thread_close_fault(struct recorder *recorder, struct thread *thread)
 {
     struct open_fault *open = &thread->open;
 
     if (!open->single.fault.count)
         return;
+    if (open->skipped || open->borrows)
+        borrow_detail(recorder, thread);
     add_to_row(recorder, &open->single.fault, &thread->last_fault_row);
     if (recorder->settings->timing && open->single.fault.mapping)
         count_page(recorder, open);
@@ -104,7 +151,8 @@ static int find_code(struct recorder *recorder, struct thread *thread, const str
         return 0;
     }
     int r = find_site(recorder, thread, record, &fault->frame);
-    recorder->counts.missing_stacks += r == 0 && recorder->settings->stacks;
+    recorder->counts.missing_stacks +=
+        r == 0 && recorder->settings->stacks && !(record->head.flags & (FAULT_SKIPPED | FAULT_LATE_STACK));
     return r;
 }
 
@@ -133,11 +181,23 @@ static void start_row(const struct recorder *recorder, const struct record *head
     *fault = (struct fault_row){.bucket_ns = recorder_bucket_ns(now), .span = {now, now}};
 }
 
+static int take_late_stack(struct recorder *recorder, struct thread *thread,
+                           const struct fault_record *record, uint32_t cpu)
+{
+    if (!thread || !thread->open.single.fault.count || thread->open.single.address != record->address)
+        return 0;
+    int r = find_code(recorder, thread, record, cpu, &thread->open.single.fault);
+    thread->open.borrows = !thread->open.single.fault.stack;
+    return r;
+}
+
 int take_fault(struct recorder *recorder, const struct fault_record *record, uint32_t cpu)
 {
     struct thread *thread = thread_find(recorder, record->head.tid);
     struct fault_row stray, *fault = thread ? &thread->open.single.fault : &stray;
 
+    if (record->head.flags & FAULT_LATE_STACK)
+        return take_late_stack(recorder, thread, record, cpu);
     if (thread)
         thread_close_fault(recorder, thread);
     start_row(recorder, &record->head, fault);
@@ -156,34 +216,13 @@ int take_fault(struct recorder *recorder, const struct fault_record *record, uin
     thread->open.single.address = record->address;
     thread->open.single.cpu = cpu;
     thread->open.setting.error_code = record->head.detail;
+    thread->open.skipped = record->head.flags & FAULT_SKIPPED;
+    thread->open.borrows = thread->open.skipped && recorder->settings->stacks;
+    thread->open.will_end = false;
     find_data(recorder, thread, &thread->open);
     if (!recorder->settings->timing)
         thread_close_fault(recorder, thread);
     return 0;
-}
-
-/* Links a fault to what made it necessary. */
-static void find_history(struct recorder *recorder, const struct process *process, struct open_fault *open)
-{
-    struct fault_row *fault = &open->single.fault;
-    bool was_missing = !(open->setting.error_code & X86_FAULT_PRESENT),
-         was_read = fault->cause == CAUSE_FILE_READ;
-    const struct released *released = NULL;
-
-    if (was_missing && process->released.items.size && fault->severity != SEVERITY_NEITHER &&
-        fault->cause != CAUSE_NUMA)
-        released = ranges_find(&process->released, open->single.address);
-    if (released && released->file == open->file &&
-        (fault->cause != CAUSE_SWAP_IN ||
-         profile_release(recorder->profile, released->row)->call == RELEASE_MADVISE)) {
-        fault->release = released->row;
-        fault->release_gap_ns = MAX(fault->span.first_ns - released->time_ns, 0);
-    }
-    if (fault->cause == CAUSE_COW && !was_missing &&
-        (process->shares_pages || (process->is_old && !open->file)))
-        fault->flags |= FAULT_AFTER_FORK;
-    if (open->file && file_page_was_seen(recorder->files, open->file, open->file_page, was_read) && was_read)
-        fault->flags |= FAULT_REREAD;
 }
 
 void take_fault_end(struct recorder *recorder, const struct fault_end_record *record)
@@ -194,6 +233,9 @@ void take_fault_end(struct recorder *recorder, const struct fault_end_record *re
         return;
     struct open_fault *open = &thread->open;
     struct fault_row *fault = &open->single.fault;
+    if (recorder->shared->budget_factor && !open->skipped)
+        samples_offer(recorder, thread, record);
+    open->skipped = false;
     fault_apply_end(fault, open->setting, record);
     find_history(recorder, thread->process, open);
     if (fault->time_ns > MIN(thread->process->slowest.least_ns, recorder->slowest.least_ns) ||
@@ -207,6 +249,25 @@ void take_fault_end(struct recorder *recorder, const struct fault_end_record *re
         slowest_add(&recorder->recent_slowest, &slow);
     }
     thread_close_fault(recorder, thread);
+}
+
+void take_fault_waits(struct recorder *recorder, const struct record *record)
+{
+    struct thread *thread = thread_find(recorder, record->tid);
+
+    if (thread)
+        thread->open.will_end = true;
+}
+
+void close_skipped_faults(struct recorder *recorder, int64_t before_ns)
+{
+    TABLE_FOREACH (recorder->threads, row) {
+        struct thread *thread = thread_in_row(recorder, row);
+
+        if (thread->open.skipped && !thread->open.will_end &&
+            thread->open.single.fault.span.first_ns < recorder_unix_ns(recorder, before_ns))
+            thread_close_fault(recorder, thread);
+    }
 }
 
 void count_untraced(struct recorder *recorder, struct thread *thread, const struct call_record *record,

@@ -1,4 +1,5 @@
 /* Drains the rings and hands each record on, in order. A record that waits for a worker holds up the rest. */
+#include "record/samples.h"
 #include "record/stacks.h"
 
 #include <errno.h>
@@ -32,6 +33,9 @@ static int dispatch(struct recorder *recorder, const struct record *record, size
         return take_call(recorder, (const void *)record, cpu);
     case RECORD_FAULT_END:
         take_fault_end(recorder, (const void *)record);
+        break;
+    case RECORD_FAULT_WAITS:
+        take_fault_waits(recorder, record);
         break;
     case RECORD_STACK_BYTES:
         stacks_take_bytes(recorder->stacks, record, size, cpu);
@@ -167,13 +171,14 @@ int recorder_new(sd_event *event, struct capture *capture, struct helper *helper
         return -ENOMEM;
     recorder->capture = capture;
     recorder->settings = capture_settings(capture);
+    recorder->shared = capture_shared(capture);
     recorder->listener = listener;
     recorder->began_ns = clock_ns(CLOCK_REALTIME);
     recorder->losses_checked_ns = clock_ns(CLOCK_MONOTONIC);
     gethostname(recorder->host_name, sizeof(recorder->host_name) - 1);
     recorder_set_clock(recorder);
     divide_memory(recorder, max_memory);
-    if (profile_new(&recorder->profile) < 0 ||
+    if (profile_new(&recorder->profile) < 0 || samples_new(&recorder->samples) < 0 ||
         stacks_new(capture_cpu_count(capture), &recorder->stacks) < 0 ||
         table_new(sizeof(struct entry), sizeof(uint64_t), MAX_PROCESSES, &recorder->processes) < 0 ||
         table_new(sizeof(struct entry), sizeof(uint64_t), MAX_THREADS, &recorder->threads) < 0)
@@ -206,6 +211,7 @@ void recorder_free(struct recorder *recorder)
     table_free(recorder->processes);
     files_free(recorder->files);
     stacks_free(recorder->stacks);
+    samples_free(recorder->samples);
     profile_free(recorder->profile);
     buffer_release(&recorder->backlog);
     buffer_release(&recorder->slowest.faults);

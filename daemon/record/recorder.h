@@ -55,6 +55,7 @@ void recorder_finish_profile(struct recorder *recorder);
 
 struct recorder_counts {
     uint64_t faults;
+    uint64_t skipped_faults; /* whose detail the budget left out */
     uint64_t untraced;
     uint64_t complete_stacks;
     uint64_t partial_stacks;
@@ -65,3 +66,11 @@ struct recorder_counts {
 };
 
 struct recorder_counts recorder_counts(const struct recorder *recorder);
+
+/* Over the last seconds. */
+struct recent_sampling {
+    double detail_rate;  /* the share of faults with their own detail; negative if there were none */
+    double cost_percent; /* of one CPU, spent on that in the kernel */
+};
+
+struct recent_sampling recorder_recent_sampling(const struct recorder *recorder);

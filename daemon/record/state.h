@@ -56,6 +56,9 @@ struct open_fault {
     struct fault_setting setting;
     struct file *file;
     uint64_t file_page;
+    bool skipped;  /* by the budget, and nothing has come for it since */
+    bool borrows;  /* its stack, if the level has any */
+    bool will_end; /* although it was skipped */
 };
 
 struct thread {
@@ -74,6 +77,13 @@ struct thread {
     char *aliases;
 };
 
+#define SAMPLING_SWEEPS 3
+
+struct sampling_mark {
+    int64_t time_ns;
+    uint64_t faults, skipped_faults, detail_ns;
+};
+
 struct recorder {
     struct capture *capture;
     const struct capture_settings *settings;
@@ -81,6 +91,8 @@ struct recorder {
     struct profile *profile;
     struct files *files;
     struct stacks *stacks;
+    struct samples *samples;
+    const struct shared_state *shared;
     struct table *threads;   /* struct entry, by tid */
     struct table *processes; /* struct entry, by PID: the latest of each */
     LIST_HEAD(, process) all_processes;
@@ -109,6 +121,7 @@ struct recorder {
     uint32_t records_until_check;
     bool following;
     struct slowest slowest, recent_slowest;
+    struct sampling_mark marks[SAMPLING_SWEEPS]; /* at the latest sweeps, oldest first */
     struct recorder_counts counts;
     char host_name[256];
 };
@@ -149,6 +162,9 @@ void process_inherit_mappings(struct recorder *recorder, struct process *child, 
 int take_call(struct recorder *recorder, const struct call_record *record, uint32_t cpu);
 int take_fault(struct recorder *recorder, const struct fault_record *record, uint32_t cpu);
 void take_fault_end(struct recorder *recorder, const struct fault_end_record *record);
+void take_fault_waits(struct recorder *recorder, const struct record *record);
+/* Counts skipped faults from before `before_ns` that no other record has followed. */
+void close_skipped_faults(struct recorder *recorder, int64_t before_ns);
 /* Counts the thread's open fault, with or without its end. */
 void thread_close_fault(struct recorder *recorder, struct thread *thread);
 void count_untraced(struct recorder *recorder, struct thread *thread, const struct call_record *record,

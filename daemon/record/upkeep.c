@@ -1,4 +1,5 @@
 /* What the recorder does between records: losses, the clock, the memory cap and forgetting. */
+#include "record/samples.h"
 #include "record/stacks.h"
 
 #include "live/fold.h"
@@ -79,12 +80,14 @@ static void fold(struct recorder *recorder)
     };
 
     processes_sweep(recorder, recorder->read_ns - LINGER_NS);
+    close_skipped_faults(recorder, recorder->read_ns - LINGER_NS);
     recorder->listener.before_folding(recorder->listener.context);
     profile_fold(&recorder->profile, &fold);
     files_forget_rows(recorder->files);
     stacks_forget_rows(recorder->stacks);
     if (recorder->listener.after_folding)
         recorder->listener.after_folding(recorder->listener.context);
+    samples_forget(recorder);
     malloc_trim(0);
 
     /* What live processes hold cannot be folded; do not try again at once. */
@@ -118,8 +121,29 @@ static void sweep_files(struct recorder *recorder)
     files_sweep(recorder->files);
 }
 
+static struct sampling_mark sampling_mark(const struct recorder *recorder)
+{
+    return (struct sampling_mark){clock_ns(CLOCK_MONOTONIC), recorder->counts.faults,
+                                  recorder->counts.skipped_faults, capture_detail_ns(recorder->capture)};
+}
+
+struct recent_sampling recorder_recent_sampling(const struct recorder *recorder)
+{
+    const struct sampling_mark *then = recorder->marks, now = sampling_mark(recorder);
+
+    while (!then->time_ns && then < &recorder->marks[SAMPLING_SWEEPS - 1])
+        then++;
+    double faults = (double)(now.faults - then->faults);
+    return (struct recent_sampling){
+        faults > 0 ? 1 - MIN((double)(now.skipped_faults - then->skipped_faults) / faults, 1) : -1,
+        100 * (double)(now.detail_ns - then->detail_ns) / (double)(now.time_ns - then->time_ns + 1)};
+}
+
 void recorder_sweep(struct recorder *recorder, int64_t now_ns)
 {
+    memmove(recorder->marks, recorder->marks + 1, sizeof(recorder->marks) - sizeof(*recorder->marks));
+    recorder->marks[SAMPLING_SWEEPS - 1] = sampling_mark(recorder);
+    close_skipped_faults(recorder, recorder->read_ns - LINGER_NS);
     recorder_set_clock(recorder);
     flush_unlisted_pages(recorder);
     files_watch_workers(recorder->files);

@@ -71,9 +71,23 @@ static json_t *features_json(const struct service *service)
                     "cannot be read here, so swap, NUMA and huge pages are not told apart");
     else
         set_feature(features, "page_tables", timing ? NULL : reason);
-    set_feature(features, "sampling", "every fault gets its detail, whatever --budget says");
+    if (timing && !capture_shared(service->capture)->budget_factor)
+        set_feature(features, "sampling", "--budget is 0, so every fault gets its detail");
+    else
+        set_feature(features, "sampling", timing ? NULL : reason);
     set_feature(features, "kvm", kvm_why_not(service->kvm, helper_is_running(service->helper)));
     return features;
+}
+
+static json_t *sampling_json(const struct service *service)
+{
+    struct recent_sampling recent = recorder_recent_sampling(service->recorder);
+    bool has_rate = recent.detail_rate >= 0 && capture_level(service->capture) >= CAPTURE_TIMING;
+
+    return json_pack("{sf so so sf}", "budget_percent", service->options->budget_percent, "sampled_faults",
+                     json_count(recorder_counts(service->recorder).skipped_faults), "detail_rate",
+                     has_rate ? json_real(recent.detail_rate) : json_null(), "detail_cost_percent",
+                     recent.cost_percent);
 }
 
 static json_t *scope_json(const struct options *options)
@@ -123,7 +137,7 @@ json_t *status_to_json(const struct service *service)
         {"helpers_cpu_ns", helpers.cpu_ns},
         {"helpers_rss_bytes", helpers.rss_bytes},
         {"ring_bytes",
-         (uint64_t)capture_settings(service->capture)->ring_size * capture_cpu_count(service->capture)},
+         UINT64_C(2) * capture_settings(service->capture)->ring_size * capture_cpu_count(service->capture)},
         {"profile_bytes", profile_bytes(recorder_profile(service->recorder))},
         {"max_memory", service->options->max_memory},
     };
@@ -133,6 +147,7 @@ json_t *status_to_json(const struct service *service)
 
     for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
         json_object_set_new(status, numbers[i].name, json_count(numbers[i].value));
+    json_object_set_new(status, "sampling", sampling_json(service));
     json_object_set_new(status, "features", features_json(service));
     return status;
 }

@@ -1,0 +1,52 @@
+/* Sends a fault together with its kernel and user stack. */
+#pragma once
+
+#include "lanes.h"
+#include "stacks.h"
+
+static __always_inline void send_kernel_stack(void *context, const struct record *fault)
+{
+    struct kernel_stack_record *record = NULL;
+    struct ring ring;
+
+    if (ring_open(&ring) && ring_has_room_for_detail(&ring, sizeof(*record)))
+        record = ring_reserve(&ring, struct kernel_stack_record);
+    if (!record)
+        return;
+    long size = bpf_get_stack(context, record->ips, sizeof(record->ips), 0);
+    record->head =
+        (struct record){RECORD_KERNEL_STACK, (__u64)MAX(size, 0) / sizeof(__u64), 0, fault->tid, fault->time};
+    ring_submit(&ring, record);
+}
+
+/* In exec, once the old program is gone, the saved registers are still the old program's. */
+static __always_inline bool has_user_stack(struct task_struct *task)
+{
+    struct thread *leader = BPF_CORE_READ_BITFIELD(task, in_execve) ? thread_find(task->group_leader) : NULL;
+
+    return !leader || !leader->process.loading;
+}
+
+/* False if nothing was sent: the last quarter of a lane is kept for counts. */
+static __always_inline bool send_fault_with_stack(void *context, const struct lane *lane,
+                                                  struct thread *thread, struct task_struct *task,
+                                                  const struct fault_record *fault)
+{
+    struct stack_fault_record *record = lane_reserve(lane, sizeof(*record), settings.ring_size / 4 * 3);
+    bool in_kernel = fault->head.flags & FAULT_IN_KERNEL;
+
+    if (!record)
+        return false;
+    if (in_kernel)
+        send_kernel_stack(context, &fault->head);
+    record->fault = *fault;
+    record->fault.head.type = RECORD_FAULT_WITH_STACK;
+    if (!in_kernel || has_user_stack(task)) {
+        send_user_stack(&record->stack, thread, task, fault->head.time, SLOT_FAULT);
+    } else {
+        record->fault.head.flags |= FAULT_WITHOUT_USER_STACK;
+        record->stack.ip = 0;
+    }
+    lane_commit(lane, sizeof(*record));
+    return true;
+}

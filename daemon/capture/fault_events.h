@@ -1,0 +1,14 @@
+/* The software perf events that tell of a fault's end: a minor and a major one on each CPU. */
+#pragma once
+
+#include "base/macros.h"
+
+struct fault_events;
+struct bpf_program;
+
+/* 0 if the kernel allows such events. */
+int fault_events_probe(void);
+/* Runs `program` on each event. Offline CPUs get none. */
+int fault_events_new(const struct bpf_program *program, uint32_t cpu_count, struct fault_events **out);
+void fault_events_free(struct fault_events *events);
+DEFINE_AUTO(struct fault_events *, fault_events_free)
