@@ -175,8 +175,11 @@ static void busy_cpu(size_t count)
     CPU_SET(sched_getcpu(), &one);
     MUST(sched_setaffinity(0, sizeof(one), &one) == 0);
     MUST(pthread_create(&thread, NULL, keep_waking, &rival) == 0);
-    for (size_t i = 0; i < count; i++) {
+    while (count > 0) {
+        long preemptions = thread_usage().ru_nivcsw;
+
         write_beside_rival(rival.pages, 1);
+        count -= thread_usage().ru_nivcsw != preemptions;
         MUST(madvise(rival.pages, HUGE_PAGE, MADV_DONTNEED) == 0);
     }
     rival.stop = true;
