@@ -4,6 +4,7 @@
 #include "capture/scope.h"
 #include "confine/capabilities.h"
 #include "confine/confine.h"
+#include "history/history.h"
 #include "kvm/kvm.h"
 #include "log.h"
 #include "serve/listener.h"
@@ -35,6 +36,7 @@ static void daemon_release(struct daemon *daemon)
     manager_free(daemon->manager);
     server_free(daemon->server);
     listener_free(daemon->listener);
+    history_free(daemon->service.history);
     recorder_free(daemon->service.recorder);
     helper_free(daemon->service.helper);
     kvm_free(daemon->service.kvm);
@@ -56,12 +58,19 @@ static void on_fault(void *context, const struct single_fault *fault)
 
 static void on_progress(void *context)
 {
+    history_progress(((struct daemon *)context)->service.history);
     server_progress(((struct daemon *)context)->server);
 }
 
 static void before_folding(void *context)
 {
     server_flush_events(((struct daemon *)context)->server);
+    history_before_folding(((struct daemon *)context)->service.history);
+}
+
+static void after_folding(void *context)
+{
+    history_after_folding(((struct daemon *)context)->service.history);
 }
 
 static void visit_roots(void *context, root_visitor *visitor, void *state)
@@ -94,7 +103,7 @@ static void stop(struct daemon *daemon)
         return;
     daemon->is_stopping = true;
     manager_stopping(daemon->manager);
-    sd_event_exit(daemon->event, 0);
+    history_stop(daemon->service.history, daemon->event);
 }
 
 static void give_up(void *context)
@@ -162,8 +171,8 @@ static uint64_t late_capabilities(const struct service *service)
 
 static int start_recording(struct daemon *daemon, const struct options *options)
 {
-    struct recorder_listener listener = {on_foreign_record,     on_fault, on_progress, before_folding,
-                                         {visit_roots, daemon}, daemon,   NULL};
+    struct recorder_listener listener = {on_foreign_record,     on_fault, on_progress,  before_folding,
+                                         {visit_roots, daemon}, daemon,   after_folding};
     struct service *service = &daemon->service;
     int r = kvm_new(options, service->capture, &service->kvm);
 
@@ -178,8 +187,8 @@ static int start_recording(struct daemon *daemon, const struct options *options)
     r = r ?: MIN(sd_event_new(&daemon->event), 0);
     r = r ?: add_control_sources(daemon);
     return r
-               ?: recorder_new(daemon->event, service->capture, service->helper, options->max_memory,
-                               listener, &service->recorder);
+               ?: recorder_new(daemon->event, service->capture, service->helper,
+                               history_recorder_memory(options), listener, &service->recorder);
 }
 
 static int announce_readiness(struct daemon *daemon)
@@ -209,7 +218,10 @@ int daemon_run(struct options *options, struct error *error)
     r = start_recording(&daemon, options);
     if (r < 0)
         return error_set(error, r, "cannot start: %s", strerror(-r));
-    r = passed_socket < 0 ? listener_new(options->socket, &daemon.listener, error) : 0;
+    r = history_new(daemon.event, options, daemon.service.recorder, daemon.service.kvm,
+                    &daemon.service.history, error);
+    if (r == 0 && passed_socket < 0)
+        r = listener_new(options->socket, &daemon.listener, error);
     if (r < 0)
         return r;
     r = server_new(daemon.event, daemon.listener ? listener_fd(daemon.listener) : passed_socket,

@@ -25,6 +25,8 @@ struct options {
     double budget_percent;
     uint64_t ring_size;
     uint64_t max_memory;
+    const char *state_dir; /* NULL for none */
+    uint64_t max_history;
     int supervisor_fd; /* -1 for none */
 
     enum task task;

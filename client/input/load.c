@@ -1,6 +1,7 @@
 /* Fills a profile from the daemon or from files. */
 #include "input/load.h"
 
+#include "history/recall.h"
 #include "names/late_names.h"
 #include "snapshot/snapshot.h"
 
@@ -14,17 +15,17 @@ int call_connect(struct call *call, struct connection **out)
 }
 
 /* Only a regular file is looked into: a pipe can be read just once. */
-static bool is_snapshot(const char *path)
+static bool starts_like(const char *path, bool (*sniff)(const void *head, size_t size))
 {
     struct stat status;
-    char head[32];
+    char head[128];
 
     if (streq(path, "-") || stat(path, &status) < 0 || !S_ISREG(status.st_mode))
         return false;
 
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
     ssize_t size = fd < 0 ? -1 : read(fd, head, sizeof(head));
-    return size > 0 && snapshot_sniff(head, size);
+    return size > 0 && sniff(head, size);
 }
 
 int call_recording_options(struct call *call, unsigned detail, struct recording_options *out)
@@ -89,7 +90,9 @@ int load_files(struct call *call, char *const *paths, size_t count, unsigned det
     if (r >= 0)
         r = profile_new(&profile);
     for (size_t i = 0; r >= 0 && i < count; i++) {
-        if (is_snapshot(paths[i]))
+        if (starts_like(paths[i], store_sniff))
+            r = recall_file(paths[i], call->query, profile, &call->error);
+        else if (starts_like(paths[i], snapshot_sniff))
             r = add_snapshot(call, paths[i], profile);
         else
             recordings[recording_count++] = paths[i];

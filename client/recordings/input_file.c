@@ -1,5 +1,6 @@
 #include "recordings/input_file.h"
 
+#include "history/recall.h"
 #include "snapshot/snapshot.h"
 
 #include <errno.h>
@@ -153,7 +154,12 @@ int input_file_read_snapshot(struct input_file *file, struct profile *profile)
 
     if (r < 0)
         return stream_explain(r, reading->name, reading->error);
-    if (r > 0)
+    if (store_sniff(reading->stream->ahead.data, reading->stream->ahead.size))
+        r = r > 0
+                ? recall_file(file->path, reading->options->query, profile, reading->error)
+                : error_set(reading->error, -ESPIPE,
+                            "%s is a history store, which can only be read from a plain file", reading->name);
+    else if (r > 0)
         r = snapshot_read(file->path, profile, reading->error);
     else
         r = snapshot_read_memory(reading->stream->ahead.data, reading->stream->ahead.size, reading->name,

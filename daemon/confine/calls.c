@@ -39,7 +39,8 @@ static const char daemon_calls[] =
     /* the forks that answer queries and write history */
     "pidfd_open pidfd_send_signal getpriority setpriority getrusage "
     /* history */
-    "getcwd pwrite64 fsync fdatasync ftruncate fallocate fadvise64 flock fchmod fchown umask mkdir mkdirat "
+    "fchdir getcwd pwrite64 fsync fdatasync ftruncate fallocate fadvise64 flock fchmod fchown umask mkdir "
+    "mkdirat "
     "rename renameat renameat2 unlink unlinkat";
 
 static const char helper_calls[] =

@@ -8,6 +8,7 @@
 
 #define MEGABYTE (UINT64_C(1) << 20)
 #define DEFAULT_MAX_MEMORY (32 * MEGABYTE)
+#define DEFAULT_MAX_HISTORY (256 * MEGABYTE)
 #define LARGEST_DEFAULT_RING (8 * MEGABYTE)
 #define DEFAULT_RING_TOTAL (64 * MEGABYTE)
 
@@ -45,6 +46,14 @@ const struct option_entry option_table[] = {
      "a size of at least 1M",
      .help = "fold cold rows to stay under this, at least 1M (default: 32M)",
      .example = "32M"},
+    {"state-dir", FIELD(OPTION_TEXT, state_dir), NEEDS_RESTART, "DIR", .expected = "a path",
+     .help = "keep a week of history here; an empty DIR turns that off (default: $STATE_DIRECTORY, else "
+             "history stays in memory)",
+     .example = "/var/lib/faultd"},
+    {"max-history", FIELD(OPTION_SIZE, max_history), RELOADS, "SIZE", MEGABYTE, INT64_MAX,
+     "a size of at least 1M",
+     .help = "fold history, and then drop the oldest, to stay under this on disk (default: 256M)",
+     .example = "256M"},
     {"no-kvm", FIELD(OPTION_FLAG, no_kvm), NEEDS_RESTART,
      .help = "leave the kvm module alone",
      .example = "no"},
@@ -71,6 +80,14 @@ static uint64_t default_ring_size(void)
     return size;
 }
 
+/* systemd joins several directories with colons. */
+static const char *default_state_dir(void)
+{
+    const char *list = getenv("STATE_DIRECTORY"), *colon = list ? strrchr(list, ':') : NULL;
+
+    return colon ? colon + 1 : list;
+}
+
 struct options options_defaults(void)
 {
     return (struct options){
@@ -79,6 +96,8 @@ struct options options_defaults(void)
         .budget_percent = 1,
         .ring_size = default_ring_size(),
         .max_memory = DEFAULT_MAX_MEMORY,
+        .state_dir = default_state_dir(),
+        .max_history = DEFAULT_MAX_HISTORY,
         .supervisor_fd = -1,
     };
 }
@@ -90,6 +109,8 @@ int options_finish(struct options *options, struct error *error)
     if (options->supervisor_fd >= 0 && fcntl(options->supervisor_fd, F_SETFD, FD_CLOEXEC) < 0)
         return error_set(error, -EINVAL, "--supervisor-fd does not take '%d'; give an open descriptor",
                          options->supervisor_fd);
+    if (options->state_dir && !options->state_dir[0])
+        options->state_dir = NULL;
     /* The kernel wants a power of two. */
     options->ring_size = UINT64_C(1) << (64 - __builtin_clzll(options->ring_size - 1));
     return 0;

@@ -3,6 +3,7 @@
 
 #include "access/restrict.h"
 #include "base/clock.h"
+#include "history/history.h"
 #include "kvm/kvm.h"
 #include "query/filter.h"
 #include "serve/namespace.h"
@@ -38,6 +39,14 @@ static int write_failure(FILE *stream, const char *name, const char *message)
     return reply.error;
 }
 
+static void translate_pids(void *context, struct profile *profile)
+{
+    const struct client *client = context;
+
+    if (client->pid_namespace != client->server->pid_namespace)
+        profile_translate_pids(profile, client->server->pid_namespace, client->pid_namespace);
+}
+
 static int write_answer(const struct client *client, bool names_are_final, FILE *stream)
 {
     const struct service *service = &client->server->service;
@@ -47,10 +56,13 @@ static int write_answer(const struct client *client, bool names_are_final, FILE 
     recorder_finish_profile(service->recorder);
     if (client->question == QUESTION_EXPORT)
         kvm_finish_profile(service->kvm, service->recorder);
+
+    struct recall_request request = {
+        .query = client->query, .prepare = translate_pids, .context = (void *)client};
+    bool is_from_store = history_recall(service->history, request, &profile) > 0;
     if (!names_are_final)
         profile_add_note(profile, "some names are still being looked up; ask again for them");
-    if (client->pid_namespace != client->server->pid_namespace)
-        profile_translate_pids(profile, client->server->pid_namespace, client->pid_namespace);
+    translate_pids((void *)client, profile);
 
     int r = client->account->is_restricted
                 ? profile_restrict(profile, client->account->uid, client->query, &profile)
@@ -58,11 +70,12 @@ static int write_answer(const struct client *client, bool names_are_final, FILE 
     if (r < 0)
         return r;
 
-    uint32_t unknown = find_unknown_pid(client, profile);
+    /* Only a part of the store was read, so it may have seen any PID. */
+    uint32_t unknown = is_from_store ? 0 : find_unknown_pid(client, profile);
     if (unknown) {
         error_format(&error,
-                     "no process has PID %u, and faultd has seen none; check it with ps or 'faultctl top'",
-                     unknown);
+                     "no process has PID %u, and faultd has seen none; check it with ps or 'faultctl top'%s",
+                     unknown, service->history ? ", or give --since to search the history" : "");
         return write_failure(stream, VARLINK_NO_SUCH_PROCESS, error.text);
     }
     if (client->question == QUESTION_REPORT)
@@ -118,7 +131,8 @@ static void on_answer(void *context, int fd, off_t size)
 
 static void start_child(struct client *client)
 {
-    struct child_job job = {write_in_child, on_answer, client, client->account->pool->limits->answer};
+    struct child_job job = {write_in_child, on_answer, client, client->account->pool->limits->answer,
+                            history_directory(client->server->service.history)};
 
     client->status = client->question == QUESTION_STATUS ? status_to_json(&client->server->service) : NULL;
     int r = child_new(client->server->event, &job, &client->child);
@@ -144,6 +158,8 @@ void client_try_answer(struct client *client)
     const struct service *service = &client->server->service;
     bool is_late = clock_ns(CLOCK_MONOTONIC) - client->barrier.time_ns > PATIENCE_NS;
 
+    if (history_is_opening(service->history))
+        return;
     client->names_are_final = recorder_reached(service->recorder, &client->barrier, is_late);
     if (client->question != QUESTION_STATUS ? !client->names_are_final && !is_late : !client->barrier.counted)
         return;

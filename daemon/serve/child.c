@@ -17,6 +17,8 @@ struct child {
 
 static _Noreturn void run(const struct child_job *job, int answer_fd)
 {
+    if (job->directory > 0 && fchdir(job->directory) < 0)
+        _exit(EXIT_FAILURE);
     int fd = dup2(answer_fd, STDERR_FILENO + 1);
 
     close_range(fd + 1, ~0U, 0);

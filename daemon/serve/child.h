@@ -19,6 +19,7 @@ struct child_job {
     void (*finished)(void *context, int fd, off_t size);
     void *context;
     struct child_limits limits;
+    int directory; /* the copy's working directory, if above 0 */
 };
 
 int child_new(sd_event *event, const struct child_job *job, struct child **out);

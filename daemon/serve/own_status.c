@@ -8,8 +8,10 @@
 static bool is_about_the_daemon(const char *field)
 {
     static const char *const fields[] = {
-        "version",   "capture",        "started",           "pid",        "lost",       "features", "cpu_ns",
-        "rss_bytes", "helpers_cpu_ns", "helpers_rss_bytes", "ring_bytes", "max_memory",
+        "version",        "capture",           "started",    "pid",
+        "lost",           "features",          "cpu_ns",     "rss_bytes",
+        "helpers_cpu_ns", "helpers_rss_bytes", "ring_bytes", "max_memory",
+        "history_since",  "history_max_bytes",
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(fields); i++)

@@ -8,6 +8,7 @@
 
 struct server;
 struct kvm;
+struct history;
 
 /* What the methods answer from. */
 struct service {
@@ -16,6 +17,7 @@ struct service {
     struct helper *helper;
     struct recorder *recorder;
     struct kvm *kvm;
+    struct history *history;
     int64_t started_ns;
 };
 

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "history/history.h"
 #include "kvm/kvm.h"
 #include "model/words.h"
 #include "query/values.h"
@@ -149,5 +150,6 @@ json_t *status_to_json(const struct service *service)
         json_object_set_new(status, numbers[i].name, json_count(numbers[i].value));
     json_object_set_new(status, "sampling", sampling_json(service));
     json_object_set_new(status, "features", features_json(service));
+    history_describe(service->history, status);
     return status;
 }

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <systemd/sd-id128.h>
 #include <xxhash.h>
 
 #define MAX_FILES 65536
@@ -33,6 +34,15 @@ static void files_free_at_exit(struct files **files)
     files_free(*files);
 }
 
+/* Another boot has other code at the same address, and history holds several boots. */
+static uint64_t boot_instance(void)
+{
+    sd_id128_t boot = {.qwords = {clock_ns(CLOCK_REALTIME)}};
+
+    sd_id128_get_boot(&boot);
+    return XXH3_64bits(&boot, sizeof(boot)) >> 2;
+}
+
 int files_new(sd_event *event, struct helper *helper, struct files_host host, struct files **out)
 {
     AUTO(files_free) struct files *files = calloc(1, sizeof(*files));
@@ -41,6 +51,7 @@ int files_new(sd_event *event, struct helper *helper, struct files_host host, st
         return -ENOMEM;
     files->helper = helper;
     files->host = host;
+    files->boot = boot_instance();
     int r = table_new(sizeof(struct file_entry), sizeof(uint64_t), MAX_FILES, &files->by_key);
     for (uint32_t i = 0; r == 0 && i < WORKER_COUNT; i++)
         r = worker_new(event, helper, i, (struct worker_listener){files_take_answer, notify_host, files},
@@ -164,7 +175,7 @@ struct file *files_mapped(struct files *files, const struct mapping_record *reco
 
 struct file *files_vdso(struct files *files)
 {
-    struct file *file = intern_file(files, OBJECT_VDSO, 0, "[vdso]");
+    struct file *file = intern_file(files, OBJECT_VDSO, files->boot, "[vdso]");
 
     if (file)
         file->pin = PIN_VDSO;
@@ -174,7 +185,7 @@ struct file *files_vdso(struct files *files)
 struct file *files_kernel(struct files *files, uint64_t address, uint64_t module_loads)
 {
     uint64_t instance = address >= MODULE_SPACE_START ? module_loads : 0;
-    struct file *file = intern_file(files, OBJECT_KERNEL, instance, "[kernel]");
+    struct file *file = intern_file(files, OBJECT_KERNEL, files->boot + instance, "[kernel]");
 
     if (file) {
         file->pin = PIN_KERNEL_SYMBOLS;

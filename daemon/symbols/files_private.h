@@ -27,6 +27,7 @@ struct files {
     struct files_host host;
     struct worker *workers[WORKER_COUNT];
     struct table *by_key;
+    uint64_t boot;
     uint32_t last_pin;
     uint32_t sweep;
     uint32_t unused_count; /* at the last sweep */

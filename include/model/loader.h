@@ -4,7 +4,7 @@
 
 #include "model/profile.h"
 
-/* One named column's value, in the schema's order. */
+/* One column's value, in the schema's order. */
 struct stored_value {
     int64_t number;
     const char *text; /* NULL for none */
@@ -21,6 +21,6 @@ DEFINE_AUTO(struct loader *, loader_free)
  */
 int loader_add(struct loader *loader, enum table_id table, const struct stored_value *values);
 
-/* The inverse: fills in a row's named columns and returns their number. */
+/* The inverse: fills in a row's columns and returns their number. */
 size_t profile_stored_values(const struct profile *profile, enum table_id table, uint32_t id,
                              struct stored_value *values);

@@ -72,6 +72,12 @@ PROFILE_ACCESSORS(hypercall, TABLE_HYPERCALLS)
 PROFILE_ACCESSORS(hypercall_log, TABLE_HYPERCALL_LOG)
 PROFILE_ACCESSORS(guest_fault, TABLE_GUEST_FAULTS)
 
+/* True if the fault's own process was folded away, and it is counted with others of that name. */
+static inline bool fault_has_stand_in(const struct profile *profile, const struct fault_row *fault)
+{
+    return profile_process(profile, profile_thread(profile, fault->thread)->process)->stand_in != 0;
+}
+
 /* The stack of these frames, innermost first; 0 for none. */
 uint32_t profile_stack_of(struct profile *profile, const uint32_t *frames, size_t count, bool complete);
 /* Records what is known about a place; what `name` lacks stays as it was. */
@@ -81,7 +87,9 @@ void profile_add_note(struct profile *profile, const char *format, ...) PRINTF_L
 void profile_add_hypercall(struct profile *profile, const struct hypercall_log_row *call, int64_t bucket_ns,
                            bool log);
 
-/* Which rows to copy. `keep` sees each row of the tables that count things, and may edit it, in `from`'s ids.
+/*
+ * Which rows to copy. `keep` sees each row of the tables that count things, and may edit it, in `from`'s ids.
+ * A row that it turns down is still copied, as edited, if another refers to it.
  */
 struct row_selector {
     bool (*keep)(void *context, enum table_id table, void *row);
@@ -102,3 +110,12 @@ struct row_roots {
 /* As profile_copy(), and also copies the roots' rows. On success the roots hold ids in `to`. */
 int profile_copy_with_roots(struct profile *to, const struct profile *from,
                             const struct row_selector *selector, const struct row_roots *roots);
+
+/* A row_selector that is also told each row's id. */
+struct id_selector {
+    bool (*keep)(void *context, enum table_id table, uint32_t id, void *row);
+    void *context;
+};
+
+int profile_copy_by_id(struct profile *to, const struct profile *from, const struct id_selector *selector,
+                       const struct row_roots *roots);

@@ -78,6 +78,7 @@ enum loss_kind {
     LOSS_GUEST_FAULTS,
     LOSS_HYPERCALL_LOG, /* counted, but no longer in the log */
     LOSS_PAGES,         /* faults that are counted, but under no page */
+    LOSS_TIME,          /* a span of which nothing is recorded; its count is 0 */
 };
 
 struct loss_row {
@@ -93,12 +94,14 @@ struct process_row {
     int64_t started_ns;
     text_id host;
     uint32_t host_pid; /* in the initial PID namespace; tells processes apart and is never shown */
+    text_id
+        stand_in; /* set on a row that stands for exited processes of one name and owner, folded at a cap */
     /* end of key */
     int64_t exited_ns;
     uint32_t pid;
     text_id comm;
     uint32_t parent;     /* the process that forked it, if it has not called exec since */
-    text_id pid_aliases; /* "NAMESPACE:PID ..." in the daemon; not stored */
+    text_id pid_aliases; /* "NAMESPACE:PID ...", unless it is in the initial namespace alone */
     text_id allocator;   /* "glibc", "jemalloc", "tcmalloc" or "go", where its mappings show it */
     uint32_t uid_plus_one;
     uint8_t protected; /* it has had rights or secrets beyond its user's, who therefore may not see it */

@@ -16,14 +16,15 @@ enum column_type {
 enum column_merge {
     MERGE_KEY,
     MERGE_SUM,
-    MERGE_MIN, /* as signed numbers */
+    MERGE_AMOUNT, /* of a single event, which a second row can only repeat: the larger stays */
+    MERGE_MIN,    /* as signed numbers */
     MERGE_MAX,
     MERGE_LATEST, /* unless the new value is 0 */
     MERGE_FIRST,  /* unless the old value is 0 */
 };
 
 struct column {
-    const char *name; /* NULL for one that stays in the daemon */
+    const char *name;
     uint8_t offset;
     uint8_t size;
     uint8_t type;   /* enum column_type */

@@ -1,6 +1,7 @@
 /* Profiles as SQLite files; docs/snapshots.md has the schema. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/error.h"
 #include "model/profile.h"
 
@@ -15,3 +16,5 @@ int snapshot_read_memory(const void *data, size_t size, const char *name, struct
                          struct error *error);
 /* Afterwards `path` is the whole snapshot, or what it was before. */
 int snapshot_write(const char *path, const struct profile *profile, struct error *error);
+/* Appends the bytes of that file. */
+int snapshot_write_memory(const struct profile *profile, struct buffer *out);

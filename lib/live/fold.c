@@ -2,12 +2,10 @@
 
 #include "base/clock.h"
 #include "base/table.h"
+#include "stand_ins.h"
 
 #include <errno.h>
 
-#define MINUTE (60 * SECOND)
-#define HOUR (60 * MINUTE)
-#define DAY (24 * HOUR)
 #define LAST_LEVEL 5 /* Level 0 only coarsens time; the last leaves nothing but totals. */
 #define WEIGHT_CLASSES 65
 
@@ -19,13 +17,21 @@ struct weight {
     uint64_t count;
 };
 
+struct step {
+    unsigned level;
+    int64_t least_bucket_ns; /* where the fold has a `bucket_ns` */
+};
+
 struct pass {
-    const struct profile *profile;
+    struct profile *profile;
     const struct fold *fold;
     unsigned level;
+    int64_t bucket_ns;
+    struct stand_ins stand_ins;
     struct table *weights;
     uint64_t cold_up_to;
     int64_t pages_from_ns;
+    int64_t slow_from_ns;
 };
 
 static struct weight weight_key(const struct pass *pass, const struct fault_row *fault, int detail)
@@ -75,19 +81,14 @@ static bool is_cold(const struct pass *pass, const struct fault_row *fault, int 
     return weight && weight->count <= pass->cold_up_to;
 }
 
-static bool has_exited(const struct pass *pass, uint32_t process)
-{
-    return profile_process(pass->profile, process)->exited_ns != 0;
-}
-
 static void coarsen(const struct pass *pass, int64_t *bucket_ns)
 {
-    int64_t age = pass->fold->now_ns - *bucket_ns, width = SECOND;
-
-    if (pass->level >= LAST_LEVEL - 1) {
-        *bucket_ns = 0;
+    if (pass->bucket_ns || pass->level >= LAST_LEVEL - 1) {
+        *bucket_ns -= pass->bucket_ns ? *bucket_ns % pass->bucket_ns : *bucket_ns;
         return;
     }
+    int64_t age = pass->fold->now_ns - *bucket_ns, width = SECOND;
+
     age = MIN(MAX(age, 0), 3 * DAY) << 2 * pass->level;
     if (age > 2 * MINUTE)
         width = age > 2 * DAY ? DAY : age > 2 * HOUR ? HOUR : MINUTE;
@@ -103,13 +104,17 @@ static void fold_fault(const struct pass *pass, struct fault_row *fault)
         return;
     fault->flags = FAULT_OTHER | (fault->flags & (FAULT_HUGE | FAULT_UNTRACED | FAULT_ESTIMATED));
     fault->stack = fault->release = fault->release_gap_ns = 0;
-    if (site_is_cold) {
-        fault->frame = fault->mapping = 0;
-        fault->bucket_ns -= fault->bucket_ns % MINUTE;
-    }
+    if (!site_is_cold)
+        return;
+    fault->mapping = 0;
+    fault->bucket_ns -= fault->bucket_ns % MINUTE;
+    /* A site that is cold in each of many short processes may be hot in all of them together. */
+    if (pass->level < LAST_LEVEL && (process_is_cold || pass->level > 1) &&
+        stand_ins_apply(&pass->stand_ins, fault))
+        return;
+    fault->frame = 0;
     if (pass->level == LAST_LEVEL ||
-        (site_is_cold && has_exited(pass, profile_thread(pass->profile, fault->thread)->process) &&
-         (process_is_cold || pass->level > 1)))
+        (process_is_cold && pass->level > 2 && fault_has_stand_in(pass->profile, fault)))
         fault->thread = 0;
 }
 
@@ -149,6 +154,10 @@ static bool keep_row(void *context, enum table_id table, void *row)
         return true;
     case TABLE_PAGES:
         return keeps_page(pass, row);
+    case TABLE_SLOW_FAULTS:
+        return (int64_t)((struct slow_fault_row *)row)->fault.time_ns >= pass->slow_from_ns;
+    case TABLE_HYPERCALL_LOG:
+        return pass->level == 0;
     case TABLE_MAPPINGS:
     case TABLE_RELEASES:
         return false; /* They stay while a fault or a live process refers to them. */
@@ -164,23 +173,33 @@ static int compare_times(const void *left, const void *right)
     return (a < b) - (a > b);
 }
 
-/* The most recently faulted pages stay. */
-static int choose_pages(struct pass *pass)
+/* Finds the least value of the field at `offset` that leaves at most `kept` rows, fewer at each level. */
+static int choose_least(const struct pass *pass, enum table_id table, size_t offset, uint32_t kept,
+                        int64_t *least)
 {
-    uint32_t count = profile_count(pass->profile, TABLE_PAGES);
-    uint32_t kept = pass->level == LAST_LEVEL ? 0 : pass->fold->target_pages >> pass->level;
+    uint32_t count = profile_count(pass->profile, table);
 
-    pass->pages_from_ns = INT64_MIN;
+    kept = pass->level == LAST_LEVEL ? 0 : kept >> pass->level;
+    *least = INT64_MIN;
     if (count <= kept)
         return 0;
     AUTO_FREE int64_t *times = calloc(count, sizeof(*times));
     if (!times)
         return -ENOMEM;
     for (uint32_t i = 0; i < count; i++)
-        times[i] = profile_page(pass->profile, i + 1)->span.last_ns;
+        memcpy(&times[i], (const char *)profile_row(pass->profile, table, i + 1) + offset, sizeof(*times));
     qsort(times, count, sizeof(*times), compare_times);
-    pass->pages_from_ns = times[kept] + 1;
+    *least = times[kept] + (times[kept] < INT64_MAX);
     return 0;
+}
+
+/* The most recently faulted pages stay, and the slowest faults. */
+static int choose_details(struct pass *pass)
+{
+    return choose_least(pass, TABLE_PAGES, offsetof(struct page_row, span.last_ns), pass->fold->target_pages,
+                        &pass->pages_from_ns)
+               ?: choose_least(pass, TABLE_SLOW_FAULTS, offsetof(struct slow_fault_row, fault.time_ns),
+                               pass->fold->target_slow, &pass->slow_from_ns);
 }
 
 static void count_dropped_pages(const struct pass *pass, struct profile *to)
@@ -195,17 +214,26 @@ static void count_dropped_pages(const struct pass *pass, struct profile *to)
     }
 }
 
-static int fold_once(struct profile **profile, const struct fold *fold, unsigned level)
+static int fold_once(struct profile **profile, const struct fold *fold, struct step step)
 {
     AUTO(profile_free) struct profile *smaller = NULL;
-    struct pass pass = {.profile = *profile, .fold = fold, .level = level};
-    int r = profile_new(&smaller) ?: choose_pages(&pass) ?: level ? weigh(&pass) : 0;
+    struct pass pass = {
+        .profile = *profile,
+        .fold = fold,
+        .level = step.level,
+        .bucket_ns = fold->bucket_ns ? MAX(fold->bucket_ns, step.least_bucket_ns) : 0,
+    };
+    int r = profile_new(&smaller) ?: choose_details(&pass);
 
+    if (r == 0 && step.level)
+        r = weigh(&pass) ?: stand_ins_prepare(&pass.stand_ins, *profile);
     if (r == 0) {
         count_dropped_pages(&pass, smaller);
-        r = profile_copy_with_roots(smaller, *profile, &(struct row_selector){keep_row, &pass}, &fold->roots);
+        r = profile_copy_with_roots(smaller, *profile, &(struct row_selector){keep_row, &pass},
+                                    fold->roots.visit ? &fold->roots : NULL);
     }
     table_free(pass.weights);
+    stand_ins_release(&pass.stand_ins);
     if (r < 0)
         return r;
     profile_free(*profile);
@@ -215,10 +243,25 @@ static int fold_once(struct profile **profile, const struct fold *fold, unsigned
 
 int profile_fold(struct profile **profile, const struct fold *fold)
 {
-    int r = fold_once(profile, fold, 0);
+    static const struct step by_age[] = {{0, 0}, {1, 0}, {2, 0}, {3, 0}, {4, 0}, {LAST_LEVEL, 0}};
+    /* More and smaller steps, which give up time last. */
+    static const struct step by_width[] = {
+        {0, 0},
+        {1, 0},
+        {2, 0},
+        {3, 0},
+        {3, MINUTE},
+        {3, MINUTE},
+        {4, MINUTE},
+        {4, 10 * MINUTE},
+        {LAST_LEVEL, 10 * MINUTE},
+        {LAST_LEVEL, INT64_MAX},
+    };
+    const struct step *steps = fold->bucket_ns ? by_width : by_age;
+    size_t count = fold->bucket_ns ? ARRAY_SIZE(by_width) : ARRAY_SIZE(by_age);
+    int r = fold_once(profile, fold, steps[0]);
 
-    for (unsigned level = 1; r == 0 && level <= LAST_LEVEL && profile_bytes(*profile) > fold->target_bytes;
-         level++)
-        r = fold_once(profile, fold, level);
+    for (size_t i = 1; r == 0 && i < count && profile_bytes(*profile) > fold->target_bytes; i++)
+        r = fold_once(profile, fold, steps[i]);
     return r;
 }

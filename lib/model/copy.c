@@ -9,7 +9,7 @@
 struct copy {
     struct profile *to;
     const struct profile *from;
-    const struct row_selector *selector;
+    const struct id_selector *selector;
     uint32_t *new_ids[TABLE_COUNT]; /* 0, NEEDED, or the id in `to` */
     text_id *new_texts;
 };
@@ -18,16 +18,12 @@ struct copy {
 static bool wanted_row(const struct copy *copy, enum table_id table, uint32_t id, union any_row *row)
 {
     const struct table_schema *schema = schema_of(table);
-    const void *original = profile_row(copy->from, table, id);
 
-    memcpy(row, original, schema->row_size);
+    memcpy(row, profile_row(copy->from, table, id), schema->row_size);
     if (!copy->selector)
         return true;
-    if (schema->role == ROLE_SELECTED) {
-        if (copy->selector->keep(copy->selector->context, table, row))
-            return true;
-        memcpy(row, original, schema->row_size);
-    }
+    if (schema->role == ROLE_SELECTED && copy->selector->keep(copy->selector->context, table, id, row))
+        return true;
     return copy->new_ids[table][id] == NEEDED;
 }
 
@@ -95,8 +91,8 @@ static void rewrite_root(void *state, enum table_id table, uint32_t *id)
     *id = ((struct copy *)state)->new_ids[table][*id];
 }
 
-int profile_copy_with_roots(struct profile *to, const struct profile *from,
-                            const struct row_selector *selector, const struct row_roots *roots)
+int profile_copy_by_id(struct profile *to, const struct profile *from, const struct id_selector *selector,
+                       const struct row_roots *roots)
 {
     struct copy copy = {.to = to, .from = from, .selector = selector};
     size_t total = (size_t)profile_string_count(from) + 1;
@@ -121,6 +117,21 @@ int profile_copy_with_roots(struct profile *to, const struct profile *from,
     if (roots && !profile_error(to))
         roots->visit(roots->context, rewrite_root, &copy);
     return profile_error(to);
+}
+
+static bool keep_whatever_id(void *context, enum table_id table, UNUSED uint32_t id, void *row)
+{
+    const struct row_selector *selector = context;
+
+    return selector->keep(selector->context, table, row);
+}
+
+int profile_copy_with_roots(struct profile *to, const struct profile *from,
+                            const struct row_selector *selector, const struct row_roots *roots)
+{
+    struct id_selector by_id = {keep_whatever_id, (void *)selector};
+
+    return profile_copy_by_id(to, from, selector ? &by_id : NULL, roots);
 }
 
 int profile_copy(struct profile *to, const struct profile *from, const struct row_selector *selector)

@@ -59,8 +59,6 @@ int loader_add(struct loader *loader, enum table_id table, const struct stored_v
     union any_row row = {0};
 
     COLUMNS_FOREACH (schema_of(table), column) {
-        if (!column->name)
-            continue;
         const struct stored_value *stored = values++;
         uint64_t value = stored->number;
 
@@ -75,7 +73,8 @@ int loader_add(struct loader *loader, enum table_id table, const struct stored_v
             loaded.depth += column->target == table ? target->depth : 0;
         }
         column_set(column, &row, value);
-        if (column_get(column, &row) != value || (column->merge == MERGE_SUM && stored->number < 0))
+        bool is_amount = column->merge == MERGE_SUM || column->merge == MERGE_AMOUNT;
+        if (column_get(column, &row) != value || (is_amount && stored->number < 0))
             return -EBADMSG;
     }
     if (loaded.depth > max_depth(table))
@@ -94,8 +93,7 @@ size_t profile_stored_values(const struct profile *profile, enum table_id table,
         uint64_t value = column_get(column, row);
         const char *text = column->type == COLUMN_TEXT ? profile_text(profile, value) : NULL;
 
-        if (column->name)
-            values[count++] = (struct stored_value){(int64_t)value, text, text ? strlen(text) : 0};
+        values[count++] = (struct stored_value){(int64_t)value, text, text ? strlen(text) : 0};
     }
     return count;
 }

@@ -154,6 +154,7 @@ static uint64_t merged_value(enum column_merge merge, uint64_t old, uint64_t new
         return old + new;
     case MERGE_MIN:
         return MIN((int64_t)old, (int64_t) new);
+    case MERGE_AMOUNT:
     case MERGE_MAX:
         return MAX((int64_t)old, (int64_t) new);
     case MERGE_FIRST:

@@ -14,14 +14,15 @@
 /* A fault_row's columns, where its fields are reached through `in`. */
 #define FAULT_NUMBER(in, field, merge) COLUMN(#field, in field, NUMBER, merge, 0)
 #define FAULT_REFERENCE(in, field, table) COLUMN(#field, in field, REFERENCE, KEY, TABLE_##table)
-#define FAULT_COLUMNS(in) \
+#define FAULT_COLUMNS(in, sums) \
     FAULT_NUMBER(in, bucket_ns, KEY), FAULT_REFERENCE(in, thread, THREADS), \
         FAULT_REFERENCE(in, frame, FRAMES), FAULT_REFERENCE(in, stack, STACKS), \
         FAULT_REFERENCE(in, mapping, MAPPINGS), FAULT_REFERENCE(in, release, RELEASES), \
         FAULT_NUMBER(in, kind, KEY), FAULT_NUMBER(in, mode, KEY), FAULT_NUMBER(in, cause, KEY), \
         FAULT_NUMBER(in, severity, KEY), FAULT_NUMBER(in, wait, KEY), FAULT_NUMBER(in, latency, KEY), \
-        FAULT_NUMBER(in, flags, KEY), SPAN(in span), FAULT_NUMBER(in, count, SUM), \
-        FAULT_NUMBER(in, time_ns, SUM), FAULT_NUMBER(in, bytes, SUM), FAULT_NUMBER(in, release_gap_ns, SUM)
+        FAULT_NUMBER(in, flags, KEY), SPAN(in span), FAULT_NUMBER(in, count, sums), \
+        FAULT_NUMBER(in, time_ns, sums), FAULT_NUMBER(in, bytes, sums), \
+        FAULT_NUMBER(in, release_gap_ns, sums)
 
 #define ROW struct source_row
 static const struct column source_columns[] = {
@@ -47,17 +48,12 @@ static const struct column loss_columns[] = {
 
 #define ROW struct process_row
 static const struct column process_columns[] = {
-    NUMBER(started_ns, KEY),
-    TEXT(host, KEY),
-    NUMBER(host_pid, KEY),
-    NUMBER(exited_ns, LATEST),
-    NUMBER(pid, LATEST),
-    TEXT(comm, LATEST),
-    REFERENCE(parent, LATEST, PROCESSES),
-    COLUMN(NULL, pid_aliases, TEXT, LATEST, 0),
-    TEXT(allocator, LATEST),
-    NUMBER(uid_plus_one, LATEST),
-    NUMBER(protected, MAX),
+    NUMBER(started_ns, KEY),      TEXT(host, KEY),
+    NUMBER(host_pid, KEY),        TEXT(stand_in, KEY),
+    NUMBER(exited_ns, LATEST),    NUMBER(pid, LATEST),
+    TEXT(comm, LATEST),           REFERENCE(parent, LATEST, PROCESSES),
+    TEXT(pid_aliases, LATEST),    TEXT(allocator, LATEST),
+    NUMBER(uid_plus_one, LATEST), NUMBER(protected, MAX),
 };
 #undef ROW
 
@@ -68,7 +64,7 @@ static const struct column thread_columns[] = {
     TEXT(name, KEY),
     TEXT(cgroup, KEY),
     NUMBER(tid, LATEST),
-    COLUMN(NULL, tid_aliases, TEXT, LATEST, 0),
+    TEXT(tid_aliases, LATEST),
 };
 #undef ROW
 
@@ -150,7 +146,7 @@ static const struct column release_columns[] = {
 
 #define ROW struct fault_row
 static const struct column fault_columns[] = {
-    FAULT_COLUMNS(),
+    FAULT_COLUMNS(, SUM),
 };
 #undef ROW
 
@@ -164,7 +160,7 @@ static const struct column page_columns[] = {
 #define ROW struct slow_fault_row
 static const struct column slow_fault_columns[] = {
     NUMBER(address, KEY),
-    FAULT_COLUMNS(fault.),
+    FAULT_COLUMNS(fault., AMOUNT),
     NUMBER(wait_ns, LATEST),
     TEXT(lock_holder, LATEST),
 };

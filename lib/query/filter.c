@@ -245,6 +245,9 @@ bool filter_cannot_judge(struct filter *filter, const struct fault_row *fault)
 {
     unsigned missing = missing_details(fault);
 
+    if ((filter->query->pids.count || filter->query->tids.count) &&
+        fault_has_stand_in(filter->profile, fault))
+        missing |= DETAIL_THREAD;
     return missing && might_pass(filter, fault, missing);
 }
 

@@ -29,6 +29,7 @@ static int add_to_group(struct report *report, uint32_t fault_id, uint32_t *grou
     for (size_t i = 0; i < key_count; i++) {
         values[i] = keys_value(report->keys, keys[i], fault);
         other |= !values[i] && (fault->flags & FAULT_OTHER);
+        other |= (keys[i] == KEY_PID || keys[i] == KEY_TID) && fault_has_stand_in(report->profile, fault);
         if (keys[i] == KEY_TIME &&
             keys_interval_start(report->keys, fault->span.last_ns) > fault->span.first_ns)
             report->window_exact = false;

@@ -136,15 +136,31 @@ static json_t *notes_json(const struct report *report)
     return notes;
 }
 
+/* The parts of the window in which nothing was recorded. */
+static json_t *gaps_json(const struct report *report)
+{
+    AUTO(filter_free) struct filter *filter = NULL;
+    json_t *gaps = filter_new(report->profile, report->query, &filter) < 0 ? NULL : json_array();
+
+    for (uint32_t id = 1; gaps && id <= profile_count(report->profile, TABLE_LOSSES); id++) {
+        const struct loss_row *loss = profile_loss(report->profile, id);
+
+        if (loss->kind == LOSS_TIME && filter_loss(filter, loss))
+            json_array_append_new(gaps, json_pack("{so so}", "since", json_seconds(loss->span.first_ns),
+                                                  "until", json_seconds(loss->span.last_ns)));
+    }
+    return gaps;
+}
+
 json_t *report_summary_json(struct report *report)
 {
     struct coverage coverage = coverage_of(report->profile);
     bool timed = coverage.clock && report->totals.count;
     json_t *summary = json_pack(
-        "{so s{so so sb} so so sI ss}", "totals", totals_json(report, coverage), "window", "since",
+        "{so s{so so sb so} so so sI ss}", "totals", totals_json(report, coverage), "window", "since",
         timed ? json_seconds(report->window.first_ns) : json_null(), "until",
-        timed ? json_seconds(report->window.last_ns) : json_null(), "exact", report->window_exact, "columns",
-        columns_json(report), "notes", notes_json(report), "row_count",
+        timed ? json_seconds(report->window.last_ns) : json_null(), "exact", report->window_exact, "gaps",
+        gaps_json(report), "columns", columns_json(report), "notes", notes_json(report), "row_count",
         (json_int_t)table_count(report->groups), "counts", coverage.accesses ? "accesses" : "faults");
 
     report_add_calls(report, summary);

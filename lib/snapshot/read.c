@@ -4,17 +4,8 @@
 #include "database.h"
 #include "model/loader.h"
 
-#include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
-
-/* Offsets in SQLite's file header. */
-#define HEADER_SIZE 100
-#define HEADER_PAGE_SIZE 16
-#define HEADER_JOURNAL_MODES 18
-#define HEADER_PAGE_COUNT 28
-#define HEADER_USER_VERSION 60
-#define HEADER_APPLICATION_ID 68
 
 #define READ_CHUNK (1 << 20)
 
@@ -23,14 +14,6 @@ bool snapshot_sniff(const void *head, size_t size)
     static const char magic[] = "SQLite format 3";
 
     return size >= sizeof(magic) && memcmp(head, magic, sizeof(magic)) == 0;
-}
-
-static uint32_t header_word(const void *data, size_t offset)
-{
-    uint32_t word = 0;
-
-    memcpy(&word, (const char *)data + offset, sizeof(word));
-    return be32toh(word);
 }
 
 static bool is_cut_short(const void *data, size_t size)
@@ -64,8 +47,6 @@ static int read_row(sqlite3_stmt *select, enum table_id table, int64_t position,
     if (sqlite3_column_int64(select, index) != position)
         return -EBADMSG;
     COLUMNS_FOREACH (schema_of(table), column) {
-        if (!column->name)
-            continue;
         int type = sqlite3_column_type(select, ++index);
         if (column->type == COLUMN_TEXT) {
             value->text = (const char *)sqlite3_column_text(select, index);
@@ -103,23 +84,12 @@ static int read_table(sqlite3 *db, enum table_id table, struct loader *loader)
     }
 }
 
-/* Views, virtual tables and generated columns would run the file's own SQL. */
-static int refuse_functions(UNUSED void *context, int action, UNUSED const char *first,
-                            UNUSED const char *second, UNUSED const char *database, UNUSED const char *view)
-{
-    return action == SQLITE_FUNCTION || action == SQLITE_RECURSIVE ? SQLITE_DENY : SQLITE_OK;
-}
-
 static int open_image(const void *data, size_t size, sqlite3 **db)
 {
     if (sqlite3_open(":memory:", db) != SQLITE_OK)
         return -ENOMEM;
-    sqlite3_db_config(*db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
-    sqlite3_db_config(*db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
-    sqlite3_db_config(*db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
-    sqlite3_drop_modules(*db, NULL);
+    database_distrust(*db);
     sqlite3_limit(*db, SQLITE_LIMIT_LENGTH, 32 * PROFILE_MAX_TEXT);
-    sqlite3_set_authorizer(*db, refuse_functions, NULL);
     return sqlite3_deserialize(*db, "main", (unsigned char *)data, (sqlite3_int64)size, (sqlite3_int64)size,
                                SQLITE_DESERIALIZE_READONLY) == SQLITE_OK
                ? 0

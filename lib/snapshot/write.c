@@ -18,8 +18,6 @@ static int create_table(sqlite3 *db, const struct table_schema *schema)
 
     buffer_printf(&sql, "CREATE TABLE %s (id INTEGER PRIMARY KEY", schema->name);
     COLUMNS_FOREACH (schema, column) {
-        if (!column->name)
-            continue;
         buffer_printf(&sql, ", \"%s\" %s", column->name, column->type == COLUMN_TEXT ? "TEXT" : "INTEGER");
         if (column->type == COLUMN_REFERENCE)
             buffer_printf(&sql, " REFERENCES %s", schema_of(column->target)->name);
@@ -36,8 +34,6 @@ static int insert_row(sqlite3_stmt *insert, const struct profile *profile, enum 
     profile_stored_values(profile, table, id, values);
     sqlite3_bind_int64(insert, parameter, id);
     COLUMNS_FOREACH (schema_of(table), column) {
-        if (!column->name)
-            continue;
         if (column->type == COLUMN_TEXT || (column->type == COLUMN_REFERENCE && !value->number))
             sqlite3_bind_text(insert, ++parameter, value->text, (int)value->text_size, SQLITE_STATIC);
         else
@@ -56,8 +52,7 @@ static int write_table(sqlite3 *db, const struct profile *profile, enum table_id
 
     buffer_printf(&sql, "INSERT INTO %s VALUES (?", schema->name);
     COLUMNS_FOREACH (schema, column)
-        if (column->name)
-            buffer_printf(&sql, ", ?");
+        buffer_printf(&sql, ", ?");
     buffer_printf(&sql, ")");
 
     int r = sql.error ? SQLITE_NOMEM : create_table(db, schema) ?: sqlite3_prepare_v2(db, sql.data, -1, &insert, NULL);
@@ -78,20 +73,36 @@ static int fill_database(sqlite3 *db, const struct profile *profile)
     return r ?: sqlite3_exec(db, "COMMIT", NULL, NULL, NULL);
 }
 
+static int build_image(const struct profile *profile, unsigned char **image, sqlite3_int64 *size)
+{
+    AUTO(sqlite3_close) sqlite3 *db = NULL;
+    int r = sqlite3_open(":memory:", &db) ?: fill_database(db, profile);
+
+    *image = r == SQLITE_OK ? sqlite3_serialize(db, "main", size, 0) : NULL;
+    return *image ? SQLITE_OK : r ?: SQLITE_NOMEM;
+}
+
+int snapshot_write_memory(const struct profile *profile, struct buffer *out)
+{
+    AUTO(sqlite3_free) unsigned char *image = NULL;
+    sqlite3_int64 size = 0;
+
+    return build_image(profile, &image, &size) == SQLITE_OK ? buffer_append(out, image, size) : -ENOMEM;
+}
+
 int snapshot_write(const char *path, const struct profile *profile, struct error *error)
 {
     AUTO(output_file_free) struct output_file *file = NULL;
-    AUTO(sqlite3_close) sqlite3 *db = NULL;
+    AUTO(sqlite3_free) unsigned char *image = NULL;
     sqlite3_int64 size = 0;
     int r = output_file_open(path, &file, error);
 
     if (r < 0)
         return r;
-    r = sqlite3_open(":memory:", &db) ?: fill_database(db, profile);
-    AUTO(sqlite3_free) unsigned char *image = r == SQLITE_OK ? sqlite3_serialize(db, "main", &size, 0) : NULL;
-    if (!image)
+    r = build_image(profile, &image, &size);
+    if (r != SQLITE_OK)
         return error_set(error, -ENOMEM, "cannot build the snapshot: %s; narrow it with a filter",
-                         sqlite3_errstr(r ?: SQLITE_NOMEM));
+                         sqlite3_errstr(r));
     (void)fwrite(image, 1, size, output_file_stream(file));
     return output_file_commit(file, error);
 }

@@ -58,8 +58,7 @@ static json_t *rows_to_json(const struct profile *profile, enum table_id table, 
     json_t *columns = json_array(), *rows = json_array();
 
     COLUMNS_FOREACH (schema_of(table), column)
-        if (column->name)
-            json_array_append_new(columns, json_string(column->name));
+        json_array_append_new(columns, json_string(column->name));
     for (uint32_t id = first; id < first + ROWS_PER_REPLY && id <= profile_count(profile, table); id++)
         json_array_append_new(rows, row_to_json(profile, table, id));
     return json_pack("{ss so so}", "table", schema_of(table)->name, "columns", columns, "rows", rows);
@@ -97,8 +96,7 @@ static int load_rows(struct loader *loader, enum table_id table, json_t *columns
     int r = 0;
 
     COLUMNS_FOREACH (schema_of(table), column)
-        if (column->name)
-            positions[count++] = position_of(columns, column->name);
+        positions[count++] = position_of(columns, column->name);
     for (size_t row = 0; r == 0 && row < json_array_size(rows); row++) {
         for (size_t i = 0; i < count; i++) {
             json_t *value = json_array_get(json_array_get(rows, row), positions[i]);

@@ -95,7 +95,7 @@ static void fold_to(struct profile **profile, size_t bytes, uint32_t *root)
 {
     struct totals before = totals_of(*profile);
 
-    ck_assert_ok(profile_fold(profile, &(struct fold){bytes, 500, NOW, {visit_stack, root}}));
+    ck_assert_ok(profile_fold(profile, &(struct fold){bytes, 500, NOW, .roots = {visit_stack, root}}));
     struct totals after = totals_of(*profile);
     ck_assert_mem_eq(&before, &after, sizeof(before));
     ck_assert_uint_le(profile_count(*profile, TABLE_PAGES), 500);

@@ -23,7 +23,9 @@ static uint64_t random_value(struct profile *profile, const struct column *colum
         return profile_string(profile, texts[random % ARRAY_SIZE(texts)]);
     if (column->type == COLUMN_REFERENCE)
         return random % (profile_count(profile, column->target) + 1);
-    return column->merge == MERGE_SUM || random % 3 == 0 ? random : numbers[random % ARRAY_SIZE(numbers)];
+    return column->merge == MERGE_SUM || column->merge == MERGE_AMOUNT || random % 3 == 0
+               ? random
+               : numbers[random % ARRAY_SIZE(numbers)];
 }
 
 struct profile *random_profile(unsigned seed, uint32_t rows)
@@ -35,8 +37,7 @@ struct profile *random_profile(unsigned seed, uint32_t rows)
             union any_row row = {0};
 
             COLUMNS_FOREACH (schema_of(table), column)
-                if (column->name)
-                    column_set(column, &row, random_value(profile, column, &seed));
+                column_set(column, &row, random_value(profile, column, &seed));
             profile_put(profile, table, &row);
         }
     }

@@ -136,7 +136,7 @@ TEST(the_window_says_what_was_covered_and_whether_it_cut_a_bucket)
     AUTO(json_decref)
     json_t *whole = ask(profile, "since=101 until=102.9"), *cut = ask(profile, "since=101.2");
     AUTO(json_decref)
-    json_t *expected = json_pack("{sf sf sb}", "since", 101.0, "until", 102.5, "exact", true);
+    json_t *expected = json_pack("{sf sf sb s[]}", "since", 101.0, "until", 102.5, "exact", true, "gaps");
 
     ck_assert(json_equal(json_object_get(whole, "window"), expected));
     ck_assert(json_is_false(json_object_get(json_object_get(cut, "window"), "exact")));

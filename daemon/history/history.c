@@ -1,0 +1,370 @@
+/* Decides when to save, verify and tidy, and holds what is not saved yet. */
+#include "history/state.h"
+
+#include "base/clock.h"
+#include "history/directory.h"
+#include "history/shrink.h"
+#include "log.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+/* A fault is with the writer within their sum, which leaves the disk 3 of the promised 10 seconds. */
+#define SAVE_INTERVAL_NS (4 * SECOND)
+#define COUNTING_PATIENCE_NS (3 * SECOND)
+
+#define NAMING_PATIENCE_NS SECOND /* later names go with the next save */
+#define IDLE_SAVE_INTERVAL_NS MINUTE
+#define OPENING_PATIENCE_NS (5 * SECOND)
+#define LAST_NAMES_PATIENCE_NS (10 * SECOND)
+#define STOPPING_PATIENCE_NS (30 * SECOND)
+#define KEEPER_PAUSE_NS MINUTE
+#define SLOWEST_A_SAVE 64
+#define UNSAVED_SHARE 8 /* of --max-memory, for each of the two saves */
+
+DEFINE_AUTO(struct history *, history_free)
+
+size_t history_recorder_memory(const struct options *options)
+{
+    return options->max_memory - (options->state_dir ? options->max_memory / UNSAVED_SHARE * 2 : 0);
+}
+
+static size_t unsaved_limit(const struct history *history)
+{
+    return history->options->max_memory / UNSAVED_SHARE;
+}
+
+static void refuse(struct history *history, int error)
+{
+    history_set_trouble(history, error);
+    history->is_refused = true;
+    history->opening_until_ns = 0;
+    profile_free(TAKE(history->saving.profile));
+    profile_free(TAKE(history->pending.profile));
+    changes_release(&history->changes);
+}
+
+int history_new(sd_event *event, const struct options *options, struct recorder *recorder, struct kvm *kvm,
+                struct history **out, struct error *error)
+{
+    if (!options->state_dir)
+        return 0;
+    AUTO(history_free) struct history *history = malloc(sizeof(*history));
+    int64_t now_ns = clock_ns(CLOCK_REALTIME);
+
+    if (!history)
+        return error_set(error, -ENOMEM, "out of memory");
+    *history = (struct history){
+        .event = event,
+        .options = options,
+        .recorder = recorder,
+        .kvm = kvm,
+        .directory = -1,
+        .run = now_ns,
+        .pending = {.cover.first_ns = now_ns, .number = 1},
+        .unfolded_since_ns = now_ns,
+        .opening_until_ns = clock_ns(CLOCK_MONOTONIC) + OPENING_PATIENCE_NS,
+    };
+    void *shared = mmap(NULL, sizeof(bool), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    history->needs_verifying = shared == MAP_FAILED ? NULL : shared;
+    if (!history->needs_verifying || profile_new(&history->pending.profile) < 0)
+        return error_set(error, -ENOMEM, "out of memory");
+    *history->needs_verifying = true;
+
+    int r = state_directory_open(options->state_dir, &history->directory, error);
+    if (r == -ENOSPC || r == -EDQUOT || r == -EROFS)
+        refuse(history, r);
+    else if (r < 0)
+        return r;
+    recorder_restart_recent_slowest(recorder, SLOWEST_A_SAVE);
+    *out = TAKE(history);
+    return 0;
+}
+
+void history_free(struct history *history)
+{
+    if (!history)
+        return;
+    child_free(history->writer);
+    child_free(history->keeper);
+    profile_free(history->saving.profile);
+    profile_free(history->pending.profile);
+    changes_release(&history->changes);
+    if (history->needs_verifying)
+        munmap((void *)history->needs_verifying, sizeof(bool));
+    close_at_exit(&history->directory);
+    free(history);
+}
+
+static int start_job(struct history *history, int (*job)(void *, FILE *),
+                     void (*finished)(void *, int, off_t), struct child **out)
+{
+    return child_new(history->event,
+                     &(struct child_job){.write = job,
+                                         .finished = finished,
+                                         .context = history,
+                                         .limits.bytes = RLIM_INFINITY,
+                                         .directory = history->directory},
+                     out);
+}
+
+static int take_outcome(struct history *history, int fd)
+{
+    AUTO_CLOSE int file = fd;
+    struct outcome outcome;
+
+    if (file < 0 || pread(file, &outcome, sizeof(outcome), 0) != sizeof(outcome))
+        return -ECHILD;
+    if (outcome.has_summary)
+        history->summary = outcome.summary;
+    if (outcome.aside[0])
+        history_note_repair(history, outcome.aside);
+    return outcome.error;
+}
+
+static void repair_soon(struct history *history)
+{
+    history->is_damaged = true;
+    history->due_ns = 0;
+    child_free(TAKE(history->keeper)); /* It must not work on under the old name. */
+}
+
+static void on_keeper_done(void *context, int fd, UNUSED off_t size)
+{
+    struct history *history = context;
+    int r = take_outcome(history, fd);
+
+    child_free(TAKE(history->keeper));
+    if (r == -EBADMSG) {
+        repair_soon(history);
+    } else if (r == -EPROTONOSUPPORT) {
+        refuse(history, r);
+    } else {
+        /* Neither a failure nor a false alarm may keep it busy. */
+        if (r < 0 || (history->is_verifying && history->was_verified))
+            history->keeper_due_ns = clock_ns(CLOCK_MONOTONIC) + KEEPER_PAUSE_NS;
+        history->was_verified = true;
+        history->opening_until_ns = 0;
+    }
+}
+
+static void start_keeper_if_due(struct history *history, int64_t now_ns)
+{
+    bool store_is_there =
+        history->saved_ns && !history->is_damaged && !(history->writer && history->is_repairing);
+
+    if (history->keeper || !store_is_there || history->stopping_since_ns || now_ns < history->keeper_due_ns ||
+        (!*history->needs_verifying && !history->summary.needs_tidying))
+        return;
+    history->is_verifying = *history->needs_verifying;
+    *history->needs_verifying = false;
+    if (start_job(history, history->is_verifying ? job_verify : job_tidy, on_keeper_done, &history->keeper) <
+        0)
+        history->keeper_due_ns = now_ns + KEEPER_PAUSE_NS;
+}
+
+static void finish_stopping(struct history *history, bool is_saved)
+{
+    if (!is_saved && !history->is_refused)
+        log_message(LOG_ERR, "stopping without the latest history saved: %s",
+                    history_trouble(history) ?: "no time");
+    sd_event_exit(history->event, 0);
+}
+
+static void take_failed_save(struct history *history, int error)
+{
+    if (error == -EBADMSG && !history->is_repairing) {
+        repair_soon(history);
+        return;
+    }
+    history->opening_until_ns = 0;
+    if (error == -EPROTONOSUPPORT) {
+        refuse(history, error);
+        return;
+    }
+    history_set_trouble(history, error);
+    if (profile_bytes(history->saving.profile) > unsaved_limit(history))
+        history_shrink(&history->saving.profile, unsaved_limit(history), SECOND);
+    /* A save that began before the stop gets another try. */
+    if (history->stopping_since_ns && history->writing_since_ns >= history->stopping_since_ns)
+        finish_stopping(history, false);
+}
+
+static void on_writer_done(void *context, int fd, UNUSED off_t size)
+{
+    struct history *history = context;
+    int r = take_outcome(history, fd);
+
+    child_free(TAKE(history->writer));
+    if (history->is_refused)
+        return;
+    if (r < 0) {
+        take_failed_save(history, r);
+        return;
+    }
+    if (history->trouble.text[0])
+        history->due_ns = 0; /* More has been waiting. */
+    history_set_trouble(history, 0);
+    history->saved_ns = clock_ns(CLOCK_MONOTONIC);
+    profile_free(TAKE(history->saving.profile));
+    if (history->is_repairing && !*history->needs_verifying)
+        history->opening_until_ns = 0;
+    if (history->saving.is_last)
+        finish_stopping(history, true);
+    else
+        start_keeper_if_due(history, history->saved_ns);
+}
+
+static void start_writer(struct history *history)
+{
+    history->is_repairing = history->is_damaged;
+    history->is_damaged = false;
+    history->writing_since_ns = clock_ns(CLOCK_MONOTONIC);
+
+    int r = start_job(history, job_save, on_writer_done, &history->writer);
+    if (r < 0)
+        take_failed_save(history, r);
+    else if (!history->trouble.text[0])
+        recorder_restart_recent_slowest(history->recorder, SLOWEST_A_SAVE);
+}
+
+static int take_changes(struct history *history)
+{
+    history->pending.cover.last_ns = clock_ns(CLOCK_REALTIME);
+
+    int r = changes_take(&history->changes, recorder_profile(history->recorder), history->pending.profile,
+                         history->pending.cover.last_ns);
+    if (r < 0)
+        refuse(history, r);
+    return r;
+}
+
+/* Every event before `counted_ns` is in the pending save. */
+static void hand_over(struct history *history, int64_t counted_ns, bool is_last)
+{
+    struct save next = {
+        .cover.first_ns = history->pending.cover.last_ns,
+        .number = history->pending.number + 1,
+        .details_from_ns = counted_ns,
+    };
+
+    if (profile_new(&next.profile) < 0) {
+        refuse(history, -ENOMEM);
+        return;
+    }
+    history->saving = history->pending;
+    history->saving.is_last = is_last;
+    history->pending = next;
+    start_writer(history);
+}
+
+static bool has_news(const struct profile *profile)
+{
+    for (int table = 0; table < TABLE_COUNT; table++)
+        if (profile_count(profile, table))
+            return true;
+    return false;
+}
+
+static void save(struct history *history, int64_t now_ns)
+{
+    bool is_last = history->stopping_since_ns != 0;
+
+    if (history->saving.profile) {
+        start_writer(history);
+        return;
+    }
+    if (is_last)
+        recorder_finish_profile(history->recorder);
+    if (take_changes(history) == 0 &&
+        (has_news(history->pending.profile) || is_last || history->is_damaged || !history->saved_ns ||
+         now_ns - history->saved_ns >= IDLE_SAVE_INTERVAL_NS))
+        hand_over(history, recorder_unix_ns(history->recorder, history->barrier.time_ns), is_last);
+}
+
+static bool barrier_is_passed(struct history *history, int64_t now_ns)
+{
+    int64_t waited_ns = now_ns - history->barrier.time_ns;
+    bool is_stopping = history->stopping_since_ns != 0;
+
+    if (history->pending.number == 1 &&
+        !is_stopping) /* The first save opens the store, so it is in a hurry. */
+        return true;
+    return recorder_reached(history->recorder, &history->barrier,
+                            waited_ns >= (is_stopping ? LAST_NAMES_PATIENCE_NS : COUNTING_PATIENCE_NS)) ||
+           (history->barrier.counted &&
+            waited_ns >= (is_stopping ? LAST_NAMES_PATIENCE_NS : NAMING_PATIENCE_NS));
+}
+
+void history_progress(struct history *history)
+{
+    if (!history)
+        return;
+    int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+
+    if (history->stopping_since_ns &&
+        (history->is_refused || now_ns - history->stopping_since_ns > STOPPING_PATIENCE_NS)) {
+        finish_stopping(history, false);
+        return;
+    }
+    if (history->is_refused)
+        return;
+    start_keeper_if_due(history, now_ns);
+    if (!history->barrier.time_ns && (now_ns >= history->due_ns || history->stopping_since_ns)) {
+        history->due_ns = now_ns + SAVE_INTERVAL_NS;
+        history->barrier = recorder_barrier(history->recorder);
+    }
+    /* Either call on the recorder may fold, and so start a writer. */
+    if (history->barrier.time_ns && barrier_is_passed(history, now_ns) && !history->writer &&
+        !history->is_refused) {
+        save(history, now_ns);
+        history->barrier.time_ns = 0;
+    }
+}
+
+void history_before_folding(struct history *history)
+{
+    if (!history || history->is_refused || take_changes(history) < 0 ||
+        profile_bytes(history->pending.profile) <= unsaved_limit(history))
+        return;
+    if (history->saving.profile)
+        history_shrink(&history->pending.profile, unsaved_limit(history) / 2, SECOND);
+    else
+        hand_over(history, history->pending.cover.last_ns - COUNTING_PATIENCE_NS, false);
+}
+
+void history_after_folding(struct history *history)
+{
+    if (!history || history->is_refused)
+        return;
+    history->unfolded_since_ns = clock_ns(CLOCK_REALTIME);
+
+    int r = changes_skip(&history->changes, recorder_profile(history->recorder));
+    if (r < 0)
+        refuse(history, r);
+}
+
+void history_stop(struct history *history, sd_event *event)
+{
+    if (!history) {
+        sd_event_exit(event, 0);
+        return;
+    }
+    if (history->stopping_since_ns)
+        return;
+    history->stopping_since_ns = clock_ns(CLOCK_MONOTONIC);
+    history->barrier.time_ns = 0;
+    child_free(TAKE(history->keeper));
+    history_progress(history);
+}
+
+bool history_is_opening(const struct history *history)
+{
+    return history && history->opening_until_ns && clock_ns(CLOCK_MONOTONIC) < history->opening_until_ns;
+}
+
+int history_directory(const struct history *history)
+{
+    return history ? history->directory : -1;
+}

@@ -1,0 +1,78 @@
+/* Shared by the parts of the daemon's history. */
+#pragma once
+
+#include "history/history.h"
+#include "live/changes.h"
+#include "serve/child.h"
+
+#include <limits.h>
+
+#define STORE_NAME "history.db"
+
+/* What the profile gained in a stretch of time. It keeps its number until it is saved, so it is saved once.
+ */
+struct save {
+    struct profile *profile;
+    struct span cover;
+    int64_t number;
+    int64_t details_from_ns; /* earlier saves have the single events before this */
+    bool is_last;
+};
+
+/* What a job's process reports. */
+struct outcome {
+    int error;
+    bool has_summary;
+    struct store_summary summary;
+    char aside[NAME_MAX + 1]; /* the name that it gave a damaged store */
+};
+
+struct history {
+    sd_event *event;
+    const struct options *options;
+    struct recorder *recorder;
+    struct kvm *kvm;
+    int directory;
+    int64_t run;
+
+    struct changes changes;
+    struct save saving;        /* with the writer, or waiting for another try; `profile` may be NULL */
+    struct save pending;       /* the next, which is still growing */
+    int64_t unfolded_since_ns; /* from here on, the recorder's profile has all the detail */
+
+    struct barrier barrier; /* of the next save; its time is 0 if none is due */
+    int64_t due_ns, saved_ns, writing_since_ns, opening_until_ns, stopping_since_ns; /* CLOCK_MONOTONIC */
+    int64_t keeper_due_ns;
+    struct child *writer, *keeper;
+    bool is_damaged;   /* the writer must first set the store aside */
+    bool is_repairing; /* and is doing so */
+    bool is_verifying; /* the keeper is, and not tidying */
+    bool was_verified;
+    bool is_refused;                /* nothing is saved for the rest of this run */
+    volatile bool *needs_verifying; /* shared with the forks, so that any of them can ask for it */
+
+    struct store_summary summary;
+    struct error trouble; /* why saves fail */
+    struct error notice;  /* what else the operator should know */
+};
+
+static inline struct store_limits history_limits(const struct history *history)
+{
+    return (struct store_limits){history->options->max_history, history->options->max_memory / 2};
+}
+
+/* jobs.c: each runs in a fork, takes the history, and writes a struct outcome */
+int job_save(void *history, FILE *stream);
+int job_verify(void *history, FILE *stream);
+int job_tidy(void *history, FILE *stream);
+
+/*
+ * details.c: copies what counts nothing, and so may be copied twice, from the finished profile: sources,
+ * notes, slow faults and single hypercalls from `from_ns` on, and the usage of `to`'s processes (of all, for
+ * INT64_MIN).
+ */
+int copy_details(struct profile *to, const struct profile *finished, int64_t from_ns);
+
+/* status.c */
+void history_set_trouble(struct history *history, int error);
+void history_note_repair(struct history *history, const char *aside);

@@ -1,0 +1,329 @@
+#include "history/recall.h"
+
+#include "base/clock.h"
+#include "base/table.h"
+#include "history/shrink.h"
+#include "query/filter.h"
+#include "segment.h"
+#include "tables.h"
+
+#include <errno.h>
+
+#define LATE_NAMES_NS (10 * SECOND) /* a save may bring names for the one before */
+#define MAX_READ_AHEAD_BYTES (16 << 20)
+#define MAX_ATTEMPTS 8
+#define FEWEST_BUCKETS 100
+#define MAX_BYTES_FROM_A_FILE ((size_t)1 << 30)
+
+struct recall {
+    struct recall_request request;
+    struct span window;
+    struct profile *profile;
+    struct buffer recorded; /* struct span */
+    struct span extent;
+    bool was_folded;
+};
+
+struct wanted_segment {
+    struct segment segment;
+    struct buffer packed; /* if it was read ahead */
+};
+
+struct span recall_window(const struct query *query)
+{
+    struct span window, shifted;
+
+    query_window(query, 0, &window.first_ns, &window.last_ns);
+    query_window(query, 1, &shifted.first_ns, &shifted.last_ns);
+    return (struct span){window.first_ns == shifted.first_ns ? window.first_ns : INT64_MIN,
+                         window.last_ns == shifted.last_ns ? window.last_ns : INT64_MAX};
+}
+
+static int start_over(struct recall *recall)
+{
+    profile_free(TAKE(recall->profile));
+    buffer_clear(&recall->recorded);
+    recall->extent = (struct span){INT64_MAX, 0};
+    recall->was_folded = false;
+    return profile_new(&recall->profile);
+}
+
+int recall_new(struct recall_request request, struct recall **out)
+{
+    AUTO(recall_free) struct recall *recall = calloc(1, sizeof(*recall));
+
+    if (!recall || start_over(recall) < 0)
+        return -ENOMEM;
+    recall->request = request;
+    recall->window = recall_window(request.query);
+    *out = TAKE(recall);
+    return 0;
+}
+
+void recall_free(struct recall *recall)
+{
+    if (!recall)
+        return;
+    profile_free(recall->profile);
+    buffer_release(&recall->recorded);
+    free(recall);
+}
+
+/* Unlike profile_select(), it keeps the faults that the filters cannot judge, which the answer must count. */
+static bool keep_relevant(void *context, enum table_id table, void *row)
+{
+    struct filter *filter = context;
+
+    switch (table) {
+    case TABLE_FAULTS:
+        return filter_fault(filter, row) || filter_cannot_judge(filter, row);
+    case TABLE_SLOW_FAULTS:
+        return filter_fault(filter, &((struct slow_fault_row *)row)->fault);
+    case TABLE_PAGES:
+        return filter_event(filter, ((struct page_row *)row)->thread, ((struct page_row *)row)->span);
+    case TABLE_HYPERCALLS:
+        return filter_event(filter, ((struct hypercall_row *)row)->thread,
+                            ((struct hypercall_row *)row)->span);
+    case TABLE_GUEST_FAULTS:
+        return filter_event(filter, ((struct guest_fault_row *)row)->thread,
+                            ((struct guest_fault_row *)row)->span);
+    case TABLE_LOSSES:
+        return filter_loss(filter, row);
+    case TABLE_MAPPINGS:
+    case TABLE_RELEASES:
+        return false;
+    default:
+        return true;
+    }
+}
+
+static int narrow(struct recall *recall)
+{
+    AUTO(profile_free) struct profile *relevant = NULL;
+    AUTO(filter_free) struct filter *filter = NULL;
+
+    if (recall->request.prepare)
+        recall->request.prepare(recall->request.context, recall->profile);
+    int r = profile_new(&relevant) ?: filter_new(recall->profile, recall->request.query, &filter);
+    r = r ?: profile_copy(relevant, recall->profile, &(struct row_selector){keep_relevant, filter});
+    if (r < 0)
+        return r;
+    profile_free(recall->profile);
+    recall->profile = TAKE(relevant);
+    return 0;
+}
+
+/* The widest buckets that still make a timeline, and that fit into the query's intervals. */
+static int64_t choose_bucket_ns(const struct recall *recall)
+{
+    static const int64_t widths[] = {HOUR, 10 * MINUTE, MINUTE, 10 * SECOND};
+    const struct query *query = recall->request.query;
+
+    for (size_t i = 0; i < ARRAY_SIZE(widths); i++)
+        if (query_groups_by(query, KEY_TIME)
+                ? query_interval_ns(query) % widths[i] == 0
+                : widths[i] * FEWEST_BUCKETS <= recall->extent.last_ns - recall->extent.first_ns)
+            return widths[i];
+    return SECOND;
+}
+
+static int stay_within_limit(struct recall *recall)
+{
+    size_t most = recall->request.max_bytes;
+
+    if (profile_bytes(recall->profile) <= most)
+        return 0;
+    int r = narrow(recall);
+    if (r < 0 || profile_bytes(recall->profile) <= most / 3 * 2)
+        return r;
+    recall->was_folded = true;
+    return history_shrink(&recall->profile, most / 3 * 2, choose_bucket_ns(recall));
+}
+
+/* A merged segment spans the times between runs of faultd too. */
+static int add_recorded(struct recall *recall, const struct profile *profile, struct span cover)
+{
+    recall->extent = span_union(recall->extent, cover);
+    if (!profile_count(profile, TABLE_SOURCES))
+        return buffer_append(&recall->recorded, &cover, sizeof(cover));
+    PROFILE_FOREACH (profile, TABLE_SOURCES, id) {
+        const struct source_row *source = profile_source(profile, id);
+        struct span span = {MAX(cover.first_ns, source->began_ns), MIN(cover.last_ns, source->ended_ns)};
+
+        if (source->began_ns > source->ended_ns) /* The clock was set back. */
+            span = cover;
+        if (span.first_ns <= span.last_ns)
+            buffer_append(&recall->recorded, &span, sizeof(span));
+    }
+    return recall->recorded.error;
+}
+
+int recall_add(struct recall *recall, const struct profile *profile, struct span cover)
+{
+    int r = add_recorded(recall, profile, cover) ?: profile_copy(recall->profile, profile, NULL);
+
+    return r ?: stay_within_limit(recall);
+}
+
+static int add_segment(struct recall *recall, struct store *store, struct wanted_segment *wanted)
+{
+    AUTO(profile_free) struct profile *profile = NULL;
+    int r = wanted->packed.size ? 0 : store_fetch(store, &wanted->segment, &wanted->packed);
+
+    r = r ?: profile_new(&profile) ?: segment_unpack(&wanted->packed, profile);
+    buffer_release(&wanted->packed);
+    return r ?: recall_add(recall, profile, wanted->segment.cover);
+}
+
+/* Under one short lock. The newest segments are read at once, because they are the next to be merged. */
+static int choose_segments(const struct recall *recall, struct store *store, struct save_mark *mark,
+                           struct buffer *chosen)
+{
+    AUTO_BUFFER struct buffer list = {0};
+    int r = store_begin(store, STORE_READ) ?: store_get_mark(store, mark) ?: store_list(store, &list);
+    size_t bytes = 0;
+
+    SEGMENTS_FOREACH (&list, segment)
+        if (r == 0 && segment->events.last_ns >= recall->window.first_ns &&
+            segment->events.first_ns - LATE_NAMES_NS <= recall->window.last_ns)
+            r = buffer_append(chosen, &(struct wanted_segment){.segment = *segment},
+                              sizeof(struct wanted_segment));
+    for (size_t i = chosen->size / sizeof(struct wanted_segment); r == 0 && i > 0; i--) {
+        struct wanted_segment *wanted = (struct wanted_segment *)chosen->data + (i - 1);
+
+        bytes += wanted->segment.size;
+        if (bytes <= MAX_READ_AHEAD_BYTES)
+            store_fetch(store, &wanted->segment, &wanted->packed);
+    }
+    store_end(store);
+    return r;
+}
+
+static int read_once(struct recall *recall, struct store *store, struct save_mark *mark, unsigned *damaged)
+{
+    AUTO_BUFFER struct buffer chosen = {0};
+    int r = choose_segments(recall, store, mark, &chosen);
+
+    *damaged = 0;
+    for (size_t i = 0; i < chosen.size / sizeof(struct wanted_segment); i++) {
+        struct wanted_segment *wanted = (struct wanted_segment *)chosen.data + i;
+
+        if (r == 0) {
+            r = add_segment(recall, store, wanted);
+            *damaged += r == -EBADMSG;
+            r = r == -EBADMSG ? 0 : r;
+        }
+        buffer_release(&wanted->packed);
+    }
+    return r;
+}
+
+/* To hold the lock throughout would keep saves waiting, so it starts over if tidying got in between. */
+int recall_add_store(struct recall *recall, struct store *store, struct save_mark *mark, unsigned *damaged)
+{
+    int r = -ESTALE;
+
+    for (int attempt = 0; r == -ESTALE && attempt < MAX_ATTEMPTS; attempt++)
+        r = start_over(recall) ?: read_once(recall, store, mark, damaged);
+    return r == -ESTALE ? -EBUSY : r;
+}
+
+struct logged_calls {
+    int64_t minute;
+    uint64_t thread;
+    uint64_t count;
+};
+
+/* Sets the calls that are counted against those that are logged, for each thread and minute. */
+static int add_log_losses(struct profile *profile)
+{
+    AUTO(table_free) struct table *logged = NULL;
+    int r = table_new(sizeof(struct logged_calls), offsetof(struct logged_calls, count), UINT32_MAX, &logged);
+
+    for (uint32_t id = 1; r == 0 && id <= profile_count(profile, TABLE_HYPERCALL_LOG); id++) {
+        const struct hypercall_log_row *call = profile_hypercall_log(profile, id);
+        struct logged_calls *calls =
+            table_upsert(logged, &(struct logged_calls){call->time_ns / MINUTE, call->thread, 0});
+
+        if (!calls)
+            return -ENOMEM;
+        calls->count++;
+    }
+    for (uint32_t id = profile_count(profile, TABLE_HYPERCALLS); r == 0 && id > 0; id--) {
+        const struct hypercall_row *row = profile_hypercall(profile, id);
+        struct logged_calls *calls =
+            table_lookup(logged, &(struct logged_calls){row->span.first_ns / MINUTE, row->thread, 0});
+        uint64_t found = calls ? MIN(calls->count, row->count) : 0;
+
+        if (calls)
+            calls->count -= found;
+        if (found < row->count)
+            profile_put_loss(profile, &(struct loss_row){row->bucket_ns, LOSS_HYPERCALL_LOG, row->span,
+                                                         row->count - found});
+    }
+    return r;
+}
+
+int recall_finish(struct recall *recall, int64_t now_ns, struct profile **out)
+{
+    struct profile *profile = recall->profile;
+
+    /* History has calls that have left the daemon's own log, and lacks others. */
+    PROFILE_FOREACH (profile, TABLE_LOSSES, id)
+        if (profile_loss(profile, id)->kind == LOSS_HYPERCALL_LOG)
+            profile_loss(profile, id)->count = 0;
+    int r = add_log_losses(profile);
+    if (recall->was_folded)
+        profile_add_note(profile,
+                         "the window holds more than one answer can, so its coldest detail was folded; "
+                         "a shorter window or a filter brings it back");
+    profile_add_gaps(profile, recall->request.query, (struct span *)recall->recorded.data,
+                     recall->recorded.size / sizeof(struct span), now_ns);
+    r = r ?: profile_error(profile);
+    if (r == 0)
+        *out = TAKE(recall->profile);
+    return r;
+}
+
+static int explain_failure(const char *path, int r, struct error *error)
+{
+    if (r == -EPROTONOSUPPORT)
+        return error_set(
+            error, r, "%s is history from a newer version than this faultctl reads; upgrade faultctl", path);
+    if (r == -EBADMSG)
+        return error_set(error, r, "%s is a damaged history store; copy it again", path);
+    if (r == -EUCLEAN)
+        return error_set(
+            error, r, "%s has an unfinished save; start faultd on its folder once, or ask the daemon", path);
+    return error_set(error, r, "cannot read %s: %s", path, strerror(-r));
+}
+
+int recall_file(const char *path, const struct query *query, struct profile *profile, struct error *error)
+{
+    AUTO(store_close) struct store *store = NULL;
+    AUTO(recall_free) struct recall *recall = NULL;
+    AUTO(profile_free) struct profile *found = NULL;
+    AUTO(query_free) struct query *everything = NULL;
+    AUTO_FREE char *real_path = realpath(path, NULL); /* Its journal lies beside it. */
+    struct save_mark mark;
+    unsigned damaged = 0;
+    int r = real_path ? store_open(real_path, STORE_READ, &store) : -errno;
+
+    r = r ?: query_new(&everything);
+    r = r
+            ?: recall_new(
+                   (struct recall_request){.query = query ?: everything, .max_bytes = MAX_BYTES_FROM_A_FILE},
+                   &recall);
+    r = r ?: recall_add_store(recall, store, &mark, &damaged);
+    if (r == 0) {
+        bool ends_with_file = recall->window.last_ns == INT64_MAX && recall->recorded.size;
+
+        r = recall_finish(recall, ends_with_file ? recall->extent.last_ns : clock_ns(CLOCK_REALTIME), &found);
+    }
+    r = r ?: profile_copy(profile, found, NULL);
+    if (r < 0)
+        return explain_failure(path, r, error);
+    if (damaged)
+        profile_add_note(profile, "%u damaged parts of %s were left out", damaged, path);
+    return 0;
+}
