@@ -22,7 +22,7 @@ target_include_directories(flags INTERFACE ${PROJECT_SOURCE_DIR}/include)
 target_link_options(flags INTERFACE LINKER:--as-needed LINKER:-z,relro,-z,now)
 
 add_subdirectory(lib)
-foreach(part bpf daemon client systemd)
+foreach(part bpf daemon client systemd packaging)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
     add_subdirectory(${part})
   endif()

@@ -124,6 +124,7 @@ static void reload(struct daemon *daemon)
         error_format(&caveat, "not reloaded: %s", error.text);
         log_message(LOG_ERR, "%s", caveat.text);
     } else {
+        capture_set_budget(daemon->service.capture, daemon->options->budget_percent);
         if (waiting.size)
             error_format(&caveat, "restart faultd to apply: %s", waiting.data);
         log_message(waiting.size ? LOG_WARNING : LOG_INFO, "reloaded; applied: %s%s%s",
@@ -178,13 +179,11 @@ static int start_recording(struct daemon *daemon, const struct options *options)
 
     malloc_trim(0);
     mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD); /* Fixed, so that a folded profile's memory goes back. */
-    r = r
-            ?: helper_new(
-                   (struct helper_chore){kvm_attach_if_loaded, service->kvm, late_capabilities(service)},
-                   &service->helper);
+    struct helper_chore chore = {kvm_attach_if_loaded, service->kvm, late_capabilities(service)};
+    r = r ?: MIN(sd_event_new(&daemon->event), 0);
+    r = r ?: helper_new(daemon->event, chore, &service->helper);
     /* Programs that fault flat out on every CPU must not starve the drain. */
     setpriority(PRIO_PROCESS, 0, DRAIN_NICENESS);
-    r = r ?: MIN(sd_event_new(&daemon->event), 0);
     r = r ?: add_control_sources(daemon);
     return r
                ?: recorder_new(daemon->event, service->capture, service->helper,

@@ -2,6 +2,7 @@
 #include "daemon.h"
 #include "helper/protocol.h"
 #include "log.h"
+#include "service/check.h"
 #include "symbols/worker_main.h"
 
 #include <errno.h>
@@ -14,6 +15,8 @@ static int run_task(struct options *options, struct error *error)
     switch (options->task) {
     case TASK_RUN:
         return daemon_run(options, error);
+    case TASK_CHECK:
+        return check_run(options, error);
     case TASK_HELP:
         options_print_help();
         break;

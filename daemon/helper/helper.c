@@ -1,5 +1,6 @@
 #include "helper/helper.h"
 
+#include "base/buffer.h"
 #include "base/clock.h"
 #include "confine/confine.h"
 #include "helper/packets.h"
@@ -21,6 +22,10 @@
 struct helper {
     int socket;
     pid_t pid;
+    /* Requests for which the socket had no room, each after its size. A larger socket would need
+     * CAP_NET_ADMIN. */
+    struct buffer queue;
+    sd_event_source *writable;
 };
 
 /* It starts afresh, with none of our memory or descriptors. */
@@ -115,7 +120,24 @@ static _Noreturn void run_helper(int socket, struct helper_chore chore)
     _exit(EXIT_SUCCESS);
 }
 
-int helper_new(struct helper_chore chore, struct helper **out)
+static int send_queued(sd_event_source *source, int socket, UNUSED uint32_t events, void *context)
+{
+    struct buffer *queue = &((struct helper *)context)->queue;
+    size_t done = 0;
+
+    for (size_t size = 0; done < queue->size; done += sizeof(size) + size) {
+        memcpy(&size, queue->data + done, sizeof(size));
+        if (packet_send(socket, queue->data + done + sizeof(size), size, -1, MSG_DONTWAIT) == -EAGAIN)
+            break;
+    }
+    buffer_drop_front(queue, done);
+    if (queue->size)
+        return 0;
+    buffer_release(queue);
+    return sd_event_source_set_enabled(source, SD_EVENT_OFF);
+}
+
+int helper_new(sd_event *event, struct helper_chore chore, struct helper **out)
 {
     AUTO_FREE struct helper *helper = calloc(1, sizeof(*helper));
     AUTO_CLOSE int ours = -1, theirs = -1;
@@ -123,7 +145,6 @@ int helper_new(struct helper_chore chore, struct helper **out)
 
     if (r < 0)
         return r;
-    setsockopt(ours, SOL_SOCKET, SO_SNDBUFFORCE, &(int){QUEUE_BYTES}, sizeof(int));
     helper->pid = fork();
     if (helper->pid < 0)
         return -errno;
@@ -134,6 +155,9 @@ int helper_new(struct helper_chore chore, struct helper **out)
     close(take_fd(&theirs));
     if (packet_receive(ours, &r, sizeof(r), NULL) != sizeof(r) || r < 0)
         return r ?: -ECHILD;
+    r = sd_event_add_io(event, &helper->writable, ours, EPOLLOUT, send_queued, helper);
+    if (r < 0)
+        return r;
     helper->socket = take_fd(&ours);
     *out = TAKE(helper);
     return 0;
@@ -141,8 +165,11 @@ int helper_new(struct helper_chore chore, struct helper **out)
 
 void helper_free(struct helper *helper)
 {
-    if (helper)
-        close(helper->socket);
+    if (!helper)
+        return;
+    sd_event_source_disable_unref(helper->writable);
+    buffer_release(&helper->queue);
+    close(helper->socket);
     free(helper);
 }
 
@@ -159,6 +186,16 @@ bool helper_is_running(const struct helper *helper)
 int helper_ask(struct helper *helper, const struct helper_request *request, int fd)
 {
     size_t size = offsetof(struct helper_request, path) + strlen(request->path);
+    /* Pins must arrive in order; a worker's start need not. */
+    int r =
+        helper->queue.size && fd < 0 ? -EAGAIN : packet_send(helper->socket, request, size, fd, MSG_DONTWAIT);
 
-    return packet_send(helper->socket, request, size, fd, MSG_DONTWAIT);
+    if (r != -EAGAIN || fd >= 0)
+        return r;
+    if (helper->queue.size >= QUEUE_BYTES || buffer_reserve(&helper->queue, sizeof(size) + size) < 0)
+        return -EAGAIN;
+    buffer_append(&helper->queue, &size, sizeof(size));
+    buffer_append(&helper->queue, request, size);
+    sd_event_source_set_enabled(helper->writable, SD_EVENT_ON);
+    return 0;
 }

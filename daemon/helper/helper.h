@@ -5,6 +5,8 @@
 #include "base/macros.h"
 #include "helper/protocol.h"
 
+#include <systemd/sd-event.h>
+
 struct helper;
 
 /* Work that needs privileges after the main process has dropped its own; it runs in the helper twice a
@@ -16,7 +18,7 @@ struct helper_chore {
 };
 
 /* Forks and confines the helper, which exits when this process does. */
-int helper_new(struct helper_chore chore, struct helper **out);
+int helper_new(sd_event *event, struct helper_chore chore, struct helper **out);
 void helper_free(struct helper *helper);
 DEFINE_AUTO(struct helper *, helper_free)
 

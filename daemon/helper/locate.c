@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/macros.h"
+#include "base/parse.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -14,12 +15,13 @@
 
 #define FILE_TIME_SLACK (20 * MILLISECOND) /* file times follow a coarse clock */
 
+/* For PID 0, the host's. Under the unit that is not ours, which lacks /home and /tmp. */
 static int open_root_of(uint32_t pid)
 {
     char path[64];
 
     snprintf(path, sizeof(path), "/proc/%u/root", pid);
-    return open(pid ? path : "/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return open(pid ? path : getenv("FAULTD_HOST_ROOT") ?: "/", O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
 static int find_within(int root, const char *path)
@@ -122,6 +124,18 @@ int location_open(const struct location *location, const struct helper_request *
         timespec_ns(status.st_mtim) + FILE_TIME_SLACK < (int64_t)pin->file.modified_ns)
         return -ESTALE;
     return take_fd(&fd);
+}
+
+/* Addresses show if whoever opened the file had CAP_SYSLOG, so the unit passes it in and needs none. */
+int open_kernel_symbols(void)
+{
+    const char *passed = getenv("FAULTD_KALLSYMS_FD");
+    uint64_t number = 0;
+    int fd = passed && parse_unsigned(passed, INT_MAX, &number) == 0 && lseek((int)number, 0, SEEK_SET) == 0
+                 ? fcntl((int)number, F_DUPFD_CLOEXEC, 0)
+                 : open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
+
+    return fd < 0 ? -errno : fd;
 }
 
 static int open_elf(int root, const char *path)

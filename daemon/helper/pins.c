@@ -163,11 +163,8 @@ static struct pin *wait_for_pin(struct pins *pins, uint32_t id)
 static int open_for_worker(struct pins *pins, const struct helper_request *request,
                            struct helper_reply *reply)
 {
-    if (request->id == PIN_KERNEL_SYMBOLS) {
-        int fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
-
-        return fd < 0 ? -errno : fd;
-    }
+    if (request->id == PIN_KERNEL_SYMBOLS)
+        return open_kernel_symbols();
 
     AUTO(pin_release) struct pin *pin = wait_for_pin(pins, request->id);
     if (!pin)

@@ -63,6 +63,7 @@ const struct option_entry option_table[] = {
     {"supervisor-fd", FIELD(OPTION_NUMBER, supervisor_fd), COMMAND_LINE_ONLY, "N", 0, INT32_MAX,
      "an open descriptor",
      .help = "write \"ready\" to this socket, and exit when it closes"},
+    {"check", TASK(TASK_CHECK), .help = "tell what this kernel allows and what to change, and exit"},
     {"check-config", TASK(TASK_CHECK_CONFIG), .help = "check the options and the configuration file, and exit"},
     {"print-config", TASK(TASK_PRINT_CONFIG), .help = "print a configuration file that explains every setting"},
     {"help", 'h', TASK(TASK_HELP), .help = "show this help"},

@@ -18,3 +18,21 @@ def children(pid):
 def as_nobody(program, folder):
     """A command that runs a copy of the program without privileges; the build folder may be closed to others."""
     return [*NOBODY, shutil.copy(program, folder)]
+
+
+def status_fields(pid):
+    """/proc/PID/status; `pid` may be a thread's."""
+    lines = pathlib.Path(f"/proc/{pid}/status").read_text().splitlines()
+    return {name: value.strip() for name, _, value in (line.partition(":") for line in lines)}
+
+
+def capabilities(pid, which="CapPrm"):
+    """The names of those that faultd uses, and the numbers of any others."""
+    names = {2: "dac_read_search", 5: "kill", 6: "setgid", 7: "setuid", 19: "sys_ptrace", 21: "sys_admin",
+             34: "syslog", 38: "perfmon", 39: "bpf", 40: "checkpoint_restore"}
+    mask = int(status_fields(pid)[which], 16)
+    return {names.get(bit, bit) for bit in range(64) if mask >> bit & 1}
+
+
+def named_children(pid, name):
+    return [child for child in children(pid) if pathlib.Path(f"/proc/{child}/comm").read_text() == f"{name}\n"]
