@@ -7,6 +7,7 @@
 #include "history/history.h"
 #include "kvm/kvm.h"
 #include "log.h"
+#include "metrics/metrics.h"
 #include "serve/listener.h"
 #include "serve/server.h"
 #include "service/manager.h"
@@ -25,6 +26,7 @@ struct daemon {
     struct service service;
     struct listener *listener;
     struct server *server;
+    struct metrics *metrics;
     struct manager *manager;
     bool ends_with_terminal; /* SIGHUP then means a hang-up, not a reload */
     bool is_stopping;
@@ -34,6 +36,7 @@ struct daemon {
 static void daemon_release(struct daemon *daemon)
 {
     manager_free(daemon->manager);
+    metrics_free(daemon->metrics);
     server_free(daemon->server);
     listener_free(daemon->listener);
     history_free(daemon->service.history);
@@ -60,17 +63,20 @@ static void on_progress(void *context)
 {
     history_progress(((struct daemon *)context)->service.history);
     server_progress(((struct daemon *)context)->server);
+    metrics_progress(((struct daemon *)context)->metrics);
 }
 
 static void before_folding(void *context)
 {
     server_flush_events(((struct daemon *)context)->server);
     history_before_folding(((struct daemon *)context)->service.history);
+    metrics_before_folding(((struct daemon *)context)->metrics);
 }
 
 static void after_folding(void *context)
 {
     history_after_folding(((struct daemon *)context)->service.history);
+    metrics_after_folding(((struct daemon *)context)->metrics);
 }
 
 static void visit_roots(void *context, root_visitor *visitor, void *state)
@@ -219,10 +225,12 @@ int daemon_run(struct options *options, struct error *error)
         return error_set(error, r, "cannot start: %s", strerror(-r));
     r = history_new(daemon.event, options, daemon.service.recorder, daemon.service.kvm,
                     &daemon.service.history, error);
+    r = r ?: metrics_new(daemon.event, &daemon.service, &daemon.metrics, error);
     if (r == 0 && passed_socket < 0)
         r = listener_new(options->socket, &daemon.listener, error);
     if (r < 0)
         return r;
+    daemon.service.metrics_address = metrics_address(daemon.metrics);
     r = server_new(daemon.event, daemon.listener ? listener_fd(daemon.listener) : passed_socket,
                    &daemon.service, &daemon.server);
     r = r ?: confine_daemon() ?: announce_readiness(&daemon);

@@ -27,6 +27,8 @@ struct options {
     uint64_t max_memory;
     const char *state_dir; /* NULL for none */
     uint64_t max_history;
+    const char *metrics_listen; /* NULL for none */
+    bool metrics_pprof;
     int supervisor_fd; /* -1 for none */
 
     enum task task;

@@ -1,5 +1,6 @@
 #include "options/table.h"
 
+#include "metrics/address.h"
 #include "wire/connection.h"
 
 #include <errno.h>
@@ -54,6 +55,12 @@ const struct option_entry option_table[] = {
      "a size of at least 1M",
      .help = "fold history, and then drop the oldest, to stay under this on disk (default: 256M)",
      .example = "256M"},
+    {"metrics-listen", FIELD(OPTION_TEXT, metrics_listen), NEEDS_RESTART, "ADDR:PORT",
+     .help = "serve Prometheus metrics at /metrics, to anyone who can connect (default: off)",
+     .example = ""},
+    {"metrics-pprof", FIELD(OPTION_FLAG, metrics_pprof), NEEDS_RESTART,
+     .help = "with --metrics-listen: also serve the stacks of all processes at /debug/pprof/faults",
+     .example = "no"},
     {"no-kvm", FIELD(OPTION_FLAG, no_kvm), NEEDS_RESTART,
      .help = "leave the kvm module alone",
      .example = "no"},
@@ -107,6 +114,10 @@ int options_finish(struct options *options, struct error *error)
 {
     if (options->from_exec && !options->pid)
         return error_set(error, -EINVAL, "--from-exec needs --pid");
+    if (options->metrics_pprof && !options->metrics_listen)
+        return error_set(error, -EINVAL, "--metrics-pprof needs --metrics-listen");
+    if (options->metrics_listen && address_check(options->metrics_listen, error) < 0)
+        return -EINVAL;
     if (options->supervisor_fd >= 0 && fcntl(options->supervisor_fd, F_SETFD, FD_CLOEXEC) < 0)
         return error_set(error, -EINVAL, "--supervisor-fd does not take '%d'; give an open descriptor",
                          options->supervisor_fd);

@@ -123,9 +123,6 @@ void client_cancel_answer(struct client *client);
 /* own_status.c: cuts the daemon's status down to what a restricted user may know. Only for a forked copy. */
 void status_restrict(json_t *status, const struct profile *profile, uint32_t uid);
 
-/* status.c */
-json_t *status_to_json(const struct service *service);
-
 /* follow.c */
 void client_start_following(struct client *client);
 void client_stop_following(struct client *client);

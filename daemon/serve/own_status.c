@@ -28,8 +28,8 @@ static void count_faults(struct recorder_counts *counts, const struct profile *p
         return;
     }
     counts->faults += fault->count;
-    if (fault->flags & FAULT_OTHER)
-        counts->folded_faults += fault->count;
+    if (fault->flags & (FAULT_OTHER | FAULT_ESTIMATED))
+        counts->folded_faults += fault->flags & FAULT_OTHER ? fault->count : 0;
     else if (fault->stack && profile_stack(profile, fault->stack)->complete)
         counts->complete_stacks += fault->count;
     else if (fault->stack)

@@ -19,11 +19,15 @@ struct service {
     struct kvm *kvm;
     struct history *history;
     int64_t started_ns;
+    const char *metrics_address; /* NULL if there are none */
 };
 
 int server_new(sd_event *event, int listen_fd, const struct service *service, struct server **out);
 void server_free(struct server *server);
 DEFINE_AUTO(struct server *, server_free)
+
+/* The whole daemon's status, as root sees it. */
+json_t *status_to_json(const struct service *service);
 
 /* Starts the answers that were waiting for the recorder, and sends followers their events. */
 void server_progress(struct server *server);

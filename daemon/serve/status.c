@@ -149,6 +149,7 @@ json_t *status_to_json(const struct service *service)
     for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
         json_object_set_new(status, numbers[i].name, json_count(numbers[i].value));
     json_object_set_new(status, "sampling", sampling_json(service));
+    json_object_set_new(status, "metrics_address", json_text_or_null(service->metrics_address));
     json_object_set_new(status, "features", features_json(service));
     history_describe(service->history, status);
     return status;

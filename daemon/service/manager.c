@@ -4,7 +4,7 @@
 #include "base/human.h"
 #include "base/text.h"
 #include "log.h"
-#include "serve/client.h"
+#include "serve/server.h"
 
 #include <errno.h>
 #include <fcntl.h>

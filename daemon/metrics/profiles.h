@@ -1,0 +1,16 @@
+/* The pprof endpoint, for continuous profilers. */
+#pragma once
+
+#include "metrics/http.h"
+#include "record/recorder.h"
+
+#define PROFILES_PATH "/debug/pprof/faults"
+
+struct profiles;
+
+int profiles_new(sd_event *event, struct recorder *recorder, struct profiles **out);
+/* Turns away the requests that still wait. */
+void profiles_free(struct profiles *profiles);
+
+void profiles_take(struct profiles *profiles, struct http_request *request);
+void profiles_progress(struct profiles *profiles);
