@@ -5,11 +5,9 @@
 #include "stacks.h"
 #include "timing.h"
 
-#include <asm/unistd_64.h>
 #include <linux/mman.h>
 
 #define IS_ERROR(result) ((__u64)(result) >= (__u64)-4095)
-#define X32_CALL_BIT 0x40000000
 
 struct call {
     __u64 kind;           /* enum record_call */
@@ -26,27 +24,13 @@ static __always_inline bool discards_pages(int advice)
            advice == MADV_REMOVE || advice == MADV_PAGEOUT;
 }
 
-static __always_inline bool concerns_memory(__u64 number)
-{
-    return (number >= __NR_mmap && number <= __NR_brk) || (number >= __NR_mremap && number <= __NR_shmat) ||
-           number == __NR_shmdt || number == __NR_io_setup || number == __NR_remap_file_pages ||
-           number == __NR_pkey_mprotect;
-}
-
-/* i386's brk, mmap, munmap, ipc, mprotect, mremap, mmap2, shmat and shmdt. */
-static __always_inline bool concerns_memory_on_i386(__u64 number)
-{
-    return number == 45 || number == 90 || number == 91 || number == 117 || number == 125 || number == 163 ||
-           number == 192 || number == 397 || number == 398;
-}
-
 static __always_inline void decode_mremap(struct call *call, struct pt_regs *regs, __u64 result)
 {
-    __u64 start = regs->di, old_end = start + PAGE_UP(regs->si);
+    __u64 start = untagged(regs->REG_ARGUMENT_1), old_end = start + PAGE_UP(regs->REG_ARGUMENT_2);
 
     call->kind = CALL_MREMAP;
     call->changed[0][0] = result;
-    call->changed[0][1] = result + PAGE_UP(regs->dx);
+    call->changed[0][1] = result + PAGE_UP(regs->REG_ARGUMENT_3);
     if (result == start) {
         call->start = call->changed[1][0] = MIN(call->changed[0][1], old_end);
         call->end = call->changed[1][1] = old_end;
@@ -60,7 +44,7 @@ __noinline int decode_call(struct call *call, __u64 number, __u64 result)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
-    __u64 start = regs->di, end = start + PAGE_UP(regs->si);
+    __u64 start = untagged(regs->REG_ARGUMENT_1), end = start + PAGE_UP(regs->REG_ARGUMENT_2);
 
     if (!call)
         return 0;
@@ -70,10 +54,10 @@ __noinline int decode_call(struct call *call, __u64 number, __u64 result)
     } else if (IS_ERROR(result)) {
         return 0;
     } else if (number == __NR_mmap) {
-        *call = (struct call){CALL_MMAP, .changed = {{result, result + PAGE_UP(regs->si)}}};
+        *call = (struct call){CALL_MMAP, .changed = {{result, result + PAGE_UP(regs->REG_ARGUMENT_2)}}};
         call->start = start;
-        call->end = regs->r10 & MAP_FIXED ? end : start;
-        if (regs->r10 & MAP_HUGETLB) /* The length was rounded up. */
+        call->end = regs->REG_ARGUMENT_4 & MAP_FIXED ? end : start;
+        if (regs->REG_ARGUMENT_4 & MAP_HUGETLB) /* The length was rounded up. */
             call->changed[0][1] =
                 (call->changed[0][1] + (1 << HUGE_PAGE_SHIFT) - 1) >> HUGE_PAGE_SHIFT << HUGE_PAGE_SHIFT;
     } else if (number == __NR_munmap) {
@@ -83,8 +67,8 @@ __noinline int decode_call(struct call *call, __u64 number, __u64 result)
     } else if (number == __NR_brk) {
         *call = (struct call){CALL_BRK, .start = task->mm->start_brk, .end = PAGE_UP(result)};
     } else if (number == __NR_madvise) {
-        *call = (struct call){discards_pages((int)regs->dx) ? CALL_MADVISE : CALL_OTHER, .start = start,
-                              .end = end};
+        *call = (struct call){discards_pages((int)regs->REG_ARGUMENT_3) ? CALL_MADVISE : CALL_OTHER,
+                              .start = start, .end = end};
     } else if (number == __NR_mlock || number == __NR_mlock2) {
         *call = (struct call){CALL_OTHER, .start = start, .end = end};
     } else {
@@ -171,9 +155,9 @@ SEC("tp_btf/sys_exit")
 int call_exit(__u64 *arguments)
 {
     struct pt_regs *regs = (void *)arguments[0];
-    __u64 number = regs->orig_ax & ~X32_CALL_BIT;
-    bool is_i386 = (__u16)regs->cs == USER32_CS, no_memory = false;
-    bool on_memory = is_i386 ? concerns_memory_on_i386(number) : concerns_memory(number);
+    __u64 number = call_number(regs);
+    bool in_32_bits = is_32_bit(regs), no_memory = false;
+    bool on_memory = in_32_bits ? concerns_memory_in_32_bits(number) : concerns_memory(number);
 
     if (!on_memory && !settings.timing)
         return 0;
@@ -184,10 +168,10 @@ int call_exit(__u64 *arguments)
     if (!thread || (!on_memory && !thread->fault.started && !has_untraced_faults(thread, task)))
         return 0;
 
-    struct call call = {.changed_unknown = on_memory && is_i386};
-    if (!is_i386 && (on_memory || number == __NR_mlock || number == __NR_mlock2))
+    struct call call = {.changed_unknown = on_memory && in_32_bits};
+    if (!in_32_bits && (on_memory || number == __NR_mlock || number == __NR_mlock2))
         decode_call(&call, number, arguments[1]);
-    call.number_plus_one = is_i386 || number >= SYSTEM_CALL_LIMIT ? 0 : number + 1;
+    call.number_plus_one = in_32_bits || number >= SYSTEM_CALL_LIMIT ? 0 : number + 1;
     /* Like a mapping that was moved, a populated one has pages from its start. */
     call.has_pages = call.kind == CALL_MMAP && has_untraced_faults(thread, task);
     report_call(thread, &call);

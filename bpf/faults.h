@@ -3,6 +3,7 @@
 
 #include "budget.h"
 #include "calls.h"
+#include "fault_event.h"
 
 #define SHORT_STACK_BYTES 2048 /* copying more would show in the fault's duration */
 #define FAULTS_A_MEASUREMENT 16
@@ -58,6 +59,8 @@ static __always_inline int on_fault(void *context, __u64 ip, __u64 address, __u8
     if ((!thread && !no_memory) || !lane_open(&lane))
         return 0;
 
+    if (settings.from_event)
+        error_code = access_of_event(ip, address, flags & FAULT_IN_KERNEL);
     __u64 now = lane_clock(&lane), started = 0;
     struct fault_record fault = {{RECORD_FAULT, error_code, flags, task->pid, now}, ip, address};
     if (settings.timing && thread && thread->fault.started)
@@ -75,15 +78,24 @@ static __always_inline int on_fault(void *context, __u64 ip, __u64 address, __u8
     return 0;
 }
 
+/* On the software event for a fault's start, where the kernel lacks the two tracepoints. */
+SEC("perf_event")
+int event_fault(struct fault_event *event)
+{
+    bool in_kernel = event_is_in_kernel(event);
+
+    return on_fault(event, event->ip, event->address, 0, in_kernel ? FAULT_IN_KERNEL : 0);
+}
+
 SEC("tp_btf/page_fault_user")
 int user_fault(__u64 *arguments)
 {
-    return on_fault(arguments, ((struct pt_regs *)arguments[1])->ip, arguments[0], arguments[2], 0);
+    return on_fault(arguments, ((struct pt_regs *)arguments[1])->REG_IP, arguments[0], arguments[2], 0);
 }
 
 SEC("tp_btf/page_fault_kernel")
 int kernel_fault(__u64 *arguments)
 {
-    return on_fault(arguments, ((struct pt_regs *)arguments[1])->ip, arguments[0], arguments[2],
+    return on_fault(arguments, ((struct pt_regs *)arguments[1])->REG_IP, arguments[0], arguments[2],
                     FAULT_IN_KERNEL);
 }

@@ -9,11 +9,6 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
-#define PAGE_SHIFT 12
-#define PAGE_SIZE (1UL << PAGE_SHIFT)
-#define PAGE_UP(address) (((address) + PAGE_SIZE - 1) & ~(PAGE_SIZE - 1))
-#define HUGE_PAGE_SHIFT 21
-
 #define VM_ACCESS 0x7
 #define VM_MAYSHARE 0x80
 #define VM_UFFD_MISSING 0x200
@@ -26,7 +21,6 @@
 #define MMF_DUMPABLE_MASK 0x3
 
 #define PF_KTHREAD 0x200000
-#define USER32_CS 0x23
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -39,11 +33,6 @@ typedef struct {
 typedef struct {
     __u32 val;
 } kuid_t;
-
-struct pt_regs {
-    unsigned long r14, bp, bx, r11, r10, r8, ax, dx, si, di, orig_ax, ip, sp;
-    __u16 cs;
-};
 
 struct list_head {
     struct list_head *next;
@@ -211,9 +200,6 @@ struct signal_struct {
 struct sched_entity {
     __u64 sum_exec_runtime;
 };
-struct thread_struct {
-    unsigned long fsbase;
-};
 
 struct task_struct {
     unsigned int __state, flags;
@@ -232,7 +218,6 @@ struct task_struct {
     struct css_set *cgroups;
     struct signal_struct *signal;
     struct sched_entity se;
-    struct thread_struct thread;
 };
 
 struct task_struct___6_18 {

@@ -139,8 +139,9 @@ int mark_task(struct bpf_iter__task *context)
 
     if (!task || !state || !task->mm || task->flags & PF_KTHREAD)
         return 0;
-    if (settings.timing && !state->direct_map && task->pid == (int)bpf_get_current_pid_tgid())
-        state->direct_map = find_direct_map();
+    if ((settings.timing || settings.from_event) && !state->direct_map &&
+        task->pid == (int)bpf_get_current_pid_tgid())
+        find_page_tables();
 
     struct task_struct *copy = task;
     struct ancestry walk = {(void *)read_kernel_word(&copy), ROLE_NEW};

@@ -1,7 +1,7 @@
 /* One ring buffer for each CPU, which wakes the daemon by fill level and never for a single record. */
 #pragma once
 
-#include "kernel.h"
+#include "arch.h"
 #include "records.h"
 
 const volatile struct capture_settings settings = {};
@@ -13,7 +13,7 @@ struct {
     __array(
         values, struct {
             __uint(type, BPF_MAP_TYPE_RINGBUF);
-            __uint(max_entries, PAGE_SIZE);
+            __uint(max_entries, LARGEST_PAGE_SIZE);
         });
 } rings SEC(".maps");
 

@@ -7,13 +7,13 @@
 
 #define LINE_SIZE 64
 #define LINE_WORDS (LINE_SIZE / sizeof(__u64))
-#define PAGE_LINES (PAGE_SIZE / LINE_SIZE)
+#define PAGE_LINES (SHADOW_PAGE_SIZE / LINE_SIZE)
 #define WINDOW_PAGES 5
 #define RED_ZONE 128
 #define MAIN_STACK_GAP (128ULL << 20) /* the kernel maps nothing else this close below it */
 
 struct shadow_page {
-    __u64 words[PAGE_SIZE / sizeof(__u64)];
+    __u64 words[SHADOW_PAGE_SIZE / sizeof(__u64)];
 };
 
 struct {
@@ -106,7 +106,7 @@ __noinline int send_changed_lines(struct segment_copy *copy, __u64 index, __u64 
     /* The head goes over bytes that are not sent, or have been. */
     struct record *head = (void *)page + offset - sizeof(*head);
     *head = (struct record){RECORD_STACK_BYTES, copy->page, offset, 0, copy->time};
-    if (size > PAGE_SIZE || !ring_has_room_for_detail(&ring, size) ||
+    if (size > SHADOW_PAGE_SIZE || !ring_has_room_for_detail(&ring, size) ||
         !ring_send(&ring, head, sizeof(*head) + size))
         return false;
     copy_lines(shadow, page, line, count);
@@ -120,11 +120,11 @@ __noinline int send_stack_window(struct segment_copy *copy)
         return false;
     __u32 slot = copy->slot;
     struct window *window = bpf_map_lookup_elem(&windows, &slot);
-    __u64 offset = copy->address & (PAGE_SIZE - LINE_SIZE);
+    __u64 offset = copy->address & (SHADOW_PAGE_SIZE - LINE_SIZE);
     __u64 size =
-        MIN(copy->high - copy->address, (copy->page_by_page ? 1 : WINDOW_PAGES) * PAGE_SIZE - offset);
+        MIN(copy->high - copy->address, (copy->page_by_page ? 1 : WINDOW_PAGES) * SHADOW_PAGE_SIZE - offset);
     OPAQUE(size);
-    if (!window || size > WINDOW_PAGES * PAGE_SIZE)
+    if (!window || size > WINDOW_PAGES * SHADOW_PAGE_SIZE)
         return false;
 
     /* A page that is not there reads as zeros, in which the unwinder finds no caller. */
@@ -161,14 +161,15 @@ static long segment_step(__u32 index __attribute__((unused)), struct segment_cop
 static __always_inline bool send_segment(struct stack_segment *segment, struct segment_copy *copy, __u64 sp,
                                          __u64 pages)
 {
-    __u64 low_page = sp & ~(PAGE_SIZE - 1);
+    __u64 low_page = sp & ~(SHADOW_PAGE_SIZE - 1);
 
     /* An epilogue's rules still point at the registers that it has popped. */
     copy->address = MAX(sp - RED_ZONE, low_page) & ~(__u64)(LINE_SIZE - 1);
-    copy->high = MIN((copy->high + LINE_SIZE - 1) & ~(__u64)(LINE_SIZE - 1), low_page + pages * PAGE_SIZE);
+    copy->high =
+        MIN((copy->high + LINE_SIZE - 1) & ~(__u64)(LINE_SIZE - 1), low_page + pages * SHADOW_PAGE_SIZE);
     if (copy->high <= copy->address)
         return true;
-    copy->page += (copy->high - 1 - low_page) >> PAGE_SHIFT;
+    copy->page += (copy->high - 1 - low_page) >> SHADOW_PAGE_SHIFT;
     segment->low = copy->address;
     segment->low_page = copy->page;
     if (send_stack_window(copy))
@@ -177,13 +178,13 @@ static __always_inline bool send_segment(struct stack_segment *segment, struct s
     return !copy->failed;
 }
 
-/* Go keeps its goroutine in r14, and a goroutine starts with its stack's bounds. */
-static __always_inline __u64 goroutine_stack_top(__u64 r14, __u64 sp)
+/* Go keeps its goroutine in a register, and a goroutine starts with its stack's bounds. */
+static __always_inline __u64 goroutine_stack_top(__u64 goroutine, __u64 sp)
 {
     __u64 bounds[2] = {};
 
-    if (r14 < PAGE_SIZE || r14 % sizeof(__u64) ||
-        bpf_probe_read_user(bounds, sizeof(bounds), (void *)r14) < 0)
+    if (goroutine < PAGE_SIZE || goroutine % sizeof(__u64) ||
+        bpf_probe_read_user(bounds, sizeof(bounds), (void *)goroutine) < 0)
         return 0;
     __u64 size = bounds[1] - bounds[0];
     return sp - bounds[0] < size && !(size & (size - 1)) ? bounds[1] : 0;
@@ -197,16 +198,16 @@ __noinline int find_stack_top(struct segment_copy *copy, struct thread *thread, 
     if (!copy || !thread)
         return 0;
     struct vm_area_struct *vma = vma_at(sp);
-    __u64 end = vma ? BPF_CORE_READ(vma, vm_end) : sp + (SHADOW_STACK_PAGES << PAGE_SHIFT);
+    __u64 end = vma ? BPF_CORE_READ(vma, vm_end) : sp + (SHADOW_STACK_PAGES << SHADOW_PAGE_SHIFT);
     /* For a thread older than we are: the C library keeps its control block above its stack. */
-    __u64 own_top = thread->stack_top ?: task->thread.fsbase;
+    __u64 own_top = thread->stack_top ?: thread_pointer(task);
     if (vma && sp <= own_top && own_top <= end) {
         thread->stack_low = BPF_CORE_READ(vma, vm_start);
         thread->stack_top = MIN(own_top, end - LINE_SIZE);
         copy->high = thread->stack_top + LINE_SIZE;
         return 0;
     }
-    copy->high = goroutine_stack_top(((struct pt_regs *)bpf_task_pt_regs(task))->r14, sp);
+    copy->high = goroutine_stack_top(((struct pt_regs *)bpf_task_pt_regs(task))->REG_GOROUTINE, sp);
     copy->page_by_page = copy->ends_at_hole = !copy->high;
     copy->high = copy->high ?: end;
     return 0;
@@ -229,8 +230,7 @@ static __always_inline void send_user_stack(struct user_stack *stack, struct thr
 {
     struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
 
-    *stack = (struct user_stack){
-        regs->ip, {regs->sp, regs->bp, regs->bx, regs->ax, regs->di, regs->r10, regs->r11}, {}};
+    *stack = (struct user_stack){regs->REG_IP, {UNWIND_REGISTERS(regs)}, {}};
 
     __u32 first = slot == SLOT_FAULT ? 0 : SHADOW_CALL_START;
     __u32 pages = slot == SLOT_FAULT ? SHADOW_STACK_PAGES : SHADOW_CALL_STACK_PAGES;

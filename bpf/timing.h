@@ -27,11 +27,11 @@ __noinline int hidden_page_evidence(__u64 address)
 
     if (!page_table_entry_at(&entry, address))
         return EVIDENCE_UNCERTAIN;
-    if (!entry.value || (entry.value & ENTRY_PRESENT))
+    if (!entry.value || entry_is_present(&entry))
         return 0;
-    if (entry.value & ENTRY_PROT_NONE)
+    if (entry_is_numa_hint(&entry))
         return EVIDENCE_NUMA_HINT;
-    return ENTRY_SWAP_TYPE(entry.value) < FIRST_SPECIAL_SWAP_TYPE ? EVIDENCE_SWAP_ENTRY : EVIDENCE_UNCERTAIN;
+    return entry_swap_type(&entry) < FIRST_SPECIAL_SWAP_TYPE ? EVIDENCE_SWAP_ENTRY : EVIDENCE_UNCERTAIN;
 }
 
 static __always_inline void fault_begin(struct thread *thread, struct task_struct *task,
@@ -48,7 +48,7 @@ static __always_inline void fault_begin(struct thread *thread, struct task_struc
     fault->pages = 0;
     fault->waited = false;
     fault->evidence = 0;
-    if (!(fault->error_code & X86_FAULT_PRESENT) && may_have_hidden_pages(task->mm))
+    if (!(fault->error_code & ACCESS_PRESENT) && may_have_hidden_pages(task->mm))
         fault->evidence = hidden_page_evidence(fault->address);
     fault->started = now;
 }
@@ -58,10 +58,10 @@ static __always_inline __u16 huge_page_evidence(struct thread *thread)
     __u64 region = (thread->fault.address >> HUGE_PAGE_SHIFT) + 1;
     struct page_table_entry entry = {};
 
-    if ((region == thread->small_page_region && thread->fault.pages < 1 << LEVEL_BITS) ||
+    if ((region == thread->small_page_region && thread->fault.pages < 1U << LEVEL_BITS) ||
         !page_table_entry_at(&entry, thread->fault.address))
         return 0;
-    bool huge = entry.shift > PAGE_SHIFT && (entry.value & ENTRY_PRESENT);
+    bool huge = entry.shift > PAGE_SHIFT && entry_is_present(&entry);
     thread->small_page_region = huge ? 0 : region;
     return huge ? EVIDENCE_HUGE : 0;
 }
@@ -72,7 +72,7 @@ static __always_inline __u16 huge_page_evidence(struct thread *thread)
  */
 static __always_inline __u16 userfaultfd_evidence(const struct fault_state *fault, __u64 duration)
 {
-    bool present = fault->error_code & X86_FAULT_PRESENT;
+    bool present = fault->error_code & ACCESS_PRESENT;
 
     if (duration < USERFAULTFD_SHORTEST_NS || (present && fault->pages) ||
         fault->evidence & (EVIDENCE_SWAP_ENTRY | EVIDENCE_NUMA_HINT | EVIDENCE_USERFAULTFD))
@@ -178,8 +178,8 @@ int timing_signal(__u64 *arguments)
     int signal = (int)arguments[0];
     struct thread *thread = signal == SIGSEGV || signal == SIGBUS ? thread_in_fault(task) : NULL;
 
-    if (thread && read_kernel_word((void *)read_kernel_word(&arguments[1]) + SIGINFO_ADDRESS_OFFSET) ==
-                      thread->fault.address)
+    if (thread && untagged(read_kernel_word((void *)read_kernel_word(&arguments[1]) +
+                                            SIGINFO_ADDRESS_OFFSET)) == thread->fault.address)
         fault_end(arguments, thread, task, OUTCOME_SIGNAL);
     return 0;
 }

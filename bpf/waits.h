@@ -80,7 +80,7 @@ static __always_inline void describe_waits(struct fault_end_record *record, cons
 
 static __always_inline bool userfaultfd_handles(struct vm_area_struct *vma, const struct fault_state *fault)
 {
-    __u64 modes = fault->error_code & X86_FAULT_PRESENT ? VM_UFFD_WP : VM_UFFD_MISSING | VM_UFFD_MINOR;
+    __u64 modes = fault->error_code & ACCESS_PRESENT ? VM_UFFD_WP : VM_UFFD_MISSING | VM_UFFD_MINOR;
 
     return (BPF_CORE_READ(vma, vm_flags) & modes) && bpf_core_field_exists(vma->vm_userfaultfd_ctx) &&
            BPF_CORE_READ(vma, vm_userfaultfd_ctx.ctx);
@@ -136,7 +136,7 @@ static __always_inline __s16 lock_holders_call(void)
         return -1;
     struct pt_regs *regs =
         BPF_CORE_READ(holder, stack) + (read_kernel_word(&own_registers) - (__u64)BPF_CORE_READ(task, stack));
-    __u64 call = BPF_CORE_READ(regs, orig_ax);
+    __u64 call = BPF_CORE_READ(regs, REG_CALL_NUMBER);
     return call < SYSTEM_CALL_LIMIT ? call : -1;
 }
 

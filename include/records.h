@@ -3,7 +3,6 @@
 
 #include <linux/types.h>
 
-#define RECORD_PAGE_SIZE 4096
 #define RECORD_COMM_SIZE 16
 #define RECORD_PATH_SIZE 2048
 #define RECORD_MAX_PID_LEVELS 8
@@ -34,9 +33,13 @@ struct record {
     __u64 time; /* CLOCK_MONOTONIC */
 };
 
-#define X86_FAULT_PRESENT 0x1
-#define X86_FAULT_WRITE 0x2
-#define X86_FAULT_FETCH 0x10
+/* A fault's error code: x86's, and two bits of our own for when the kernel gives none. */
+#define ACCESS_PRESENT 0x1
+#define ACCESS_WRITE 0x2
+#define ACCESS_UNSURE \
+    0x8 /* a read or a write; with ACCESS_WRITE, a write that the kernel may take for a read */
+#define ACCESS_FETCH 0x10
+#define ACCESS_NO_CAUSE 0x80 /* the page may have been there all along */
 
 #define FAULT_IN_KERNEL 0x1
 #define FAULT_WITHOUT_USER_STACK 0x2 /* its kernel frames are its whole stack */
@@ -54,6 +57,8 @@ struct fault_record {
  * Each CPU keeps a shadow of the stack pages that it last sent, and the daemon a mirror of it, so only what
  * changed travels. A segment's highest page goes into its first shadow page, the next lower into the second.
  */
+#define SHADOW_PAGE_SHIFT 12 /* whatever the size of real pages */
+#define SHADOW_PAGE_SIZE (1UL << SHADOW_PAGE_SHIFT)
 #define SHADOW_STACK_PAGES 72
 #define SHADOW_SIGNAL_PAGES 8
 #define SHADOW_CALL_STACK_PAGES 24
@@ -246,20 +251,25 @@ struct cpu_state {
 };
 
 struct shared_state {
-    __u64 epoch;      /* rises when a thread may have something to say again */
-    __u64 rescans;    /* rises when every process must describe its mappings again */
-    __u64 direct_map; /* where the kernel maps physical memory; 0 if unknown */
+    __u64 epoch;           /* rises when a thread may have something to say again */
+    __u64 rescans;         /* rises when every process must describe its mappings again */
+    __u64 direct_map;      /* where the kernel maps physical memory; 0 if unknown */
+    __u32 top_level_shift; /* of page tables */
+    __u32 swap_type_shift;
     __u64 module_loads;
     __u64 budget_factor; /* nanoseconds that pay for one of detail; 0 never samples */
     __u64 site_salt;     /* changes when every site must be sampled afresh */
 };
 
 struct capture_settings {
-    __u32 target_pid; /* as the daemon sees it; 0 for any */
+    __u64 sample_page; /* the daemon's: it holds its own address inverted, and allows no access */
+    __u32 target_pid;  /* as the daemon sees it; 0 for any */
     __u32 pid_namespace;
     __u32 ring_size;
     __u8 in_cgroup;
     __u8 from_exec;
     __u8 timing;
     __u8 stacks;
+    __u8 from_event; /* faults come from the software perf event, not from tracepoints */
+    __u8 page_shift;
 };

@@ -2,6 +2,7 @@
 
 #include "capture/fault_events.h"
 #include "capture/scope.h"
+#include "live/page.h"
 #include "wire/address.h"
 
 #include <bpf/bpf.h>
@@ -19,6 +20,8 @@ struct capture {
     struct faults_bpf *bpf;
     struct rings *rings;
     struct fault_events *events;
+    struct fault_events *start_events;
+    uint64_t *sample_page;
     char *lanes;
     struct cpu_state *cpus;
     struct shared_state *shared;
@@ -60,6 +63,26 @@ static bool kernel_has_hook(const struct btf *kernel, const struct bpf_program *
     return btf__find_by_name_kind(kernel, name, BTF_KIND_TYPEDEF) >= 0;
 }
 
+/* Only x86 has the fault tracepoints. The variable lets the other way be tested there. */
+static int choose_fault_source(struct capture *capture, const struct btf *kernel, struct error *error)
+{
+    struct faults_bpf *bpf = capture->bpf;
+    bool from_event = getenv("FAULTD_NO_FAULT_TRACEPOINTS") ||
+                      !kernel_has_hook(kernel, bpf->progs.user_fault) ||
+                      !kernel_has_hook(kernel, bpf->progs.kernel_fault);
+    int r = from_event ? fault_events_probe() : 0;
+
+    if (r < 0)
+        return error_set(error, r,
+                         "this kernel has no fault tracepoints, and refuses perf events (%s); run as root",
+                         strerror(-r));
+    capture->settings.from_event = from_event;
+    bpf_program__set_autoload(bpf->progs.event_fault, from_event);
+    bpf_program__set_autoload(bpf->progs.user_fault, !from_event);
+    bpf_program__set_autoload(bpf->progs.kernel_fault, !from_event);
+    return 0;
+}
+
 /* A kernel without the tracepoint of an optional program lacks what it would have reported. */
 static int choose_programs(struct capture *capture, struct error *error)
 {
@@ -69,14 +92,18 @@ static int choose_programs(struct capture *capture, struct error *error)
     if (!kernel)
         return error_set(error, -ENOENT,
                          "cannot read this kernel's BTF; use one built with CONFIG_DEBUG_INFO_BTF");
+    int r = choose_fault_source(capture, kernel, error);
+    if (r < 0)
+        return r;
     bpf_object__for_each_program (program, capture->bpf->obj) {
+        if (!bpf_program__autoload(program))
+            continue;
         const char *name = bpf_program__name(program);
         bool for_timing = starts_with(name, "timing_"), for_stacks = starts_with(name, "stacks_");
         bool available = kernel_has_hook(kernel, program);
 
         if (!available && !for_timing && program != capture->bpf->progs.module_loaded)
-            return error_set(error, -ENOTSUP,
-                             "this kernel has no hook %s; faultd needs Linux 6.1 or later on x86-64",
+            return error_set(error, -ENOTSUP, "this kernel has no hook %s; faultd needs Linux 6.1 or later",
                              bpf_program__section_name(program));
         bpf_program__set_autoload(program, available && (!for_timing || capture->settings.timing) &&
                                                (!for_stacks || capture->settings.stacks));
@@ -100,6 +127,20 @@ static void unmap_array(void *address, const struct bpf_map *map)
 {
     if (address)
         munmap(address, array_size(map));
+}
+
+/* The kernel side learns the layout of page tables from this page's entry. */
+static int make_sample_page(struct capture *capture)
+{
+    void *page = mmap(NULL, page_size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (page == MAP_FAILED)
+        return -errno;
+    capture->sample_page = page;
+    capture->settings.sample_page = (uintptr_t)page;
+    madvise(page, page_size(), MADV_NOHUGEPAGE);
+    *capture->sample_page = ~capture->settings.sample_page;
+    return mprotect(page, page_size(), PROT_NONE) < 0 ? -errno : 0;
 }
 
 static int load(struct capture *capture)
@@ -160,12 +201,15 @@ static int attach(struct capture *capture)
     bpf_program__set_autoattach(bpf->progs.user_fault, false);
     bpf_program__set_autoattach(bpf->progs.kernel_fault, false);
     if (r == 0 && capture->settings.timing)
-        r = fault_events_new(bpf->progs.timing_fault_done, capture->cpu_count, &capture->events);
+        r = fault_events_new(FAULT_END, bpf->progs.timing_fault_done, capture->cpu_count, &capture->events);
     r = r ?: faults_bpf__attach(bpf);
     for (int pass = 0; r == 0 && pass < MARKING_PASSES; pass++)
         r = mark_tasks(capture);
     capture->shared->rescans++;
     capture->shared->epoch++;
+    if (r == 0 && capture->settings.from_event)
+        return fault_events_new(FAULT_START, bpf->progs.event_fault, capture->cpu_count,
+                                &capture->start_events);
     return r ?: attach_program(bpf->progs.user_fault, &bpf->links.user_fault) ?: attach_program(bpf->progs.kernel_fault, &bpf->links.kernel_fault);
 }
 
@@ -175,7 +219,7 @@ static int start(struct capture *capture, const struct options *options, int cgr
 
     if (r < 0)
         return r;
-    r = load(capture);
+    r = make_sample_page(capture) ?: load(capture);
     if (r == 0)
         capture_set_budget(capture, options->budget_percent);
     if (r == 0 && cgroup_fd >= 0)
@@ -209,11 +253,12 @@ int capture_new(const struct options *options, struct capture **out, struct erro
     capture->settings = (struct capture_settings){
         .target_pid = options->pid,
         .pid_namespace = own_pid_namespace(),
-        .ring_size = MAX(options->ring_size, (size_t)getpagesize()),
+        .ring_size = MAX(options->ring_size, page_size()),
         .in_cgroup = cgroup_fd >= 0,
         .from_exec = options->from_exec,
         .timing = capture->level >= CAPTURE_TIMING,
         .stacks = capture->level >= CAPTURE_STACKS,
+        .page_shift = page_shift(),
     };
     if (!getenv("FAULTD_BPF_LOG"))
         libbpf_set_print(NULL);
@@ -231,7 +276,10 @@ void capture_free(struct capture *capture)
 {
     if (!capture)
         return;
+    fault_events_free(capture->start_events);
     fault_events_free(capture->events);
+    if (capture->sample_page)
+        munmap(capture->sample_page, page_size());
     if (capture->bpf) {
         unmap_array(capture->cpus, capture->bpf->maps.cpus);
         unmap_array(capture->shared, capture->bpf->maps.shared);

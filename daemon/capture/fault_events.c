@@ -6,7 +6,13 @@
 #include <sched.h>
 #include <sys/syscall.h>
 
-static const uint64_t configs[] = {PERF_COUNT_SW_PAGE_FAULTS_MIN, PERF_COUNT_SW_PAGE_FAULTS_MAJ};
+static const struct {
+    uint32_t count;
+    uint64_t configs[2];
+} moments[] = {
+    [FAULT_START] = {1, {PERF_COUNT_SW_PAGE_FAULTS}},
+    [FAULT_END] = {2, {PERF_COUNT_SW_PAGE_FAULTS_MIN, PERF_COUNT_SW_PAGE_FAULTS_MAJ}},
+};
 
 struct fault_events {
     uint32_t count;
@@ -34,9 +40,10 @@ int fault_events_probe(void)
     return MIN(fd, 0);
 }
 
-int fault_events_new(const struct bpf_program *program, uint32_t cpu_count, struct fault_events **out)
+int fault_events_new(enum fault_moment moment, const struct bpf_program *program, uint32_t cpu_count,
+                     struct fault_events **out)
 {
-    uint32_t count = cpu_count * ARRAY_SIZE(configs);
+    uint32_t each = moments[moment].count, count = cpu_count * each;
     AUTO(fault_events_free)
     struct fault_events *events = calloc(1, sizeof(*events) + count * sizeof(struct bpf_link *));
 
@@ -44,7 +51,7 @@ int fault_events_new(const struct bpf_program *program, uint32_t cpu_count, stru
         return -ENOMEM;
     events->count = count;
     for (uint32_t i = 0; i < count; i++) {
-        AUTO_CLOSE int fd = open_event(configs[i % ARRAY_SIZE(configs)], (int)(i / ARRAY_SIZE(configs)));
+        AUTO_CLOSE int fd = open_event(moments[moment].configs[i % each], (int)(i / each));
 
         if (fd == -ENODEV) /* The CPU is offline. */
             continue;

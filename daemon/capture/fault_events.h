@@ -1,4 +1,4 @@
-/* The software perf events that tell of a fault's end: a minor and a major one on each CPU. */
+/* The software perf events that tell of a fault's start or end, on each CPU. */
 #pragma once
 
 #include "base/macros.h"
@@ -6,9 +6,15 @@
 struct fault_events;
 struct bpf_program;
 
+enum fault_moment {
+    FAULT_START,
+    FAULT_END,
+};
+
 /* 0 if the kernel allows such events. */
 int fault_events_probe(void);
 /* Runs `program` on each event. Offline CPUs get none. */
-int fault_events_new(const struct bpf_program *program, uint32_t cpu_count, struct fault_events **out);
+int fault_events_new(enum fault_moment moment, const struct bpf_program *program, uint32_t cpu_count,
+                     struct fault_events **out);
 void fault_events_free(struct fault_events *events);
 DEFINE_AUTO(struct fault_events *, fault_events_free)

@@ -12,6 +12,12 @@
 #define MAX_LINKS 4
 #define NOT_LOADED (-ENODEV)
 
+#ifdef __x86_64__
+#define KNOWS_THIS_KVM true
+#else
+#define KNOWS_THIS_KVM false
+#endif
+
 struct probes {
     const struct capture *capture;
     int links[MAX_LINKS];
@@ -100,7 +106,7 @@ static int attach(struct probes *probes)
 
 void probes_attach_if_loaded(struct probes *probes)
 {
-    if (probes->link_count || probes->has_tried == kvm_is_loaded())
+    if (!KNOWS_THIS_KVM || probes->link_count || probes->has_tried == kvm_is_loaded())
         return;
     probes->has_tried = !probes->has_tried;
     __atomic_store_n(probes->outcome, probes->has_tried ? attach(probes) : NOT_LOADED, __ATOMIC_RELAXED);
@@ -111,6 +117,8 @@ const char *probes_why_not(const struct probes *probes, bool helper_is_running)
 {
     if (probes->link_count)
         return NULL;
+    if (!KNOWS_THIS_KVM)
+        return "guests are traced only on x86-64";
     if (!helper_is_running)
         return "the helper process has died; restart faultd";
     switch (__atomic_load_n(probes->outcome, __ATOMIC_RELAXED)) {

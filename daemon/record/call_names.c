@@ -13,7 +13,10 @@ text_id call_name(struct profile *profile, int number)
     } calls[] = {
         // clang-format off
         CALL(mmap) CALL(munmap) CALL(mprotect) CALL(mremap) CALL(brk) CALL(madvise) CALL(mlock) CALL(mlock2)
-        CALL(munlock) CALL(mlockall) CALL(munlockall) CALL(clone) CALL(clone3) CALL(fork) CALL(vfork)
+        CALL(munlock) CALL(mlockall) CALL(munlockall) CALL(clone) CALL(clone3)
+#ifdef SYS_fork
+        CALL(fork) CALL(vfork)
+#endif
         CALL(execve) CALL(execveat) CALL(mbind) CALL(shmat) CALL(shmdt) CALL(pkey_mprotect) CALL(prctl)
         CALL(ioctl) CALL(read) CALL(write) CALL(pread64) CALL(pwrite64) CALL(readv) CALL(writev) CALL(preadv)
         CALL(pwritev) CALL(preadv2) CALL(pwritev2) CALL(futex) CALL(ptrace) CALL(process_vm_readv)

@@ -62,7 +62,7 @@ static void move_heap_end(struct recorder *recorder, const struct thread *thread
                           const struct call_record *record)
 {
     struct process *process = thread->process;
-    uint64_t start = PAGE_OF(record->start + RECORD_PAGE_SIZE - 1), old_end = MAX(process->heap_end, start);
+    uint64_t start = page_start(record->start + page_size() - 1), old_end = MAX(process->heap_end, start);
     const struct piece *last = old_end > start ? piece_at(process, old_end - 1) : NULL;
     struct range grown = {old_end, record->end}, shrunk = {record->end, old_end};
     struct piece heap = {grown,
@@ -93,7 +93,7 @@ static void note_populated(struct process *process, struct range range)
 
         if (piece->range.start >= range.end)
             break;
-        piece->touched.start = MIN(piece->touched.start, PAGE_OF(range.start));
+        piece->touched.start = MIN(piece->touched.start, page_start(range.start));
         piece->touched.end = MAX(piece->touched.end, range.end);
     }
 }

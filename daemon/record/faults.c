@@ -37,7 +37,7 @@ void flush_unlisted_pages(struct recorder *recorder)
 static void count_page(struct recorder *recorder, const struct open_fault *open)
 {
     const struct fault_row *fault = &open->single.fault;
-    struct page_row page = {PAGE_OF(open->single.address), fault->mapping, fault->thread, fault->span, 1};
+    struct page_row page = {page_start(open->single.address), fault->mapping, fault->thread, fault->span, 1};
     uint32_t id = profile_find(recorder->profile, TABLE_PAGES, &page);
     struct loss_row *unlisted = &recorder->unlisted_pages;
 
@@ -57,7 +57,7 @@ static void count_page(struct recorder *recorder, const struct open_fault *open)
 static void find_history(struct recorder *recorder, const struct process *process, struct open_fault *open)
 {
     struct fault_row *fault = &open->single.fault;
-    bool was_missing = !(open->setting.error_code & X86_FAULT_PRESENT),
+    bool was_missing = !(open->setting.error_code & ACCESS_PRESENT),
          was_read = fault->cause == CAUSE_FILE_READ;
     const struct released *released = NULL;
 
@@ -160,7 +160,7 @@ static void find_data(struct recorder *recorder, struct thread *thread, struct o
 {
     struct piece *piece = piece_for_access(thread->process, open->single.address);
     struct fault_row *fault = &open->single.fault;
-    uint64_t page = open->single.address / RECORD_PAGE_SIZE;
+    uint64_t page = open->single.address / page_size();
 
     open->setting.is_mapped = piece != NULL;
     open->setting.mapping_flags = piece ? piece->flags : 0;
@@ -168,7 +168,7 @@ static void find_data(struct recorder *recorder, struct thread *thread, struct o
     if (!piece)
         return;
     fault->mapping = piece->row ?: piece_row(recorder, thread->process, piece);
-    open->file_page = page - piece->file_origin / RECORD_PAGE_SIZE;
+    open->file_page = page - piece->file_origin / page_size();
     if (recorder->settings->timing && (page == thread->last_page + 1 || page == thread->last_page - 1))
         fault->flags |= FAULT_SEQUENTIAL;
     thread->last_page = page;

@@ -21,11 +21,11 @@ struct piece *piece_for_access(struct process *process, uint64_t address)
     if (address < piece->range.start) {
         if (!(piece->flags & MAPPING_STACK) || piece->range.start - address > STACK_GROWTH_REACH)
             return NULL;
-        piece->range.start = PAGE_OF(address);
+        piece->range.start = page_start(address);
         piece->row = 0;
     }
-    piece->touched.start = MIN(piece->touched.start, PAGE_OF(address));
-    piece->touched.end = MAX(piece->touched.end, PAGE_OF(address) + RECORD_PAGE_SIZE);
+    piece->touched.start = MIN(piece->touched.start, page_start(address));
+    piece->touched.end = MAX(piece->touched.end, page_start(address) + page_size());
     return piece;
 }
 

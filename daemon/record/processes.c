@@ -174,9 +174,8 @@ static void update_process(struct recorder *recorder, struct process *process,
     row->protected |= record->head.flags & THREAD_IS_PROTECTED || row->uid_plus_one != record->uid + 1;
     row->uid_plus_one = record->uid + 1;
     if (record->memory_limit_pages < NO_MEMORY_LIMIT_PAGES)
-        profile_put_usage(
-            recorder->profile,
-            &(struct usage_row){process->row, 0, record->memory_limit_pages * RECORD_PAGE_SIZE});
+        profile_put_usage(recorder->profile,
+                          &(struct usage_row){process->row, 0, record->memory_limit_pages * page_size()});
 }
 
 static void clear_thread(struct recorder *recorder, struct thread *thread)

@@ -159,7 +159,7 @@ bool samples_find(struct recorder *recorder, const struct thread *thread, struct
     if (kept.memory_kind != (open->setting.mapping_flags & MEMORY_KIND_FLAGS)) {
         sample->end.head.flags = 0;
         sample->end.pages =
-            open->setting.error_code & X86_FAULT_WRITE && !(open->setting.mapping_flags & MAPPING_SHARED);
+            open->setting.error_code & ACCESS_WRITE && !(open->setting.mapping_flags & MAPPING_SHARED);
     }
     return true;
 }

@@ -5,7 +5,7 @@
 #include <errno.h>
 #include <sys/mman.h>
 
-#define MIRROR_SIZE ((size_t)SHADOW_PAGES * RECORD_PAGE_SIZE)
+#define MIRROR_SIZE ((size_t)SHADOW_PAGES * SHADOW_PAGE_SIZE)
 #define MAX_USER_FRAMES (PROFILE_MAX_STACK_DEPTH - RECORD_MAX_KERNEL_FRAMES)
 #define MEMO_WORDS 512
 #define MEMO_COUNT 64
@@ -74,7 +74,7 @@ void stacks_free(struct stacks *stacks)
 
 void stacks_take_bytes(struct stacks *stacks, const struct record *record, size_t size, uint32_t cpu)
 {
-    memcpy(stacks->mirrors + cpu * MIRROR_SIZE + record->detail * RECORD_PAGE_SIZE + record->flags,
+    memcpy(stacks->mirrors + cpu * MIRROR_SIZE + record->detail * SHADOW_PAGE_SIZE + record->flags,
            record + 1, size - sizeof(*record));
 }
 
@@ -102,10 +102,10 @@ static int64_t mirror_offset(const struct user_stack *user, uint64_t address)
 {
     for (size_t i = 0; i < ARRAY_SIZE(user->segments) && address % sizeof(uint64_t) == 0; i++) {
         const struct stack_segment *segment = &user->segments[i];
-        uint64_t pages_up = (PAGE_OF(address) - PAGE_OF(segment->low)) / RECORD_PAGE_SIZE;
+        uint64_t pages_up = address / SHADOW_PAGE_SIZE - segment->low / SHADOW_PAGE_SIZE;
 
         if (address - segment->low < segment->size)
-            return (int64_t)((segment->low_page - pages_up) * RECORD_PAGE_SIZE + address % RECORD_PAGE_SIZE);
+            return (int64_t)((segment->low_page - pages_up) * SHADOW_PAGE_SIZE + address % SHADOW_PAGE_SIZE);
     }
     return -1;
 }

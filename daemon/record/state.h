@@ -4,13 +4,12 @@
 #include "base/clock.h"
 #include "base/table.h"
 #include "live/cause.h"
+#include "live/page.h"
 #include "live/ranges.h"
 #include "record/recorder.h"
 #include "record/slowest.h"
 
 #include <sys/queue.h>
-
-#define PAGE_OF(address) ((address) & ~(uint64_t)(RECORD_PAGE_SIZE - 1))
 
 /* A mapping, or what is left of one. Unlike the kernel, we never join neighbours: their origins differ. */
 struct piece {

@@ -166,7 +166,7 @@ static void put_source(struct recorder *recorder)
         .host = profile_string(recorder->profile, recorder->host_name),
         .began_ns = recorder->began_ns,
         .ended_ns = clock_ns(CLOCK_REALTIME),
-        .page_size = RECORD_PAGE_SIZE,
+        .page_size = page_size(),
         .clock = SOURCE_CLOCK_UNIX,
         .capture = capture_level(recorder->capture),
     };

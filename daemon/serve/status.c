@@ -57,6 +57,14 @@ static const char *why_no_names(const struct service *service)
     return !worker.pid && worker.restarts ? "the symbol worker is not running" : NULL;
 }
 
+static const char *why_no_fault_tracepoints(const struct service *service)
+{
+    if (!capture_settings(service->capture)->from_event)
+        return NULL;
+    return "faults come from the software perf event, which does not give their kind; it is null where it "
+           "cannot be worked out";
+}
+
 static json_t *features_json(const struct service *service)
 {
     const char *reason = capture_level_reason(service->capture);
@@ -64,6 +72,7 @@ static json_t *features_json(const struct service *service)
     json_t *features = json_object();
 
     set_feature(features, "sites", NULL);
+    set_feature(features, "fault_tracepoints", why_no_fault_tracepoints(service));
     set_feature(features, "timing", timing ? NULL : reason);
     set_feature(features, "stacks", reason);
     set_feature(features, "names", why_no_names(service));

@@ -1,15 +1,16 @@
 #include "live/cause.h"
 
-#define HUGE_PAGE_SIZE (UINT64_C(2) << 20)
+#include "live/page.h"
+
 #define LEAST_WAIT_SHARE 26 /* a tenth of the duration */
 
 enum fault_kind fault_kind_of(uint8_t error_code)
 {
-    if (error_code & X86_FAULT_FETCH)
+    if (error_code & ACCESS_FETCH)
         return KIND_EXEC;
-    if (!(error_code & X86_FAULT_WRITE))
-        return KIND_READ;
-    return error_code & X86_FAULT_PRESENT ? KIND_WRPROTECT : KIND_WRITE;
+    if (!(error_code & ACCESS_WRITE))
+        return error_code & ACCESS_UNSURE ? 0 : KIND_READ;
+    return error_code & ACCESS_PRESENT ? KIND_WRPROTECT : KIND_WRITE;
 }
 
 static enum fault_cause cause_on_present_page(struct fault_setting setting,
@@ -19,7 +20,8 @@ static enum fault_cause cause_on_present_page(struct fault_setting setting,
     bool new_huge_page =
         end->head.flags & EVIDENCE_HUGE && end->pages && !(setting.mapping_flags & MAPPING_FILE);
 
-    if (!(setting.error_code & X86_FAULT_WRITE))
+    /* Only a write would have needed a new page. */
+    if (!(setting.error_code & ACCESS_WRITE) && !(setting.error_code & ACCESS_UNSURE && end->pages))
         return CAUSE_UNKNOWN;
     if (setting.mapping_flags & MAPPING_SHARED)
         return CAUSE_SHARED_WRITE;
@@ -30,7 +32,7 @@ static enum fault_cause cause_on_missing_file_page(struct fault_setting setting,
                                                    const struct fault_end_record *end)
 {
     bool major = end->head.detail == OUTCOME_MAJOR, in_memory = setting.mapping_flags & MAPPING_MEMORY_FILE;
-    bool writes = setting.error_code & X86_FAULT_WRITE, shared = setting.mapping_flags & MAPPING_SHARED;
+    bool writes = setting.error_code & ACCESS_WRITE, shared = setting.mapping_flags & MAPPING_SHARED;
 
     if (setting.mapping_flags & MAPPING_HUGETLB) /* Its pages come from a pool that we do not see. */
         return !shared && setting.mapping_flags & MAPPING_PATHLESS ? CAUSE_ZERO_FILL : CAUSE_UNKNOWN;
@@ -45,6 +47,23 @@ static enum fault_cause cause_on_missing_file_page(struct fault_setting setting,
     return writes && !in_memory ? CAUSE_SHARED_WRITE : CAUSE_FILE_CACHED;
 }
 
+/* Where the access may have been a read or a write, the cause is known if both or only one can explain it. */
+static enum fault_cause cause_of_unsure_access(struct fault_setting setting,
+                                               const struct fault_end_record *end)
+{
+    struct fault_setting read = setting, write = setting;
+
+    read.error_code = 0;
+    write.error_code = ACCESS_WRITE;
+    enum fault_cause if_read = cause_on_missing_file_page(read, end),
+                     if_write = cause_on_missing_file_page(write, end);
+
+    if (if_read == if_write || !(setting.mapping_flags & MAPPING_WRITE) ||
+        (if_write == CAUSE_COW && !end->pages))
+        return if_read;
+    return CAUSE_UNKNOWN;
+}
+
 static enum fault_cause cause_of_success(struct fault_setting setting, const struct fault_end_record *end)
 {
     uint16_t evidence = end->head.flags, mapping = setting.mapping_flags;
@@ -55,15 +74,16 @@ static enum fault_cause cause_of_success(struct fault_setting setting, const str
         return CAUSE_SWAP_IN;
     if (evidence & EVIDENCE_NUMA_HINT)
         return CAUSE_NUMA;
-    if (!setting.is_mapped || evidence & EVIDENCE_UNCERTAIN ||
+    if (!setting.is_mapped || evidence & EVIDENCE_UNCERTAIN || setting.error_code & ACCESS_NO_CAUSE ||
         (mapping & MAPPING_DEVICE && mapping & MAPPING_FILE))
         return CAUSE_UNKNOWN;
-    if (setting.error_code & X86_FAULT_PRESENT)
+    if (setting.error_code & ACCESS_PRESENT)
         return cause_on_present_page(setting, end);
     if (mapping & (MAPPING_VDSO | MAPPING_DEVICE)) /* The kernel's own pages, which are always in memory. */
         return CAUSE_FILE_CACHED;
     if (mapping & MAPPING_FILE)
-        return cause_on_missing_file_page(setting, end);
+        return setting.error_code & ACCESS_UNSURE ? cause_of_unsure_access(setting, end)
+                                                  : cause_on_missing_file_page(setting, end);
     return end->head.detail == OUTCOME_MAJOR ? CAUSE_UNKNOWN : CAUSE_ZERO_FILL;
 }
 
@@ -73,12 +93,12 @@ static uint64_t bytes_of(enum fault_cause cause, struct fault_setting setting,
     bool huge = end->head.flags & EVIDENCE_HUGE;
 
     if (cause == CAUSE_USERFAULTFD)
-        return setting.error_code & X86_FAULT_PRESENT ? 0 : RECORD_PAGE_SIZE;
+        return setting.error_code & ACCESS_PRESENT ? 0 : page_size();
     if (setting.mapping_flags & MAPPING_HUGETLB)
-        return cause == CAUSE_ZERO_FILL ? HUGE_PAGE_SIZE : 0;
+        return cause == CAUSE_ZERO_FILL ? huge_page_size() : 0;
     if (cause == CAUSE_COW && end->pages && !huge) /* Any more were read ahead, not copied. */
-        return RECORD_PAGE_SIZE;
-    return (uint64_t)end->pages * RECORD_PAGE_SIZE;
+        return page_size();
+    return (uint64_t)end->pages * page_size();
 }
 
 void fault_apply_end(struct fault_row *fault, struct fault_setting setting,

@@ -13,6 +13,7 @@ endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
   add_compile_options(-mbranch-protection=pac-ret)
+  include(../arm64/workloads.cmake)
 endif()
 
 # Each C file here becomes tests/bin/NAME, built as distributions build: optimised, without frame pointers.

@@ -1,0 +1,75 @@
+/* x86-64's page tables. */
+#pragma once
+
+#define ENTRY_PRESENT 0x1
+#define ENTRY_WRITABLE 0x2
+#define ENTRY_HUGE 0x80
+#define ENTRY_PROT_NONE 0x100
+#define ENTRY_ADDRESS 0x00003ffffffff000ULL /* short of any encryption bit */
+#define GIGABYTE (1ULL << 30)
+#define FOUR_LEVEL_KERNEL_START 0xffff800000000000ULL
+#define MAX_MEMORY_GIGABYTES 65536
+
+/* Starts at the level that `entry->shift` names. */
+__noinline int page_table_walk(struct page_table_entry *entry, __u64 table, __u64 direct_map, __u64 address)
+{
+    for (int level = 0; entry && level < 5; level++) {
+        __u64 index = address >> entry->shift & ((1 << LEVEL_BITS) - 1);
+
+        entry->value = read_kernel_word((void *)table + index * sizeof(__u64));
+        if (entry->shift == PAGE_SHIFT || (entry->value & (ENTRY_PRESENT | ENTRY_HUGE)) != ENTRY_PRESENT)
+            break;
+        table = direct_map + (entry->value & ENTRY_ADDRESS);
+        entry->shift -= LEVEL_BITS;
+    }
+    return 0;
+}
+
+static __always_inline bool entry_is_present(const struct page_table_entry *entry)
+{
+    return entry->value & ENTRY_PRESENT;
+}
+
+static __always_inline bool entry_is_writable(const struct page_table_entry *entry)
+{
+    return entry->value & ENTRY_WRITABLE;
+}
+
+/* The CPU marks a page as used without a fault. */
+static __always_inline bool entry_is_aged(const struct page_table_entry *entry __attribute__((unused)))
+{
+    return false;
+}
+
+static __always_inline bool entry_is_numa_hint(const struct page_table_entry *entry)
+{
+    return entry->value & ENTRY_PROT_NONE;
+}
+
+static __always_inline __u64 entry_swap_type(const struct page_table_entry *entry)
+{
+    return entry->value >> 59;
+}
+
+/* The direct map starts on a gigabyte, and is the one base from which the page table maps itself. */
+static long try_direct_map(__u32 gigabytes, void *unused __attribute__((unused)))
+{
+    __u64 table = current_page_table(), base = (table & ~(GIGABYTE - 1)) - gigabytes * GIGABYTE;
+    __u64 top_shift = PAGE_SHIFT + LEVEL_BITS * (base < FOUR_LEVEL_KERNEL_START ? 4 : 3);
+    struct page_table_entry entry = {.shift = top_shift};
+    struct shared_state *state = shared_state();
+
+    page_table_walk(&entry, table, base, table);
+    __u64 within = (1ULL << entry.shift) - 1;
+    if (!state || !entry_is_present(&entry) ||
+        ((entry.value & ENTRY_ADDRESS & ~within) | (table & within)) != table - base)
+        return false;
+    state->top_level_shift = top_shift;
+    state->direct_map = base;
+    return true;
+}
+
+static __always_inline void find_page_tables(void)
+{
+    bpf_loop(MAX_MEMORY_GIGABYTES, try_direct_map, NULL, 0);
+}
