@@ -109,7 +109,7 @@ static bool is_ready(struct profiles *profiles, struct order *order)
 
 void profiles_progress(struct profiles *profiles)
 {
-    struct child_job job = {write_profile, on_profile, profiles, {MAX_PROFILE_SIZE, MAX_CPU_SECONDS}};
+    struct child_job job = {write_profile, on_profile, profiles, {MAX_PROFILE_SIZE, MAX_CPU_SECONDS}, 0};
     struct order *next = NULL;
 
     for (struct order *order = profiles->orders; order < profiles->orders + MAX_ORDERS; order++) {
