@@ -14,6 +14,9 @@ struct buffer {
     int error;
 };
 
+/* For a block that will be filled at once: where it is large, huge pages spare most of the faults. */
+void advise_huge_pages(void *block, size_t size);
+
 /* Makes room for `more` bytes after `size`. */
 int buffer_reserve(struct buffer *buffer, size_t more);
 int buffer_append(struct buffer *buffer, const void *data, size_t size);

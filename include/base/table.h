@@ -17,12 +17,18 @@ DEFINE_AUTO(struct table *, table_free)
 int table_intern(struct table *table, const void *key, uint32_t *id);
 /* The same, returning the row, or NULL where it could not be added. */
 void *table_upsert(struct table *table, const void *key);
+/* Starts to fetch what a lookup of this key will need, for callers that know their keys ahead. */
+void table_prefetch(const struct table *table, const void *key);
+/* Makes room for up to `rows` rows, to be filled in bulk. What stays unused costs only address space. */
+int table_reserve(struct table *table, size_t rows);
+/* Adds a row without looking for its key, and puts off indexing it. Its key should be new. */
+int table_append(struct table *table, const void *row, uint32_t *id);
 /* The row's id, or 0. */
 uint32_t table_find(const struct table *table, const void *key);
 /* The row, or NULL. */
 void *table_lookup(const struct table *table, const void *key);
 void *table_row(const struct table *table, uint32_t id);
-/* The last row takes the removed one's id. */
+/* The last row takes the removed one's id. Not for a table that was appended to. */
 void table_remove(struct table *table, uint32_t id);
 void table_clear(struct table *table);
 uint32_t table_count(const struct table *table);

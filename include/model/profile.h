@@ -32,6 +32,10 @@ uint32_t profile_string_count(const struct profile *profile);
 
 /* Adds the row, or merges it into the one with the same key. Returns its id. */
 uint32_t profile_put(struct profile *profile, enum table_id table, const void *row);
+/* The same for a row whose key should be new, and much faster. */
+uint32_t profile_append(struct profile *profile, enum table_id table, const void *row);
+/* Prepares for up to this many more rows. */
+void profile_reserve(struct profile *profile, enum table_id table, size_t rows);
 uint32_t profile_find(const struct profile *profile, enum table_id table, const void *key);
 uint32_t profile_count(const struct profile *profile, enum table_id table);
 /* Row 0 is all zeros. What follows the key may be changed in any other. */

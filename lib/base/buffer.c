@@ -3,6 +3,17 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/mman.h>
+
+#define LEAST_HUGE_BLOCK ((size_t)4 << 20)
+
+void advise_huge_pages(void *block, size_t size)
+{
+    size_t skew = (uintptr_t)block % (size_t)getpagesize();
+
+    if (size >= LEAST_HUGE_BLOCK)
+        madvise((char *)block - skew, size + skew, MADV_HUGEPAGE);
+}
 
 static int fail(struct buffer *buffer, int error)
 {

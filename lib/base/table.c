@@ -1,6 +1,9 @@
 #include "base/table.h"
 
+#include "base/buffer.h"
+
 #include <errno.h>
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #define FIRST_CAPACITY 8u
@@ -17,9 +20,11 @@ struct table {
     size_t row_size;
     size_t key_size;
     uint32_t count;
+    uint32_t unindexed; /* the last rows, which table_append() added */
     uint32_t capacity;
     uint32_t max_rows;
     uint32_t mask;
+    bool is_bulk;
 };
 
 int table_new(size_t row_size, size_t key_size, uint32_t max_rows, struct table **out)
@@ -80,6 +85,8 @@ static int grow_slots(struct table *table)
 
     if (!slots)
         return -ENOMEM;
+    if (table->is_bulk)
+        advise_huge_pages(slots, ((size_t)mask + 1) * sizeof(*slots));
     for (size_t old = 0; old <= table->mask; old++) {
         uint32_t i = table->slots[old].hash;
 
@@ -95,27 +102,78 @@ static int grow_slots(struct table *table)
     return 0;
 }
 
+static int grow_rows(struct table *table, uint32_t capacity)
+{
+    char *rows = reallocarray(table->rows, (size_t)capacity + 1, table->row_size);
+
+    if (!rows)
+        return -ENOMEM;
+    table->rows = rows;
+    table->capacity = capacity;
+    return 0;
+}
+
 static int make_room(struct table *table)
 {
     if (table->count >= table->max_rows)
         return -ENOSPC;
-    if (table->count == table->capacity) {
-        uint32_t capacity = table->capacity + table->capacity / 2;
-        char *rows = reallocarray(table->rows, (size_t)capacity + 1, table->row_size);
+    return table->count == table->capacity ? grow_rows(table, table->capacity + table->capacity / 2) : 0;
+}
 
-        if (!rows)
+static bool is_crowded(const struct table *table)
+{
+    return table->count >= table->mask / 4 * 3;
+}
+
+int table_reserve(struct table *table, size_t rows)
+{
+    rows = MIN(rows, table->max_rows);
+    if (rows > table->capacity && grow_rows(table, rows) < 0)
+        return -ENOMEM;
+    advise_huge_pages(table->rows, rows * table->row_size);
+    table->is_bulk = true;
+    return 0;
+}
+
+int table_append(struct table *table, const void *row, uint32_t *id)
+{
+    int r = make_room(table);
+
+    if (r < 0)
+        return r;
+    table->unindexed++;
+    *id = ++table->count;
+    memcpy(table_row(table, *id), row, table->row_size);
+    return 0;
+}
+
+static int index_appended(struct table *table)
+{
+    while (is_crowded(table))
+        if (grow_slots(table) < 0)
             return -ENOMEM;
-        table->rows = rows;
-        table->capacity = capacity;
+    for (; table->unindexed; table->unindexed--) {
+        uint32_t id = table->count - table->unindexed + 1, hash = hash_key(table, table_row(table, id));
+        struct slot *slot = probe(table, table_row(table, id), hash);
+
+        if (!slot->id)
+            *slot = (struct slot){hash, id};
     }
-    return table->count >= table->mask / 4 * 3 ? grow_slots(table) : 0;
+    return 0;
+}
+
+void table_prefetch(const struct table *table, const void *key)
+{
+    __builtin_prefetch(&table->slots[hash_key(table, key) & table->mask]);
 }
 
 int table_intern(struct table *table, const void *key, uint32_t *id)
 {
+    if (table->unindexed && index_appended(table) < 0)
+        return -ENOMEM;
+
     uint32_t hash = hash_key(table, key);
     struct slot *slot = probe(table, key, hash);
-
     if (slot->id) {
         *id = slot->id;
         return 0;
@@ -123,8 +181,11 @@ int table_intern(struct table *table, const void *key, uint32_t *id)
     int r = make_room(table);
     if (r < 0)
         return r;
-
-    slot = probe(table, key, hash);
+    if (is_crowded(table)) {
+        if (grow_slots(table) < 0)
+            return -ENOMEM;
+        slot = probe(table, key, hash);
+    }
     *slot = (struct slot){.hash = hash, .id = ++table->count};
     char *row = table_row(table, slot->id);
     memcpy(row, key, table->key_size);
@@ -142,7 +203,11 @@ void *table_upsert(struct table *table, const void *key)
 
 uint32_t table_find(const struct table *table, const void *key)
 {
-    return probe(table, key, hash_key(table, key))->id;
+    uint32_t id = probe(table, key, hash_key(table, key))->id;
+
+    for (uint32_t next = table->count - table->unindexed + 1; !id && next <= table->count; next++)
+        id = memcmp(table_row(table, next), key, table->key_size) ? 0 : next;
+    return id;
 }
 
 void *table_lookup(const struct table *table, const void *key)
@@ -186,7 +251,7 @@ void table_remove(struct table *table, uint32_t id)
 void table_clear(struct table *table)
 {
     memset(table->slots, 0, ((size_t)table->mask + 1) * sizeof(*table->slots));
-    table->count = 0;
+    table->count = table->unindexed = 0;
 }
 
 uint32_t table_count(const struct table *table)

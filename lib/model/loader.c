@@ -14,6 +14,7 @@ struct loaded_row {
 struct loader {
     struct profile *profile;
     struct buffer loaded[TABLE_COUNT];
+    bool has_own_faults; /* so that the loaded ones may have to merge with them */
 };
 
 int loader_new(struct profile *profile, struct loader **out)
@@ -23,6 +24,7 @@ int loader_new(struct profile *profile, struct loader **out)
     if (!loader)
         return -ENOMEM;
     loader->profile = profile;
+    loader->has_own_faults = profile_count(profile, TABLE_FAULTS);
     *out = loader;
     return 0;
 }
@@ -53,12 +55,18 @@ static const struct loaded_row *loaded_row(const struct loader *loader, enum tab
     return (const struct loaded_row *)rows->data + (position - 1);
 }
 
+void loader_expect(struct loader *loader, enum table_id table, size_t rows)
+{
+    profile_reserve(loader->profile, table, rows);
+}
+
 int loader_add(struct loader *loader, enum table_id table, const struct stored_value *values)
 {
     struct loaded_row loaded = {.depth = 1};
+    const struct table_schema *schema = schema_of(table);
     union any_row row = {0};
 
-    COLUMNS_FOREACH (schema_of(table), column) {
+    COLUMNS_FOREACH (schema, column) {
         const struct stored_value *stored = values++;
         uint64_t value = stored->number;
 
@@ -79,6 +87,9 @@ int loader_add(struct loader *loader, enum table_id table, const struct stored_v
     }
     if (loaded.depth > max_depth(table))
         return -EBADMSG;
+    /* Faults are most of a profile, and nothing refers to them. */
+    if (table == TABLE_FAULTS && !loader->has_own_faults)
+        return profile_append(loader->profile, table, &row) ? 0 : profile_error(loader->profile);
     loaded.id = profile_put(loader->profile, table, &row);
     return profile_error(loader->profile) ?: buffer_append(&loader->loaded[table], &loaded, sizeof(loaded));
 }

@@ -60,7 +60,7 @@ static int collect_families(struct search *search, struct filter *filter, struct
     return 0;
 }
 
-int report_find_estimates(struct report *report, const uint32_t *group_of_fault)
+int report_find_estimates(struct report *report, const uint32_t *place_of_fault)
 {
     struct search search = {.report = report};
     AUTO(table_free) struct table *families = NULL;
@@ -81,9 +81,9 @@ int report_find_estimates(struct report *report, const uint32_t *group_of_fault)
             ?: collect_families(&search, filter, families);
     for (uint32_t id = 1; r >= 0 && id <= profile_count(report->profile, TABLE_FAULTS); id++) {
         const struct fault_row *fault = profile_fault(report->profile, id);
-        struct sums *sums = &group_with_id(report, group_of_fault[id])->sums;
+        struct sums *sums = &report->shown[place_of_fault[id]].sums;
 
-        if (group_of_fault[id] && !sums->count_is_estimate && !needs_no_sample(&search, fault))
+        if (place_of_fault[id] && !sums->count_is_estimate && !needs_no_sample(&search, fault))
             sums->count_is_estimate = table_find(families, family_of(&search, fault));
     }
     return r;

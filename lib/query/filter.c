@@ -38,6 +38,7 @@ struct filter {
     struct memo threads, frames, stacks, mappings;
     bool kinds[UINT8_MAX + 1], modes[UINT8_MAX + 1], causes[UINT8_MAX + 1];
     bool major_only;
+    bool passes_all;
     bool has_window;
     bool overran;
     int64_t began_ns; /* stands in for a process's unknown start */
@@ -93,6 +94,9 @@ int filter_new(struct profile *profile, const struct query *query, struct filter
         memo_init(&filter->stacks, filter, TABLE_STACKS, NAMES("under")) < 0 ||
         memo_init(&filter->mappings, filter, TABLE_MAPPINGS, NAMES("mapping")) < 0)
         return -ENOMEM;
+    filter->passes_all = !filter->major_only && !filter->has_window && !filter->threads.active &&
+                         !filter->frames.active && !filter->stacks.active && !filter->mappings.active &&
+                         !query_has(query, "kind") && !query_has(query, "mode") && !query_has(query, "cause");
     *out = TAKE(filter);
     return 0;
 }
@@ -219,7 +223,7 @@ static bool fault_passes(struct filter *filter, const struct fault_row *fault, u
 
 bool filter_fault(struct filter *filter, const struct fault_row *fault)
 {
-    return fault_passes(filter, fault, 0);
+    return filter->passes_all || fault_passes(filter, fault, 0);
 }
 
 static unsigned missing_details(const struct fault_row *fault)

@@ -13,8 +13,11 @@
 
 struct keys {
     struct profile *profile;
+    const enum query_key *list;
+    size_t count;
     int64_t interval_ns;
     bool has_clock;
+    bool by_id; /* of a process or thread */
     uint32_t *latest_threads; /* by thread: its row under its last name */
     uint64_t *functions;      /* by frame; with KNOWN once worked out */
     uint64_t *callers;        /* by stack */
@@ -65,12 +68,14 @@ int keys_new(struct profile *profile, const struct query *query, struct keys **o
         .profile = profile,
         .interval_ns = query_interval_ns(query),
         .has_clock = profile_count(profile, TABLE_SOURCES) == 0,
+        .by_id = query_groups_by(query, KEY_PID) || query_groups_by(query, KEY_TID),
         .latest_threads = per_row(profile, TABLE_THREADS, sizeof(uint32_t)),
         .functions = per_row(profile, TABLE_FRAMES, sizeof(uint64_t)),
         .callers = per_row(profile, TABLE_STACKS, sizeof(uint64_t)),
         .site_callers = per_row(profile, TABLE_FRAMES, sizeof(uint64_t)),
         .units = per_row(profile, TABLE_THREADS, sizeof(uint64_t)),
     };
+    keys->count = query_keys(query, &keys->list);
     PROFILE_FOREACH (profile, TABLE_SOURCES, id)
         keys->has_clock |= profile_source(profile, id)->clock != SOURCE_CLOCK_NONE;
     if (!keys->latest_threads || !keys->functions || !keys->callers || !keys->site_callers || !keys->units ||
@@ -183,6 +188,45 @@ uint64_t keys_value(struct keys *keys, enum query_key key, const struct fault_ro
     default:
         return 0;
     }
+}
+
+static bool is_wide(enum query_key key)
+{
+    return key == KEY_CALLER || key == KEY_STACK || key == KEY_TIME || key == KEY_HUGE;
+}
+
+size_t keys_packed_size(const struct keys *keys)
+{
+    size_t words = 1;
+
+    for (size_t i = 0; i < keys->count; i++)
+        words += 1 + is_wide(keys->list[i]);
+    return (words + words % 2) * sizeof(uint32_t);
+}
+
+bool keys_pack(struct keys *keys, const struct fault_row *fault, struct packed_keys *out)
+{
+    uint32_t *word = out->words;
+    bool lacks_one = false;
+
+    for (size_t i = 0; i < keys->count; i++) {
+        uint64_t value = keys_value(keys, keys->list[i], fault);
+
+        lacks_one |= !value;
+        *word++ = (uint32_t)value;
+        if (is_wide(keys->list[i]))
+            *word++ = value >> 32;
+    }
+    word[0] = (lacks_one && fault->flags & FAULT_OTHER) || (keys->by_id && fault_has_stand_in(keys->profile, fault));
+    word[1] = 0;
+    return word[0];
+}
+
+uint64_t keys_first_value(const struct keys *keys, const void *packed)
+{
+    const uint32_t *words = packed;
+
+    return words[0] | (is_wide(keys->list[0]) ? (uint64_t)words[1] << 32 : 0);
 }
 
 static void set_text(const struct keys *keys, json_t *row, const char *field, text_id text)

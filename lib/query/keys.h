@@ -15,3 +15,14 @@ uint64_t keys_value(struct keys *keys, enum query_key key, const struct fault_ro
 void keys_set_fields(struct keys *keys, enum query_key key, const struct fault_row *fault, json_t *row);
 /* The start of the query's interval that holds `ns`. */
 int64_t keys_interval_start(const struct keys *keys, int64_t ns);
+
+/* A fault's values under all of the query's keys, in as few bytes as hold them. */
+struct packed_keys {
+    uint32_t words[2 * KEY_COUNT + 2];
+};
+
+/* A multiple of 8. */
+size_t keys_packed_size(const struct keys *keys);
+/* Returns whether the fault lacks a value because it was folded, which also sets it apart. */
+bool keys_pack(struct keys *keys, const struct fault_row *fault, struct packed_keys *out);
+uint64_t keys_first_value(const struct keys *keys, const void *packed);

@@ -46,7 +46,7 @@ static void set_measures(json_t *row, const struct sums *sums, bool none_is_zero
 }
 
 /* Each percentile is the mean of the class that holds it. */
-static void set_percentiles(const struct report *report, uint32_t group, json_t *row)
+static void set_percentiles(const struct report *report, uint32_t place, json_t *row)
 {
     static const struct {
         const char *field;
@@ -58,7 +58,7 @@ static void set_percentiles(const struct report *report, uint32_t group, json_t 
 
     for (uint32_t latency = 1; table_count(report->latencies) && latency <= LATENCY_CLASSES; latency++) {
         bins[bin_count] =
-            table_lookup(report->latencies, &(struct latency_bin){.group = group, .latency = latency});
+            table_lookup(report->latencies, &(struct latency_bin){.place = place, .latency = latency});
         if (bins[bin_count])
             total += bins[bin_count++]->count;
     }
@@ -70,8 +70,9 @@ static void set_percentiles(const struct report *report, uint32_t group, json_t 
     }
 }
 
-static json_t *group_to_json(struct report *report, const struct group *group, uint32_t id)
+static json_t *group_to_json(struct report *report, uint32_t place)
 {
+    const struct group *group = &report->shown[place];
     const enum query_key *keys = NULL;
     size_t key_count = query_keys(report->query, &keys);
     json_t *row = json_object();
@@ -81,7 +82,7 @@ static json_t *group_to_json(struct report *report, const struct group *group, u
     json_object_set_new(row, "count", json_count(group->sums.count));
     json_object_set_new(row, "percent", json_percent(group->sums.count, report->totals.count));
     set_measures(row, &group->sums, false);
-    set_percentiles(report, id, row);
+    set_percentiles(report, place, row);
     sums_set_estimated(&group->sums, row);
     if (report->totals.count_is_estimate && !group->sums.count_is_estimate)
         json_array_append_new(json_object_get(row, "estimated"), json_string("percent"));
@@ -91,12 +92,12 @@ static json_t *group_to_json(struct report *report, const struct group *group, u
 
 json_t *report_row_json(struct report *report, size_t index)
 {
-    return group_to_json(report, report_group(report, index), report->shown[index]);
+    return group_to_json(report, index + 1);
 }
 
 static json_t *columns_json(struct report *report)
 {
-    AUTO(json_decref) json_t *blank = group_to_json(report, &(struct group){0}, 0);
+    AUTO(json_decref) json_t *blank = group_to_json(report, 0);
     json_t *columns = json_array(), *value = NULL;
     const char *name = NULL;
 
@@ -161,7 +162,7 @@ json_t *report_summary_json(struct report *report)
         timed ? json_seconds(report->window.first_ns) : json_null(), "until",
         timed ? json_seconds(report->window.last_ns) : json_null(), "exact", report->window_exact, "gaps",
         gaps_json(report), "columns", columns_json(report), "notes", notes_json(report), "row_count",
-        (json_int_t)table_count(report->groups), "counts", coverage.accesses ? "accesses" : "faults");
+        (json_int_t)report->group_count, "counts", coverage.accesses ? "accesses" : "faults");
 
     report_add_calls(report, summary);
     return summary;

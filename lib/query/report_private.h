@@ -7,19 +7,27 @@
 
 /* The faults of one shown group whose durations are in one class. */
 struct latency_bin {
-    uint32_t group; /* its id in `groups` */
+    uint32_t place; /* the group's, in `shown` */
     uint32_t latency;
     uint64_t count;
     uint64_t time_ns;
+};
+
+/* What a group is ranked by. There may be millions of groups, so only the shown ones get all their sums. */
+struct weight {
+    uint64_t count;
+    uint64_t measure; /* this and `timed` are kept only for orders that need them */
+    uint64_t timed;
 };
 
 struct report {
     struct profile *profile;
     const struct query *query;
     struct keys *keys;
-    struct table *groups; /* key values, then a struct group */
-    size_t group_offset;
-    uint32_t *shown; /* ids in `groups`, in order */
+    struct table *groups; /* packed key values, then a struct weight */
+    size_t weight_offset;
+    uint32_t group_count;
+    struct group *shown; /* in order, from 1; the first is all zeros */
     size_t shown_count;
     struct table *latencies;
     struct sums totals;
@@ -31,13 +39,15 @@ struct report {
     uint64_t sampled_out; /* faults that the filters rejected on the word of a sample */
 };
 
-static inline struct group *group_with_id(const struct report *report, uint32_t id)
+static inline struct weight *weight_of_group(const struct report *report, uint32_t id)
 {
-    return (struct group *)((char *)table_row(report->groups, id) + report->group_offset);
+    return (struct weight *)((char *)table_row(report->groups, id) + report->weight_offset);
 }
 
-/* Sets `count_is_estimate` in the totals and in each group. */
-int report_find_estimates(struct report *report, const uint32_t *group_of_fault);
+/* Sets `shown_count`, and each shown group's place. */
+int report_rank(struct report *report, uint32_t *place_of_group);
+/* Sets `count_is_estimate` in the totals and in each shown group. */
+int report_find_estimates(struct report *report, const uint32_t *place_of_fault);
 
 /* Adds the lists "untraced" and "releases", and notes on their first entries. */
 void report_add_calls(const struct report *report, json_t *summary);

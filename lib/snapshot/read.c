@@ -3,9 +3,11 @@
 
 #include "database.h"
 #include "model/loader.h"
+#include "scan.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #define READ_CHUNK (1 << 20)
 
@@ -18,10 +20,7 @@ bool snapshot_sniff(const void *head, size_t size)
 
 static bool is_cut_short(const void *data, size_t size)
 {
-    if (size < HEADER_SIZE)
-        return true;
-    uint64_t page_size = header_word(data, HEADER_PAGE_SIZE) >> 16;
-    return size < (page_size == 1 ? 65536 : page_size) * header_word(data, HEADER_PAGE_COUNT);
+    return size < HEADER_SIZE || size < snapshot_page_size(data) * header_word(data, HEADER_PAGE_COUNT);
 }
 
 static int check_header(const void *data, size_t size, const char *name, struct error *error)
@@ -61,7 +60,7 @@ static int read_row(sqlite3_stmt *select, enum table_id table, int64_t position,
     return loader_add(loader, table, values);
 }
 
-static int read_table(sqlite3 *db, enum table_id table, struct loader *loader)
+static int read_table(sqlite3 *db, enum table_id table, int64_t scanned, struct loader *loader)
 {
     AUTO(sqlite3_finalize) sqlite3_stmt *select = NULL;
     AUTO_BUFFER struct buffer sql = {0};
@@ -69,11 +68,13 @@ static int read_table(sqlite3 *db, enum table_id table, struct loader *loader)
     buffer_printf(&sql, "SELECT ");
     append_column_names(&sql, schema_of(table));
     buffer_printf(&sql, " FROM %s NOT INDEXED", schema_of(table)->name);
+    if (scanned)
+        buffer_printf(&sql, " WHERE id > %lld", (long long)scanned);
     if (sql.error)
         return sql.error;
     if (sqlite3_prepare_v2(db, sql.data, -1, &select, NULL) != SQLITE_OK)
         return -EBADMSG;
-    for (int64_t position = 1;; position++) {
+    for (int64_t position = scanned + 1;; position++) {
         int r = sqlite3_step(select);
 
         if (r != SQLITE_ROW)
@@ -121,7 +122,9 @@ int snapshot_read_memory(const void *data, size_t size, const char *name, struct
         return r;
     r = loader_new(profile, &loader) ?: open_image(without_wal_mark(data, size, &copy), size, &db);
     for (int table = 0; r == 0 && table < TABLE_COUNT; table++) {
-        r = read_table(db, table, loader);
+        int64_t scanned = scan_table(db, data, size, table, loader);
+
+        r = scanned < 0 ? (int)scanned : read_table(db, table, scanned, loader);
         if (r == -EBADMSG)
             return error_set(error, r,
                              "%s is damaged in its table '%s'; copy it again or take a new snapshot", name,
@@ -135,7 +138,10 @@ int snapshot_read(const char *path, struct profile *profile, struct error *error
     AUTO_BUFFER struct buffer image = {0};
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
     ssize_t r = fd < 0 ? -errno : 1;
+    struct stat status;
 
+    if (r > 0 && fstat(fd, &status) == 0 && buffer_reserve(&image, status.st_size + READ_CHUNK) == 0)
+        advise_huge_pages(image.data, status.st_size);
     while (r > 0 && (image.size < HEADER_SIZE || snapshot_sniff(image.data, image.size)))
         r = buffer_read(&image, fd, READ_CHUNK);
     if (r < 0)

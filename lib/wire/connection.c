@@ -1,5 +1,6 @@
 #include "wire/connection.h"
 
+#include "export_rows.h"
 #include "wire/address.h"
 #include "wire/replies.h"
 #include "wire/varlink.h"
@@ -186,9 +187,19 @@ int connection_export(struct connection *connection, const struct query *query, 
     int more = connection_send(connection, "Export", query_parameters(query), true, error) ?: 1;
     while (more > 0) {
         AUTO(json_decref) json_t *reply = NULL;
+        int r = fill_input(connection, error);
 
-        more = receive_despite_signals(connection, &reply, error);
-        int r = more < 0 ? 0 : load_profile_reply(loader, reply);
+        if (r == -EINTR)
+            continue;
+        if (r < 0)
+            return r;
+        r = export_load_rows(loader, connection->input.data);
+        if (r > 0) {
+            buffer_drop_front(&connection->input, strlen(connection->input.data) + 1);
+        } else if (r == 0) {
+            more = connection_receive(connection, &reply, error);
+            r = more < 0 ? 0 : load_profile_reply(loader, reply);
+        }
         if (r < 0)
             return error_set(error, r, "cannot take in faultd's profile: %s", strerror(-r));
     }

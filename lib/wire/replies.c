@@ -1,5 +1,6 @@
 #include "wire/replies.h"
 
+#include "export_rows.h"
 #include "model/schema.h"
 #include "query/report.h"
 #include "wire/varlink.h"
@@ -41,29 +42,6 @@ int reply_with_report(FILE *stream, struct profile *profile, const struct query 
     return r ?: flush(&text, stream);
 }
 
-static json_t *row_to_json(const struct profile *profile, enum table_id table, uint32_t id)
-{
-    struct stored_value values[SCHEMA_MAX_COLUMNS];
-    size_t count = profile_stored_values(profile, table, id, values);
-    json_t *row = json_array();
-
-    for (size_t i = 0; i < count; i++)
-        json_array_append_new(row, values[i].text ? json_string_nocheck(values[i].text)
-                                                  : json_integer(values[i].number));
-    return row;
-}
-
-static json_t *rows_to_json(const struct profile *profile, enum table_id table, uint32_t first)
-{
-    json_t *columns = json_array(), *rows = json_array();
-
-    COLUMNS_FOREACH (schema_of(table), column)
-        json_array_append_new(columns, json_string(column->name));
-    for (uint32_t id = first; id < first + ROWS_PER_REPLY && id <= profile_count(profile, table); id++)
-        json_array_append_new(rows, row_to_json(profile, table, id));
-    return json_pack("{ss so so}", "table", schema_of(table)->name, "columns", columns, "rows", rows);
-}
-
 int reply_with_profile(FILE *stream, const struct profile *profile)
 {
     AUTO_BUFFER struct buffer text = {0};
@@ -71,7 +49,8 @@ int reply_with_profile(FILE *stream, const struct profile *profile)
 
     for (int table = 0; table < TABLE_COUNT; table++) {
         for (uint32_t first = 1; r == 0 && first <= profile_count(profile, table); first += ROWS_PER_REPLY) {
-            varlink_append_reply(&text, rows_to_json(profile, table, first), true);
+            export_append_rows(&text, profile, table, first,
+                               MIN(ROWS_PER_REPLY, profile_count(profile, table) - first + 1));
             r = flush(&text, stream);
         }
     }

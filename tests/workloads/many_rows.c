@@ -1,4 +1,5 @@
-/* many_rows [PROCESSES]: after a step, PROCESSES (100) children in turn fault once at each of 10,000 instructions. */
+/* many_rows [PROCESSES]: after a step, PROCESSES (100) children in turn fault once at each of 10,000
+ * instructions. */
 #include "workload.h"
 
 #include <sys/wait.h>
