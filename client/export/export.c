@@ -26,12 +26,6 @@ int call_weight(struct call *call, enum query_sort *out)
     return 0;
 }
 
-static void add_extra(json_t *answer, json_t *extra)
-{
-    json_array_extend(json_object_get(answer, "notes"), json_object_get(extra, "notes"));
-    json_object_update_missing(answer, extra);
-}
-
 /* Rows are made one at a time: a hundred thousand stacks as JSON would take gigabytes. */
 static int write_rows(struct call *call, struct profile *profile, json_t *extra)
 {
@@ -43,7 +37,7 @@ static int write_rows(struct call *call, struct profile *profile, json_t *extra)
         return r;
 
     AUTO(json_decref) json_t *summary = report_summary_json(report);
-    add_extra(summary, extra);
+    answer_add_extra(summary, extra);
     r = summary ? renderer_open(call, summary, &renderer) : -ENOMEM;
     for (size_t i = 0; r >= 0 && i < report_count(report); i++) {
         AUTO(json_decref) json_t *row = report_row_json(report, i);
@@ -107,7 +101,7 @@ int export_report(struct call *call, struct profile *profile, json_t *extra)
     int r = call_weight(call, &job.weight) ?: answer_new(profile, call->query, "", &summary);
     if (r < 0)
         return r;
-    add_extra(summary, extra);
+    answer_add_extra(summary, extra);
     job.summary = summary;
     r = check_measures(call, &job) ?: destination_open(call, &destination);
     if (r < 0)

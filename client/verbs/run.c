@@ -4,11 +4,13 @@
 #include "cli/verb.h"
 #include "export/export.h"
 #include "output/cells.h"
+#include "output/render.h"
 #include "output/words.h"
 #include "query/values.h"
 #include "run/private_daemon.h"
 #include "run/target.h"
 #include "snapshot/snapshot.h"
+#include "views/answer.h"
 #include "wire/connection.h"
 
 #include <errno.h>
@@ -68,18 +70,23 @@ static int start_daemon(struct call *call, const struct target *target, struct p
     return r;
 }
 
+/* Unless the profile itself is needed, the daemon ranks it: that is sooner done than sending all of it. */
 static int collect(struct call *call, const struct private_daemon *daemon, struct profile *profile,
-                   json_t **status)
+                   json_t **ranking, json_t **status)
 {
     AUTO(connection_free) struct connection *connection = NULL;
     AUTO(query_free) struct query *everything = NULL;
+    bool is_short =
+        FORMAT_BIT(call->format) & ROW_FORMATS && query_limit(call->query) && !query_has(call->query, "per");
 
     if (query_new(&everything) < 0)
         return -ENOMEM;
     if (connection_open(private_daemon_socket(daemon), &connection, NULL) < 0)
         return error_set(&call->error, -EIO, "faultd ended during the run, and its profile with it");
 
-    int r = connection_export(connection, everything, profile, &call->error);
+    int r = is_short && !call_has(call, "save")
+                ? connection_report(connection, call->query, ranking, &call->error)
+                : connection_export(connection, everything, profile, &call->error);
     return r < 0 ? r : connection_status(connection, status, &call->error);
 }
 
@@ -102,7 +109,7 @@ static int profile_target(struct call *call, struct target *target, int64_t dura
 {
     AUTO(private_daemon_free) struct private_daemon *daemon = NULL;
     AUTO(profile_free) struct profile *profile = NULL;
-    AUTO(json_decref) json_t *status = NULL, *cost = NULL;
+    AUTO(json_decref) json_t *ranking = NULL, *status = NULL, *cost = NULL;
     const char *save = call_option(call, "save");
     int r = profile_new(&profile) ?: start_daemon(call, target, &daemon);
     int64_t began = clock_ns(CLOCK_MONOTONIC);
@@ -110,11 +117,14 @@ static int profile_target(struct call *call, struct target *target, int64_t dura
     r = r ?: target_wait(target, duration_ns, &call->exit_status, &call->error);
 
     int64_t elapsed_ns = clock_ns(CLOCK_MONOTONIC) - began;
-    r = r ?: collect(call, daemon, profile, &status);
+    r = r ?: collect(call, daemon, profile, &ranking, &status);
     if (r < 0)
         return r;
-    private_daemon_free(TAKE(daemon));
     cost = own_cost(call, status, elapsed_ns);
+    if (ranking) {
+        answer_add_extra(ranking, cost);
+        return render_answer(call, ranking);
+    }
 
     /* A run cannot be had again, so neither output is given up because the other failed. */
     int saved = save ? snapshot_write(save, profile, &call->error) : 0;

@@ -12,6 +12,8 @@ int query_set_limit(struct query *query, size_t limit);
 int answer_new(struct profile *profile, const struct query *query, const char *columns, json_t **out);
 void answer_set_columns(json_t *answer, const char *columns);
 void answer_add_note(json_t *answer, const char *format, ...) PRINTF_LIKE(2);
+/* Adds the members of `extra` (may be NULL); its "notes" join the answer's. */
+void answer_add_extra(json_t *answer, json_t *extra);
 /* Sets "row_count" to `count`, and returns how many of those rows the query's limit lets through. */
 size_t answer_limit(json_t *answer, const struct query *query, size_t count);
 /* Takes over `row`. */

@@ -70,6 +70,12 @@ void answer_add_note(json_t *answer, const char *format, ...)
     va_end(arguments);
 }
 
+void answer_add_extra(json_t *answer, json_t *extra)
+{
+    json_array_extend(json_object_get(answer, "notes"), json_object_get(extra, "notes"));
+    json_object_update_missing(answer, extra);
+}
+
 size_t answer_limit(json_t *answer, const struct query *query, size_t count)
 {
     json_object_set_new(answer, "row_count", json_count(count));

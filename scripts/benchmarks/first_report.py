@@ -61,6 +61,9 @@ def main() -> None:
                                       data, *command]), cwd=folder, check=True, stdin=subprocess.DEVNULL,
                                capture_output=True)
                 cases[f"{title}: perf report, {unwinder}"] = functools.partial(perf_ms, folder, data, name)
+        # Unwinding a compiler's stacks takes perf most of a minute, so that is done once.
+        for case in cases.keys() & {"C build: perf report, dwarf"}:
+            cases[case] = functools.cache(cases[case])
         results = interleave(cases, options.rounds)
     medians = {case: statistics.median(times) for case, times in results.items()}
     print_table(["what", "ms: median (quartiles)", "times faultctl's"],

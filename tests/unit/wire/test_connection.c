@@ -94,6 +94,25 @@ TEST(an_export_from_a_newer_daemon_is_read_by_column_names)
     ck_assert_uint_eq(profile_fault(received, 1)->count, 7);
 }
 
+TEST(broken_rows_in_an_export_are_refused)
+{
+    static const char *const rows[] = {
+        "[]", "[\"a", "[\"a\\", "[\"\\x\"]", "[1,2]", "[99999999999999999999]", "[-]", "[1"};
+    AUTO(query_free) struct query *query = plain_query();
+
+    for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
+        AUTO(profile_free) struct profile *received = empty_profile();
+        char reply[128];
+        int size = snprintf(
+            reply, sizeof(reply),
+            "{\"parameters\":{\"table\":\"notes\",\"columns\":[\"text\"],\"rows\":[%s]},\"continues\":true}",
+            rows[i]);
+        AUTO(connection_free) struct connection *connection = answered_with(reply, size + 1);
+
+        ck_assert_int_eq(connection_export(connection, query, received, NULL), -EBADMSG);
+    }
+}
+
 TEST(a_streamed_report_is_the_same_as_a_local_one)
 {
     AUTO(query_free) struct query *query = plain_query();
