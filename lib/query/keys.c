@@ -17,7 +17,7 @@ struct keys {
     size_t count;
     int64_t interval_ns;
     bool has_clock;
-    bool by_id; /* of a process or thread */
+    bool by_id;               /* of a process or thread */
     uint32_t *latest_threads; /* by thread: its row under its last name */
     uint64_t *functions;      /* by frame; with KNOWN once worked out */
     uint64_t *callers;        /* by stack */
@@ -217,7 +217,8 @@ bool keys_pack(struct keys *keys, const struct fault_row *fault, struct packed_k
         if (is_wide(keys->list[i]))
             *word++ = value >> 32;
     }
-    word[0] = (lacks_one && fault->flags & FAULT_OTHER) || (keys->by_id && fault_has_stand_in(keys->profile, fault));
+    word[0] = (lacks_one && fault->flags & FAULT_OTHER) ||
+              (keys->by_id && fault_has_stand_in(keys->profile, fault));
     word[1] = 0;
     return word[0];
 }

@@ -7,11 +7,9 @@
 
 #define SNAPSHOT_APPLICATION_ID 0x666c7464 /* "fltd" */
 
-/* From SQLite's file header. */
 static inline size_t snapshot_page_size(const void *image)
 {
-    const uint8_t *field = (const uint8_t *)image + 16;
-    size_t size = (size_t)field[0] << 8 | field[1];
+    size_t size = header_word(image, HEADER_PAGE_SIZE) >> 16;
 
     return size == 1 ? 65536 : size;
 }

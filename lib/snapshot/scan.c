@@ -132,8 +132,7 @@ static size_t count_columns(sqlite3 *db, const struct table_schema *schema)
         !streq(sqlite3_column_name(select, 0) ?: "", "id"))
         return 0;
     COLUMNS_FOREACH (schema, column)
-        if (column->name &&
-            (column->type == COLUMN_TEXT || !streq(sqlite3_column_name(select, ++count) ?: "", column->name)))
+        if (column->type == COLUMN_TEXT || !streq(sqlite3_column_name(select, ++count) ?: "", column->name))
             return 0;
     return sqlite3_column_count(select) == count + 1 ? count : 0;
 }

@@ -17,7 +17,7 @@ static size_t append_head(struct buffer *out, enum table_id table)
 
     buffer_printf(out, TABLE_HEAD "%s\",\"columns\":[", schema_of(table)->name);
     COLUMNS_FOREACH (schema_of(table), column)
-            buffer_printf(out, "%s\"%s\"", count++ ? "," : "", column->name);
+        buffer_printf(out, "%s\"%s\"", count++ ? "," : "", column->name);
     buffer_printf(out, "],\"rows\":[");
     return count;
 }

@@ -43,8 +43,7 @@ TEST(a_deep_table_is_read_alike_whether_or_not_sqlite_has_to_take_over)
 
     for (size_t i = 0; i < ARRAY_SIZE(edits); i++) {
         AUTO(profile_free)
-        struct profile *written = write_deep_table(scratch.file, edits[i]),
-                       *read = empty_profile();
+        struct profile *written = write_deep_table(scratch.file, edits[i]), *read = empty_profile();
 
         ck_assert_ok(snapshot_read(scratch.file, read, NULL));
         assert_same_profile(written, read);
