@@ -28,10 +28,10 @@ def interleave(cases: Mapping[str, Callable[[], Result]], rounds: int) -> dict[s
     return results
 
 
-def spread(values: Sequence[float]) -> str:
+def spread(values: Sequence[float], digits: int = 0) -> str:
     """The median, and the first and third quartile."""
     low, median, high = statistics.quantiles(values, method="inclusive") if len(values) > 1 else [values[0]] * 3
-    return f"{median:,.0f} ({low:,.0f} to {high:,.0f})"
+    return f"{median:,.{digits}f} ({low:,.{digits}f} to {high:,.{digits}f})"
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

@@ -39,14 +39,15 @@ def private_daemon(*options: str, **scope: Any) -> Iterator[Any]:
         yield daemon
 
 
+def daemon_cpu_ns(daemon: Any) -> int:
+    status = daemon.status()
+    return int(status["cpu_ns"] + status["helpers_cpu_ns"])
+
+
 @contextlib.contextmanager
 def faultd(pid: int, *options: str) -> Iterator[Attachment]:
     with private_daemon(*options, pid=pid) as daemon:
-        def cpu_ns() -> int:
-            status = daemon.status()
-            return int(status["cpu_ns"] + status["helpers_cpu_ns"])
-
-        attachment = Attachment(cpu_ns)
+        attachment = Attachment(lambda: daemon_cpu_ns(daemon))
         yield attachment
         report = daemon.ctl.json("report", "--by", "stack", "--function", "touch_pages")
         # A cheap run that dropped its stacks must not look like a win.

@@ -1,0 +1,185 @@
+/*
+ * Learns of calls from the mapping lock, so that the host's other system calls pay nothing. A call is reported
+ * as it drops the lock, before it has a result: that is worked out from what happened in between.
+ */
+#pragma once
+
+#include "calls.h"
+
+#include <linux/mman.h>
+
+#define TLB_LOCAL_MM_SHOOTDOWN 3
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+struct vm_unmapped_area_info {
+    unsigned long length;
+};
+struct trace_event_raw_mmap_lock {
+    __u32 __data_loc_memcg_path;
+};
+#pragma clang attribute pop
+
+static __always_inline bool changes_memory(const struct pt_regs *regs)
+{
+    return is_32_bit(regs) ? concerns_memory_in_32_bits(call_number(regs)) : concerns_memory(call_number(regs));
+}
+
+SEC("tp_btf/mmap_lock_acquire_returned")
+int locks_acquired(__u64 *arguments)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
+    bool writes = false, no_memory = false;
+
+    if (bpf_core_field_exists(struct trace_event_raw_mmap_lock, __data_loc_memcg_path))
+        writes = *(volatile __u64 *)&arguments[2] & 1;
+    else
+        writes = arguments[1] & 1;
+    if (!changes_memory(regs) || (!writes && (is_32_bit(regs) || call_number(regs) != __NR_madvise)))
+        return 0;
+
+    struct thread *thread = thread_watched(task, &no_memory);
+    if (no_memory)
+        process_missed_change(task);
+    if (thread) {
+        thread->call.holds_lock = true;
+        thread->call.pages_before = task->mm->total_vm;
+        thread->call.started = settings.timing ? bpf_ktime_get_ns() : 0;
+        thread->call.area_size = 0;
+    }
+    return 0;
+}
+
+/* The area was free, and can be larger than asked for, to leave room for aligning. */
+SEC("tp_btf/vm_unmapped_area")
+int locks_area_found(__u64 *arguments)
+{
+    struct thread *thread = thread_find(bpf_get_current_task_btf());
+
+    if (thread && !IS_ERROR(arguments[0])) {
+        thread->call.area = arguments[0];
+        thread->call.area_size = ((struct vm_unmapped_area_info *)arguments[1])->length;
+    }
+    return 0;
+}
+
+/* Where mmap or mremap put its mapping if it was told, or took the hint. */
+static __always_inline __u64 given_address(const struct pt_regs *regs)
+{
+    bool moves = call_number(regs) == __NR_mremap && regs->REG_ARGUMENT_4 & (MREMAP_FIXED | MREMAP_DONTUNMAP);
+    __u64 first = regs->REG_ARGUMENT_1, fifth = regs->REG_ARGUMENT_5;
+
+    return untagged(moves ? fifth : first) & ~(PAGE_SIZE - 1);
+}
+
+/* What a call that changed the size of nothing has still done. */
+static __always_inline bool may_replace(const struct pt_regs *regs)
+{
+    __u64 number = call_number(regs), flags = regs->REG_ARGUMENT_4;
+
+    return number == __NR_mremap ? flags & MREMAP_FIXED : number == __NR_mmap && flags & MAP_FIXED;
+}
+
+__noinline int decode_locked_call(struct call *call, const struct thread *thread)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
+    __u64 number = call_number(regs), result = 0;
+
+    if (!call || !thread)
+        return 0;
+    bool maps = number == __NR_mmap || number == __NR_mremap;
+    if (number == __NR_brk)
+        result = task->mm->brk;
+    else if (maps)
+        result = thread->call.area_size ? thread->call.area : given_address(regs);
+    /* Only the lock's holder changes the total, so it tells whether the call failed. */
+    if ((maps || number == __NR_munmap) && task->mm->total_vm == thread->call.pages_before && !may_replace(regs) &&
+        !(number == __NR_mremap && thread->call.area_size))
+        return 0;
+    decode_call(call, number, result);
+    if (maps && thread->call.area_size)
+        call->changed[0][1] = result + thread->call.area_size;
+    call->changed_unknown |= maps && !result && !may_replace(regs); /* A driver has chosen the place. */
+    return 0;
+}
+
+/* The pages that mmap, mlock or madvise fill in afterwards, under the lock once more. */
+static __always_inline void decode_populating(struct call *call, const struct thread *thread,
+                                              const struct pt_regs *regs)
+{
+    __u64 number = call_number(regs);
+
+    if (number != __NR_mmap && number != __NR_mlock && number != __NR_mlock2)
+        return;
+    call->start = number == __NR_mmap && thread->call.area_size ? thread->call.area : given_address(regs);
+    call->end = call->start + PAGE_UP(regs->REG_ARGUMENT_2);
+    if (number == __NR_mmap && thread->call.area_size)
+        call->end = call->start + thread->call.area_size;
+}
+
+/* A large madvise flushes several times. Without a fault in between, a second call gives nothing back either. */
+static __always_inline bool is_repeated_release(struct thread *thread, struct task_struct *task,
+                                                const struct call *call)
+{
+    __u64 stamp = (call->start * GOLDEN_RATIO + call->end) * GOLDEN_RATIO + task->min_flt + task->maj_flt;
+    bool repeated = thread->call.release_stamp == stamp;
+
+    thread->call.release_stamp = stamp;
+    return repeated;
+}
+
+/* Every fault that the kernel takes on a process's behalf is also taken under this lock. */
+SEC("tp_btf/mmap_lock_released")
+int locks_released(void *context __attribute__((unused)))
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct thread *thread = thread_find(task);
+
+    if (!thread || thread->role != ROLE_WATCHED ||
+        (!thread->call.holds_lock && !has_untraced_faults(thread, task)))
+        return 0;
+
+    struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
+    bool held = thread->call.holds_lock && changes_memory(regs), no_memory = false;
+    struct call call = {.changed_unknown = held && is_32_bit(regs)};
+    thread->call.holds_lock = false;
+    if (!held && (BPF_CORE_READ_BITFIELD(task, in_execve) || task->flags & PF_EXITING ||
+                  (thread->fault.started && !fault_is_over(thread, task)) || !thread_watched(task, &no_memory)))
+        return 0;
+    if (held && !is_32_bit(regs))
+        decode_locked_call(&call, thread);
+    else if (!is_32_bit(regs))
+        decode_populating(&call, thread, regs);
+    if (settings.madvise_skips_lock && call.kind == CALL_MADVISE && is_repeated_release(thread, task, &call))
+        return 0;
+    call.number_plus_one = number_plus_one(regs);
+    return report_call(thread, &call);
+}
+
+/* Newer kernels discard pages without the lock, but not without flushing them. Interrupts are off here. */
+SEC("tp_btf/tlb_flush")
+int locks_flushed(__u64 *arguments)
+{
+    if ((__u32)arguments[0] != TLB_LOCAL_MM_SHOOTDOWN)
+        return 0;
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
+    if (call_number(regs) != __NR_madvise || is_32_bit(regs) || !discards_pages((int)regs->REG_ARGUMENT_3))
+        return 0;
+
+    struct thread *thread = thread_find(task);
+    __u64 start = untagged(regs->REG_ARGUMENT_1);
+    struct call call = {CALL_MADVISE, start, start + PAGE_UP(regs->REG_ARGUMENT_2),
+                        .number_plus_one = __NR_madvise + 1};
+    struct lane lane;
+    if (!thread || thread->role != ROLE_WATCHED || thread->call.holds_lock || !lane_open(&lane) ||
+        is_repeated_release(thread, task, &call))
+        return 0;
+    __u64 now = lane_clock(&lane);
+    if (thread->fault.started)
+        fault_abandon(thread, now);
+    if (thread_announce(thread, now, SLOT_FAULT))
+        send_call(thread, &call, now, SLOT_FAULT);
+    return 0;
+}
