@@ -13,6 +13,7 @@
 #include <signal.h>
 
 #define PATIENCE_NS (20 * SECOND)
+#define SUPERVISED_PATIENCE_NS (50 * SECOND) /* `faultctl run` cannot ask again */
 
 static uint32_t find_unknown_pid(const struct client *client, const struct profile *profile)
 {
@@ -156,7 +157,8 @@ void server_start_answers(struct server *server)
 void client_try_answer(struct client *client)
 {
     const struct service *service = &client->server->service;
-    bool is_late = clock_ns(CLOCK_MONOTONIC) - client->barrier.time_ns > PATIENCE_NS;
+    int64_t patience_ns = service->options->supervisor_fd < 0 ? PATIENCE_NS : SUPERVISED_PATIENCE_NS;
+    bool is_late = clock_ns(CLOCK_MONOTONIC) - client->barrier.time_ns > patience_ns;
 
     if (history_is_opening(service->history))
         return;
