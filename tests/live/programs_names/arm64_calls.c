@@ -7,7 +7,7 @@ __attribute__((noinline)) static long large(long index)
     volatile long words[1000];
 
     words[index] = index;
-    return outside(index, words) + words[1];
+    return outside(index, words) + words[index];
 }
 
 long calls(long count, double scale)
