@@ -1,9 +1,12 @@
 """Whole call stacks, in code without frame pointers."""
+import shutil
 import signal
 
 import pytest
 
 from support import paths
+from support.cgroup import Cgroup
+from support.daemon import Daemon
 
 FAULTS = 20
 ROUNDS = 2
@@ -26,6 +29,25 @@ def complete_stacks(rows):
     return stacks
 
 
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory):
+    """One daemon for all, because loading the BPF programs is slow under emulation."""
+    with Cgroup() as cgroup, Daemon(tmp_path_factory.mktemp("stacks") / "socket", cgroup=cgroup) as daemon:
+        yield cgroup, daemon
+
+
+@pytest.fixture
+def watch(shared, start_workload, tmp_path):
+    """Runs a copy of the program, of which the daemon has learnt nothing, and watches it from its first step."""
+    cgroup, daemon = shared
+
+    def start(name, *arguments):
+        workload = start_workload(shutil.copy(paths.program(name), tmp_path), *arguments)
+        (cgroup.path / "cgroup.procs").write_text(str(workload.pid))
+        return workload, daemon
+    return start
+
+
 @pytest.fixture
 def shape(watch):
     """Takes a shape twice: first at sites that the daemon has never seen, then at ones that it has learnt."""
@@ -33,7 +55,7 @@ def shape(watch):
         workload, daemon = watch("stack_shapes", *arguments)
         for _ in range(ROUNDS):
             workload.step()
-            report = daemon.ctl.json("report", "--by", "stack", *where)
+            report = daemon.ctl.json("report", "--by", "stack", "-p", workload.pid, *where)
         assert report["totals"]["lost"] == 0
         return report["rows"]
     return rows
