@@ -151,6 +151,7 @@ static void mapping_lock(size_t count)
     }
     rival.stop = true;
     pthread_join(thread, NULL);
+    MUST(munmap(rival.pages, LOCKED_PAGES * PAGE) == 0); /* A later scenario has a memory limit. */
 }
 
 static void *keep_waking(void *argument)
