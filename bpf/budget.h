@@ -23,7 +23,6 @@
 #define RARE_FAULTS 128
 #define RARE_INTERVAL_MS 250 /* a site that faults more often uses its RARE_FAULTS up */
 #define HOT_NS (100 * MILLISECOND)
-#define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL
 
 struct site {
     __u32 tag;

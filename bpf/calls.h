@@ -77,6 +77,13 @@ __noinline int decode_call(struct call *call, __u64 number, __u64 result)
     return 0;
 }
 
+static __always_inline __u16 number_plus_one(const struct pt_regs *regs)
+{
+    __u64 number = call_number(regs);
+
+    return is_32_bit(regs) || number >= SYSTEM_CALL_LIMIT ? 0 : number + 1;
+}
+
 static __always_inline bool has_untraced_faults(const struct thread *thread, struct task_struct *task)
 {
     return settings.timing &&
@@ -96,14 +103,14 @@ __noinline int send_call(struct thread *thread, const struct call *call, __u64 n
         .head = {RECORD_CALL, call->kind, call->number_plus_one, task->pid, now},
         .start = call->start,
         .end = call->end,
-        .duration = thread->call_started ? now - thread->call_started : 0,
+        .duration = thread->call.started ? now - thread->call.started : 0,
     };
     if (settings.timing) {
         record->untraced_minor = MAX((__s64)(task->min_flt - thread->minor_faults), 0);
         record->untraced_major = MAX((__s64)(task->maj_flt - thread->major_faults), 0);
     }
-    if (settings.stacks && slot == SLOT_CALL && (call->kind != CALL_MPROTECT || record->untraced_minor))
-        send_user_stack(&record->stack, thread, task, now, SLOT_CALL);
+    if (settings.stacks && slot <= SLOT_CALL && (call->kind != CALL_MPROTECT || record->untraced_minor))
+        send_user_stack(&record->stack, thread, task, now, slot);
     if (!ring_send(&ring, record, sizeof(*record)))
         return false;
     thread->minor_faults = task->min_flt;
@@ -137,43 +144,6 @@ static __always_inline int report_call(struct thread *thread, const struct call 
     }
     if (call->changed_unknown || (!told && call->kind != CALL_OTHER && call->kind != CALL_MADVISE))
         process_missed_change(task);
-    thread->call_started = 0;
-    return 0;
-}
-
-SEC("tp_btf/sys_enter")
-int timing_call_enter(__u64 *arguments)
-{
-    struct thread *thread = concerns_memory(arguments[1]) ? thread_find(bpf_get_current_task_btf()) : NULL;
-
-    if (thread)
-        thread->call_started = bpf_ktime_get_ns();
-    return 0;
-}
-
-SEC("tp_btf/sys_exit")
-int call_exit(__u64 *arguments)
-{
-    struct pt_regs *regs = (void *)arguments[0];
-    __u64 number = call_number(regs);
-    bool in_32_bits = is_32_bit(regs), no_memory = false;
-    bool on_memory = in_32_bits ? concerns_memory_in_32_bits(number) : concerns_memory(number);
-
-    if (!on_memory && !settings.timing)
-        return 0;
-    struct task_struct *task = bpf_get_current_task_btf();
-    struct thread *thread = thread_watched(task, &no_memory);
-    if (no_memory && on_memory)
-        process_missed_change(task);
-    if (!thread || (!on_memory && !thread->fault.started && !has_untraced_faults(thread, task)))
-        return 0;
-
-    struct call call = {.changed_unknown = on_memory && in_32_bits};
-    if (!in_32_bits && (on_memory || number == __NR_mlock || number == __NR_mlock2))
-        decode_call(&call, number, arguments[1]);
-    call.number_plus_one = in_32_bits || number >= SYSTEM_CALL_LIMIT ? 0 : number + 1;
-    /* Like a mapping that was moved, a populated one has pages from its start. */
-    call.has_pages = call.kind == CALL_MMAP && has_untraced_faults(thread, task);
-    report_call(thread, &call);
+    thread->call.started = 0;
     return 0;
 }

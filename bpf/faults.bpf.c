@@ -1,6 +1,8 @@
-/* The profiler's BPF object. Programs named timing_* and stacks_* are loaded only for that capture level. */
+/* The profiler's BPF object. A program's name says when it is loaded: see daemon/capture/programs.c. */
+#include "call_hooks.h"
 #include "faults.h"
 #include "lifecycle.h"
+#include "lock_hooks.h"
 
 /* The kernel offers its tracing helpers only to programs that declare a GPL-compatible licence. */
 const char declared_licence[] SEC("license") = "Dual BSD/GPL";

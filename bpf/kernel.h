@@ -20,6 +20,7 @@
 
 #define MMF_DUMPABLE_MASK 0x3
 
+#define PF_EXITING 0x4
 #define PF_KTHREAD 0x200000
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -60,7 +61,7 @@ struct mm_struct {
     void *pgd;
     struct rw_semaphore mmap_lock;
     struct list_head mmlist;
-    unsigned long start_brk, brk, start_stack, numa_scan_offset;
+    unsigned long start_brk, brk, start_stack, total_vm, numa_scan_offset;
     int numa_scan_seq;
     mm_context_t context;
     unsigned long flags;
@@ -205,7 +206,7 @@ struct task_struct {
     unsigned int __state, flags;
     unsigned int in_execve : 1, in_iowait : 1;
     int pid, tgid, pagefault_disabled;
-    unsigned long min_flt, maj_flt, sas_ss_sp, sas_ss_size;
+    unsigned long min_flt, maj_flt, nvcsw, sas_ss_sp, sas_ss_size;
     __u64 start_time, self_exec_id;
     char comm[16];
     void *stack;
@@ -242,6 +243,7 @@ static __always_inline __u64 read_kernel_word(const void *address)
     return word;
 }
 
+#define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL /* mixes bits for hashing */
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 

@@ -79,7 +79,12 @@ int process_exec(void *context __attribute__((unused)))
     thread->process.loading = false;
     thread->process.scan_version = 0;
     thread->epoch = 0;
-    thread_catch_up(thread, now, SLOT_EXEC);
+    if (thread->fault.started)
+        fault_abandon(thread, now);
+
+    struct call call = {.number_plus_one = number_plus_one((void *)bpf_task_pt_regs(task))};
+    if (thread_catch_up(thread, now, SLOT_EXEC) && settings.from_locks && has_untraced_faults(thread, task))
+        send_call(thread, &call, now, SLOT_EXEC);
     return 0;
 }
 

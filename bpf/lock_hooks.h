@@ -1,6 +1,6 @@
 /*
- * Learns of calls from the mapping lock, so that the host's other system calls pay nothing. A call is reported
- * as it drops the lock, before it has a result: that is worked out from what happened in between.
+ * Learns of calls from the mapping lock, so that the host's other system calls pay nothing. A call is
+ * reported as it drops the lock, before it has a result: that is worked out from what happened in between.
  */
 #pragma once
 
@@ -21,7 +21,8 @@ struct trace_event_raw_mmap_lock {
 
 static __always_inline bool changes_memory(const struct pt_regs *regs)
 {
-    return is_32_bit(regs) ? concerns_memory_in_32_bits(call_number(regs)) : concerns_memory(call_number(regs));
+    return is_32_bit(regs) ? concerns_memory_in_32_bits(call_number(regs))
+                           : concerns_memory(call_number(regs));
 }
 
 SEC("tp_btf/mmap_lock_acquire_returned")
@@ -94,8 +95,8 @@ __noinline int decode_locked_call(struct call *call, const struct thread *thread
     else if (maps)
         result = thread->call.area_size ? thread->call.area : given_address(regs);
     /* Only the lock's holder changes the total, so it tells whether the call failed. */
-    if ((maps || number == __NR_munmap) && task->mm->total_vm == thread->call.pages_before && !may_replace(regs) &&
-        !(number == __NR_mremap && thread->call.area_size))
+    if ((maps || number == __NR_munmap) && task->mm->total_vm == thread->call.pages_before &&
+        !may_replace(regs) && !(number == __NR_mremap && thread->call.area_size))
         return 0;
     decode_call(call, number, result);
     if (maps && thread->call.area_size)
@@ -118,11 +119,11 @@ static __always_inline void decode_populating(struct call *call, const struct th
         call->end = call->start + thread->call.area_size;
 }
 
-/* A large madvise flushes several times. Without a fault in between, a second call gives nothing back either. */
+/* A large madvise flushes several times. With no fault or sleep in between, a second call adds nothing. */
 static __always_inline bool is_repeated_release(struct thread *thread, struct task_struct *task,
                                                 const struct call *call)
 {
-    __u64 stamp = (call->start * GOLDEN_RATIO + call->end) * GOLDEN_RATIO + task->min_flt + task->maj_flt;
+    __u64 stamp = (call->start * GOLDEN_RATIO + call->end) * GOLDEN_RATIO + task->min_flt + task->nvcsw;
     bool repeated = thread->call.release_stamp == stamp;
 
     thread->call.release_stamp = stamp;
@@ -144,8 +145,9 @@ int locks_released(void *context __attribute__((unused)))
     bool held = thread->call.holds_lock && changes_memory(regs), no_memory = false;
     struct call call = {.changed_unknown = held && is_32_bit(regs)};
     thread->call.holds_lock = false;
-    if (!held && (BPF_CORE_READ_BITFIELD(task, in_execve) || task->flags & PF_EXITING ||
-                  (thread->fault.started && !fault_is_over(thread, task)) || !thread_watched(task, &no_memory)))
+    if (!held &&
+        (BPF_CORE_READ_BITFIELD(task, in_execve) || task->flags & PF_EXITING ||
+         (thread->fault.started && !fault_is_over(thread, task)) || !thread_watched(task, &no_memory)))
         return 0;
     if (held && !is_32_bit(regs))
         decode_locked_call(&call, thread);
@@ -179,7 +181,7 @@ int locks_flushed(__u64 *arguments)
     __u64 now = lane_clock(&lane);
     if (thread->fault.started)
         fault_abandon(thread, now);
-    if (thread_announce(thread, now, SLOT_FAULT))
+    if (thread_is_announced(thread, task) || thread_announce(thread, now, SLOT_FAULT))
         send_call(thread, &call, now, SLOT_FAULT);
     return 0;
 }

@@ -157,7 +157,7 @@ struct scan {
 static __always_inline bool is_news(const struct mapping_record *record)
 {
     __u64 key = record->file.inode ^ record->file.modified_ns;
-    __u64 index = (key * 0x9e3779b97f4a7c15ULL) >> 56;
+    __u64 index = (key * GOLDEN_RATIO) >> 56;
 
     if ((record->head.flags & (MAPPING_FILE | MAPPING_EXEC)) != (MAPPING_FILE | MAPPING_EXEC) ||
         (recent_files[index].key == key &&

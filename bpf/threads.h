@@ -27,7 +27,8 @@ struct process_state {
 struct fault_state {
     __u64 address;
     __u64 ip;
-    __u64 started; /* 0: no fault is under way */
+    __u64 call_stamp; /* of the system call that a kernel-mode fault is in */
+    __u64 started;    /* 0: no fault is under way */
     __u32 pages;
     __u32 minor_before, major_before; /* the task's counters */
     __u16 evidence;
@@ -40,6 +41,14 @@ struct fault_state {
     __s16 lock_holder;
     __u64 wait_started;
     __u64 wait_ns[RECORD_WAIT_COUNT];
+};
+
+struct call_state {
+    __u64 started; /* 0: not known */
+    __u64 pages_before;
+    __u64 area, area_size; /* that the kernel found for it */
+    __u64 release_stamp;
+    bool holds_lock;
 };
 
 #define KNOWN_CODE_RANGES 3 /* the program, the loader and the C library */
@@ -78,7 +87,7 @@ struct thread {
     __u64 stack_top;
     __u64 stack_bytes;    /* of the last copy */
     __u64 interrupted_sp; /* before it moved to its signal stack */
-    __u64 call_started;
+    struct call_state call;
     struct fault_state fault;
     struct budget_state budget;
     struct process_state process;

@@ -45,6 +45,8 @@ static __always_inline void fault_begin(struct thread *thread, struct task_struc
     fault->flags = record->head.flags;
     fault->minor_before = task->min_flt;
     fault->major_before = task->maj_flt;
+    if (fault->flags & FAULT_IN_KERNEL)
+        fault->call_stamp = call_stamp(task);
     fault->pages = 0;
     fault->waited = false;
     fault->evidence = 0;
@@ -100,26 +102,6 @@ static __always_inline void describe_end(struct fault_end_record *record, struct
     };
     if (fault->waited)
         describe_waits(record, fault);
-}
-
-/* Closes a fault whose end never came, now that the thread is doing something else. */
-__noinline int fault_abandon(struct thread *thread, __u64 now)
-{
-    struct task_struct *task = bpf_get_current_task_btf();
-    struct ring ring;
-
-    if (!thread || !ring_open(&ring))
-        return 0;
-    bool major = (__u32)task->maj_flt != thread->fault.major_before;
-    bool counted = major || (__u32)task->min_flt != thread->fault.minor_before;
-    struct fault_end_record record = {
-        .head = {RECORD_FAULT_END, counted ? OUTCOME_UNSEEN : OUTCOME_UNFINISHED, 0, task->pid, now}};
-
-    thread->major_faults += major;
-    thread->minor_faults += counted && !major;
-    thread->fault.started = 0;
-    ring_send(&ring, &record, sizeof(record));
-    return 0;
 }
 
 /* A fault that the budget skipped gets its detail after all. Its user stack is still as it was. */

@@ -1,7 +1,7 @@
 /* Splits a fault's time by what it was waiting for. A wait that is under way owns any sleep inside it. */
 #pragma once
 
-#include "threads.h"
+#include "unfinished.h"
 #include "vma.h"
 
 #define RWSEM_READER_OWNED 0x1
@@ -107,7 +107,9 @@ int timing_switch(__u64 *arguments)
         (__u32)arguments[3] == 0; /* One that is preempted on its way to sleep is waiting already. */
     struct thread *thread = thread_in_fault(previous);
 
-    if (thread)
+    if (thread && fault_is_over(thread, previous))
+        fault_abandon(thread, bpf_ktime_get_ns());
+    else if (thread)
         wait_begin(&thread->fault, runnable ? RECORD_WAIT_CPU : reason_for_sleep(previous, &thread->fault),
                    true);
     thread = thread_in_fault(next);

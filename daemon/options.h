@@ -22,6 +22,7 @@ struct options {
     bool capture_was_chosen;
     bool from_exec;
     bool no_kvm;
+    bool hook_syscalls;
     double budget_percent;
     uint64_t ring_size;
     uint64_t max_memory;

@@ -272,4 +272,6 @@ struct capture_settings {
     __u8 stacks;
     __u8 from_event; /* faults come from the software perf event, not from tracepoints */
     __u8 page_shift;
+    __u8 from_locks; /* calls are seen at the mapping lock, not at each system call */
+    __u8 madvise_skips_lock;
 };

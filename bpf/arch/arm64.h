@@ -32,6 +32,7 @@ struct task_struct___arm64 {
 #define REG_ARGUMENT_2 regs[1]
 #define REG_ARGUMENT_3 regs[2]
 #define REG_ARGUMENT_4 regs[3]
+#define REG_ARGUMENT_5 regs[4]
 #define UNWIND_REGISTERS(r) \
     (r)->sp, (r)->regs[29], (r)->regs[30], (r)->regs[9], (r)->regs[11], (r)->regs[12], (r)->regs[15]
 

@@ -28,6 +28,7 @@ struct task_struct___x86 {
 #define REG_ARGUMENT_2 si
 #define REG_ARGUMENT_3 dx
 #define REG_ARGUMENT_4 r10
+#define REG_ARGUMENT_5 r8
 #define UNWIND_REGISTERS(r) (r)->sp, (r)->bp, (r)->bx, (r)->ax, (r)->di, (r)->r10, (r)->r11
 
 /* What a perf event's program is given. */

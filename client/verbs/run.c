@@ -55,6 +55,8 @@ static int start_daemon(struct call *call, const struct target *target, struct p
     size_t count = 6;
 
     snprintf(pid, sizeof(pid), "%d", target->pid);
+    if (!call_has(call, "budget"))
+        options[count++] = "--hook-syscalls";
     if (target->command)
         options[count++] = "--from-exec";
     for (size_t i = 0; i < ARRAY_SIZE(passed_on); i++) {

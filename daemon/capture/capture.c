@@ -1,12 +1,12 @@
 #include "capture/capture.h"
 
 #include "capture/fault_events.h"
+#include "capture/programs.h"
 #include "capture/scope.h"
 #include "live/page.h"
 #include "wire/address.h"
 
 #include <bpf/bpf.h>
-#include <bpf/btf.h>
 #include <errno.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -32,7 +32,6 @@ struct capture {
     uint64_t skipped_calls;
 };
 
-DEFINE_AUTO(struct btf *, btf__free)
 DEFINE_AUTO(struct bpf_link *, bpf_link__destroy)
 
 static int choose_level(struct capture *capture, const struct options *options, struct error *error)
@@ -49,66 +48,6 @@ static int choose_level(struct capture *capture, const struct options *options, 
                  "the kernel refuses perf events (%s); run as root, or use --capture sites",
                  strerror(-probe));
     return options->capture_was_chosen ? error_set(error, probe, "%s", capture->level_reason.text) : 0;
-}
-
-static bool kernel_has_hook(const struct btf *kernel, const struct bpf_program *program)
-{
-    static const char prefix[] = "tp_btf/";
-    const char *section = bpf_program__section_name(program);
-    char name[128];
-
-    if (!starts_with(section, prefix))
-        return true;
-    snprintf(name, sizeof(name), "btf_trace_%s", section + strlen(prefix));
-    return btf__find_by_name_kind(kernel, name, BTF_KIND_TYPEDEF) >= 0;
-}
-
-/* Only x86 has the fault tracepoints. The variable lets the other way be tested there. */
-static int choose_fault_source(struct capture *capture, const struct btf *kernel, struct error *error)
-{
-    struct faults_bpf *bpf = capture->bpf;
-    bool from_event = getenv("FAULTD_NO_FAULT_TRACEPOINTS") ||
-                      !kernel_has_hook(kernel, bpf->progs.user_fault) ||
-                      !kernel_has_hook(kernel, bpf->progs.kernel_fault);
-    int r = from_event ? fault_events_probe() : 0;
-
-    if (r < 0)
-        return error_set(error, r,
-                         "this kernel has no fault tracepoints, and refuses perf events (%s); run as root",
-                         strerror(-r));
-    capture->settings.from_event = from_event;
-    bpf_program__set_autoload(bpf->progs.event_fault, from_event);
-    bpf_program__set_autoload(bpf->progs.user_fault, !from_event);
-    bpf_program__set_autoload(bpf->progs.kernel_fault, !from_event);
-    return 0;
-}
-
-/* A kernel without the tracepoint of an optional program lacks what it would have reported. */
-static int choose_programs(struct capture *capture, struct error *error)
-{
-    AUTO(btf__free) struct btf *kernel = btf__load_vmlinux_btf();
-    struct bpf_program *program = NULL;
-
-    if (!kernel)
-        return error_set(error, -ENOENT,
-                         "cannot read this kernel's BTF; use one built with CONFIG_DEBUG_INFO_BTF");
-    int r = choose_fault_source(capture, kernel, error);
-    if (r < 0)
-        return r;
-    bpf_object__for_each_program (program, capture->bpf->obj) {
-        if (!bpf_program__autoload(program))
-            continue;
-        const char *name = bpf_program__name(program);
-        bool for_timing = starts_with(name, "timing_"), for_stacks = starts_with(name, "stacks_");
-        bool available = kernel_has_hook(kernel, program);
-
-        if (!available && !for_timing && program != capture->bpf->progs.module_loaded)
-            return error_set(error, -ENOTSUP, "this kernel has no hook %s; faultd needs Linux 6.1 or later",
-                             bpf_program__section_name(program));
-        bpf_program__set_autoload(program, available && (!for_timing || capture->settings.timing) &&
-                                               (!for_stacks || capture->settings.stacks));
-    }
-    return 0;
 }
 
 static size_t array_size(const struct bpf_map *map)
@@ -215,7 +154,7 @@ static int attach(struct capture *capture)
 
 static int start(struct capture *capture, const struct options *options, int cgroup_fd, struct error *error)
 {
-    int r = choose_programs(capture, error);
+    int r = programs_choose(capture->bpf->obj, options->hook_syscalls, &capture->settings, error);
 
     if (r < 0)
         return r;
@@ -360,13 +299,11 @@ uint64_t capture_lost_threads(const struct capture *capture)
 
 void capture_repair_skips(struct capture *capture)
 {
-    struct bpf_prog_info info = {0};
-    uint32_t size = sizeof(info);
+    uint64_t skipped = programs_skipped_calls(capture->bpf->obj);
 
-    if (bpf_obj_get_info_by_fd(bpf_program__fd(capture->bpf->progs.call_exit), &info, &size) < 0 ||
-        info.recursion_misses == capture->skipped_calls)
+    if (skipped == capture->skipped_calls)
         return;
-    capture->skipped_calls = info.recursion_misses;
+    capture->skipped_calls = skipped;
     __atomic_fetch_add(&capture->shared->rescans, 1, __ATOMIC_SEQ_CST);
     __atomic_fetch_add(&capture->shared->epoch, 1, __ATOMIC_SEQ_CST);
 }

@@ -5,6 +5,7 @@
 #include "records.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 
 struct bpf_object;
 

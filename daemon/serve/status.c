@@ -85,6 +85,10 @@ static json_t *features_json(const struct service *service)
         set_feature(features, "sampling", "--budget is 0, so every fault gets its detail");
     else
         set_feature(features, "sampling", timing ? NULL : reason);
+    set_feature(features, "free_system_calls",
+                capture_settings(service->capture)->from_locks ? NULL
+                : service->options->hook_syscalls              ? "turned off by --hook-syscalls"
+                                                  : "this kernel needs a hook on every system call");
     set_feature(features, "kvm", kvm_why_not(service->kvm, helper_is_running(service->helper)));
     return features;
 }

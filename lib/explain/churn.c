@@ -151,11 +151,12 @@ void diagnose_churn(struct diagnosis *d)
     buffer_printf(
         &d->summary,
         "The %s%s gives memory back with %s, and it is faulted in again %s later on average: %s zeroed "
-        "anew. The %s releasing calls, of up to %s each, took another %s.",
+        "anew. The %s releasing calls, of up to %s each, %s%s.",
         allocator ?: "program", allocator ? " allocator" : "", release_word(release->call) ?: "a system call",
         human_duration(mean_gap_ns(finding)).text, human_bytes(finding->bytes).text,
         human_count(releases->calls).text, human_bytes((double)releases->largest_bytes).text,
-        human_duration((double)releases->time_ns).text);
+        releases->time_ns ? "took another " : "were not timed",
+        releases->time_ns ? human_duration((double)releases->time_ns).text : "");
     if (allocator && !profile_stack(d->profile, release->stack)->caller)
         buffer_printf(&d->summary, " There is no releasing stack, so the allocator is inferred from the "
                                    "libraries loaded.");

@@ -79,7 +79,7 @@ static void set_releases(json_t *row, struct profile *profile, const struct find
     json_object_set_new(row, "allocator", json_text_or_null(releaser_allocator(finding->releaser)));
     json_object_set_new(row, "release_call", json_text_or_null(release_word(release->call)));
     json_object_set_new(row, "release_calls", json_count_if(known, releases->calls));
-    json_object_set_new(row, "release_time_ns", json_count_if(known, releases->time_ns));
+    json_object_set_new(row, "release_time_ns", json_count_if(releases->time_ns, releases->time_ns));
     json_object_set_new(row, "release_largest_bytes", json_count_if(known, releases->largest_bytes));
     json_object_set_new(row, "release_gap_ns",
                         json_count_if(known, whole(finding->release_gap_ns / MAX(finding->refaults, 1))));

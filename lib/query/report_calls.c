@@ -71,7 +71,8 @@ static json_t *tally_json(struct profile *profile, const struct tally *tally)
         json_object_set_new(row, "gap_ns", json_count(tally->gap_ns / MAX(tally->count, 1)));
         json_object_set_new(row, "calls", json_count(release->calls));
         json_object_set_new(row, "calls_bytes", json_count(release->bytes));
-        json_object_set_new(row, "calls_time_ns", json_count(release->time_ns));
+        json_object_set_new(row, "calls_time_ns",
+                            release->time_ns ? json_count(release->time_ns) : json_null());
     }
     json_object_set_new(row, "stack", stack_to_json(profile, stack, 0));
     return row;
@@ -114,9 +115,13 @@ static json_t *note_of(json_t *row)
     if (!json_object_get(row, "calls"))
         return json_sprintf("%s took %lld untraced faults for %s, which are in no row", call,
                             number_in(row, "count"), caller);
-    return json_sprintf("%lld faults came %.3f ms, on average, after %s in %s; its %lld calls took %.3f ms",
+
+    char cost[48] = "were not timed";
+    if (number_in(row, "calls_time_ns"))
+        snprintf(cost, sizeof(cost), "took %.3f ms", (double)number_in(row, "calls_time_ns") / 1e6);
+    return json_sprintf("%lld faults came %.3f ms, on average, after %s in %s; its %lld calls %s",
                         number_in(row, "count"), (double)number_in(row, "gap_ns") / 1e6, call, caller,
-                        number_in(row, "calls"), (double)number_in(row, "calls_time_ns") / 1e6);
+                        number_in(row, "calls"), cost);
 }
 
 static void add_list(json_t *summary, const char *field, json_t *list, uint64_t least_noted)

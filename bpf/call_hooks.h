@@ -1,0 +1,41 @@
+/* Learns of calls as they return. That works on every kernel, and costs every system call on the host. */
+#pragma once
+
+#include "calls.h"
+
+SEC("tp_btf/sys_enter")
+int calls_enter(__u64 *arguments)
+{
+    struct thread *thread = concerns_memory(arguments[1]) ? thread_find(bpf_get_current_task_btf()) : NULL;
+
+    if (thread)
+        thread->call.started = bpf_ktime_get_ns();
+    return 0;
+}
+
+SEC("tp_btf/sys_exit")
+int calls_exit(__u64 *arguments)
+{
+    struct pt_regs *regs = (void *)arguments[0];
+    __u64 number = call_number(regs);
+    bool in_32_bits = is_32_bit(regs), no_memory = false;
+    bool on_memory = in_32_bits ? concerns_memory_in_32_bits(number) : concerns_memory(number);
+
+    if (!on_memory && !settings.timing)
+        return 0;
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct thread *thread = thread_watched(task, &no_memory);
+    if (no_memory && on_memory)
+        process_missed_change(task);
+    if (!thread || (!on_memory && !thread->fault.started && !has_untraced_faults(thread, task)))
+        return 0;
+
+    struct call call = {.changed_unknown = on_memory && in_32_bits};
+    if (!in_32_bits && (on_memory || number == __NR_mlock || number == __NR_mlock2))
+        decode_call(&call, number, arguments[1]);
+    call.number_plus_one = number_plus_one(regs);
+    /* Like a mapping that was moved, a populated one has pages from its start. */
+    call.has_pages = call.kind == CALL_MMAP && has_untraced_faults(thread, task);
+    report_call(thread, &call);
+    return 0;
+}
