@@ -1,6 +1,6 @@
 /* The profiler's BPF object. A program's name says when it is loaded: see daemon/capture/programs.c. */
-#include "call_hooks.h"
 #include "faults.h"
+#include "call_hooks.h"
 #include "lifecycle.h"
 #include "lock_hooks.h"
 
