@@ -58,18 +58,23 @@ static int write_answer(const struct client *client, bool names_are_final, FILE 
     if (client->question == QUESTION_EXPORT)
         kvm_finish_profile(service->kvm, service->recorder);
 
-    struct recall_request request = {
-        .query = client->query, .prepare = translate_pids, .context = (void *)client};
+    struct recall_request request = {.query = client->query,
+                                     .prepare = translate_pids,
+                                     .context = (void *)client,
+                                     .reader_plus_one =
+                                         client->account->is_restricted ? client->account->uid + 1 : 0};
     bool is_from_store = history_recall(service->history, request, &profile) > 0;
     if (!names_are_final)
         profile_add_note(profile, "some names are still being looked up; ask again for them");
     translate_pids((void *)client, profile);
 
-    int r = client->account->is_restricted
-                ? profile_restrict(profile, client->account->uid, client->query, &profile)
-                : 0;
-    if (r < 0)
-        return r;
+    if (client->account->is_restricted) {
+        int r = profile_restrict(profile, client->account->uid, client->query, &profile);
+
+        if (r < 0)
+            return r;
+        profile_note_restriction(profile, client->query);
+    }
 
     /* Only a part of the store was read, so it may have seen any PID. */
     uint32_t unknown = is_from_store ? 0 : find_unknown_pid(client, profile);

@@ -21,7 +21,9 @@ static inline bool is_kernel_address(uint64_t address)
 void fault_hide_kernel(struct profile *profile, struct fault_row *fault);
 
 /*
- * A new profile with all that the user may see, and notes on what `query` will therefore miss. Filter only
- * the result: a filter on the original would tell what is hidden. It changes `profile`.
+ * A new profile with all that the user may see; `query` only gives the times that matter for its notes.
+ * Filter only the result: a filter on the original would tell what is hidden. It changes `profile`.
  */
 int profile_restrict(struct profile *profile, uint32_t uid, const struct query *query, struct profile **out);
+/* Says why the answer to `query` may lack what was expected. */
+void profile_note_restriction(struct profile *restricted, const struct query *query);

@@ -11,6 +11,7 @@ struct recall_request {
     size_t max_bytes; /* above it, what the query does not ask for goes first, and then detail */
     void (*prepare)(void *context, struct profile *profile); /* may be NULL; called before any filtering */
     void *context;
+    uint32_t reader_plus_one; /* a restricted user, whose filters must not meet what is hidden; else 0 */
 };
 
 /* The times that the query can reach; unbounded where it counts from each process's start. */

@@ -205,7 +205,7 @@ static bool has_ownerless_faults(struct profile *profile, const struct query *qu
     return false;
 }
 
-static void add_notes(struct profile *restricted, struct profile *profile, const struct query *query)
+void profile_note_restriction(struct profile *restricted, const struct query *query)
 {
     uint32_t pid = query_pid(query, 0);
 
@@ -217,9 +217,6 @@ static void add_notes(struct profile *restricted, struct profile *profile, const
                              "PID %u has no faults that you may see; only " WHO_SEES_ALL
                              " other users' processes and setuid or undumpable ones",
                              pid);
-    if (has_ownerless_faults(profile, query))
-        profile_add_note(restricted,
-                         "some of your faults may be missing: at its cap, faultd forgot whose they were");
 }
 
 int profile_restrict(struct profile *profile, uint32_t uid, const struct query *query, struct profile **out)
@@ -234,7 +231,9 @@ int profile_restrict(struct profile *profile, uint32_t uid, const struct query *
     free(restriction.stacks);
     if (r < 0)
         return r;
-    add_notes(restricted, profile, query);
+    if (has_ownerless_faults(profile, query))
+        profile_add_note(restricted,
+                         "some of your faults may be missing: at its cap, faultd forgot whose they were");
     *out = TAKE(restricted);
     return 0;
 }

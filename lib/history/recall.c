@@ -1,5 +1,6 @@
 #include "history/recall.h"
 
+#include "access/restrict.h"
 #include "base/clock.h"
 #include "base/table.h"
 #include "history/shrink.h"
@@ -97,6 +98,17 @@ static bool keep_relevant(void *context, enum table_id table, void *row)
     }
 }
 
+static int restrict_to_reader(struct recall *recall)
+{
+    AUTO(profile_free) struct profile *whole = recall->profile;
+    int r =
+        profile_restrict(whole, recall->request.reader_plus_one - 1, recall->request.query, &recall->profile);
+
+    if (r < 0)
+        recall->profile = TAKE(whole);
+    return r;
+}
+
 static int narrow(struct recall *recall)
 {
     AUTO(profile_free) struct profile *relevant = NULL;
@@ -104,7 +116,8 @@ static int narrow(struct recall *recall)
 
     if (recall->request.prepare)
         recall->request.prepare(recall->request.context, recall->profile);
-    int r = profile_new(&relevant) ?: filter_new(recall->profile, recall->request.query, &filter);
+    int r = recall->request.reader_plus_one ? restrict_to_reader(recall) : 0;
+    r = r ?: profile_new(&relevant) ?: filter_new(recall->profile, recall->request.query, &filter);
     r = r ?: profile_copy(relevant, recall->profile, &(struct row_selector){keep_relevant, filter});
     if (r < 0)
         return r;

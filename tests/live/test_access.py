@@ -1,5 +1,6 @@
 """Who sees what: root and the faultd group everything, anyone else their own ordinary processes."""
 import contextlib
+import ctypes
 import gzip
 import json
 import os
@@ -194,3 +195,38 @@ def test_root_of_a_user_namespace_is_its_maker(host, pair):
     host.start("contained", fake_root).step()
 
     assert set(host.ctl(fake_root).counts("comm", "--function", "touch_pages")) == {"of-alice", "contained"}
+
+
+def test_another_users_history_does_not_show_through_what_gets_folded(cgroup, start_daemon, run_dir):
+    options = {"cgroup": cgroup, "socket": run_dir / "faultd.sock"}
+    daemon = start_daemon("--state-dir", run_dir / "state", **options)
+    cgroup.run("many_sites")
+    cgroup.run(*as_user(ALICE), shutil.copy(paths.program("secrets"), run_dir))
+    assert daemon.stop() == 0
+    daemon = start_daemon("--state-dir", run_dir / "state", "--max-memory", "1M", **options)
+    ctl = faultctl_of(as_user(ALICE), daemon, run_dir)
+
+    def was_folded(ctl, *filters):
+        return any("folded" in note for note in ctl.json("report", "--since", "1h", "-n", 1, *filters)["notes"])
+
+    assert was_folded(daemon.ctl, "--comm", "many_sites") and not was_folded(ctl, "--comm", "many_sites")
+    assert ctl.counts("comm,function", "--since", "1h")["secrets", "touch_pages"] == 100
+    assert not KERNEL_ADDRESS.search(ctl.text("report", "--since", "1h", "--by", "stack", "--format", "json"))
+
+
+def test_no_text_in_a_request_is_opened_as_a_path(host, pair, run_dir, cleanup):
+    bait = run_dir / "bait"
+    bait.touch()
+    libc, in_open = ctypes.CDLL(None), 0x20
+    opens = cleanup.enter_context(open(libc.inotify_init1(os.O_NONBLOCK), "rb", buffering=0))
+    assert libc.inotify_add_watch(opens.fileno(), bytes(bait), in_open) > 0
+
+    for name in "object", "mapping", "cgroup", "unit", "function", "since", "binary", "output", "sysroot":
+        for parameters in {"query": {name: str(bait)}}, {name: str(bait)}:
+            with varlink.connect(host.daemon) as client:
+                client.sendall(request("Export", more=True, **parameters))
+                assert varlink.reply(client)
+
+    assert opens.read(4096) is None
+    bait.read_bytes()
+    assert opens.read(4096)
