@@ -4,6 +4,9 @@
 #include "kernel.h"
 #include "records.h"
 
+#define SESSION_CAPABILITIES (1ULL << 35) /* CAP_WAKE_ALARM, which systemd gives to whole desktop sessions \
+                                           */
+
 #define READ_DIRECTLY(object, link, field) ((object)->link->field)
 
 /* Kernels keep this in three places. */
@@ -27,7 +30,8 @@ static __always_inline bool has_further_rights(const struct cred *cred)
 
     return BPF_CORE_READ(cred, euid.val) != uid || BPF_CORE_READ(cred, suid.val) != uid ||
            BPF_CORE_READ(cred, egid.val) != gid || BPF_CORE_READ(cred, sgid.val) != gid ||
-           (read_kernel_word(&cred->cap_permitted) && BPF_CORE_READ(cred, user_ns, level) == 0);
+           (read_kernel_word(&cred->cap_permitted) & ~SESSION_CAPABILITIES &&
+            BPF_CORE_READ(cred, user_ns, level) == 0);
 }
 
 /* Fills in the record's owner, and returns its owner_stamp(). */

@@ -10,7 +10,6 @@
 #define VARLINK_NO_SUCH_PROCESS VARLINK_INTERFACE ".NoSuchProcess"
 #define VARLINK_INVALID_QUERY VARLINK_INTERFACE ".InvalidQuery"
 #define VARLINK_FAILED VARLINK_INTERFACE ".Failed"
-#define VARLINK_PERMISSION_DENIED "org.varlink.service.PermissionDenied"
 
 struct varlink_call {
     json_t *message;

@@ -124,12 +124,8 @@ static int refusal(const char *name, json_t *parameters, struct error *error)
 
     if (streq(name, VARLINK_NO_SUCH_PROCESS))
         code = -ESRCH;
-    else if (streq(name, VARLINK_PERMISSION_DENIED))
-        code = -EACCES;
     if (message)
         return error_set(error, code, "%s", message);
-    if (code == -EACCES)
-        return error_set(error, code, "faultd does not answer this user; run as root, with sudo");
     return error_set(error, code, "faultd answered %s; it may be older than this faultctl", name);
 }
 

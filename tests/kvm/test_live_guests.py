@@ -12,6 +12,7 @@ from guest_program import KERNEL, Program, described, scenario, symbol_options
 from support.cgroup import Cgroup
 from support.daemon import Daemon
 from support.paths import FAULTCTL
+from support.prometheus import Scrape
 from support.waiting import read_line, wait_until
 from timeline_rules import checked_tracks
 
@@ -159,8 +160,15 @@ class TestKvmLoadedFirst:
     @pytest.fixture(scope="class")
     def daemon(self, tmp_path_factory, watched):
         load_kvm()
-        with Daemon(tmp_path_factory.mktemp("first") / "socket", "--capture", "timing", cgroup=watched) as daemon:
+        with Daemon(tmp_path_factory.mktemp("first") / "socket", "--capture", "timing", "--metrics-listen",
+                    "127.0.0.1:0", cgroup=watched) as daemon:
             yield daemon
+
+    def test_metrics_count_hypercalls_under_bounded_names(self, daemon, start_guest, watched):
+        guest = start_guest(cgroup=watched.child("guest.scope"))
+        guest.run(guest.hypercall(1) * 3 + guest.hypercall(998) + guest.hypercall(999))
+        assert Scrape(daemon).by("name", "faultd_hypercalls_total", abi="kvm", unit="guest.scope") == {
+            "KVM_HC_VAPIC_POLL_IRQ": 3, "[other]": 2}
 
     def test_both_numberings_live_in_a_snapshot_and_as_a_timeline(self, daemon, start_guest, run_dir):
         symbols = symbol_options(run_dir)

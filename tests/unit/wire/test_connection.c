@@ -145,7 +145,6 @@ TEST(refusals_and_nonsense_become_errors)
     assert_status_fails(
         REPLY("{\"error\":\"" VARLINK_NO_SUCH_PROCESS "\",\"parameters\":{\"message\":\"no 7\"}}"), -ESRCH,
         "no 7");
-    assert_status_fails(REPLY("{\"error\":\"" VARLINK_PERMISSION_DENIED "\"}"), -EACCES, "sudo");
     assert_status_fails(REPLY("{\"error\":\"org.varlink.service.MethodNotFound\"}"), -EIO, "older");
     assert_status_fails(REPLY("HTTP/1.1 400"), -EBADMSG, "not Varlink");
     assert_status_fails("{", 1, -ECONNRESET, "closed the connection");
