@@ -209,8 +209,8 @@ static int announce_readiness(struct daemon *daemon)
 
 int daemon_run(struct options *options, struct error *error)
 {
-    __attribute__((cleanup(daemon_release))) struct daemon daemon = {
-        .options = options, .service = {.options = options, .started_ns = clock_ns(CLOCK_REALTIME)}};
+    __attribute__((cleanup(daemon_release))) struct daemon daemon = {.options = options,
+                                                                     .service = {.options = options}};
     AUTO_CLOSE int passed_socket = -1;
 
     prepare_process();
@@ -230,6 +230,7 @@ int daemon_run(struct options *options, struct error *error)
         r = listener_new(options->socket, &daemon.listener, error);
     if (r < 0)
         return r;
+    daemon.service.started_ns = clock_ns(CLOCK_REALTIME);
     daemon.service.metrics_address = metrics_address(daemon.metrics);
     r = server_new(daemon.event, daemon.listener ? listener_fd(daemon.listener) : passed_socket,
                    &daemon.service, &daemon.server);

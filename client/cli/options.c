@@ -18,7 +18,8 @@ static const struct option_spec filters[] = {
     {"object", 0, "GLOB", "the binary or library of the faulting code"},
     {"mapping", 0, "GLOB", "what holds the data: a path, [heap], [stack], [anon]"},
     {"under", 0, "GLOB", "a function anywhere in the stack"},
-    {"since", 0, "TIME", "Unix seconds, ISO 8601, an age such as 10m, or +2s from the process's start"},
+    {"since", 0, "TIME",
+     "Unix seconds, ISO 8601, 03:12, an age such as 10m, or +2s from the process's start"},
     {"until", 0, "TIME", "the same; both ends are included"},
     {0},
 };

@@ -40,6 +40,8 @@ static const struct cell_style styles[] = {
     {"ip", NULL, CELL_PLAIN, 8, 0},
     {"function", NULL, CELL_FUNCTION, 0, 0},
     {"caller", NULL, CELL_FUNCTION, 0, 0},
+    {"top_cause", "CAUSE", CELL_PLAIN, 3, 0},
+    {"top_caller", "TOP CALLER", CELL_FUNCTION, 1, 0},
     {"source", NULL, CELL_PATH, 3, 0},
     {"caller_source", "CALLER SOURCE", CELL_PATH, 3, 0},
     {"object", NULL, CELL_PATH, 6, 0},

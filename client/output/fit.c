@@ -94,6 +94,19 @@ static void empty_brackets(char *name, char open, char close)
     *to = '\0';
 }
 
+static void drop_empty_brackets(char *name)
+{
+    char *to = name;
+
+    while (*name) {
+        size_t kept = operator_length(name) ?: !starts_with(name, "<>") && !starts_with(name, "()");
+
+        to = (char *)memmove(to, name, kept) + kept;
+        name += kept ?: 2;
+    }
+    *to = '\0';
+}
+
 void append_function(struct buffer *out, const char *name, size_t width)
 {
     AUTO_FREE char *copy = text_width(name) > width ? strdup(name) : NULL;
@@ -106,6 +119,12 @@ void append_function(struct buffer *out, const char *name, size_t width)
     empty_brackets(copy, '(', ')');
     if (text_width(copy) > width)
         empty_brackets(copy, '<', '>');
+    while (text_width(rest) + (rest != copy) > width && (scope = strstr(rest, "::")) &&
+           strstr(scope + 2, "::"))
+        rest = scope + 2;
+    /* The class says more than empty brackets do. */
+    if (text_width(rest) + (rest != copy) > width)
+        drop_empty_brackets(copy + (rest - copy));
     while (text_width(rest) + (rest != copy) > width && (scope = strstr(rest, "::")))
         rest = scope + 2;
     if (rest != copy && width) {

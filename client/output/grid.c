@@ -13,6 +13,8 @@
 #define FAIR_WIDTH 22
 #define FAIR_PLAIN_WIDTH 30
 #define LEAST_WIDTH 6
+#define LONGEST_WORD 15
+#define MOST_SLACK 6
 
 struct column {
     struct cell_style style;
@@ -181,11 +183,20 @@ static void widen_columns(struct grid *grid, enum cell_type type)
     }
 }
 
+/* Cutting a long name a little is better than losing a column; cutting a word is not. */
+static size_t slack(const struct grid *grid)
+{
+    size_t spare = 0;
+
+    for (const struct column *column = grid->columns; column < grid->columns + grid->count; column++)
+        spare += column->numeric ? 0 : column->width - MIN(column->width, LONGEST_WORD);
+    return MIN(spare, MOST_SLACK);
+}
+
 static void fit(struct grid *grid)
 {
     grid->gap = grid->options.width < 100 ? 1 : 2;
-    /* Cutting a name a little is better than losing a column. */
-    while (total_width(grid) > MAX(grid->options.width, grid->options.width + 6) && drop_a_column(grid))
+    while (total_width(grid) - slack(grid) > grid->options.width && drop_a_column(grid))
         continue;
     while (total_width(grid) > grid->options.width && narrow_a_column(grid))
         continue;

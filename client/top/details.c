@@ -1,4 +1,5 @@
 /* Draws what does not fit into the list: the selected row in full, and the help. */
+#include "base/text.h"
 #include "output/cells.h"
 #include "output/prose.h"
 #include "output/words.h"
@@ -28,9 +29,14 @@ static void append_stack(struct buffer *out, json_t *row, const char *field, siz
 
 static const char *label_of(const char *field)
 {
-    if (streq(field, "caller_source"))
-        return "source";
-    return streq(field, "instruction") ? "code" : field;
+    static const char *const labels[][2] = {
+        {"caller_source", "source"}, {"instruction", "code"}, {"summary", "evidence"},
+        {"advice", "fix"},           {"settings", ""},        {"tradeoff", "price"}};
+
+    for (size_t i = 0; i < ARRAY_SIZE(labels); i++)
+        if (streq(labels[i][0], field))
+            return labels[i][1];
+    return field;
 }
 
 void compose_details(const struct top *top, json_t *row, size_t width, size_t lines, struct buffer *out)
@@ -50,7 +56,12 @@ void compose_details(const struct top *top, json_t *row, size_t width, size_t li
         cell_append(&value, &style, row);
         if (streq(name, "instruction") && has_field(row, "ip"))
             buffer_printf(&value, "  at %s", text_field(row, "ip") ?: "");
-        buffer_printf(out, FAINT "%-*s" PLAIN, LABEL_WIDTH, label_of(name));
+        /* The settings that end the advice get a line of their own. */
+        if (streq(name, "advice") && has_field(row, "settings") && value.data &&
+            ends_with(value.data, text_field(row, "settings") ?: ""))
+            value.data[value.size - strlen(text_field(row, "settings") ?: "")] = '\0';
+        buffer_printf(out, FAINT "%-*s%s", LABEL_WIDTH, label_of(name),
+                      streq(name, "settings") ? BOLD : PLAIN);
         if (style.type == CELL_FUNCTION)
             append_function(out, value.data ?: "", width - LABEL_WIDTH);
         else if (style.type == CELL_PATH)
@@ -73,7 +84,8 @@ void compose_help(struct frame *frame)
         {"/", "search the list"},
         {"p Space", "pause, or go on"},
         {"Left Right [ ]", "step back or forward through history"},
-        {"{ }", "the same by a minute"},
+        {"{ }  < >", "the same by a minute, and by an hour"},
+        {"g", "go to a time, such as 03:12, 2026-05-04T03:12 or 90m"},
         {"l", "back to the present, or to the whole file"},
         {"s", "save a snapshot in the current folder"},
         {"q", "quit"},
@@ -84,7 +96,8 @@ void compose_help(struct frame *frame)
         buffer_printf(&frame->text, "  " ACCENT "%-16s" PLAIN "%s\n", keys[i][0], keys[i][1]);
     buffer_printf(&frame->text,
                   "\n  Rates are of the last seconds; the other columns are totals. What is faulting\n"
-                  "  now comes first. ~ marks an estimate, and - what is not known. Lost faults\n"
-                  "  were counted by the kernel side but are in no row.\n\n  " FAINT
+                  "  now comes first, and exited processes are dim. ~ marks an estimate, and -\n"
+                  "  what is not known. \"detail\" is the share of faults whose own stack and time\n"
+                  "  were taken. Lost faults were seen by the kernel side but are in no row.\n\n  " FAINT
                   "Any key closes this help.\n");
 }

@@ -52,6 +52,8 @@ static void compose_notices(const struct top *top, const struct frame *frame, st
     for (size_t i = 0; i < json_array_size(notes) && (!frame->height || i < MOST_NOTES); i++)
         append_notice(out, FAINT "", json_string_value(json_array_get(notes, i)) ?: "", frame,
                       !json_array_size(top->rows));
+    if (!frame->height && lists_estimates(json_object_get(top->answer, "totals")))
+        append_notice(out, FAINT, ESTIMATE_LEGEND, frame, false);
     if (top->exited_pid) {
         snprintf(text, sizeof(text), "Process %u has exited; these are its final totals.", top->exited_pid);
         append_notice(out, ALARM, text, frame, true);
@@ -64,15 +66,20 @@ static void compose_notices(const struct top *top, const struct frame *frame, st
 
 static void compose_keys(const struct top *top, const struct frame *frame, struct buffer *out)
 {
-    static const char *const hints[][2] = {
-        {"?", "help"},   {"q", "quit"},      {"Enter", "in"}, {"Esc", "back"}, {"c/t/m", "sort"},
-        {"/", "search"}, {"[ ]", "history"}, {"p", "pause"},  {"s", "save"},   {"u", "units"}};
+    static const char *const hints[][2] = {{"?", "help"},      {"q", "quit"},     {"Enter", "in"},
+                                           {"Esc", "back"},    {"c/t/m", "sort"}, {"/", "search"},
+                                           {"[ ]", "history"}, {"p", "pause"},    {"s", "save"},
+                                           {"g", "go to"},     {"u", "units"}};
     size_t shown = json_array_size(top->rows),
            fetched = json_array_size(json_object_get(top->answer, "rows"));
     uint64_t all = count_field(top->answer, "row_count");
 
     if (top->message.text[0]) {
         append_notice(out, BOLD, top->message.text, frame, true);
+    } else if (top->travelling) {
+        buffer_printf(out, ACCENT "Go to: " BOLD);
+        text_append_printable(out, top->destination);
+        buffer_printf(out, "_" FAINT "  03:12, 2026-05-04T03:12 or 90m; Esc cancels\n");
     } else if (top->searching || top->search[0]) {
         buffer_printf(out, ACCENT "Search: " BOLD);
         text_append_printable(out, top->search);
@@ -84,6 +91,28 @@ static void compose_keys(const struct top *top, const struct frame *frame, struc
                 buffer_printf(out, ACCENT "%s" PLAIN " %s  ", hints[i][0], hints[i][1]);
         buffer_printf(out, "\n");
     }
+}
+
+static const char *style_of_row(const struct top *top, size_t index)
+{
+    uint32_t pid = count_field(json_array_get(top->rows, index), "pid");
+
+    if (index == top->index)
+        return CHOSEN;
+    return pid && !top->source.profile && !top->in_history && !top->exited_pid && process_has_exited(pid)
+               ? FAINT
+               : "";
+}
+
+static const char *why_empty(const struct top *top)
+{
+    if (!top->answer)
+        return top->stale ? "" : "Waiting for faultd...";
+    if (top->search[0])
+        return "Nothing matches.";
+    if (text_field(top->answer, "empty"))
+        return text_field(top->answer, "empty");
+    return top->level->empty ?: top->in_history || top->source.profile ? "No faults." : "No faults yet.";
 }
 
 static void compose_list(struct top *top, struct frame *frame, size_t lines)
@@ -108,12 +137,12 @@ static void compose_list(struct top *top, struct frame *frame, size_t lines)
     grid_append_titles(grid, &frame->text);
     buffer_printf(&frame->text, "\n");
     json_array_foreach (visible, index, row) {
-        buffer_printf(&frame->text, "%s", frame->height && top->scroll + index == top->index ? CHOSEN : "");
+        buffer_printf(&frame->text, "%s", frame->height ? style_of_row(top, top->scroll + index) : "");
         grid_append_row(grid, row, &frame->text);
         buffer_printf(&frame->text, "\n");
     }
     if (!count)
-        buffer_printf(&frame->text, FAINT "%s\n", top->search[0] ? "Nothing matches." : text_field(top->answer, "empty") ?: top->level->empty);
+        buffer_printf(&frame->text, FAINT "%s\n", why_empty(top));
 }
 
 static void append_rule(const struct top *top, struct frame *frame)

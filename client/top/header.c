@@ -10,6 +10,7 @@
 #include <math.h>
 
 #define MIX_BAR_WIDTH 20
+#define WIDE_SCREEN 110
 
 /* Ends the line with `right` at its right edge, if there is room. */
 static void end_line_with(struct frame *frame, const char *style, const char *right)
@@ -50,6 +51,8 @@ static const char *mode_of(const struct top *top)
 {
     if (top->stale)
         return "STALE";
+    if (top->is_waiting)
+        return "WAITING";
     if (top->in_history)
         return "HISTORY";
     if (top->source.profile)
@@ -62,9 +65,12 @@ static void compose_title(const struct top *top, struct frame *frame)
     AUTO_BUFFER struct buffer path = {0};
     char state[64];
 
-    snprintf(state, sizeof(state), "%s %s%s", mode_of(top),
-             top_has_present(top) ? human_time((double)top->shown_ns / SECOND, 0).text : "",
-             frame->height ? " " : "");
+    snprintf(
+        state, sizeof(state), "%s %s%s", mode_of(top),
+        top_has_present(top)
+            ? human_time((double)(top->in_history ? top_recent_start(top) : top->shown_ns) / SECOND, 0).text
+            : "",
+        frame->height ? " " : "");
     append_path(top, &path);
 
     size_t room = frame->width - MIN(strlen(state) + strlen(" faultd    "), frame->width);
@@ -74,6 +80,19 @@ static void compose_title(const struct top *top, struct frame *frame)
     buffer_printf(&frame->text, BAR "%sfaultd  ", frame->height ? " " : "");
     append_end(&frame->text, shown, room);
     end_line_with(frame, "", state);
+}
+
+static struct word span_word(double seconds)
+{
+    struct word word;
+
+    if (seconds < 120)
+        snprintf(word.text, sizeof(word.text), "%.0fs", seconds);
+    else if (seconds < 120 * 60)
+        snprintf(word.text, sizeof(word.text), "%.0fm", seconds / 60);
+    else
+        snprintf(word.text, sizeof(word.text), "%.0fh", seconds / 3600);
+    return word;
 }
 
 static void append_sparkline(const struct pulse *pulse, size_t width, bool squeeze, struct buffer *out)
@@ -92,22 +111,26 @@ static void append_sparkline(const struct pulse *pulse, size_t width, bool squee
     buffer_printf(out, "%*s" ACCENT, (int)(width - count), "");
     for (size_t i = 0; i < count; i++)
         buffer_printf(out, "%s", (locale_is_utf8() ? blocks : letters)[(int)ceil(columns[i] / peak * 8)]);
-    buffer_printf(out, FAINT " %3.0fs", (double)(count * per_column) * pulse->step_seconds);
+    buffer_printf(out, FAINT " %4s", span_word((double)(count * per_column) * pulse->step_seconds).text);
 }
 
 static void compose_rates(const struct top *top, struct frame *frame)
 {
     const struct pulse *pulse = &top->pulse;
+    json_t *totals = json_object_get(pulse->whole, "totals");
     const char *about = pulse->approximate ? "~" : "";
     struct buffer *out = &frame->text;
     const size_t figures_width = 50, label_width = 6;
 
     if (pulse->faults_per_second >= 0)
-        buffer_printf(out, BOLD "%s%s" PLAIN " faults/s  ", about, human_rate(pulse->faults_per_second).text);
+        buffer_printf(out, BOLD "%s%s" PLAIN " faults/s  ",
+                      pulse->approximate || json_is_estimate(totals, "faults") ? "~" : "",
+                      human_rate(pulse->faults_per_second).text);
     if (pulse->majors_per_second >= 0)
         buffer_printf(out, BOLD "%s%s" PLAIN " major/s  ", about, human_rate(pulse->majors_per_second).text);
     if (pulse->ns_per_second >= 0)
-        buffer_printf(out, BOLD "%s%s/s" PLAIN " in faults", about,
+        buffer_printf(out, BOLD "%s%s/s" PLAIN " in faults",
+                      pulse->approximate || pulse->is_sampled ? "~" : "",
                       human_duration(pulse->ns_per_second).text);
 
     size_t used = last_line_width(out), start = MAX(used + 1, figures_width);
@@ -129,8 +152,25 @@ static unsigned take_largest(double *causes)
     return largest;
 }
 
-static void compose_causes(const struct pulse *pulse, struct frame *frame)
+/* How much detail the budget allows at present, and what that costs. */
+static void describe_sampling(const struct top *top, size_t width, char *text, size_t size)
 {
+    json_t *sampling = json_object_get(top->pulse.status, "sampling");
+    double percent = has_field(sampling, "detail_rate") ? 100 * number_field(sampling, "detail_rate") : 100;
+    double shown = percent < 10 ? ceil(percent * 10) / 10 : floor(percent);
+
+    if (!sampling || top->in_history || streq(text_field(top->pulse.status, "capture") ?: "", "sites"))
+        return;
+    snprintf(text, size,
+             width < WIDE_SCREEN ? "detail %g%%, %.1f%% CPU" : "detail for %g%% of faults costs %.1f%% CPU",
+             shown, number_field(sampling, "detail_cost_percent"));
+}
+
+static void compose_causes(const struct top *top, struct frame *frame)
+{
+    const struct pulse *pulse = &top->pulse;
+    size_t bar_width = frame->width < WIDE_SCREEN ? MIX_BAR_WIDTH / 2 : MIX_BAR_WIDTH;
+    char sampling[64] = "";
     static const char *const blocks[HUE_COUNT] = {"█", "▓", "▒", "░", "▓", "▒"};
     static const char *const letters[HUE_COUNT] = {"#", "=", "+", "-", ":", "."};
     static const char hues[CAUSE_FAILED + 1] = {
@@ -141,6 +181,7 @@ static void compose_causes(const struct pulse *pulse, struct frame *frame)
     double left[ARRAY_SIZE(pulse->causes)], total = 0, sum = 0;
     unsigned cause, drawn = 0;
 
+    describe_sampling(top, frame->width, sampling, sizeof(sampling));
     memcpy(left, pulse->causes, sizeof(left));
     for (size_t i = 0; i < ARRAY_SIZE(left); i++)
         total += left[i];
@@ -150,31 +191,46 @@ static void compose_causes(const struct pulse *pulse, struct frame *frame)
 
         sum += pulse->causes[cause];
         buffer_printf(&frame->text, HUE "%d", hues[cause]);
-        for (; drawn < round(sum / total * MIX_BAR_WIDTH); drawn++)
+        for (; drawn < round(sum / total * (double)bar_width); drawn++)
             buffer_printf(&frame->text, "%s", mark);
-        if (MIX_BAR_WIDTH + last_line_width(&legend) + strlen(cause_word(cause)) + strlen("  # 100%") <=
+        if (bar_width + strlen(sampling) + last_line_width(&legend) + strlen(cause_word(cause)) +
+                strlen("  # 100% ") <=
             frame->width)
             buffer_printf(&legend, "  " HUE "%d%s" PLAIN " %s %s%.0f%%", hues[cause], mark, cause_word(cause),
-                          percent < 1 ? "<" : "", MAX(percent, 1));
+                          percent < 1         ? "<"
+                          : pulse->is_sampled ? "~"
+                                              : "",
+                          MAX(percent, 1));
     }
-    buffer_printf(&frame->text, "%s\n", legend.data ?: FAINT "no causes recorded");
+    buffer_printf(&frame->text, "%s", legend.data ?: FAINT "no causes recorded");
+    end_line_with(frame, FAINT, sampling);
 }
 
-static void compose_totals(const struct pulse *pulse, struct frame *frame)
+static void compose_totals(const struct top *top, struct frame *frame)
 {
+    const struct pulse *pulse = &top->pulse;
     json_t *totals = json_object_get(pulse->whole, "totals");
     double resident =
         number_field(pulse->status, "rss_bytes") + number_field(pulse->status, "helpers_rss_bytes");
     char cost[96] = "";
 
-    buffer_printf(&frame->text, "%s faults", human_count(count_field(totals, "faults")).text);
+    if (top_totals_are_recent(top))
+        buffer_printf(
+            &frame->text, FAINT "%s up to then: " PLAIN,
+            span_word((double)(top_recent_end(top) - MIN(top_pulse_start(top), top_recent_start(top))) /
+                      SECOND)
+                .text);
+    buffer_printf(&frame->text, "%s%s faults", estimate_mark(totals, "faults"),
+                  human_count(count_field(totals, "faults")).text);
     if (has_field(totals, "time_ns"))
-        buffer_printf(&frame->text, " in %s", human_duration(number_field(totals, "time_ns")).text);
+        buffer_printf(&frame->text, " in %s%s", estimate_mark(totals, "time_ns"),
+                      human_duration(number_field(totals, "time_ns")).text);
     if (has_field(totals, "major"))
-        buffer_printf(&frame->text, ", %s major", human_count(count_field(totals, "major")).text);
+        buffer_printf(&frame->text, ", %s%s major", estimate_mark(totals, "major"),
+                      human_count(count_field(totals, "major")).text);
     buffer_printf(&frame->text, ", %s%s lost" PLAIN, count_field(totals, "lost") ? ALARM : "",
                   human_count(count_field(totals, "lost")).text);
-    if (pulse->status)
+    if (pulse->status && !top->in_history)
         snprintf(cost, sizeof(cost), "faultd %.1f%% CPU %s", pulse->own_cpu_percent,
                  human_bytes(resident).text);
     end_line_with(frame, FAINT, cost);
@@ -195,8 +251,8 @@ void compose_header(const struct top *top, struct frame *frame)
 {
     compose_title(top, frame);
     compose_rates(top, frame);
-    compose_causes(&top->pulse, frame);
-    compose_totals(&top->pulse, frame);
+    compose_causes(top, frame);
+    compose_totals(top, frame);
     if (frame->height)
         compose_tabs(top, frame);
 }

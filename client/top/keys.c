@@ -85,31 +85,6 @@ static enum top_refresh sort_by(struct top *top, enum query_sort sort)
     return REFRESH_ROWS;
 }
 
-/* Where stepping forward ends: the present, or the second after a file's last fault. */
-static int64_t end_of_history(const struct top *top)
-{
-    int64_t end = top->source.profile ? 0 : clock_ns(CLOCK_REALTIME);
-
-    for (uint32_t id = 1; top->source.profile && id <= profile_count(top->source.profile, TABLE_FAULTS); id++)
-        end = MAX(end, MIN(profile_fault(top->source.profile, id)->span.last_ns, INT64_MAX - MINUTE * 2));
-    return end - end % SECOND + (top->source.profile ? SECOND : 0);
-}
-
-static enum top_refresh step_history(struct top *top, int64_t step_ns)
-{
-    int64_t end = end_of_history(top);
-
-    step_ns -= step_ns % SECOND;
-    if (top->in_history)
-        top->shown_ns = MAX(top->shown_ns + step_ns, SECOND);
-    else if (step_ns < 0)
-        top->shown_ns = MAX(end + step_ns + SECOND, SECOND);
-    else
-        return REFRESH_NOTHING;
-    top->in_history = top->shown_ns <= end;
-    return REFRESH_ALL;
-}
-
 static void save_snapshot(struct top *top)
 {
     AUTO(query_free) struct query *query = NULL;
@@ -123,34 +98,61 @@ static void save_snapshot(struct top *top)
     for (unsigned copy = 2; access(path, F_OK) == 0; copy++)
         snprintf(path, sizeof(path), "%s-%u.faultd", stem, copy);
     error->text[0] = '\0';
-    present.in_history = present.paused = false;
+    present.source.waiter = (struct waiter){0}; /* No key cancels a save. */
+    /* The present is saved whole, and a moment of the daemon's history with the time that its totals cover.
+     */
+    present.paused = false;
+    present.in_history &= !top->source.profile;
 
-    int r = top_query(&present, true, "pid", &query) ?: source_save(&top->source, query, path);
+    int r = top_query(&present, true, "pid", &query) ?: source_save(&present.source, query, path);
     if (r < 0)
         error_format(&top->message, "%s", error->text[0] ? error->text : strerror(-r));
     else
         error_format(&top->message, "Saved %s", path);
 }
 
-static enum top_refresh edit_search(struct top *top, unsigned key)
+/* Returns whether the typing goes on. */
+static bool edit_text(char text[TYPED_SIZE], unsigned key)
 {
-    size_t length = strlen(top->search);
-    bool was_empty = length == 0;
+    size_t length = key == TOP_KEY_ESCAPE ? 0 : strlen(text);
 
-    if (key == '\n' || key == TOP_KEY_ESCAPE) {
-        top->searching = false;
-        length = key == '\n' ? length : 0;
-    } else if (key == TOP_KEY_BACKSPACE) {
-        while (length && (top->search[--length] & 0xc0) == 0x80)
+    if (key == TOP_KEY_BACKSPACE) {
+        while (length && (text[--length] & 0xc0) == 0x80)
             continue;
-    } else if (key >= ' ' && length + MB_LEN_MAX < sizeof(top->search)) {
-        size_t size = wcrtomb(top->search + length, (wchar_t)key, &(mbstate_t){0});
+    } else if (key >= ' ' && key < TOP_KEY_UP && length + MB_LEN_MAX < TYPED_SIZE) {
+        size_t size = wcrtomb(text + length, (wchar_t)key, &(mbstate_t){0});
 
         length += size == (size_t)-1 ? 0 : size;
     }
-    top->search[length] = '\0';
+    text[length] = '\0';
+    return key != '\n' && key != TOP_KEY_ESCAPE;
+}
+
+static enum top_refresh edit_search(struct top *top, unsigned key)
+{
+    bool was_empty = !top->search[0];
+
+    top->searching = edit_text(top->search, key);
     top_filter_rows(top);
-    return was_empty && length ? REFRESH_ROWS : REFRESH_NOTHING;
+    return was_empty && top->search[0] ? REFRESH_ROWS : REFRESH_NOTHING;
+}
+
+static enum top_refresh edit_destination(struct top *top, unsigned key)
+{
+    top->travelling = edit_text(top->destination, key);
+    return top->travelling || !top->destination[0] ? REFRESH_NOTHING : top_go_to(top, top->destination);
+}
+
+/* How far the key steps through history; 0 for any other key. */
+static int64_t step_of(const struct top *top, unsigned key)
+{
+    if (key == '[' || key == TOP_KEY_LEFT || key == ']' || key == TOP_KEY_RIGHT)
+        return key == '[' || key == TOP_KEY_LEFT ? -top->interval_ns : top->interval_ns;
+    if (key == '{' || key == '}')
+        return key == '{' ? -MINUTE : MINUTE;
+    if (key == '<' || key == '>')
+        return key == '<' ? -HOUR : HOUR;
+    return 0;
 }
 
 /* Where the key moves to from `position`, not yet limited at the end; -1 for any other key. */
@@ -158,6 +160,8 @@ static ssize_t moved(const struct top *top, ssize_t position, unsigned key)
 {
     ssize_t page = (ssize_t)MAX(top->page, 1);
 
+    if (!top->searching && !top->travelling && (key == 'j' || key == 'k'))
+        key = key == 'j' ? TOP_KEY_DOWN : TOP_KEY_UP;
     if (key == TOP_KEY_UP || key == TOP_KEY_PAGE_UP)
         return MAX(position - (key == TOP_KEY_UP ? 1 : page), 0);
     if (key == TOP_KEY_DOWN || key == TOP_KEY_PAGE_DOWN)
@@ -169,8 +173,8 @@ static ssize_t moved(const struct top *top, ssize_t position, unsigned key)
 
 static enum top_refresh press_command(struct top *top, unsigned key)
 {
-    int64_t step = MAX(top->interval_ns, SECOND);
-
+    if (step_of(top, key))
+        return top_step(top, step_of(top, key));
     switch (key) {
     case '\n':
         return go_in(top);
@@ -190,15 +194,6 @@ static enum top_refresh press_command(struct top *top, unsigned key)
         return sort_by(top, SORT_TIME);
     case 'm':
         return sort_by(top, SORT_MAJOR);
-    case '[':
-    case TOP_KEY_LEFT:
-        return step_history(top, -step);
-    case ']':
-    case TOP_KEY_RIGHT:
-        return step_history(top, step);
-    case '{':
-    case '}':
-        return step_history(top, key == '{' ? -MINUTE : MINUTE);
     case 'l':
         top->in_history = top->paused = false;
         return REFRESH_ALL;
@@ -211,10 +206,22 @@ static enum top_refresh press_command(struct top *top, unsigned key)
         return REFRESH_NOTHING;
     default:
         top->searching = key == '/';
+        top->travelling = key == 'g';
+        top->destination[0] = '\0';
         top->helping = key == '?' || key == 'h';
         top->quit = key == 'q';
         return REFRESH_NOTHING;
     }
+}
+
+bool top_key_moves(const struct top *top, unsigned key)
+{
+    return moved(top, 0, key) >= 0;
+}
+
+bool top_key_steps(const struct top *top, unsigned key)
+{
+    return step_of(top, key) && !top->searching && !top->travelling;
 }
 
 enum top_refresh top_press(struct top *top, unsigned key)
@@ -224,8 +231,6 @@ enum top_refresh top_press(struct top *top, unsigned key)
         top->helping = false;
         return REFRESH_NOTHING;
     }
-    if (!top->searching && (key == 'j' || key == 'k'))
-        key = key == 'j' ? TOP_KEY_DOWN : TOP_KEY_UP;
     ssize_t position = moved(top, (ssize_t)(top->expanded ? top->expanded_scroll : top->index), key);
     if (position >= 0 && top->expanded)
         top->expanded_scroll = position;
@@ -239,6 +244,6 @@ enum top_refresh top_press(struct top *top, unsigned key)
             return REFRESH_NOTHING;
     }
     if (top->searching)
-        return key < TOP_KEY_UP || key == TOP_KEY_BACKSPACE ? edit_search(top, key) : REFRESH_NOTHING;
-    return press_command(top, key);
+        return edit_search(top, key);
+    return top->travelling ? edit_destination(top, key) : press_command(top, key);
 }

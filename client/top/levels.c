@@ -7,7 +7,6 @@
 #include "views/memory.h"
 
 #define MEASURES "count,percent,time_ns,major,bytes,p99_ns,"
-#define NO_FAULTS "No faults yet."
 #define LONGEST_PATTERN 4000
 
 static const struct level level_stacks = {
@@ -16,7 +15,6 @@ static const struct level level_stacks = {
     .identity = "stack,complete",
     .columns = "count,percent,time_ns,major,path",
     .details = "instruction,stack",
-    .empty = NO_FAULTS,
     .has_stacks = true,
 };
 
@@ -27,7 +25,6 @@ static const struct level level_callers = {
     .columns = MEASURES "caller,caller_source",
     .label = "caller",
     .details = "caller,caller_source",
-    .empty = NO_FAULTS,
     .inner = &level_stacks,
 };
 
@@ -38,7 +35,6 @@ const struct level level_sites = {
     .columns = MEASURES "kind,function,source,object,instruction",
     .label = "function",
     .details = "function,source,instruction,object",
-    .empty = NO_FAULTS,
     .inner = &level_callers,
 };
 
@@ -46,9 +42,8 @@ const struct level level_processes = {
     .name = "processes",
     .by = "pid",
     .identity = "pid,started",
-    .columns = MEASURES "pid,comm",
+    .columns = MEASURES "pid,comm,top_cause,top_caller",
     .label = "comm",
-    .empty = NO_FAULTS,
     .inner = &level_sites,
     .is_scope = true,
 };
@@ -59,7 +54,6 @@ const struct level level_units = {
     .identity = "unit",
     .columns = MEASURES "unit",
     .label = "unit",
-    .empty = NO_FAULTS,
     .inner = &level_processes,
     .is_scope = true,
 };
@@ -70,7 +64,6 @@ static const struct level level_threads = {
     .identity = "pid,started,tid",
     .columns = MEASURES "pid,tid,thread,comm",
     .label = "thread",
-    .empty = NO_FAULTS,
     .inner = &level_sites,
 };
 
@@ -81,7 +74,6 @@ static const struct level level_mappings = {
     .columns = MEASURES "pid,comm,mapping",
     .label = "mapping",
     .details = "mapping",
-    .empty = NO_FAULTS,
     .inner = &level_sites,
 };
 
@@ -99,7 +91,7 @@ static const struct level level_findings = {
     .name = "findings",
     .identity = "id,pid,started,caller",
     .columns = "faults,time_ns,pid,comm,id,phase,caller",
-    .details = "summary,advice,tradeoff,stack,released_by",
+    .details = "summary,advice,settings,tradeoff,stack,released_by",
     .empty = "No findings.",
     .view = explain_to_json,
     .has_stacks = true,

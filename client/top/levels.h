@@ -12,7 +12,7 @@ struct level {
     const char *columns;
     const char *label;   /* the field that names a chosen row in the title */
     const char *details; /* the fields shown below the list */
-    const char *empty;
+    const char *empty;   /* what a view without rows says */
     int (*view)(struct profile *profile, const struct query *query, json_t **out);
     const struct level *inner;
     bool is_scope;   /* a choice here holds in every tab */

@@ -46,6 +46,7 @@ static void take_whole(struct pulse *pulse, double seconds)
     memset(pulse->causes, 0, sizeof(pulse->causes));
     json_array_foreach (json_object_get(pulse->whole, "rows"), index, row)
         add_cause(pulse, row);
+    pulse->is_sampled = json_is_estimate(totals, "time_ns");
     pulse->faults_per_second = seconds > 0 ? number_field(totals, "faults") / seconds : -1;
     pulse->majors_per_second =
         seconds > 0 && has_field(totals, "major") ? number_field(totals, "major") / seconds : -1;
@@ -67,8 +68,11 @@ static void take_recent(struct top *top, json_t *rows)
     json_array_foreach (rows, index, row) {
         if (number_field(row, "time") < start)
             continue;
-        if (pulse->faults_per_second == 0)
+        if (pulse->faults_per_second == 0) {
             memset(pulse->causes, 0, sizeof(pulse->causes));
+            pulse->is_sampled = false;
+        }
+        pulse->is_sampled |= lists_estimates(row);
         add_cause(pulse, row);
         pulse->faults_per_second += number_field(row, "count") / seconds;
         pulse->majors_per_second += number_field(row, "major") / seconds;
@@ -105,10 +109,10 @@ static int ask_steps(struct top *top, json_t *window, struct question *question)
         pulse->first_step = floor(since / pulse->step_seconds) * pulse->step_seconds;
         pulse->step_count = MIN((size_t)((until - pulse->first_step) / pulse->step_seconds) + 1, PULSE_STEPS);
     } else {
-        pulse->step_seconds = 1;
-        pulse->first_step = floor((double)top->shown_ns / SECOND) - PULSE_STEPS;
+        pulse->step_seconds = (double)top->grain_ns / SECOND;
+        pulse->first_step = round((double)top_pulse_start(top) / SECOND);
         pulse->step_count = PULSE_STEPS;
-        top_set_since(question->query, MIN((int64_t)pulse->first_step * SECOND, top_recent_start(top)));
+        top_set_since(question->query, MIN(top_pulse_start(top), top_recent_start(top)));
     }
     snprintf(interval, sizeof(interval), "%.0f", pulse->step_seconds);
     return query_set(question->query, "interval", interval, NULL) ?: source_ask(&top->source, question);

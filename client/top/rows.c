@@ -65,10 +65,13 @@ static int fetch_ranking(struct top *top, struct question *question, json_t **ou
 
 static void set_rates(json_t *row, json_t *recent, double seconds)
 {
-    for (enum query_sort sort = 0; sort < ARRAY_SIZE(rate_fields); sort++)
+    for (enum query_sort sort = 0; sort < ARRAY_SIZE(rate_fields); sort++) {
         if (has_field(row, measure_field(sort)))
             json_object_set_new(row, rate_fields[sort],
                                 json_real(number_field(recent, measure_field(sort)) / seconds));
+        if (json_is_estimate(recent, measure_field(sort)))
+            json_array_append_new(json_object_get(row, "estimated"), json_string(rate_fields[sort]));
+    }
 }
 
 /* Its totals are not known: it is not among the rows that were fetched by total. */
@@ -152,20 +155,43 @@ static void add_paths(json_t *rows)
     }
 }
 
+/* Gives each process the caller and the cause of its largest group of faults. */
+static void add_sources(const struct top *top, json_t *rows, json_t *sources)
+{
+    AUTO(json_decref) json_t *largest = json_object();
+    AUTO_BUFFER struct buffer identity = {0};
+    json_t *row, *source;
+
+    for (size_t i = json_array_size(sources); i > 0; i--) {
+        level_identity(top->level, json_array_get(sources, i - 1), &identity);
+        json_object_set_nocheck(largest, identity.data, json_array_get(sources, i - 1));
+    }
+    for (size_t i = 0; (row = json_array_get(rows, i)); i++) {
+        level_identity(top->level, row, &identity);
+        source = json_object_get(largest, identity.data);
+        json_object_set(row, "top_cause", json_object_get(source, "cause"));
+        json_object_set(row, "top_caller", json_object_get(source, "caller"));
+    }
+}
+
 static int fetch_list(struct top *top, struct list_request *request, json_t **out)
 {
-    AUTO(json_decref) json_t *answer = NULL, *recent = NULL;
+    AUTO(json_decref) json_t *answer = NULL, *recent = NULL, *sources = NULL;
     int r = fetch_ranking(top, &request->whole, &answer);
 
     top->pulse.approximate = false;
     if (r >= 0 && request->recent.query)
         r = fetch_ranking(top, &request->recent, &recent);
+    if (r >= 0 && request->sources.query)
+        r = source_answer(&top->source, &request->sources, &sources);
     if (r < 0)
         return r;
     if (recent) {
         top->pulse.approximate = json_is_false(json_object_get(json_object_get(recent, "window"), "exact"));
         merge_recent(top, answer, recent);
     }
+    if (sources)
+        add_sources(top, json_object_get(answer, "rows"), json_object_get(sources, "rows"));
     if (top->level->has_stacks)
         add_paths(json_object_get(answer, "rows"));
     *out = TAKE(answer);
@@ -185,6 +211,16 @@ static void set_columns(const struct top *top, json_t *answer)
         json_array_insert_new(columns, 0, json_string(rate_fields[top->sort]));
 }
 
+static int ask_sources(struct top *top, struct question *question)
+{
+    int r = top_query(top, false, "pid,caller,cause", &question->query)
+                ?: query_set_limit(question->query, FETCHED_ROWS);
+
+    if (r >= 0 && top_has_present(top))
+        top_set_since(question->query, top_pulse_start(top));
+    return r ?: source_ask(&top->source, question);
+}
+
 int rows_ask(struct top *top, struct list_request *request)
 {
     const struct level *level = top->level;
@@ -201,7 +237,8 @@ int rows_ask(struct top *top, struct list_request *request)
         top_set_since(request->recent.query, top_recent_start(top));
         r = source_ask(&top->source, &request->recent);
     }
-    return r ?: source_ask(&top->source, &request->whole);
+    r = r ?: source_ask(&top->source, &request->whole);
+    return r ?: level == &level_processes ? ask_sources(top, &request->sources) : 0;
 }
 
 int rows_refresh(struct top *top, struct list_request *request)

@@ -24,11 +24,20 @@ void question_release(struct question *question)
     connection_free(TAKE(question->connection));
 }
 
+static int connect_to(struct source *source, struct connection **out)
+{
+    int r = call_connect(source->call, out);
+
+    if (r >= 0)
+        connection_set_waiter(*out, source->waiter);
+    return r;
+}
+
 int source_ask(struct source *source, struct question *question)
 {
     if (source->profile)
         return 0;
-    return call_connect(source->call, &question->connection)
+    return connect_to(source, &question->connection)
                ?: connection_send(question->connection, "Report",
                                   json_pack("{so}", "query", query_to_json(question->query)), false,
                                   &source->call->error);
@@ -58,8 +67,7 @@ int source_status(struct source *source, json_t **out)
 
     if (source->profile)
         return 0;
-    return call_connect(source->call, &connection)
-               ?: connection_status(connection, out, &source->call->error);
+    return connect_to(source, &connection) ?: connection_status(connection, out, &source->call->error);
 }
 
 static int select_profile(struct source *source, const struct query *query, struct profile **out)
@@ -68,7 +76,7 @@ static int select_profile(struct source *source, const struct query *query, stru
 
     if (source->profile)
         return profile_select(source->profile, query, out);
-    return call_connect(source->call, &connection) ?: profile_new(out)
+    return connect_to(source, &connection) ?: profile_new(out)
            ?: connection_export(connection, query, *out, &source->call->error);
 }
 

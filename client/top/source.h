@@ -7,6 +7,7 @@
 struct source {
     struct call *call;
     struct profile *profile; /* the files'; NULL for a daemon */
+    struct waiter waiter;
 };
 
 /* A report that was asked for. Each has a connection of its own, so the daemon works on several at once. */

@@ -5,7 +5,6 @@
 #include "views/answer.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <poll.h>
 #include <sys/pidfd.h>
 
@@ -21,29 +20,11 @@ void top_release(struct top *top)
     source_release(&top->source);
 }
 
-static void set_time(struct query *query, const char *name, int64_t ns)
-{
-    char text[32];
-
-    ns = MAX(ns, 0);
-    snprintf(text, sizeof(text), "%" PRId64 ".%09" PRId64, ns / SECOND, ns % SECOND);
-    query_set(query, name, text, NULL);
-}
-
-void top_set_since(struct query *query, int64_t since_ns)
-{
-    int64_t since, until;
-
-    query_window(query, 0, &since, &until);
-    set_time(query, "since", MAX(since, since_ns));
-}
-
 int top_query(const struct top *top, bool scope_only, const char *by, struct query **out)
 {
     static const char *const orders[] = {
         [SORT_COUNT] = "count", [SORT_TIME] = "time", [SORT_MAJOR] = "major"};
     AUTO_BUFFER struct buffer keys = {0};
-    int64_t since, until;
 
     for (size_t i = 0; !scope_only && i < top->depth; i++)
         buffer_printf(&keys, "%s,", top->path[i].level->by);
@@ -54,31 +35,8 @@ int top_query(const struct top *top, bool scope_only, const char *by, struct que
         return r;
     for (size_t i = 0; i < top->depth && (!scope_only || top->path[i].level->is_scope); i++)
         level_narrow(top->path[i].level, top->path[i].row, *out);
-    query_window(*out, 0, &since, &until);
-    if (top->in_history || (top->paused && !top->source.profile))
-        set_time(*out, "until", MIN(until, top->shown_ns - 1));
+    top_set_window(top, *out);
     return query_set(*out, "sort", orders[top->sort], NULL);
-}
-
-bool top_has_present(const struct top *top)
-{
-    return top->in_history || !top->source.profile;
-}
-
-/* On a whole second, where the daemon's buckets begin. */
-int64_t top_recent_start(const struct top *top)
-{
-    int64_t start = top->shown_ns - MAX(top->interval_ns, SECOND);
-
-    return start - start % SECOND;
-}
-
-double top_recent_seconds(const struct top *top)
-{
-    double end = (double)top->shown_ns / SECOND, start = (double)top_recent_start(top) / SECOND;
-    double started = number_field(top->pulse.status, "started");
-
-    return end - (!top->in_history && started > start && started < end ? started : start);
 }
 
 static bool row_matches(const struct top *top, json_t *row, struct buffer *text)
@@ -119,7 +77,7 @@ void top_filter_rows(struct top *top)
     }
 }
 
-static bool has_exited(uint32_t pid)
+bool process_has_exited(uint32_t pid)
 {
     AUTO_CLOSE int fd = pidfd_open((pid_t)pid, 0);
 
@@ -144,15 +102,18 @@ int top_refresh(struct top *top, enum top_refresh what)
     if (what == REFRESH_NOTHING)
         return 0;
     /* Asked first, so that a frame which says "exited" has all of its faults. */
-    top->exited_pid = pid && has_exited(pid) ? pid : 0;
+    top->exited_pid = pid && process_has_exited(pid) ? pid : 0;
     if (!top->in_history && !top->paused)
         top->shown_ns = clock_ns(CLOCK_REALTIME);
     error->text[0] = '\0';
 
     struct list_request request = {0};
-    int r = rows_ask(top, &request) ?: (what == REFRESH_ALL ? pulse_refresh(top) : 0) ?: rows_refresh(top, &request);
+    int r = (what == REFRESH_ALL ? top_refresh_grain(top) : 0) ?: rows_ask(top, &request) ?: (what == REFRESH_ALL ? pulse_refresh(top) : 0) ?: rows_refresh(top, &request);
     question_release(&request.whole);
     question_release(&request.recent);
+    question_release(&request.sources);
+    if (r == -ECANCELED)
+        return r;
     top->stale = r < 0;
     if (r < 0)
         error_format(&top->trouble, "%s", error->text[0] ? error->text : strerror(-r));

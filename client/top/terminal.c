@@ -1,147 +1,106 @@
-/* Runs top in a terminal: paints frames, reads keys, and leaves the terminal as it was found. */
+/* Runs top in a terminal: refreshes it, keeps it alive while an answer is slow, and leaves the terminal as it
+ * was found. */
 #include "base/clock.h"
-#include "base/text.h"
-#include "output/words.h"
-#include "top/frame.h"
+#include "top/screen.h"
 
 #include <curses.h>
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
-#include <wchar.h>
 
 #define ESCAPE_DELAY_MS 25
 /* A slow view is refreshed less often, so that watching takes at most this share of the time. */
 #define REFRESH_SHARE 5
+#define PATIENCE_FOR_A_KEY (150 * MILLISECOND)
+#define PATIENCE_FOR_A_TICK (2 * SECOND)
+#define WAIT_SLICE_MS 50
 
-enum {
-    PAIR_FIRST_HUE = 1,
-    PAIR_BAR = PAIR_FIRST_HUE + HUE_COUNT,
-    PAIR_TITLES,
-    PAIR_CHOSEN,
-    PAIR_ACCENT,
-    PAIR_ALARM,
+struct session {
+    struct top *top;
+    struct frame frame;
+    bool coloured;
+    unsigned key; /* read, and not yet pressed */
+    bool is_tick; /* no key asked for the refresh under way */
+    int64_t asked_ns;
 };
 
-static bool start_colours(void)
+static void paint(struct session *session)
 {
-    static const short hues[HUE_COUNT] = {COLOR_GREEN, COLOR_BLUE,    COLOR_YELLOW,
-                                          COLOR_RED,   COLOR_MAGENTA, COLOR_CYAN};
-    const char *refused = getenv("NO_COLOR");
-
-    if ((refused && *refused) || !has_colors() || start_color() == ERR || use_default_colors() == ERR)
-        return false;
-    for (short i = 0; i < HUE_COUNT; i++)
-        init_pair(PAIR_FIRST_HUE + i, hues[i], -1);
-    init_pair(PAIR_BAR, COLOR_WHITE, COLOR_BLUE);
-    init_pair(PAIR_TITLES, COLOR_BLACK, COLOR_GREEN);
-    init_pair(PAIR_CHOSEN, COLOR_BLACK, COLOR_CYAN);
-    init_pair(PAIR_ACCENT, COLOR_CYAN, -1);
-    init_pair(PAIR_ALARM, COLOR_RED, -1);
-    return true;
+    screen_paint(session->top, &session->frame, session->coloured);
 }
 
-static attr_t attributes_of(char style, bool coloured)
+static unsigned peek_key(struct session *session)
 {
-    static const struct {
-        const char *style;
-        attr_t coloured, plain;
-    } looks[] = {
-        {BOLD, A_BOLD, A_BOLD},
-        {FAINT, A_DIM, A_DIM},
-        {BAR, COLOR_PAIR(PAIR_BAR) | A_BOLD, A_BOLD},
-        {TITLES, COLOR_PAIR(PAIR_TITLES), A_UNDERLINE},
-        {CHOSEN, COLOR_PAIR(PAIR_CHOSEN), A_REVERSE},
-        {ACTIVE, COLOR_PAIR(PAIR_ACCENT) | A_BOLD, A_BOLD},
-        {ACCENT, COLOR_PAIR(PAIR_ACCENT), A_BOLD},
-        {ALARM, COLOR_PAIR(PAIR_ALARM) | A_BOLD, A_BOLD},
-    };
-
-    for (size_t i = 0; i < ARRAY_SIZE(looks); i++)
-        if (looks[i].style[1] == style)
-            return coloured ? looks[i].coloured : looks[i].plain;
-    return coloured && style >= '0' && style < '0' + HUE_COUNT ? COLOR_PAIR(PAIR_FIRST_HUE + style - '0')
-                                                               : A_NORMAL;
+    return session->key = session->key ?: screen_read_key();
 }
 
-static void paint_line(int y, const char *text, bool coloured)
+static enum top_refresh press_key(struct session *session)
 {
-    bool fills = starts_with(text, BAR) || starts_with(text, TITLES) || starts_with(text, CHOSEN);
-    int x = 0;
+    unsigned key = session->key;
 
-    attrset(A_NORMAL);
-    move(y, 0);
-    while (*text) {
-        uint32_t character = '?';
+    session->key = 0;
+    return top_press(session->top, key);
+}
 
-        if (text[0] == STYLE_MARK && text[1]) {
-            attrset(attributes_of(text[1], coloured));
-            text += 2;
-            continue;
-        }
-        text += utf8_decode(text, strnlen(text, 4), &character) ?: 1;
+/* A tick gives way to any key. Keys typed ahead of a refresh that a key asked for need its rows, so they
+ * wait. */
+static bool gives_way(struct session *session)
+{
+    struct top *top = session->top;
+    bool is_late = clock_ns(CLOCK_MONOTONIC) - session->asked_ns >
+                   (session->is_tick ? PATIENCE_FOR_A_TICK : PATIENCE_FOR_A_KEY);
+    bool changed = is_late != top->is_waiting;
 
-        int width = wcwidth((wchar_t)character);
-        x += width < 0 ? 1 : width;
-        if (x > COLS)
-            break;
-        addnwstr(&(wchar_t){width < 0 ? '?' : (wchar_t)character}, 1);
+    top->is_waiting = is_late;
+    for (; session->is_tick && peek_key(session) && top_key_moves(top, session->key); changed = true)
+        press_key(session);
+    if (changed)
+        paint(session);
+    return peek_key(session) && (session->is_tick || (session->key == 'q' && !top->searching));
+}
+
+static int wait_for_daemon(void *context, int fd, int timeout_ms)
+{
+    struct session *session = context;
+    int64_t end_ns = clock_ns(CLOCK_MONOTONIC) + timeout_ms * MILLISECOND;
+
+    while (clock_ns(CLOCK_MONOTONIC) < end_ns) {
+        if (gives_way(session))
+            return -ECANCELED;
+
+        struct pollfd inputs[] = {{fd, POLLIN, 0}, {STDIN_FILENO, session->key ? 0 : POLLIN, 0}};
+        poll(inputs, ARRAY_SIZE(inputs), WAIT_SLICE_MS);
+        if (inputs[0].revents)
+            return 1;
+        if (inputs[1].revents & (POLLHUP | POLLERR | POLLNVAL))
+            return -ECANCELED;
     }
-    for (; fills && x < COLS; x++)
-        addch(' ');
-}
-
-static void paint(struct top *top, struct frame *frame, bool coloured)
-{
-    frame->width = MAX(COLS, 1);
-    frame->height = MAX(LINES, 1);
-    top_compose(top, frame);
-    erase();
-
-    char *rest = frame->text.data;
-    for (int y = 0; rest && y < LINES; y++)
-        paint_line(y, strsep(&rest, "\n"), coloured);
-    refresh();
-}
-
-static unsigned translate(wint_t key, bool is_special)
-{
-    static const unsigned special[][2] = {
-        {KEY_UP, TOP_KEY_UP},
-        {KEY_DOWN, TOP_KEY_DOWN},
-        {KEY_LEFT, TOP_KEY_LEFT},
-        {KEY_RIGHT, TOP_KEY_RIGHT},
-        {KEY_PPAGE, TOP_KEY_PAGE_UP},
-        {KEY_NPAGE, TOP_KEY_PAGE_DOWN},
-        {KEY_HOME, TOP_KEY_HOME},
-        {KEY_END, TOP_KEY_END},
-        {KEY_BACKSPACE, TOP_KEY_BACKSPACE},
-        {KEY_BTAB, TOP_KEY_BACK_TAB},
-        {KEY_ENTER, '\n'},
-        {KEY_F(1), '?'},
-    };
-
-    if (!is_special)
-        return key == 0x7f || key == '\b' ? TOP_KEY_BACKSPACE : key;
-    for (size_t i = 0; i < ARRAY_SIZE(special); i++)
-        if (special[i][0] == key)
-            return special[i][1];
     return 0;
 }
 
-/* Handles the keys that have come. Returns whether there were any. */
-static bool take_keys(struct top *top)
+static int fetch(struct session *session, enum top_refresh what, bool is_tick)
 {
+    session->is_tick = is_tick;
+    session->asked_ns = clock_ns(CLOCK_MONOTONIC);
+
+    int r = top_refresh(session->top, what);
+    session->top->is_waiting = false;
+    return r;
+}
+
+/* Returns whether any had come. Of a run of steps through history, only the last is fetched. */
+static bool take_keys(struct session *session)
+{
+    struct top *top = session->top;
     bool any = false;
-    wint_t key;
 
-    for (int kind; !top->quit && (kind = get_wch(&key)) != ERR; any = true) {
-        unsigned translated = translate(key, kind == KEY_CODE_YES);
+    for (; !top->quit && peek_key(session); any = true) {
+        bool steps = top_key_steps(top, session->key);
+        enum top_refresh what = press_key(session);
 
-        if (translated == ('L' & 0x1f))
-            clearok(curscr, true);
-        else if (translated)
-            top_refresh(top, top_press(top, translated));
+        while (steps && top_key_steps(top, peek_key(session)))
+            what |= press_key(session);
+        fetch(session, what, false);
     }
     return any;
 }
@@ -162,8 +121,9 @@ static void catch_fatal_signals(void)
         sigaction(fatal[i], &action, NULL);
 }
 
-static void run_loop(struct top *top, struct frame *frame, bool coloured)
+static void run_loop(struct session *session)
 {
+    struct top *top = session->top;
     int64_t next_ns = clock_ns(CLOCK_MONOTONIC) + top->interval_ns;
 
     while (!top->quit) {
@@ -171,25 +131,23 @@ static void run_loop(struct top *top, struct frame *frame, bool coloured)
         bool follows = !top->source.profile && (top->stale || !(top->paused || top->in_history));
         int64_t now = clock_ns(CLOCK_MONOTONIC);
 
-        if (follows && now >= next_ns) {
-            top_refresh(top, REFRESH_ALL);
+        if (follows && now >= next_ns && fetch(session, REFRESH_ALL, true) != -ECANCELED)
             next_ns = now + MAX(top->interval_ns,
                                 (top->stale ? 1 : REFRESH_SHARE) * (clock_ns(CLOCK_MONOTONIC) - now));
-        }
-        paint(top, frame, coloured);
-        if (take_keys(top))
+        paint(session);
+        if (take_keys(session))
             continue;
         poll(&input, 1,
              (int)(follows ? MIN(MAX(next_ns - clock_ns(CLOCK_MONOTONIC), 0), SECOND) / MILLISECOND + 1
                            : 1000));
-        take_keys(top);
+        take_keys(session);
         top->quit |= input.revents & (POLLHUP | POLLERR | POLLNVAL);
     }
 }
 
 int top_run_in_terminal(struct top *top)
 {
-    struct frame frame = {0};
+    struct session session = {.top = top};
 
     /* First, or ncurses would install handlers that exit as if all were well. */
     catch_fatal_signals();
@@ -205,9 +163,12 @@ int top_run_in_terminal(struct top *top)
     nodelay(stdscr, true);
     set_escdelay(ESCAPE_DELAY_MS);
     curs_set(0);
-    run_loop(top, &frame, start_colours());
+    session.coloured = screen_start_colours();
+    top->source.waiter = (struct waiter){wait_for_daemon, &session};
+    run_loop(&session);
+    top->source.waiter = (struct waiter){0};
     endwin();
     delscreen(screen);
-    buffer_release(&frame.text);
+    buffer_release(&session.frame.text);
     return 0;
 }

@@ -7,6 +7,7 @@
 
 #define MAX_DEPTH 8
 #define PULSE_STEPS 120
+#define TYPED_SIZE 64
 
 /* A row that the user went into. */
 struct choice {
@@ -21,12 +22,13 @@ struct pulse {
     json_t *status;                                             /* the daemon's */
     double faults_per_second, majors_per_second, ns_per_second; /* negative: not known */
     double causes[CAUSE_FAILED + 1];
+    bool is_sampled;           /* the time and the causes above */
     double steps[PULSE_STEPS]; /* faults, oldest first */
     size_t step_count;
     double first_step, step_seconds;
     double own_cpu_percent;
     int64_t status_at_ns;
-    bool approximate;
+    bool approximate; /* its rates: some faults were counted in buckets that reach across their seconds */
 };
 
 struct top {
@@ -40,10 +42,13 @@ struct top {
     const struct level *level;
     const struct level *root; /* of the first tab */
     enum query_sort sort;
-    char search[64];
-    bool searching, paused, helping, quit;
+    char search[TYPED_SIZE];
+    char destination[TYPED_SIZE]; /* the time to go to, as far as it is typed */
+    bool searching, travelling, paused, helping, quit;
     bool in_history;
     int64_t shown_ns; /* the time that the view is of */
+    int64_t grain_ns; /* how finely faults are kept at that time */
+    bool is_waiting;  /* for an answer that is slow to come */
 
     struct pulse pulse;
     json_t *answer;
@@ -81,7 +86,10 @@ enum top_refresh {
 
 void top_release(struct top *top);
 enum top_refresh top_press(struct top *top, unsigned key);
-/* On failure the old rows stay, marked stale, and the call's error says why. */
+/* Whether the key only moves within the rows at hand, or only steps through history. */
+bool top_key_moves(const struct top *top, unsigned key);
+bool top_key_steps(const struct top *top, unsigned key);
+/* On failure the old rows stay, marked stale, and the call's error says why. -ECANCELED changes nothing. */
 int top_refresh(struct top *top, enum top_refresh what);
 /* Applies the search to the rows at hand, and finds the selected one among them. */
 void top_filter_rows(struct top *top);
@@ -89,18 +97,33 @@ void top_filter_rows(struct top *top);
 /* The user's filters, the time shown, and the choices on the path: all of them, or just a unit and process.
  */
 int top_query(const struct top *top, bool scope_only, const char *by, struct query **out);
+bool process_has_exited(uint32_t pid);
+
 /* Whether rates are of the seconds before the time shown, and not of a whole file. */
 bool top_has_present(const struct top *top);
-/* Those seconds start here. */
+/* Those seconds lie between these two. */
 int64_t top_recent_start(const struct top *top);
+int64_t top_recent_end(const struct top *top);
 double top_recent_seconds(const struct top *top);
+/* Where the sparkline starts. */
+int64_t top_pulse_start(const struct top *top);
+/* Whether totals start there too. */
+bool top_totals_are_recent(const struct top *top);
+/* Narrows the query to the time shown, or to what follows `since_ns`. */
+void top_set_window(const struct top *top, struct query *query);
 void top_set_since(struct query *query, int64_t since_ns);
+/* Finds `grain_ns`. */
+int top_refresh_grain(struct top *top);
+enum top_refresh top_step(struct top *top, int64_t step_ns);
+enum top_refresh top_go_to(struct top *top, const char *time);
+
 int pulse_refresh(struct top *top);
 
 /* The list's questions. The header is fetched while the daemon works on them. */
 struct list_request {
     struct question whole;
-    struct question recent; /* without a query where there are no rates */
+    struct question recent;  /* without a query where there are no rates */
+    struct question sources; /* what each process faults on; only for a list of processes */
 };
 
 int rows_ask(struct top *top, struct list_request *request);

@@ -30,7 +30,7 @@ static void append_figure(struct buffer *out, json_t *status, const char *name)
 {
     struct cell_style style = cell_style_of(name);
 
-    if (streq(name, "started"))
+    if (streq(name, "started") || ends_with(name, "_since"))
         style.type = CELL_TIME;
     else if (streq(name, "max_memory"))
         style.type = CELL_BYTES;
@@ -41,13 +41,33 @@ static void append_figure(struct buffer *out, json_t *status, const char *name)
     buffer_append(out, "\n", 1);
 }
 
+static void append_share(struct buffer *out, const char *name, double percent, const char *of_what)
+{
+    append_name(out, "", name);
+    buffer_printf(out, "%.3g%% of %s\n", percent < 0.005 ? 0 : percent, of_what);
+}
+
+static void append_sampling(struct buffer *out, json_t *sampling)
+{
+    if (number_field(sampling, "budget_percent") > 0)
+        append_share(out, "budget", number_field(sampling, "budget_percent"), "each CPU");
+    append_figure(out, sampling, "sampled_faults");
+    if (has_field(sampling, "detail_rate"))
+        append_share(out, "detail rate", 100 * number_field(sampling, "detail_rate"),
+                     "the last seconds' faults");
+    append_share(out, "detail cost", number_field(sampling, "detail_cost_percent"),
+                 "one CPU in the last seconds, in the kernel");
+}
+
 static void append_table(struct buffer *out, json_t *status, size_t width)
 {
     const char *name;
     json_t *value;
 
     json_object_foreach (status, name, value)
-        if (!streq(name, "features"))
+        if (streq(name, "sampling"))
+            append_sampling(out, value);
+        else if (!streq(name, "features") && !json_is_null(value))
             append_figure(out, status, name);
     buffer_printf(out, "\nfeatures\n");
     json_object_foreach (json_object_get(status, "features"), name, value) {

@@ -13,6 +13,14 @@ int connection_open(const char *path, struct connection **out, struct error *err
 void connection_free(struct connection *connection);
 DEFINE_AUTO(struct connection *, connection_free)
 
+/* Stands in for poll() on the socket: returns 1 once it is readable, 0 after the timeout, or an error. */
+struct waiter {
+    int (*wait)(void *context, int fd, int timeout_ms);
+    void *context;
+};
+
+void connection_set_waiter(struct connection *connection, struct waiter waiter);
+
 /* Calls "io.faultd.METHOD", taking `parameters` (may be NULL) and adding the caller's PID namespace. */
 int connection_send(struct connection *connection, const char *method, json_t *parameters, bool more,
                     struct error *error);

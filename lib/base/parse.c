@@ -143,3 +143,30 @@ int parse_iso_time(const char *text, int64_t *out_ns)
     *out_ns = seconds * SECOND + fraction;
     return 0;
 }
+
+int parse_time_of_day(const char *text, int64_t now_ns, int64_t *out_ns)
+{
+    struct tm clock = {0}, today;
+    const char *end = strptime(text, "%H:%M", &clock);
+
+    if (end && *end)
+        end = strptime(end, ":%S", &clock);
+    if (!end || *end || !localtime_r(&(time_t){now_ns / SECOND}, &today))
+        return -EINVAL;
+    for (int days_back = 0; days_back < 2; days_back++) {
+        struct tm moment = {.tm_sec = clock.tm_sec,
+                            .tm_min = clock.tm_min,
+                            .tm_hour = clock.tm_hour,
+                            .tm_mday = today.tm_mday - days_back,
+                            .tm_mon = today.tm_mon,
+                            .tm_year = today.tm_year,
+                            .tm_isdst = -1};
+        int64_t seconds = mktime(&moment);
+
+        if (seconds >= 0 && seconds <= now_ns / SECOND) {
+            *out_ns = seconds * SECOND;
+            return 0;
+        }
+    }
+    return -ERANGE;
+}

@@ -128,6 +128,8 @@ static int apply_interval(struct query *query, const struct option *option, cons
 static int parse_bound(const char *value, struct time_bound *bound)
 {
     bound->from_start = value[0] == '+';
+    if (parse_time_of_day(value, clock_ns(CLOCK_REALTIME), &bound->ns) == 0)
+        return 0;
     if (parse_duration(value + bound->from_start, &bound->ns) < 0)
         return bound->from_start ? -EINVAL : parse_iso_time(value, &bound->ns);
     if (!bound->from_start && isalpha((unsigned char)value[strlen(value) - 1]))
@@ -185,7 +187,7 @@ static int apply_pattern(struct query *query, const struct option *option, const
                ?: remember_another(query, option, json_string(valid.data));
 }
 
-#define A_TIME "Unix seconds, ISO 8601, an age such as 10m, or +2s from the process's start"
+#define A_TIME "Unix seconds, ISO 8601, a time of day, an age such as 10m, or +2s from the process's start"
 
 static const struct option options[] = {
     {"by", apply_word, .words = key_word, .is_list = true},

@@ -31,24 +31,53 @@ static json_t *cells_json(const double *cells, uint32_t steps)
     return list;
 }
 
+/* Pages keep only their first and last time, but faults by mapping are kept for each second. */
+static void add_activity(const struct profile *profile, const struct time_axis *axis, uint32_t mapping,
+                         double *activity)
+{
+    PROFILE_FOREACH (profile, TABLE_FAULTS, id) {
+        const struct fault_row *fault = profile_fault(profile, id);
+
+        if (fault->mapping != mapping)
+            continue;
+        for (uint32_t step = axis_step(axis, fault->span.first_ns);
+             step <= axis_step(axis, fault->span.last_ns); step++)
+            activity[step] += step_share(axis, fault->span, fault->count, step) * (double)fault->count;
+    }
+}
+
+static void spread_page(const struct time_axis *axis, const double *activity, const struct page_row *page,
+                        double *band)
+{
+    uint32_t first = axis_step(axis, page->span.first_ns), last = axis_step(axis, page->span.last_ns);
+    double total = 0;
+
+    for (uint32_t step = first; step <= last; step++)
+        total += activity[step];
+    for (uint32_t step = first; step <= last; step++) {
+        double share = total > 0 && page->count > 2 ? activity[step] / total
+                                                    : step_share(axis, page->span, page->count, step);
+
+        band[(size_t)step * HEAT_MAP_BANDS] += share * (double)page->count;
+    }
+}
+
 static json_t *heat_map_json(const struct profile *profile, struct filter *filter,
                              const struct time_axis *axis, const struct extent *extent)
 {
     const struct mapping_row *mapping = profile_mapping(profile, extent->mapping);
     uint64_t band_bytes = ((extent->high - extent->low) / HEAT_MAP_BANDS / SMALLEST_BAND + 1) * SMALLEST_BAND;
     AUTO_FREE double *cells = calloc((size_t)axis->steps * HEAT_MAP_BANDS, sizeof(*cells));
+    AUTO_FREE double *activity = calloc(axis->steps, sizeof(*activity));
 
-    if (!cells)
+    if (!cells || !activity)
         return NULL;
+    add_activity(profile, axis, extent->mapping, activity);
     PROFILE_FOREACH (profile, TABLE_PAGES, id) {
         const struct page_row *page = profile_page(profile, id);
 
-        if (page->mapping != extent->mapping || !filter_page(filter, page))
-            continue;
-        for (uint32_t step = axis_step(axis, page->span.first_ns);
-             step <= axis_step(axis, page->span.last_ns); step++)
-            cells[step * HEAT_MAP_BANDS + (page->address - extent->low) / band_bytes] +=
-                step_share(axis, page->span, page->count, step) * (double)page->count;
+        if (page->mapping == extent->mapping && filter_page(filter, page))
+            spread_page(axis, activity, page, cells + (page->address - extent->low) / band_bytes);
     }
 
     json_t *map = json_pack("{so so so so so}", "mapping", json_profile_text(profile, mapping->name), "count",

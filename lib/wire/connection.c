@@ -16,6 +16,7 @@ struct connection {
     int fd;
     int timeout_ms;
     struct buffer input;
+    struct waiter waiter;
 };
 
 const char *connection_socket_path(const char *option)
@@ -67,6 +68,20 @@ void connection_free(struct connection *connection)
     free(connection);
 }
 
+void connection_set_waiter(struct connection *connection, struct waiter waiter)
+{
+    connection->waiter = waiter;
+}
+
+static int wait_for_input(const struct connection *connection)
+{
+    if (connection->waiter.wait)
+        return connection->waiter.wait(connection->waiter.context, connection->fd, connection->timeout_ms);
+
+    int ready = poll(&(struct pollfd){.fd = connection->fd, .events = POLLIN}, 1, connection->timeout_ms);
+    return ready < 0 ? -errno : ready;
+}
+
 static int hung_up(struct error *error)
 {
     return error_set(error, -ECONNRESET, "faultd closed the connection; check that it is still running");
@@ -103,10 +118,10 @@ static int fill_input(struct connection *connection, struct error *error)
     struct buffer *input = &connection->input;
 
     for (size_t seen = 0; input->size == seen || !memchr(input->data + seen, 0, input->size - seen);) {
-        int ready = poll(&(struct pollfd){.fd = connection->fd, .events = POLLIN}, 1, connection->timeout_ms);
+        int ready = wait_for_input(connection);
 
         if (ready < 0)
-            return error_set(error, -errno, "interrupted");
+            return error_set(error, ready, "interrupted");
         if (ready == 0)
             return error_set(error, -ETIMEDOUT, "faultd did not answer in %d s; check that it is not stopped",
                              ANSWER_TIMEOUT_SECONDS);

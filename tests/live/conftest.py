@@ -3,6 +3,9 @@ import os
 
 import pytest
 
+from support.paths import FAULTCTL
+from support.terminal import Terminal
+
 
 @pytest.fixture(autouse=True, scope="session")
 def require_root():
@@ -16,3 +19,12 @@ def pytest_runtest_makereport():
     if report.skipped and not hasattr(report, "wasxfail"):
         report.outcome = "failed"
         report.longrepr = f"live tests may not skip: {report.longrepr[-1]}"
+
+
+@pytest.fixture
+def start_top(cleanup, run_dir):
+    def start(*arguments, **options):
+        terminal = cleanup.enter_context(Terminal(run_dir, FAULTCTL, "top", "-d", 0.1, *arguments, **options))
+        terminal.wait_for("faultd", "help")
+        return terminal
+    return start

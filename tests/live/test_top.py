@@ -5,23 +5,9 @@ import signal
 
 import pytest
 
-from support import paths
 from support.gallery import churn_snapshot, gallery_snapshot
-from support.terminal import Terminal
+from support.terminal import row_with
 from support.waiting import wait_until
-
-
-@pytest.fixture
-def start_top(cleanup, run_dir):
-    def start(*arguments, **options):
-        terminal = cleanup.enter_context(Terminal(run_dir, paths.FAULTCTL, "top", "-d", 0.1, *arguments, **options))
-        terminal.wait_for("faultd", "help")
-        return terminal
-    return start
-
-
-def row_with(screen, *texts):
-    return next(line for line in screen.splitlines()[6:] if all(text in line for text in texts)).split()
 
 
 def detail(screen, label):
@@ -33,8 +19,9 @@ def test_from_processes_to_the_source_line_and_back(watch, start_top):
     top = start_top("--socket", daemon.socket)
     top.wait_for("LIVE", "No faults yet")
     workload.step()
-    screen = top.wait_for("gallery", "zero-fill", "0 lost", "% CPU", "faults/s", "in faults")
-    assert str(workload.pid) in row_with(screen, "gallery")
+    top.wait_for("gallery", "zero-fill", "0 lost", "detail 100%", "% CPU", "faults/s", "in faults")
+    assert row_with(top.wait_for("TOP CALLER", " touch"), "gallery")[-4:] == [str(workload.pid), "gallery", "zero-fill",
+                                                                              "touch"]
     top.press("Enter")
     screen = top.wait_for(f"gallery {workload.pid} > sites", "touch", "scan")
     assert "450" in row_with(screen, "touch") and "20" in row_with(screen, "scan", "read")
@@ -79,7 +66,7 @@ def test_tabs_units_help_and_resize(start_top):
 
 def test_a_finding_can_be_read_to_its_end(start_top):
     top = start_top(churn_snapshot(), "--view", "findings")
-    top.wait_for("allocator-churn", "summary", "MALLOC_")
+    top.wait_for("allocator-churn", "evidence", "MALLOC_")
     top.press("Enter", "End")
     top.wait_for("released", "munmap")
 
@@ -122,9 +109,9 @@ def test_pause_history_snapshot_and_exit(watch, start_top, faultctl, run_dir):
     assert faultctl.counts("function", *run_dir.glob("faultd-*.faultd")) == {"touch_pages": 222}
     top.press("Space")
     top.wait_for("LIVE", "222 faults")
-    top.press("{", "Left", "[", "]", "Right")
-    top.wait_for("HISTORY", "\n0 faults", without="touch_pages")
-    top.press("}", "}")
+    top.press("{", "Left", "[", "]", "Right", "<", "<")
+    top.wait_for("HISTORY", "Nothing is kept from before")
+    top.press("}", ">")
     top.wait_for("LIVE", "222 faults")
     top.press("{", "l")
     workload.finish()
@@ -136,8 +123,10 @@ def test_history_in_a_file_shows_the_rates_of_that_second(start_top):
     top.press("[")
     screen = top.wait_for("HISTORY", "FAULTS/S")
     assert 0 < int(row_with(screen, "gallery")[0]) <= 40
-    top.press("[", "[", "[")
-    top.wait_for("No faults yet")
+    top.press("{", "{")
+    top.wait_for("Nothing is kept from before")
+    top.press("l")
+    top.wait_for("FILE", without="FAULTS/S")
 
 
 def test_reconnects_when_the_daemon_restarts(start_workload, start_daemon, start_top, run_dir):
@@ -183,3 +172,30 @@ def test_plain_frames(watch):
     workload.finish()
     assert "has exited" in daemon.ctl.text("top", "-b", "-p", workload.pid)
     assert "4194303" in daemon.ctl.error("top", "-p", 4194303)
+
+
+def test_keys_work_while_the_daemon_does_not_answer(watch, start_top):
+    workload, daemon = watch("gallery")
+    workload.step()
+    top = start_top("--socket", daemon.socket, "--view", "sites")
+    top.wait_for(" 1 of ")
+    with daemon.paused():
+        top.wait_for("WAITING")
+        top.press("Down")
+        top.wait_for(" 2 of ", "WAITING")
+        top.press("2")
+        top.wait_for("[2 Threads]", "Waiting for faultd")
+        top.press("q")
+        top.wait_for("restored, status 0")
+
+
+def test_an_exited_process_is_dim(start_daemon, start_workload, cgroup, start_top):
+    daemon = start_daemon(cgroup=cgroup)
+    cgroup.run("touch", 1111)
+    for pages in (2222, 3333):
+        start_workload("touch", pages, cgroup=cgroup).step()
+    top = start_top("--socket", daemon.socket, "--function", "touch_pages")
+    top.wait_for("1,111", "2,222", "3,333")
+    wait_until(lambda: "3,333" in top.screen().splitlines()[6], "the rates to die down")
+    lines = top.screen(styled=True).splitlines()
+    assert ["\x1b[2m" in line for line in lines[7:9]] == [False, True]

@@ -51,3 +51,8 @@ class Terminal:
             return wait_until(ready, f"{texts} without {without}", timeout=TIMEOUT / 4)
         except AssertionError as error:
             raise AssertionError(f"{error}:\n{self.screen()}") from None
+
+
+def row_with(screen, *texts):
+    """The cells of the first row of top's list that has all the texts."""
+    return next(line for line in screen.splitlines()[6:] if all(text in line for text in texts)).split()

@@ -94,7 +94,7 @@ function paintHeatMap() {
   const map = data.heat_maps[byId("mapping").selectedIndex];
   byId("mapping").hidden = !map;
   if (!map) return byId("heat").replaceChildren(hint("This profile has no pages with times."));
-  const chart = newChart(byId("heat"), 280, 116);
+  const chart = newChart(byId("heat"), 280, 124);
   const { steps, step_ns: stepNs } = data.axis;
   const bands = Math.max(...map.cells.map(([, band]) => band)) + 1;
   const peak = Math.max(...map.cells.map(([, , faults]) => faults));
@@ -110,8 +110,8 @@ function paintHeatMap() {
   }
   drawTimeAxis(chart);
   byId("heat").append(hint(`A cell is ${bytes(map.band_bytes)} by ${duration(stepNs)}; the darkest has ` +
-    `${brief(peak)} ${noun}. A page's repeated faults are spread evenly between its first and its last. ` +
-    "Only filters on process, mapping and time apply here."));
+    `${brief(peak)} ${noun}. Between a page's first and last fault, its repeats follow the rate ` +
+    "of its whole mapping. Only filters on process, mapping and time apply here."));
   if (map.unlisted) {
     byId("heat").append(element("p", { class: "caveat" },
       `These maps lack ${count(map.unlisted)} faults, whose pages were dropped at faultd's memory cap.`));

@@ -46,6 +46,12 @@ function stackDetails(label, stack) {
   return element("details", {}, element("summary", {}, label), element("ol", {}, ...frames));
 }
 
+// The settings that end the advice are set apart, to be copied.
+function adviceParagraph({ advice, settings }) {
+  const words = settings ? advice.slice(0, -settings.length) : advice;
+  return element("p", {}, element("b", {}, "Fix: "), words, settings ? element("code", {}, settings) : "");
+}
+
 function findingCard(finding) {
   const paragraph = (label, text) => (text ? element("p", {}, element("b", {}, label), text) : "");
   const facts = [
@@ -56,7 +62,7 @@ function findingCard(finding) {
   return element("article", { class: "finding" },
     element("h3", {}, finding.id, element("span", { class: "hint" }, facts.filter(Boolean).join(" · "))),
     paragraph("", finding.summary),
-    paragraph("Fix: ", finding.advice),
+    adviceParagraph(finding),
     paragraph("Price: ", finding.tradeoff),
     stackDetails("Faulting stack", finding.stack),
     stackDetails("Released by", finding.released_by));

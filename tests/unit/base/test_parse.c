@@ -3,6 +3,9 @@
 #include "base/parse.h"
 #include "unit.h"
 
+#include <errno.h>
+#include <time.h>
+
 #define REFUSED (-1)
 
 struct example {
@@ -68,4 +71,20 @@ TEST(iso_times_are_local_unless_they_have_a_zone)
                    {"2026-04-31", REFUSED}, {"2026-02-29", REFUSED}, {"2026-01-01T25:00", REFUSED},
                    {"2026-01-01T", REFUSED}, {"2026-01-01x", REFUSED}, {"1969-01-01", REFUSED},
                    {"9999-01-01", REFUSED}, {"", REFUSED});
+}
+
+TEST(a_time_of_day_is_the_latest_such_moment)
+{
+    const int64_t second = 1000000000, eight = INT64_C(1800000000) * second; /* 08:00 UTC */
+    int64_t ns = 0;
+
+    setenv("TZ", "UTC-1", 1);
+    tzset();
+    ck_assert_ok(parse_time_of_day("09:00", eight, &ns));
+    ck_assert_int_eq(ns, eight);
+    ck_assert_ok(parse_time_of_day("9:00:01", eight, &ns));
+    ck_assert_int_eq(ns, eight - 86399 * second);
+    for (const char *const *bad = (const char *const[]){"", "9", "24:00", "09:60", "09:00:", "09:00x", NULL};
+         *bad; bad++)
+        ck_assert_int_eq(parse_time_of_day(*bad, eight, &ns), -EINVAL);
 }

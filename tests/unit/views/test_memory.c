@@ -1,5 +1,6 @@
 #include "sample.h"
 #include "unit.h"
+#include "views/charts.h"
 #include "views/memory.h"
 
 #include <errno.h>
@@ -120,4 +121,23 @@ TEST(views_refuse_a_recording_that_lacks_what_they_need)
     ck_assert_int_eq(maps_to_json(sample.profile, sample.query, &answer), -ENODATA);
     ck_assert_int_eq(pages_to_json(sample.profile, sample.query, &answer), -ENODATA);
     ck_assert_int_eq(slow_to_json(sample.profile, sample.query, &answer), -ENODATA);
+}
+
+TEST(a_pages_repeats_fall_where_its_mapping_was_faulting)
+{
+    AUTO_SAMPLE struct sample sample = sample_new(CAPTURE_STACKS, 0);
+    AUTO(json_decref) json_t *maps = NULL;
+    const int64_t second = 1000000000;
+    struct fault_row fault = sample_fault(&sample, 0, 10);
+
+    fault.mapping = profile_put_mapping(sample.profile, &(struct mapping_row){.process = sample.process});
+    profile_put_fault(sample.profile, &fault);
+    fault.bucket_ns = fault.span.first_ns = fault.span.last_ns = BEGAN_NS + 3 * second;
+    fault.count = 30;
+    profile_put_fault(sample.profile, &fault);
+    profile_put_page(sample.profile,
+                     &(struct page_row){4096, fault.mapping, sample.thread, {BEGAN_NS, fault.bucket_ns}, 40});
+    ck_assert_ok(
+        heat_maps_to_json(sample.profile, sample.query, (struct time_axis){BEGAN_NS, second, 4}, 1, &maps));
+    assert_rows(maps, "cells", "[[[[0,0,10.0],[3,0,30.0]]]]");
 }

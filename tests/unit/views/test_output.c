@@ -14,7 +14,10 @@ TEST(long_names_keep_their_useful_part)
         const char *expected;
     } cases[] = {
         {vector, 45, "void std::vector<>::_M_realloc_insert<>()"},
-        {vector, 24, "~_M_realloc_insert<>()"},
+        {vector, 26, "~vector::_M_realloc_insert"},
+        {vector, 24, "~_M_realloc_insert"},
+        {"search::index::Builder<long>::add(int)", 13, "~Builder::add"},
+        {"a::Less<int>::operator()(int, int)", 17, "~Less::operator()"},
         {"ns::Table<Key, Value>::operator<<(Stream&, int)", 26, "ns::Table<>::operator<<()"},
         {"github.com/a/b/store.(*Cache).Fill", 20, "~store.(*Cache).Fill"},
         {"libverylongname.so.1+0x1234", 12, "~so.1+0x1234"},
