@@ -16,8 +16,10 @@
 #define CROWDED_DEBT_NS (500 * MILLISECOND)
 #define MOST_MEAN_SKIP 4096
 
-/* A sample also costs its end, and the daemon's time to unwind it. */
-#define SAMPLE_COST_NS(measured) (2 * (measured) + 500)
+/* Beyond what is measured here: a sample's end, and the daemon's time, which follows how much of the stack is
+ * new. */
+#define SAMPLE_COST_NS(measured, new_bytes) (2 * (measured) + 500 + ((new_bytes) ? 2000 + (new_bytes) : 0))
+#define YOUNG_NS (100 * MILLISECOND)
 
 #define SITE_WAYS 4
 #define RARE_FAULTS 128
@@ -108,14 +110,12 @@ __noinline int site_count_is_low(struct site_bucket *bucket, __u32 tag, __u32 no
 /* Programs and users are kept apart, because the daemon lends a sample only to its like. */
 __noinline int site_is_rare(struct thread *thread, __u64 ip, __u64 error_code, __u64 now)
 {
-    struct shared_state *state = shared_state();
-
-    if (!thread || !state)
+    if (!thread)
         return false;
     struct budget_state *budget = &thread->budget;
     __u64 hash = ((__s64)ip < 0 ? ip : site_of_user_code(budget, ip)) * GOLDEN_RATIO;
     hash = (hash ^ hash >> 32 ^ thread->name[0] ^ error_code << 56) * GOLDEN_RATIO;
-    hash = (hash ^ hash >> 32 ^ (thread->owner_stamp + state->site_salt)) * GOLDEN_RATIO;
+    hash = (hash ^ hash >> 32 ^ thread->owner_stamp) * GOLDEN_RATIO;
 
     __u32 key = bpf_get_smp_processor_id() * SITE_BUCKETS + (hash >> 32) % SITE_BUCKETS;
     if (site_count_is_low(bpf_map_lookup_elem(&site_buckets, &key), hash >> 24, now / MILLISECOND))
@@ -164,7 +164,7 @@ __noinline int budget_charge(struct thread *thread, __u32 verdict, __u64 measure
 
     if (!thread || !state || !lane_open(&lane))
         return 0;
-    __u64 price = SAMPLE_COST_NS(measured_ns) * state->budget_factor;
+    __u64 price = SAMPLE_COST_NS(measured_ns, thread->new_stack_bytes) * state->budget_factor;
     if (verdict == VERDICT_RARE) { /* They share half a budget of their own. */
         pay(&lane.cpu->rare_paid_until, 2 * price, now, RARE_CREDIT_NS);
         return 0;
@@ -191,7 +191,9 @@ static __always_inline void budget_split(struct budget_state *parent, struct bud
     if (parent->paid_until < limit)
         parent->paid_until = limit - (limit - MAX(parent->paid_until, now)) / 2;
     *child = *parent;
-    if (child->paid_until > limit - CREDIT_NS / 64)
+    if (child->paid_until > limit - CREDIT_NS / 64) {
         child->paid_until = MAX(child->paid_until, lane.cpu->paid_until);
+        child->young_until = debt_of(child->paid_until, now) ? now + YOUNG_NS : 0;
+    }
     plan_next_sample(child, lane.cpu, now);
 }

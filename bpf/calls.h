@@ -109,7 +109,8 @@ __noinline int send_call(struct thread *thread, const struct call *call, __u64 n
         record->untraced_minor = MAX((__s64)(task->min_flt - thread->minor_faults), 0);
         record->untraced_major = MAX((__s64)(task->maj_flt - thread->major_faults), 0);
     }
-    if (settings.stacks && slot <= SLOT_CALL && (call->kind != CALL_MPROTECT || record->untraced_minor))
+    if (settings.stacks && slot <= SLOT_CALL && now >= thread->budget.young_until &&
+        (call->kind != CALL_MPROTECT || record->untraced_minor))
         send_user_stack(&record->stack, thread, task, now, slot);
     if (!ring_send(&ring, record, sizeof(*record)))
         return false;

@@ -243,7 +243,6 @@ static __always_inline __u64 read_kernel_word(const void *address)
     return word;
 }
 
-#define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL /* mixes bits for hashing */
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 

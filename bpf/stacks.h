@@ -81,6 +81,7 @@ struct segment_copy {
     __u32 page;       /* the shadow page for `address` */
     __u32 first_page; /* of this CPU's shadow */
     __u32 slot;
+    __u32 sent_bytes;
     bool page_by_page; /* since a longer read has failed */
     bool ends_at_hole;
     bool failed;
@@ -110,6 +111,7 @@ __noinline int send_changed_lines(struct segment_copy *copy, __u64 index, __u64 
         !ring_send(&ring, head, sizeof(*head) + size))
         return false;
     copy_lines(shadow, page, line, count);
+    copy->sent_bytes += size;
     return true;
 }
 
@@ -252,6 +254,7 @@ static __always_inline void send_user_stack(struct user_stack *stack, struct thr
         sent = send_segment(&stack->segments[0], &copy, sp, pages);
     }
     thread->stack_bytes = stack->segments[0].size;
+    thread->new_stack_bytes = copy.sent_bytes;
     if (!sent)
         stack->ip = 0;
 }

@@ -65,6 +65,7 @@ struct budget_state {
     __u64 skip_until;
     __u64 hot_ip; /* need not be looked up again before `hot_until` */
     __u64 hot_until;
+    __u64 young_until; /* born in a storm of forks, its calls get no stacks before this */
     struct code_range code[KNOWN_CODE_RANGES];
 };
 
@@ -85,7 +86,8 @@ struct thread {
     __u64 small_page_region; /* a 2 MiB region that is known to have no huge page, plus one */
     __u64 stack_low;         /* the thread's own stack, once it was looked up */
     __u64 stack_top;
-    __u64 stack_bytes;    /* of the last copy */
+    __u32 stack_bytes; /* of the last copy */
+    __u32 new_stack_bytes;
     __u64 interrupted_sp; /* before it moved to its signal stack */
     struct call_state call;
     struct fault_state fault;

@@ -3,6 +3,7 @@
 
 #include <linux/types.h>
 
+#define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL /* mixes bits for hashing */
 #define RECORD_COMM_SIZE 16
 #define RECORD_PATH_SIZE 2048
 #define RECORD_MAX_PID_LEVELS 8
@@ -258,7 +259,6 @@ struct shared_state {
     __u32 swap_type_shift;
     __u64 module_loads;
     __u64 budget_factor; /* nanoseconds that pay for one of detail; 0 never samples */
-    __u64 site_salt;     /* changes when every site must be sampled afresh */
 };
 
 struct capture_settings {

@@ -274,11 +274,6 @@ void capture_set_budget(struct capture *capture, double percent)
         percent > 0 && capture->settings.timing ? (uint64_t)MIN(100 / percent + 0.5, MOST_BUDGET_FACTOR) : 0;
 }
 
-void capture_forget_sites(struct capture *capture)
-{
-    capture->shared->site_salt++;
-}
-
 uint64_t capture_detail_ns(const struct capture *capture)
 {
     uint64_t detail_ns = 0;

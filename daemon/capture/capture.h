@@ -22,8 +22,6 @@ const char *capture_level_reason(const struct capture *capture);
 
 /* 0 never samples. */
 void capture_set_budget(struct capture *capture, double percent);
-/* Makes every site rare again, so that each gets new samples. */
-void capture_forget_sites(struct capture *capture);
 
 /* Since the start. */
 uint64_t capture_detail_ns(const struct capture *capture);

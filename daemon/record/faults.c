@@ -33,18 +33,20 @@ void flush_unlisted_pages(struct recorder *recorder)
     recorder->unlisted_pages.count = 0;
 }
 
-/* Half of the list is kept for file pages, which are what people prefetch. */
+/* File pages are what people prefetch: they have half of the list, and the budget skips none of them. */
 static void count_page(struct recorder *recorder, const struct open_fault *open)
 {
     const struct fault_row *fault = &open->single.fault;
     struct page_row page = {page_start(open->single.address), fault->mapping, fault->thread, fault->span, 1};
-    uint32_t id = profile_find(recorder->profile, TABLE_PAGES, &page);
+    bool is_wanted = open->file || !open->skipped;
+    uint32_t id = is_wanted ? profile_find(recorder->profile, TABLE_PAGES, &page) : 0;
     struct loss_row *unlisted = &recorder->unlisted_pages;
 
     if (id) {
         profile_page(recorder->profile, id)->span.last_ns = fault->span.last_ns;
         profile_page(recorder->profile, id)->count++;
-    } else if (profile_count(recorder->profile, TABLE_PAGES) < recorder->max_pages / (open->file ? 1 : 2)) {
+    } else if (is_wanted &&
+               profile_count(recorder->profile, TABLE_PAGES) < recorder->max_pages / (open->file ? 1 : 2)) {
         profile_put_page(recorder->profile, &page);
     } else if (unlisted->count++) {
         unlisted->span.last_ns = fault->span.last_ns;

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
+#include <xxhash.h>
 
 #define MAX_PIECES_A_PROCESS (1 << 18)
 #define MAX_RELEASED_A_PROCESS 4096
@@ -173,6 +174,8 @@ static void update_process(struct recorder *recorder, struct process *process,
     struct process_row *row = profile_process(recorder->profile, process->row);
     row->protected |= record->head.flags & THREAD_IS_PROTECTED || row->uid_plus_one != record->uid + 1;
     row->uid_plus_one = record->uid + 1;
+    process->lineage = XXH3_64bits_withSeed(record->comm, strnlen(record->comm, RECORD_COMM_SIZE),
+                                            (uint64_t)record->uid << 1 | row->protected);
     if (record->memory_limit_pages < NO_MEMORY_LIMIT_PAGES)
         profile_put_usage(recorder->profile,
                           &(struct usage_row){process->row, 0, record->memory_limit_pages * page_size()});

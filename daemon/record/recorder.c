@@ -10,6 +10,8 @@
 #define MAX_PROCESSES (1 << 18)
 #define SLOWEST_OVERALL 1024
 #define RECORDS_BETWEEN_SIZE_CHECKS 256
+#define MAX_SAMPLES 65536
+#define BYTES_A_SAMPLE 1024 /* with the stack that it keeps from being folded */
 #define BYTES_A_PAGE_ROW 56
 
 struct backlog_entry {
@@ -178,7 +180,8 @@ int recorder_new(sd_event *event, struct capture *capture, struct helper *helper
     gethostname(recorder->host_name, sizeof(recorder->host_name) - 1);
     recorder_set_clock(recorder);
     divide_memory(recorder, max_memory);
-    if (profile_new(&recorder->profile) < 0 || samples_new(&recorder->samples) < 0 ||
+    if (profile_new(&recorder->profile) < 0 ||
+        samples_new(MIN(recorder->profile_limit / BYTES_A_SAMPLE, MAX_SAMPLES), &recorder->samples) < 0 ||
         stacks_new(capture_cpu_count(capture), &recorder->stacks) < 0 ||
         table_new(sizeof(struct entry), sizeof(uint64_t), MAX_PROCESSES, &recorder->processes) < 0 ||
         table_new(sizeof(struct entry), sizeof(uint64_t), MAX_THREADS, &recorder->threads) < 0)

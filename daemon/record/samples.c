@@ -1,9 +1,9 @@
 #include "record/samples.h"
 
 #include <errno.h>
+#include <xxhash.h>
 
 #define OWN_SAMPLE_BITS 11
-#define MAX_SHARED_SAMPLES 16384
 #define MEMORY_KIND_FLAGS \
     (MAPPING_FILE | MAPPING_SHARED | MAPPING_MEMORY_FILE | MAPPING_HUGETLB | MAPPING_DEVICE)
 
@@ -22,29 +22,24 @@ struct own_sample {
 
 /* For short processes, which take few faults at any one site. Only runs of one user's one program share. */
 struct shared_sample {
-    uint32_t place;
-    text_id comm;
-    uint32_t uid_plus_one;
-    uint16_t error_code;
-    uint16_t protected;
-    /* end of key */
-    uint32_t process;
+    uint64_t key;
+    uint64_t code_version;      /* of the process that it is from */
     uint32_t callers_elsewhere; /* the stack's callers without their addresses; 0 until needed */
     struct kept_sample kept;
 };
 
 struct samples {
     struct table *shared;
+    uint32_t evictions;
     struct own_sample own[1 << OWN_SAMPLE_BITS];
     uint32_t frames[PROFILE_MAX_STACK_DEPTH];
 };
 
-int samples_new(struct samples **out)
+int samples_new(uint32_t most, struct samples **out)
 {
     AUTO_FREE struct samples *samples = calloc(1, sizeof(*samples));
 
-    if (!samples || table_new(sizeof(struct shared_sample), offsetof(struct shared_sample, process),
-                              MAX_SHARED_SAMPLES, &samples->shared) < 0)
+    if (!samples || table_new(sizeof(struct shared_sample), sizeof(uint64_t), most, &samples->shared) < 0)
         return -ENOMEM;
     *out = TAKE(samples);
     return 0;
@@ -57,11 +52,15 @@ void samples_free(struct samples *samples)
     free(samples);
 }
 
-void samples_forget(struct recorder *recorder)
+void samples_visit(struct samples *samples, root_visitor *visitor, void *state)
 {
-    table_clear(recorder->samples->shared);
-    memset(recorder->samples->own, 0, sizeof(recorder->samples->own));
-    capture_forget_sites(recorder->capture);
+    memset(samples->own, 0, sizeof(samples->own));
+    TABLE_FOREACH (samples->shared, row) {
+        struct shared_sample *shared = table_row(samples->shared, row);
+
+        shared->callers_elsewhere = 0;
+        visitor(state, TABLE_STACKS, &shared->kept.sample.stack);
+    }
 }
 
 static struct own_sample *own_slot(struct samples *samples, const struct open_fault *open)
@@ -69,20 +68,19 @@ static struct own_sample *own_slot(struct samples *samples, const struct open_fa
     const struct fault_row *fault = &open->single.fault;
     uint64_t key = (uint64_t)fault->thread << 36 ^ (uint64_t)fault->frame << 8 ^ open->setting.error_code;
 
-    return &samples->own[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - OWN_SAMPLE_BITS)];
+    return &samples->own[key * GOLDEN_RATIO >> (64 - OWN_SAMPLE_BITS)];
 }
 
-static struct shared_sample shared_key(const struct profile *profile, const struct thread *thread)
+/* Made of no row ids, so that it outlasts a fold. Code in no file is its process's own. */
+static uint64_t shared_key(const struct profile *profile, const struct thread *thread)
 {
-    const struct process_row *process = profile_process(profile, thread->process->row);
+    const struct frame_row *frame = profile_frame(profile, thread->open.single.fault.frame);
+    const struct place_row *place = profile_place(profile, frame->place);
+    uint64_t parts[] = {
+        frame->place ? profile_object(profile, place->object)->instance : thread->process->started,
+        frame->place ? place->offset : frame->ip, thread->process->lineage, thread->open.setting.error_code};
 
-    return (struct shared_sample){
-        .place = profile_frame(profile, thread->open.single.fault.frame)->place,
-        .comm = process->comm,
-        .uid_plus_one = process->uid_plus_one,
-        .error_code = thread->open.setting.error_code,
-        .protected = process->protected,
-    };
+    return XXH3_64bits(parts, sizeof(parts));
 }
 
 /* Faults that wait, take many pages or do not succeed are never skipped, so they stand for no others. */
@@ -97,15 +95,15 @@ void samples_offer(struct recorder *recorder, const struct thread *thread, const
     *own_slot(recorder->samples, open) =
         (struct own_sample){fault->thread, fault->frame, open->setting.error_code, kept};
 
-    struct shared_sample key = shared_key(recorder->profile, thread);
-    struct shared_sample *shared = key.place ? table_upsert(recorder->samples->shared, &key) : &key;
-    if (!shared) {
-        samples_forget(recorder);
-        return;
+    struct table *table = recorder->samples->shared;
+    uint64_t key = shared_key(recorder->profile, thread);
+    struct shared_sample *shared = table_upsert(table, &key);
+    if (!shared && table_count(table)) {
+        table_remove(table, 1 + recorder->samples->evictions++ % table_count(table));
+        shared = table_upsert(table, &key);
     }
-    shared->callers_elsewhere = 0;
-    shared->process = thread->process->row;
-    shared->kept = kept;
+    if (shared)
+        *shared = (struct shared_sample){key, thread->process->code_version, 0, kept};
 }
 
 /* Another process has the same code at other addresses. */
@@ -127,7 +125,7 @@ static uint32_t without_addresses(struct recorder *recorder, uint32_t stack)
 
 static bool find_shared(struct recorder *recorder, const struct thread *thread, struct kept_sample *kept)
 {
-    struct shared_sample key = shared_key(recorder->profile, thread);
+    uint64_t key = shared_key(recorder->profile, thread);
     struct shared_sample *shared = table_lookup(recorder->samples->shared, &key);
 
     if (!shared)
@@ -136,7 +134,8 @@ static bool find_shared(struct recorder *recorder, const struct thread *thread, 
 
     struct stack_row stack = *profile_stack(recorder->profile, kept->sample.stack);
     uint32_t frame = thread->open.single.fault.frame;
-    if (!kept->sample.stack || (shared->process == thread->process->row && stack.frame == frame))
+    if (!kept->sample.stack ||
+        (shared->code_version == thread->process->code_version && stack.frame == frame))
         return true;
     shared->callers_elsewhere = shared->callers_elsewhere ?: without_addresses(recorder, stack.caller);
     kept->sample.stack = profile_put_stack(

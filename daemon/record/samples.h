@@ -11,9 +11,9 @@ struct sample {
     uint32_t stack;
 };
 
-int samples_new(struct samples **out);
+int samples_new(uint32_t most, struct samples **out);
 void samples_free(struct samples *samples);
-void samples_forget(struct recorder *recorder);
+void samples_visit(struct samples *samples, root_visitor *visitor, void *state);
 
 /* Both concern the thread's open fault. */
 void samples_offer(struct recorder *recorder, const struct thread *thread,

@@ -9,6 +9,7 @@
 #define MAX_USER_FRAMES (PROFILE_MAX_STACK_DEPTH - RECORD_MAX_KERNEL_FRAMES)
 #define MEMO_WORDS 512
 #define MEMO_COUNT 64
+#define KNOWN_CODE_BITS 12
 #define LOOKAHEAD_WORDS 2048
 #define LOOKAHEAD_REQUESTS 64
 
@@ -26,11 +27,30 @@ struct memo {
     } words[MEMO_WORDS];
 };
 
+/* What is known of one instruction in one process. Finding it again would take four searches. */
+struct known_code {
+    uint64_t code_version; /* 0: empty */
+    uint64_t ip_and_is_return;
+    uint32_t frame;
+    struct unwind_rule rule;
+};
+
+/* The last stack, outermost frame first. The next usually starts the same way. */
+struct path {
+    bool complete;
+    size_t count;
+    struct {
+        uint32_t frame, stack;
+    } rows[MAX_USER_FRAMES];
+};
+
 struct stacks {
     char *mirrors;
     uint32_t cpu_count;
     struct kernel_stack_record *kernel_frames; /* each CPU's latest */
     struct memo memos[MEMO_COUNT];
+    struct known_code known[1 << KNOWN_CODE_BITS];
+    struct path last;
     uint32_t frames[MAX_USER_FRAMES];
 };
 
@@ -87,6 +107,9 @@ void stacks_forget_rows(struct stacks *stacks)
 {
     for (int i = 0; i < MEMO_COUNT; i++)
         stacks->memos[i].code_version = 0;
+    for (size_t i = 0; i < ARRAY_SIZE(stacks->known); i++)
+        stacks->known[i].code_version = 0;
+    stacks->last.count = 0;
 }
 
 static uint64_t mirror_word(const char *mirror, uint32_t offset)
@@ -195,6 +218,64 @@ static const struct unwind_rule *rule_for(struct walk *walk, const struct unwind
     return r == 0 ? rule : NULL;
 }
 
+static struct known_code *known_slot(const struct walk *walk, const struct unwinder *unwinder)
+{
+    uint64_t hash = (unwinder->ip ^ walk->process->code_version << 40) * GOLDEN_RATIO;
+
+    return &walk->recorder->stacks->known[hash >> (64 - KNOWN_CODE_BITS)];
+}
+
+static bool is_known(const struct walk *walk, const struct unwinder *unwinder)
+{
+    const struct known_code *known = known_slot(walk, unwinder);
+
+    return known->code_version == walk->process->code_version &&
+           known->ip_and_is_return == (unwinder->ip << 1 | unwinder->is_return);
+}
+
+/* Gives the frame where the unwinder stands, and the rule that leads on from it, if any. */
+static const struct unwind_rule *visit_frame(struct walk *walk, const struct unwinder *unwinder,
+                                             uint32_t *frame)
+{
+    struct code_address code = {unwinder->ip, unwinder->is_return, walk->request->head->time};
+    struct known_code *known = known_slot(walk, unwinder);
+    int64_t valid_until_ns = INT64_MAX;
+
+    if (is_known(walk, unwinder)) {
+        *frame = known->frame;
+        return &known->rule;
+    }
+    walk->is_waiting |= frame_of_user_code(walk->recorder, walk->process, code, frame, &valid_until_ns) < 0;
+    walk->memo->valid_until_ns = MIN(walk->memo->valid_until_ns, valid_until_ns);
+
+    const struct unwind_rule *rule = rule_for(walk, unwinder);
+    if (rule && code_at(walk->process, code.ip - code.is_return) && valid_until_ns == INT64_MAX)
+        *known =
+            (struct known_code){walk->process->code_version, code.ip << 1 | code.is_return, *frame, *rule};
+    return rule;
+}
+
+static uint32_t put_path(struct profile *profile, struct path *last, const uint32_t *frames, size_t count,
+                         bool complete)
+{
+    size_t depth = 0;
+
+    while (last->complete == complete && depth < MIN(count, last->count) &&
+           last->rows[depth].frame == frames[count - 1 - depth])
+        depth++;
+    for (; depth < count; depth++) {
+        struct stack_row row = {frames[count - 1 - depth], depth ? last->rows[depth - 1].stack : 0, complete};
+
+        last->rows[depth].frame = row.frame;
+        last->rows[depth].stack = profile_put_stack(profile, &row);
+        if (!last->rows[depth].stack)
+            return last->count = 0;
+    }
+    last->count = count;
+    last->complete = complete;
+    return last->rows[count - 1].stack;
+}
+
 static int unwind_user_stack(struct walk *walk)
 {
     const struct user_stack *user = walk->request->user;
@@ -210,20 +291,15 @@ static int unwind_user_stack(struct walk *walk)
     /* In a system call the saved ip is past the instruction, as a return address is. */
     unwinder.is_return = walk->in_call;
     do {
-        struct code_address code = {unwinder.ip, unwinder.is_return, walk->request->head->time};
-
-        if (frame_of_user_code(walk->recorder, walk->process, code, &frames[count], &memo->valid_until_ns) <
-            0)
-            walk->is_waiting = true;
-        rule = rule_for(walk, &unwinder);
+        rule = visit_frame(walk, &unwinder, &frames[count]);
         unwinder.is_return &= count > 0; /* No call has pushed anything for the first frame. */
     } while (++count < MAX_USER_FRAMES && rule && unwinder_step(&unwinder, rule) &&
-             code_at(walk->process, unwinder.ip - unwinder.is_return));
+             (is_known(walk, &unwinder) || code_at(walk->process, unwinder.ip - unwinder.is_return)));
     if (walk->is_waiting)
         return -EAGAIN;
 
-    memo->stack =
-        profile_stack_of(walk->recorder->profile, frames, count, rule && rule->step == UNWIND_OUTERMOST);
+    memo->stack = put_path(walk->recorder->profile, &walk->recorder->stacks->last, frames, count,
+                           rule && rule->step == UNWIND_OUTERMOST);
     memo->user = *user;
     memo->registers_used = unwinder.initial_used;
     memo->code_version = walk->is_repeatable ? walk->process->code_version : 0;
@@ -256,8 +332,7 @@ int stacks_resolve(struct recorder *recorder, struct process *process, const str
                    uint32_t *stack)
 {
     const struct user_stack *user = request->user;
-    uint64_t hash =
-        (user->ip ^ user->registers[UNWIND_SP] << 8 ^ process->code_version) * UINT64_C(0x9e3779b97f4a7c15);
+    uint64_t hash = (user->ip ^ user->registers[UNWIND_SP] << 8 ^ process->code_version) * GOLDEN_RATIO;
     bool in_kernel = request->fault && request->head->flags & FAULT_IN_KERNEL,
          in_call = in_kernel || !request->fault;
     struct walk walk = {

@@ -37,6 +37,7 @@ struct process {
     uint32_t own_pid; /* in its innermost namespace */
     uint32_t uid;
     uint64_t started;
+    uint64_t lineage; /* the same for runs of one program with one user's rights */
     uint32_t row;
     int64_t ended_ns; /* CLOCK_MONOTONIC; it lingers for its last records */
     struct ranges pieces;
@@ -112,6 +113,7 @@ struct recorder {
 
     int64_t clock_offset_ns;
     int64_t began_ns;
+    int64_t folded_ns;
     size_t fold_at_bytes, profile_limit;
     uint32_t max_pages;
     struct loss_row unlisted_pages;

@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <malloc.h>
 
+#define RECENT_FOLD_NS (30 * SECOND)
 #define LINGER_NS (200 * MILLISECOND)
 #define SWEEPS_BETWEEN_CHECKS 10
 
@@ -65,6 +66,7 @@ static void visit_roots(void *context, root_visitor *visitor, void *state)
         if (thread->open.single.fault.count)
             visit_fault_row(&thread->open.single.fault, visitor, state);
     }
+    samples_visit(recorder->samples, visitor, state);
     slowest_visit(&recorder->slowest, visitor, state);
     slowest_visit(&recorder->recent_slowest, visitor, state);
     recorder->listener.roots.visit(recorder->listener.roots.context, visitor, state);
@@ -73,10 +75,11 @@ static void visit_roots(void *context, root_visitor *visitor, void *state)
 static void fold(struct recorder *recorder)
 {
     struct fold fold = {
-        .target_bytes = recorder->profile_limit / 3 * 2,
+        .target_bytes = recorder->profile_limit / 2,
         .target_pages = recorder->max_pages / 4,
         .now_ns = clock_ns(CLOCK_REALTIME),
         .roots = {visit_roots, recorder},
+        .is_urgent = recorder->read_ns - recorder->folded_ns < RECENT_FOLD_NS,
     };
 
     processes_sweep(recorder, recorder->read_ns - LINGER_NS);
@@ -87,11 +90,11 @@ static void fold(struct recorder *recorder)
     stacks_forget_rows(recorder->stacks);
     if (recorder->listener.after_folding)
         recorder->listener.after_folding(recorder->listener.context);
-    samples_forget(recorder);
     malloc_trim(0);
 
     /* What live processes hold cannot be folded; do not try again at once. */
     recorder->fold_at_bytes = MAX(recorder->profile_limit, profile_bytes(recorder->profile) / 4 * 5);
+    recorder->folded_ns = recorder->read_ns;
     recorder->counts.folds++;
     recorder->counts.folded_faults = 0;
     PROFILE_FOREACH (recorder->profile, TABLE_FAULTS, id) {

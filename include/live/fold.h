@@ -9,7 +9,8 @@ struct fold {
     int64_t now_ns;
     struct row_roots roots; /* `visit` may be NULL */
     int64_t
-        bucket_ns; /* if not 0, the width of every time bucket, whatever its age, for as long as it can be */
+        bucket_ns;  /* if not 0, the width of every time bucket, whatever its age, for as long as it can be */
+    bool is_urgent; /* too little time has passed for coarser times alone to help */
     uint32_t target_slow; /* the slowest faults that stay, if the profile lists any */
 };
 

@@ -259,9 +259,10 @@ int profile_fold(struct profile **profile, const struct fold *fold)
     };
     const struct step *steps = fold->bucket_ns ? by_width : by_age;
     size_t count = fold->bucket_ns ? ARRAY_SIZE(by_width) : ARRAY_SIZE(by_age);
-    int r = fold_once(profile, fold, steps[0]);
+    int r = fold_once(profile, fold, steps[fold->is_urgent]);
 
-    for (size_t i = 1; r == 0 && i < count && profile_bytes(*profile) > fold->target_bytes; i++)
+    for (size_t i = fold->is_urgent + 1; r == 0 && i < count && profile_bytes(*profile) > fold->target_bytes;
+         i++)
         r = fold_once(profile, fold, steps[i]);
     return r;
 }

@@ -67,7 +67,7 @@ static void refill(size_t count)
 {
     char *pages = map_filled(NULL, count, MAP_POPULATE);
 
-    for (int round = 0; round < 2; round++) {
+    for (volatile int round = 0; round < 2; round++) { /* Unrolled, it would have two stacks. */
         discard(pages, count);
         write_pages(pages, count);
     }
