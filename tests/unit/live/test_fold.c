@@ -156,3 +156,41 @@ TEST(with_room_to_spare_only_old_times_grow_coarser)
                   fault->span.last_ns == fault->bucket_ns + (int64_t)(fault->count - 1) * SECOND);
     }
 }
+
+TEST(short_processes_fold_into_one_for_each_name_and_owner)
+{
+    AUTO(profile_free) struct profile *profile = empty_profile();
+    uint32_t root = add_stack(profile, ROOT_IP, 0),
+             place = profile_put_place(profile, &(struct place_row){.offset = 7});
+    uint64_t by_owner[2][2] = {0};
+
+    for (uint32_t pid = 1; pid <= 4000; pid++) {
+        struct process_row process = {.host_pid = pid,
+                                      .exited_ns = 1,
+                                      .comm = profile_string(profile, "cc"),
+                                      .uid_plus_one = pid % 2,
+                                      .protected = pid / 2 % 2};
+        struct thread_row thread = {profile_put_process(profile, &process),
+                                    .cgroup = profile_string(profile, "/ci")};
+
+        profile_put_fault(profile,
+                          &(struct fault_row){NOW, profile_put_thread(profile, &thread),
+                                              profile_put_frame(profile, &(struct frame_row){pid, place}),
+                                              .span = {NOW, NOW}, .count = 1});
+    }
+    fold_to(&profile, 64 << 10, &root);
+
+    PROFILE_FOREACH (profile, TABLE_FAULTS, id) {
+        const struct fault_row *fault = profile_fault(profile, id);
+        const struct thread_row *thread = profile_thread(profile, fault->thread);
+        const struct process_row *process = profile_process(profile, thread->process);
+
+        ck_assert(fault->flags & FAULT_OTHER && process->stand_in && !process->pid);
+        ck_assert_str_eq(profile_text(profile, process->comm), "cc");
+        ck_assert_str_eq(profile_text(profile, thread->cgroup), "/ci");
+        ck_assert_uint_eq(profile_place(profile, profile_frame(profile, fault->frame)->place)->offset, 7);
+        by_owner[process->uid_plus_one][process->protected] += fault->count;
+    }
+    ck_assert(by_owner[0][0] == 1000 && by_owner[0][1] == 1000 && by_owner[1][0] == 1000 &&
+              by_owner[1][1] == 1000);
+}
