@@ -62,7 +62,7 @@ static inline struct store_limits history_limits(const struct history *history)
 }
 
 /* jobs.c: each runs in a fork, takes the history, and writes a struct outcome */
-int job_save(void *history, FILE *stream);
+int job_save(void *context, FILE *stream);
 int job_verify(void *history, FILE *stream);
 int job_tidy(void *history, FILE *stream);
 

@@ -94,8 +94,7 @@ struct process_row {
     int64_t started_ns;
     text_id host;
     uint32_t host_pid; /* in the initial PID namespace; tells processes apart and is never shown */
-    text_id
-        stand_in; /* set on a row that stands for exited processes of one name and owner, folded at a cap */
+    text_id stand_in;  /* set if it stands for exited processes of one name and owner, folded at a cap */
     /* end of key */
     int64_t exited_ns;
     uint32_t pid;

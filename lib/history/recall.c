@@ -74,6 +74,7 @@ void recall_free(struct recall *recall)
 static bool keep_relevant(void *context, enum table_id table, void *row)
 {
     struct filter *filter = context;
+    const struct hypercall_log_row *call = row;
 
     switch (table) {
     case TABLE_FAULTS:
@@ -85,6 +86,8 @@ static bool keep_relevant(void *context, enum table_id table, void *row)
     case TABLE_HYPERCALLS:
         return filter_event(filter, ((struct hypercall_row *)row)->thread,
                             ((struct hypercall_row *)row)->span);
+    case TABLE_HYPERCALL_LOG:
+        return filter_event(filter, call->thread, (struct span){call->time_ns, call->time_ns});
     case TABLE_GUEST_FAULTS:
         return filter_event(filter, ((struct guest_fault_row *)row)->thread,
                             ((struct guest_fault_row *)row)->span);
@@ -164,7 +167,7 @@ static int add_recorded(struct recall *recall, const struct profile *profile, st
         struct span span = {MAX(cover.first_ns, source->began_ns), MIN(cover.last_ns, source->ended_ns)};
 
         if (source->began_ns > source->ended_ns) /* The clock was set back. */
-            span = cover;
+            span.first_ns = cover.first_ns;
         if (span.first_ns <= span.last_ns)
             buffer_append(&recall->recorded, &span, sizeof(span));
     }
@@ -180,12 +183,10 @@ int recall_add(struct recall *recall, const struct profile *profile, struct span
 
 static int add_segment(struct recall *recall, struct store *store, struct wanted_segment *wanted)
 {
-    AUTO(profile_free) struct profile *profile = NULL;
     int r = wanted->packed.size ? 0 : store_fetch(store, &wanted->segment, &wanted->packed);
 
-    r = r ?: profile_new(&profile) ?: segment_unpack(&wanted->packed, profile);
-    buffer_release(&wanted->packed);
-    return r ?: recall_add(recall, profile, wanted->segment.cover);
+    r = r ?: segment_unpack(&wanted->packed, recall->profile);
+    return r ?: add_recorded(recall, recall->profile, wanted->segment.cover) ?: stay_within_limit(recall);
 }
 
 /* Under one short lock. The newest segments are read at once, because they are the next to be merged. */

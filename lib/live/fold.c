@@ -8,6 +8,8 @@
 
 #define LAST_LEVEL 5 /* Level 0 only coarsens time; the last leaves nothing but totals. */
 #define WEIGHT_CLASSES 65
+#define RECENT_NS (10 * SECOND)
+#define KEPT_FLAGS (FAULT_HUGE | FAULT_UNTRACED | FAULT_ESTIMATED)
 
 /* How many faults a process took at one site, or with one stack. */
 struct weight {
@@ -20,12 +22,14 @@ struct weight {
 struct step {
     unsigned level;
     int64_t least_bucket_ns; /* where the fold has a `bucket_ns` */
+    bool gathers;            /* small exited processes become their stand-ins, stacks and all */
 };
 
 struct pass {
     struct profile *profile;
     const struct fold *fold;
     unsigned level;
+    bool gathers;
     int64_t bucket_ns;
     struct stand_ins stand_ins;
     struct table *weights;
@@ -95,19 +99,32 @@ static void coarsen(const struct pass *pass, int64_t *bucket_ns)
     *bucket_ns -= *bucket_ns % width;
 }
 
+/* The latest seconds keep their buckets for a while, because rates are read from them. */
+static void forget_mapping(const struct pass *pass, struct fault_row *fault)
+{
+    bool is_recent = pass->fold->bucket_ns || fault->bucket_ns > pass->fold->now_ns - RECENT_NS;
+
+    fault->flags = FAULT_OTHER | (fault->flags & KEPT_FLAGS);
+    fault->mapping = fault->release = fault->release_gap_ns = 0;
+    if (!is_recent || pass->level > 1)
+        fault->bucket_ns -= fault->bucket_ns % MINUTE;
+}
+
 static void fold_fault(const struct pass *pass, struct fault_row *fault)
 {
     bool process_is_cold = is_cold(pass, fault, 0), site_is_cold = is_cold(pass, fault, 1);
 
     coarsen(pass, &fault->bucket_ns);
+    if (pass->gathers &&
+        (stand_ins_apply(&pass->stand_ins, fault) || fault_has_stand_in(pass->profile, fault)))
+        forget_mapping(pass, fault);
     if (!is_cold(pass, fault, 2) && !site_is_cold)
         return;
-    fault->flags = FAULT_OTHER | (fault->flags & (FAULT_HUGE | FAULT_UNTRACED | FAULT_ESTIMATED));
+    fault->flags = FAULT_OTHER | (fault->flags & KEPT_FLAGS);
     fault->stack = fault->release = fault->release_gap_ns = 0;
     if (!site_is_cold)
         return;
-    fault->mapping = 0;
-    fault->bucket_ns -= fault->bucket_ns % MINUTE;
+    forget_mapping(pass, fault);
     /* A site that is cold in each of many short processes may be hot in all of them together. */
     if (pass->level < LAST_LEVEL && (process_is_cold || pass->level > 1) &&
         stand_ins_apply(&pass->stand_ins, fault))
@@ -221,20 +238,24 @@ static int fold_once(struct profile **profile, const struct fold *fold, struct s
         .profile = *profile,
         .fold = fold,
         .level = step.level,
+        .gathers = step.gathers,
         .bucket_ns = fold->bucket_ns ? MAX(fold->bucket_ns, step.least_bucket_ns) : 0,
     };
     int r = profile_new(&smaller) ?: choose_details(&pass);
 
     if (r == 0 && step.level)
-        r = weigh(&pass) ?: stand_ins_prepare(&pass.stand_ins, *profile);
-    if (r == 0) {
+        r = weigh(&pass);
+    if (r == 0 && (step.level || step.gathers))
+        r = stand_ins_prepare(&pass.stand_ins, *profile, step.gathers);
+    bool is_idle = step.gathers && !pass.stand_ins.is_needed;
+    if (r == 0 && !is_idle) {
         count_dropped_pages(&pass, smaller);
         r = profile_copy_with_roots(smaller, *profile, &(struct row_selector){keep_row, &pass},
                                     fold->roots.visit ? &fold->roots : NULL);
     }
     table_free(pass.weights);
     stand_ins_release(&pass.stand_ins);
-    if (r < 0)
+    if (r < 0 || is_idle)
         return r;
     profile_free(*profile);
     *profile = TAKE(smaller);
@@ -243,19 +264,23 @@ static int fold_once(struct profile **profile, const struct fold *fold, struct s
 
 int profile_fold(struct profile **profile, const struct fold *fold)
 {
-    static const struct step by_age[] = {{0, 0}, {1, 0}, {2, 0}, {3, 0}, {4, 0}, {LAST_LEVEL, 0}};
+    static const struct step by_age[] = {
+        {.level = 0}, {.gathers = true}, {.level = 1},          {.level = 2},
+        {.level = 3}, {.level = 4},      {.level = LAST_LEVEL},
+    };
     /* More and smaller steps, which give up time last. */
     static const struct step by_width[] = {
-        {0, 0},
-        {1, 0},
-        {2, 0},
-        {3, 0},
-        {3, MINUTE},
-        {3, MINUTE},
-        {4, MINUTE},
-        {4, 10 * MINUTE},
-        {LAST_LEVEL, 10 * MINUTE},
-        {LAST_LEVEL, INT64_MAX},
+        {.level = 0},
+        {.gathers = true},
+        {.level = 1},
+        {.level = 2},
+        {.level = 3},
+        {.level = 3, .least_bucket_ns = MINUTE},
+        {.level = 3, .least_bucket_ns = MINUTE},
+        {.level = 4, .least_bucket_ns = MINUTE},
+        {.level = 4, .least_bucket_ns = 10 * MINUTE},
+        {.level = LAST_LEVEL, .least_bucket_ns = 10 * MINUTE},
+        {.level = LAST_LEVEL, .least_bucket_ns = INT64_MAX},
     };
     const struct step *steps = fold->bucket_ns ? by_width : by_age;
     size_t count = fold->bucket_ns ? ARRAY_SIZE(by_width) : ARRAY_SIZE(by_age);

@@ -11,6 +11,7 @@
 
 #define READ_CHUNK (1 << 18)
 #define ANSWER_TIMEOUT_SECONDS 60
+#define HISTORY_TIMEOUT_SECONDS 600 /* a window may reach over the whole store */
 
 struct connection {
     int fd;
@@ -92,6 +93,9 @@ int connection_send(struct connection *connection, const char *method, json_t *p
 {
     AUTO_BUFFER struct buffer text = {0};
     uint32_t namespace = own_pid_namespace();
+    const json_t *query = json_object_get(parameters, "query");
+    int seconds = json_object_get(query, "since") || json_object_get(query, "until") ? HISTORY_TIMEOUT_SECONDS
+                                                                                     : ANSWER_TIMEOUT_SECONDS;
 
     parameters = parameters ?: json_object();
     if (namespace)
@@ -100,7 +104,7 @@ int connection_send(struct connection *connection, const char *method, json_t *p
                                             "parameters", parameters, "more", more));
     if (text.error)
         return error_set(error, text.error, "out of memory");
-    connection->timeout_ms = streq(method, "Follow") ? -1 : ANSWER_TIMEOUT_SECONDS * 1000;
+    connection->timeout_ms = streq(method, "Follow") ? -1 : seconds * 1000;
     for (size_t sent = 0; sent < text.size;) {
         ssize_t size = send(connection->fd, text.data + sent, text.size - sent, MSG_NOSIGNAL);
 
@@ -124,7 +128,7 @@ static int fill_input(struct connection *connection, struct error *error)
             return error_set(error, ready, "interrupted");
         if (ready == 0)
             return error_set(error, -ETIMEDOUT, "faultd did not answer in %d s; check that it is not stopped",
-                             ANSWER_TIMEOUT_SECONDS);
+                             connection->timeout_ms / 1000);
         seen = input->size;
         if (buffer_read(input, connection->fd, READ_CHUNK) <= 0)
             return hung_up(error);

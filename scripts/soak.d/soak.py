@@ -106,16 +106,19 @@ class Soak:
         self.report("resident, with rings; helpers",
                     f"{status['rss_bytes'] / MIB:.1f} MiB; {status['helpers_rss_bytes'] / MIB:.1f} MiB")
         self.report("CPU time; helpers and forks",
-                    f"{status['cpu_ns'] / 1e9:.0f} s; {status['helpers_cpu_ns'] / 1e9:.0f} s, with {status['folds']} folds")
+                    f"{status['cpu_ns'] / 1e9:.0f} s; {status['helpers_cpu_ns'] / 1e9:.0f} s")
+        self.report("folds", f"{status['folds']:,}")
         self.report("the kernel's count", f"{truth:,}")
         total = status["faults"] + status["lost"] + status["untraced"]
         self.report("faults + lost + untraced",
                     f"{status['faults']:,} + {status['lost']:,} + {status['untraced']:,} = {total:,}", total == truth)
         self.report("the live profile's total", f"{(live := self.history_total()):,}", live == total)
         self.report("clean stop", f"status {(code := self.daemon.stop())}", code == 0)
-        self.daemon, began = self.start(), time.monotonic()
-        stored = self.history_total(*EVER)
-        self.report("history's total after it", f"{stored:,}, read in {time.monotonic() - began:.1f} s", stored == total)
+        self.daemon = self.start()
+        self.report("history's total after it", f"{(stored := self.history_total(*EVER)):,}", stored == total)
+        status = self.daemon.status()
+        self.report("CPU time to check and read it",
+                    f"{status['helpers_cpu_ns'] / 1e9:.1f} s for {status['history_bytes'] / MIB:.1f} MiB")
         self.report("connections that broke", str(self.tally["broken connections"]),
                     not self.tally["broken connections"])
         self.report("answers that failed", str(self.tally["io.faultd.Failed"]),
@@ -144,7 +147,7 @@ class Soak:
         with running(self.load()):
             end = time.monotonic() + seconds
             while time.monotonic() < end or not all(results.values()):
-                way = signal.SIGTERM if len(results[signal.SIGKILL]) > 3 * len(results[signal.SIGTERM]) else signal.SIGKILL
+                way = signal.SIGTERM if sum(map(len, results.values())) % 4 == 1 else signal.SIGKILL
                 results[way].append(self.end_once(way))
         for way, most in (signal.SIGKILL, MOST_SECONDS_LOST), (signal.SIGTERM, 0):
             lost = max(seconds for seconds, _ in results[way])
@@ -154,12 +157,13 @@ class Soak:
         self.report("the store", ", ".join(files), self.daemon.status()["features"]["history"] ==
                     {"on": True, "reason": None} and not any("damaged" in name for name in files))
         for name, count in sorted(self.tally.items()):
-            self.report(name, f"{count:,}")
+            print(f"       {name:34} {count:,}")
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/soak", description=__doc__)
-    for name, default in ("minutes", 20.0), ("processes", 100000), ("clients", 100), ("seed", 1), ("max-history", "16M"):
+    defaults = {"minutes": 20.0, "processes": 100000, "clients": 100, "seed": 1, "max-history": "16M"}
+    for name, default in defaults.items():
         parser.add_argument(f"--{name}", type=type(default), default=default, help="default: %(default)s")
     options = parser.parse_args()
     with contextlib.ExitStack() as stack:

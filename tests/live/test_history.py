@@ -31,7 +31,6 @@ def restart(start_daemon, cgroup, state):
 
 
 @pytest.mark.quick
-@pytest.mark.also_vm
 def test_a_clean_stop_loses_nothing(restart, cgroup, state):
     daemon = restart()
     cgroup.run("touch", N)

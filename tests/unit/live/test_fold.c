@@ -173,10 +173,12 @@ TEST(short_processes_fold_into_one_for_each_name_and_owner)
         struct thread_row thread = {profile_put_process(profile, &process),
                                     .cgroup = profile_string(profile, "/ci")};
 
-        profile_put_fault(profile,
-                          &(struct fault_row){NOW, profile_put_thread(profile, &thread),
-                                              profile_put_frame(profile, &(struct frame_row){pid, place}),
-                                              .span = {NOW, NOW}, .count = 1});
+        uint32_t frames[] = {profile_put_frame(profile, &(struct frame_row){pid, place}),
+                             profile_put_frame(profile, &(struct frame_row){pid + 10000, place})};
+
+        profile_put_fault(profile, &(struct fault_row){NOW, profile_put_thread(profile, &thread), frames[0],
+                                                       profile_stack_of(profile, frames, 2, true),
+                                                       .span = {NOW, NOW}, .count = 1});
     }
     fold_to(&profile, 64 << 10, &root);
 
@@ -189,6 +191,8 @@ TEST(short_processes_fold_into_one_for_each_name_and_owner)
         ck_assert_str_eq(profile_text(profile, process->comm), "cc");
         ck_assert_str_eq(profile_text(profile, thread->cgroup), "/ci");
         ck_assert_uint_eq(profile_place(profile, profile_frame(profile, fault->frame)->place)->offset, 7);
+        ck_assert(profile_stack(profile, fault->stack)->frame == fault->frame &&
+                  profile_stack(profile, fault->stack)->caller);
         by_owner[process->uid_plus_one][process->protected] += fault->count;
     }
     ck_assert(by_owner[0][0] == 1000 && by_owner[0][1] == 1000 && by_owner[1][0] == 1000 &&
