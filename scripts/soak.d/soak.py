@@ -45,6 +45,7 @@ class Soak:
         self.daemon = self.start()
 
     def start(self) -> Any:
+        self.launched = time.time()
         return self.stack.enter_context(Daemon(
             self.folder / "socket", "--budget", 1, "--state-dir", self.folder / "state",
             "--max-history", self.options.max_history, cgroup=self.cgroup))
@@ -126,7 +127,7 @@ class Soak:
 
     def end_once(self, way: signal.Signals) -> tuple[float, bool]:
         """Ends the daemon under load. Returns the seconds that history lacks, and whether the rest adds up."""
-        started, counts = self.daemon.status()["started"], [(0.0, 0)]
+        launched, counts = self.launched, [(0.0, 0)]
         end = time.time() + self.dice.uniform(1, 20)
         while time.time() < end:
             status = self.daemon.status()
@@ -135,10 +136,9 @@ class Soak:
         ended = time.time()
         self.daemon.stop(way)
         self.daemon = self.start()
-        restarted = self.daemon.status()["started"]
-        window = ("--since", started, "--until", restarted + 0.002)
+        window = ("--since", launched, "--until", self.launched + 0.002)
         gaps = self.daemon.ctl.json("report", "--by", "kind", *window, timeout=None)["window"]["gaps"]
-        kept_until = gaps[-1]["since"]
+        kept_until = gaps[-1]["since"]  # The last gap is the restart.
         promised = max(count for when, count in counts if when <= kept_until)
         return max(ended - kept_until, 0), self.history_total(*window) >= promised
 

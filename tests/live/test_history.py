@@ -97,10 +97,11 @@ def test_windows_pick_their_faults_and_state_their_gaps(restart, start_workload,
 
 
 def test_without_a_directory_the_answer_says_where_it_starts(start_daemon, cgroup):
+    early = time.time()
     daemon = start_daemon("--state-dir", "", cgroup=cgroup, env={"STATE_DIRECTORY": "/nonexistent"})
     assert not feature(daemon)["on"] and "--state-dir" in feature(daemon)["reason"]
     [gap] = daemon.ctl.json("report", "--since", "1h")["window"]["gaps"]
-    assert daemon.status()["started"] <= gap["until"] <= time.time()
+    assert early <= gap["until"] <= daemon.status()["started"]
 
 
 def test_the_directory_comes_from_the_environment_and_its_parents_may_be_closed(start_daemon, cgroup, state):

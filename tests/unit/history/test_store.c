@@ -68,9 +68,10 @@ TEST(gaps_survive_merging)
     AUTO(profile_free)
     struct profile *profile = recall_between(store, (struct span){START - MINUTE, START + HOUR}, 0);
     ck_assert_uint_eq(profile_count(profile, TABLE_LOSSES), ARRAY_SIZE(gaps));
-    PROFILE_FOREACH (profile, TABLE_LOSSES, id) {
+    for (uint32_t id = 1; id <= ARRAY_SIZE(gaps); id++) {
         ck_assert_uint_eq(profile_loss(profile, id)->kind, LOSS_TIME);
-        ck_assert_mem_eq(&profile_loss(profile, id)->span, &gaps[id - 1], sizeof(*gaps));
+        ck_assert_int_eq(profile_loss(profile, id)->span.first_ns, gaps[id - 1].first_ns);
+        ck_assert_int_eq(profile_loss(profile, id)->span.last_ns, gaps[id - 1].last_ns);
     }
 }
 
