@@ -17,6 +17,9 @@ find_package(PkgConfig REQUIRED)
 add_library(flags INTERFACE)
 target_compile_options(flags INTERFACE -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes
   -Wmissing-prototypes -Wformat=2 -Wno-format-nonliteral -Wvla -fstack-protector-strong)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  target_compile_options(flags INTERFACE -fsigned-char) # as on x86, where the unit tests run
+endif()
 target_compile_definitions(flags INTERFACE _GNU_SOURCE FAULTD_VERSION="${PROJECT_VERSION}")
 target_include_directories(flags INTERFACE ${PROJECT_SOURCE_DIR}/include)
 target_link_options(flags INTERFACE LINKER:--as-needed LINKER:-z,relro,-z,now)

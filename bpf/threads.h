@@ -83,7 +83,7 @@ struct thread {
     __u64 major_faults;
     bool announced;
 
-    __u64 small_page_region; /* a 2 MiB region that is known to have no huge page, plus one */
+    __u64 small_page_region; /* a huge page's region that is known to have none, plus one */
     __u64 stack_low;         /* the thread's own stack, once it was looked up */
     __u64 stack_top;
     __u32 stack_bytes; /* of the last copy */

@@ -13,9 +13,14 @@
 #define SWEEPS_UNTIL_CLOSED 1
 #define SWEEPS_UNTIL_FORGOTTEN 60
 #define PIN_RETRY_INTERVAL (10 * MILLISECOND)
-#define MODULE_SPACE_START UINT64_C(0xffffffffc0000000)
 #define MAX_SEEN_PAGE_BYTES (2 << 20)
 #define MAX_SEEN_PAGE_BYTES_A_FILE (512 << 10)
+
+#ifdef __x86_64__
+#define MODULE_SPACE_START UINT64_C(0xffffffffc0000000)
+#else /* Modules lie on either side of the kernel, at random. */
+#define MODULE_SPACE_START (UINT64_C(1) << 63)
+#endif
 
 struct file_entry {
     uint64_t key;

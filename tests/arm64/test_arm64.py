@@ -27,11 +27,16 @@ def test_the_machine_has_the_pages_that_its_kernel_is_named_for():
 def test_the_kind_comes_from_the_instruction(ways):
     rows = {row["function"]: row for row in ways.ctl.rows("report", "--by", "ip,kind,cause")}
     found = {name: (row["kind"], row["cause"], row["count"], row["bytes"]) for name, row in rows.items()}
-    assert found["zero_lines"] == found["add_atomically"] == ("write", "zero-fill", N, N * PAGE)
+    assert found["zero_lines"] == ("write", "zero-fill", N, N * PAGE)
     assert found["load_pairs"] == ("read", "zero-fill", N, 0)
     assert rows["zero_lines"]["instruction"].startswith("dc zva, x")
     assert rows["load_pairs"]["instruction"].startswith("ldp x8, x9, [")
     assert rows["touch_pages"]["source"].startswith("touch_pages.h:")
+
+
+def test_an_atomic_operation_is_a_write_even_if_the_cpu_first_reports_a_read(ways):
+    assert ways.ctl.counts("kind,cause", "--function", "add_atomically") in [
+        {("write", "zero-fill"): N}, {("write", "zero-fill"): N, ("wrprotect", "zero-fill"): N}]
 
 
 def test_signed_return_addresses_are_followed(ways):
