@@ -65,15 +65,15 @@ static __always_inline int on_fault(void *context, __u64 ip, __u64 address, __u8
     struct fault_record fault = {{RECORD_FAULT, error_code, flags, task->pid, now}, ip, address};
     if (settings.timing && thread && thread->fault.started)
         fault_abandon(thread, now);
+    /* exec maps a program with no call for us to see. */
+    if (flags & FAULT_IN_KERNEL && thread && thread->process.loading && thread_is_current(thread, task))
+        scan_mapping_at(thread, address, now);
     if (thread && (thread_is_current(thread, task) || thread_catch_up(thread, now, SLOT_FAULT)))
         started = send_fault(context, &lane, thread, task, &fault);
     if (!started)
         __sync_fetch_and_add(&lane.cpu->lost[RECORD_LOSS_FAULTS], 1);
     if (!thread || !settings.timing)
         return 0;
-    if (flags & FAULT_IN_KERNEL &&
-        thread->process.loading) /* exec goes on to map more, with no call to see. */
-        thread->epoch = thread->process.scan_version = 0;
     fault_begin(thread, task, &fault, started);
     return 0;
 }

@@ -221,6 +221,21 @@ static __always_inline bool scan_range(struct scan *scan)
     return scan->from >= scan->end;
 }
 
+__noinline int scan_mapping_at(const struct thread *thread, __u64 address, __u64 now)
+{
+    struct vm_area_struct *vma = vma_at(address);
+
+    if (!thread || !vma)
+        return 0;
+    struct scan scan = {BPF_CORE_READ(vma, vm_start),
+                        BPF_CORE_READ(vma, vm_end),
+                        now,
+                        thread->visible_pid,
+                        CALL_OTHER,
+                        SLOT_FAULT};
+    return scan_next(&scan);
+}
+
 /* Makes sure that the daemon knows the current thread, and as much of its mappings as can be sent. */
 __noinline int thread_catch_up(struct thread *thread, __u64 now, __u32 slot)
 {

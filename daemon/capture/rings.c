@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #define WRITER_SPINS 2000
+#define LARGEST_RECORD 8192
 #define RELEASE_STEP 16384 /* bytes between updates of the position that producers read */
 
 /* A BPF ring buffer, or a lane. */
@@ -17,7 +18,7 @@ struct ring {
     uint64_t position;
     uint64_t released; /* the position that producers know of */
     uint64_t end;
-    const char *data; /* a ring buffer's is mapped twice over, so that no record wraps */
+    const char *data; /* a ring buffer's start is mapped again after its end, so that no record wraps */
     uint64_t *consumer;
     const uint64_t *producer;
     int fd; /* -1 for a lane */
@@ -44,6 +45,11 @@ static void *map_ring_part(int fd, size_t size, int protection, off_t offset)
     return address;
 }
 
+static size_t mapped_size(const struct rings *rings)
+{
+    return rings->page_size + rings->size + MIN(rings->size, roundup(LARGEST_RECORD, rings->page_size));
+}
+
 static int open_ring(struct rings *rings, int outer_fd, uint32_t cpu)
 {
     struct ring *ring = &rings->rings[rings->count++];
@@ -53,7 +59,7 @@ static int open_ring(struct rings *rings, int outer_fd, uint32_t cpu)
     if (ring->fd < 0)
         return ring->fd;
     ring->consumer = map_ring_part(ring->fd, rings->page_size, PROT_READ | PROT_WRITE, 0);
-    ring->producer = map_ring_part(ring->fd, rings->page_size + 2 * rings->size, PROT_READ, rings->page_size);
+    ring->producer = map_ring_part(ring->fd, mapped_size(rings), PROT_READ, rings->page_size);
     /* Edge-triggered: a ring that holds any record is readable, and we want to hear only of wakeups. */
     if (!ring->consumer || !ring->producer ||
         epoll_ctl(rings->epoll_fd, EPOLL_CTL_ADD, ring->fd,
@@ -109,7 +115,7 @@ void rings_free(struct rings *rings)
         if (ring->consumer)
             munmap(ring->consumer, rings->page_size);
         if (ring->producer)
-            munmap((void *)ring->producer, rings->page_size + 2 * rings->size);
+            munmap((void *)ring->producer, mapped_size(rings));
         close_at_exit(&ring->fd);
     }
     close_at_exit(&rings->epoll_fd);

@@ -10,8 +10,8 @@
 #define MEGABYTE (UINT64_C(1) << 20)
 #define DEFAULT_MAX_MEMORY (32 * MEGABYTE)
 #define DEFAULT_MAX_HISTORY (256 * MEGABYTE)
-#define LARGEST_DEFAULT_RING (8 * MEGABYTE)
-#define DEFAULT_RING_TOTAL (64 * MEGABYTE)
+#define LARGEST_DEFAULT_RING (4 * MEGABYTE)
+#define DEFAULT_RING_TOTAL (32 * MEGABYTE)
 
 #define FIELD(option_type, field) \
     .type = (option_type), .offset = offsetof(struct options, field), \
@@ -41,8 +41,8 @@ const struct option_entry option_table[] = {
      .example = "1"},
     {"ring-size", FIELD(OPTION_SIZE, ring_size), NEEDS_RESTART, "SIZE", 4096, 1024 * MEGABYTE,
      "a size from 64K to 1G",
-     .help = "each CPU's ring buffer, 64K to 1G (default: 8M, less above 8 CPUs)",
-     .example = "8M"},
+     .help = "each of a CPU's two rings, 64K to 1G (default: 4M, less above 8 CPUs)",
+     .example = "4M"},
     {"max-memory", FIELD(OPTION_SIZE, max_memory), NEEDS_RESTART, "SIZE", MEGABYTE, INT64_MAX,
      "a size of at least 1M",
      .help = "fold cold rows to stay under this, at least 1M (default: 32M)",

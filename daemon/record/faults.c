@@ -219,7 +219,9 @@ int take_fault(struct recorder *recorder, const struct fault_record *record, uin
     thread->open.single.cpu = cpu;
     thread->open.setting.error_code = record->head.detail;
     thread->open.skipped = record->head.flags & FAULT_SKIPPED;
-    thread->open.borrows = thread->open.skipped && recorder->settings->stacks;
+    /* Also a stack that the ring had no room for, where estimates are allowed. */
+    thread->open.borrows = recorder->settings->stacks && !fault->stack &&
+                           (thread->open.skipped || recorder->shared->budget_factor);
     thread->open.will_end = false;
     find_data(recorder, thread, &thread->open);
     if (!recorder->settings->timing)
@@ -235,7 +237,7 @@ void take_fault_end(struct recorder *recorder, const struct fault_end_record *re
         return;
     struct open_fault *open = &thread->open;
     struct fault_row *fault = &open->single.fault;
-    if (recorder->shared->budget_factor && !open->skipped)
+    if (recorder->shared->budget_factor && !open->skipped && !open->borrows)
         samples_offer(recorder, thread, record);
     open->skipped = false;
     fault_apply_end(fault, open->setting, record);
