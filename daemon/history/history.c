@@ -1,14 +1,12 @@
-/* Decides when to save, verify and tidy, and holds what is not saved yet. */
+/* Decides when to save, and holds what is not saved yet. */
 #include "history/state.h"
 
 #include "base/clock.h"
 #include "history/directory.h"
 #include "history/shrink.h"
-#include "log.h"
 
 #include <errno.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 
 /* A fault is with the writer within their sum, which leaves the disk 3 of the promised 10 seconds. */
 #define SAVE_INTERVAL_NS (4 * SECOND)
@@ -19,9 +17,6 @@
 #define OPENING_PATIENCE_NS (5 * SECOND)
 #define LAST_NAMES_PATIENCE_NS (10 * SECOND)
 #define STOPPING_PATIENCE_NS (30 * SECOND)
-#define KEEPER_PAUSE_NS MINUTE
-#define SLOWEST_A_SAVE 64
-#define UNSAVED_SHARE 8 /* of --max-memory, for each of the two saves */
 
 DEFINE_AUTO(struct history *, history_free)
 
@@ -30,12 +25,7 @@ size_t history_recorder_memory(const struct options *options)
     return options->max_memory - (options->state_dir ? options->max_memory / UNSAVED_SHARE * 2 : 0);
 }
 
-static size_t unsaved_limit(const struct history *history)
-{
-    return history->options->max_memory / UNSAVED_SHARE;
-}
-
-static void refuse(struct history *history, int error)
+void history_refuse(struct history *history, int error)
 {
     history_set_trouble(history, error);
     history->is_refused = true;
@@ -62,7 +52,7 @@ int history_new(sd_event *event, const struct options *options, struct recorder 
         .kvm = kvm,
         .directory = -1,
         .run = now_ns,
-        .pending = {.cover.first_ns = now_ns, .number = 1},
+        .pending = {.cover.first_ns = now_ns, .began_boot_ns = clock_ns(CLOCK_BOOTTIME), .number = 1},
         .unfolded_since_ns = now_ns,
         .opening_until_ns = clock_ns(CLOCK_MONOTONIC) + OPENING_PATIENCE_NS,
     };
@@ -74,7 +64,7 @@ int history_new(sd_event *event, const struct options *options, struct recorder 
 
     int r = state_directory_open(options->state_dir, &history->directory, error);
     if (r == -ENOSPC || r == -EDQUOT || r == -EROFS)
-        refuse(history, r);
+        history_refuse(history, r);
     else if (r < 0)
         return r;
     recorder_restart_recent_slowest(recorder, SLOWEST_A_SAVE);
@@ -97,146 +87,14 @@ void history_free(struct history *history)
     free(history);
 }
 
-static int start_job(struct history *history, int (*job)(void *, FILE *),
-                     void (*finished)(void *, int, off_t), struct child **out)
-{
-    return child_new(history->event,
-                     &(struct child_job){.write = job,
-                                         .finished = finished,
-                                         .context = history,
-                                         .limits.bytes = RLIM_INFINITY,
-                                         .directory = history->directory},
-                     out);
-}
-
-static int take_outcome(struct history *history, int fd)
-{
-    AUTO_CLOSE int file = fd;
-    struct outcome outcome;
-
-    if (file < 0 || pread(file, &outcome, sizeof(outcome), 0) != sizeof(outcome))
-        return -ECHILD;
-    if (outcome.has_summary)
-        history->summary = outcome.summary;
-    if (outcome.aside[0])
-        history_note_repair(history, outcome.aside);
-    return outcome.error;
-}
-
-static void repair_soon(struct history *history)
-{
-    history->is_damaged = true;
-    history->due_ns = 0;
-    child_free(TAKE(history->keeper)); /* It must not work on under the old name. */
-}
-
-static void on_keeper_done(void *context, int fd, UNUSED off_t size)
-{
-    struct history *history = context;
-    int r = take_outcome(history, fd);
-
-    child_free(TAKE(history->keeper));
-    if (r == -EBADMSG) {
-        repair_soon(history);
-    } else if (r == -EPROTONOSUPPORT) {
-        refuse(history, r);
-    } else {
-        /* Neither a failure nor a false alarm may keep it busy. */
-        if (r < 0 || (history->is_verifying && history->was_verified))
-            history->keeper_due_ns = clock_ns(CLOCK_MONOTONIC) + KEEPER_PAUSE_NS;
-        history->was_verified = true;
-        history->opening_until_ns = 0;
-    }
-}
-
-static void start_keeper_if_due(struct history *history, int64_t now_ns)
-{
-    bool store_is_there =
-        history->saved_ns && !history->is_damaged && !(history->writer && history->is_repairing);
-
-    if (history->keeper || !store_is_there || history->stopping_since_ns || now_ns < history->keeper_due_ns ||
-        (!*history->needs_verifying && !history->summary.needs_tidying))
-        return;
-    history->is_verifying = *history->needs_verifying;
-    *history->needs_verifying = false;
-    if (start_job(history, history->is_verifying ? job_verify : job_tidy, on_keeper_done, &history->keeper) <
-        0)
-        history->keeper_due_ns = now_ns + KEEPER_PAUSE_NS;
-}
-
-static void finish_stopping(struct history *history, bool is_saved)
-{
-    if (!is_saved && !history->is_refused)
-        log_message(LOG_ERR, "stopping without the latest history saved: %s",
-                    history_trouble(history) ?: "no time");
-    sd_event_exit(history->event, 0);
-}
-
-static void take_failed_save(struct history *history, int error)
-{
-    if (error == -EBADMSG && !history->is_repairing) {
-        repair_soon(history);
-        return;
-    }
-    history->opening_until_ns = 0;
-    if (error == -EPROTONOSUPPORT) {
-        refuse(history, error);
-        return;
-    }
-    history_set_trouble(history, error);
-    if (profile_bytes(history->saving.profile) > unsaved_limit(history))
-        history_shrink(&history->saving.profile, unsaved_limit(history), SECOND);
-    /* A save that began before the stop gets another try. */
-    if (history->stopping_since_ns && history->writing_since_ns >= history->stopping_since_ns)
-        finish_stopping(history, false);
-}
-
-static void on_writer_done(void *context, int fd, UNUSED off_t size)
-{
-    struct history *history = context;
-    int r = take_outcome(history, fd);
-
-    child_free(TAKE(history->writer));
-    if (history->is_refused)
-        return;
-    if (r < 0) {
-        take_failed_save(history, r);
-        return;
-    }
-    if (history->trouble.text[0])
-        history->due_ns = 0; /* More has been waiting. */
-    history_set_trouble(history, 0);
-    history->saved_ns = clock_ns(CLOCK_MONOTONIC);
-    profile_free(TAKE(history->saving.profile));
-    if (history->is_repairing && !*history->needs_verifying)
-        history->opening_until_ns = 0;
-    if (history->saving.is_last)
-        finish_stopping(history, true);
-    else
-        start_keeper_if_due(history, history->saved_ns);
-}
-
-static void start_writer(struct history *history)
-{
-    history->is_repairing = history->is_damaged;
-    history->is_damaged = false;
-    history->writing_since_ns = clock_ns(CLOCK_MONOTONIC);
-
-    int r = start_job(history, job_save, on_writer_done, &history->writer);
-    if (r < 0)
-        take_failed_save(history, r);
-    else if (!history->trouble.text[0])
-        recorder_restart_recent_slowest(history->recorder, SLOWEST_A_SAVE);
-}
-
 static int take_changes(struct history *history)
 {
-    history->pending.cover.last_ns = clock_ns(CLOCK_REALTIME);
+    extend_save(&history->pending, clock_ns(CLOCK_REALTIME));
 
     int r = changes_take(&history->changes, recorder_profile(history->recorder), history->pending.profile,
                          history->pending.cover.last_ns);
     if (r < 0)
-        refuse(history, r);
+        history_refuse(history, r);
     return r;
 }
 
@@ -245,18 +103,19 @@ static void hand_over(struct history *history, int64_t counted_ns, bool is_last)
 {
     struct save next = {
         .cover.first_ns = history->pending.cover.last_ns,
+        .began_boot_ns = clock_ns(CLOCK_BOOTTIME),
         .number = history->pending.number + 1,
         .details_from_ns = counted_ns,
     };
 
     if (profile_new(&next.profile) < 0) {
-        refuse(history, -ENOMEM);
+        history_refuse(history, -ENOMEM);
         return;
     }
     history->saving = history->pending;
     history->saving.is_last = is_last;
     history->pending = next;
-    start_writer(history);
+    history_start_writer(history);
 }
 
 static bool has_news(const struct profile *profile)
@@ -272,7 +131,7 @@ static void save(struct history *history, int64_t now_ns)
     bool is_last = history->stopping_since_ns != 0;
 
     if (history->saving.profile) {
-        start_writer(history);
+        history_start_writer(history);
         return;
     }
     if (is_last)
@@ -305,12 +164,12 @@ void history_progress(struct history *history)
 
     if (history->stopping_since_ns &&
         (history->is_refused || now_ns - history->stopping_since_ns > STOPPING_PATIENCE_NS)) {
-        finish_stopping(history, false);
+        history_finish_stopping(history, false);
         return;
     }
     if (history->is_refused)
         return;
-    start_keeper_if_due(history, now_ns);
+    history_start_keeper_if_due(history, now_ns);
     if (!history->barrier.time_ns && (now_ns >= history->due_ns || history->stopping_since_ns)) {
         history->due_ns = now_ns + SAVE_INTERVAL_NS;
         history->barrier = recorder_barrier(history->recorder);
@@ -342,7 +201,7 @@ void history_after_folding(struct history *history)
 
     int r = changes_skip(&history->changes, recorder_profile(history->recorder));
     if (r < 0)
-        refuse(history, r);
+        history_refuse(history, r);
 }
 
 void history_stop(struct history *history, sd_event *event)

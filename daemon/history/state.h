@@ -1,23 +1,37 @@
 /* Shared by the parts of the daemon's history. */
 #pragma once
 
+#include "base/clock.h"
+#include "child.h"
 #include "history/history.h"
 #include "live/changes.h"
-#include "serve/child.h"
 
 #include <limits.h>
 
 #define STORE_NAME "history.db"
+#define SLOWEST_A_SAVE 64
+#define UNSAVED_SHARE 8 /* of --max-memory, for each of the two saves */
 
 /* What the profile gained in a stretch of time. It keeps its number until it is saved, so it is saved once.
  */
 struct save {
     struct profile *profile;
     struct span cover;
+    int64_t began_boot_ns; /* CLOCK_BOOTTIME */
     int64_t number;
     int64_t details_from_ns; /* earlier saves have the single events before this */
     bool is_last;
 };
+
+/* If the clock was set meanwhile, the save must not claim the time that it jumped over. */
+static inline void extend_save(struct save *save, int64_t now_ns)
+{
+    int64_t first_ns = now_ns - (clock_ns(CLOCK_BOOTTIME) - save->began_boot_ns);
+
+    if (llabs(first_ns - save->cover.first_ns) > MINUTE)
+        save->cover.first_ns = first_ns;
+    save->cover.last_ns = now_ns;
+}
 
 /* What a job's process reports. */
 struct outcome {
@@ -60,6 +74,19 @@ static inline struct store_limits history_limits(const struct history *history)
 {
     return (struct store_limits){history->options->max_history, history->options->max_memory / 2};
 }
+
+static inline size_t unsaved_limit(const struct history *history)
+{
+    return history->options->max_memory / UNSAVED_SHARE;
+}
+
+/* history.c */
+void history_refuse(struct history *history, int error);
+
+/* forks.c */
+void history_start_writer(struct history *history);
+void history_start_keeper_if_due(struct history *history, int64_t now_ns);
+void history_finish_stopping(struct history *history, bool is_saved);
 
 /* jobs.c: each runs in a fork, takes the history, and writes a struct outcome */
 int job_save(void *context, FILE *stream);

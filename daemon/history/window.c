@@ -25,7 +25,7 @@ static int add_unsaved(struct history *history, struct recall *recall, struct sa
     const struct save *saves[] = {&history->saving, &history->pending};
     int r = changes_take(&history->changes, finished, history->pending.profile, now_ns);
 
-    history->pending.cover.last_ns = now_ns;
+    extend_save(&history->pending, now_ns);
     for (size_t i = 0; r == 0 && i < ARRAY_SIZE(saves); i++)
         if (saves[i]->profile && (mark.run != history->run || mark.number < saves[i]->number))
             r = recall_add(recall, saves[i]->profile, saves[i]->cover);

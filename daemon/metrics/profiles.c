@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/parse.h"
+#include "child.h"
 #include "query/values.h"
-#include "serve/child.h"
 #include "views/answer.h"
 #include "views/pprof.h"
 

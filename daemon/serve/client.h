@@ -1,7 +1,7 @@
 /* Shared by the server's parts: its state, and one client's. */
 #pragma once
 
-#include "serve/child.h"
+#include "child.h"
 #include "serve/server.h"
 #include "wire/request.h"
 #include "wire/varlink.h"

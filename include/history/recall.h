@@ -25,6 +25,8 @@ DEFINE_AUTO(struct recall *, recall_free)
 int recall_add_store(struct recall *recall, struct store *store, struct save_mark *mark, unsigned *damaged);
 /* Adds a profile that stands for `cover`, as far as its sources, if it has any, were recording. */
 int recall_add(struct recall *recall, const struct profile *profile, struct span cover);
+/* The end of the latest part so far, or 0. */
+int64_t recall_latest_ns(const struct recall *recall);
 /* Hands over the profile, with the window's gaps before `now_ns` as losses and as notes. */
 int recall_finish(struct recall *recall, int64_t now_ns, struct profile **out);
 

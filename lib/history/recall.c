@@ -2,8 +2,8 @@
 
 #include "access/restrict.h"
 #include "base/clock.h"
-#include "base/table.h"
 #include "history/shrink.h"
+#include "log_losses.h"
 #include "query/filter.h"
 #include "segment.h"
 #include "tables.h"
@@ -14,7 +14,6 @@
 #define MAX_READ_AHEAD_BYTES (16 << 20)
 #define MAX_ATTEMPTS 8
 #define FEWEST_BUCKETS 100
-#define MAX_BYTES_FROM_A_FILE ((size_t)1 << 30)
 
 struct recall {
     struct recall_request request;
@@ -242,51 +241,11 @@ int recall_add_store(struct recall *recall, struct store *store, struct save_mar
     return r == -ESTALE ? -EBUSY : r;
 }
 
-struct logged_calls {
-    int64_t minute;
-    uint64_t thread;
-    uint64_t count;
-};
-
-/* Sets the calls that are counted against those that are logged, for each thread and minute. */
-static int add_log_losses(struct profile *profile)
-{
-    AUTO(table_free) struct table *logged = NULL;
-    int r = table_new(sizeof(struct logged_calls), offsetof(struct logged_calls, count), UINT32_MAX, &logged);
-
-    for (uint32_t id = 1; r == 0 && id <= profile_count(profile, TABLE_HYPERCALL_LOG); id++) {
-        const struct hypercall_log_row *call = profile_hypercall_log(profile, id);
-        struct logged_calls *calls =
-            table_upsert(logged, &(struct logged_calls){call->time_ns / MINUTE, call->thread, 0});
-
-        if (!calls)
-            return -ENOMEM;
-        calls->count++;
-    }
-    for (uint32_t id = profile_count(profile, TABLE_HYPERCALLS); r == 0 && id > 0; id--) {
-        const struct hypercall_row *row = profile_hypercall(profile, id);
-        struct logged_calls *calls =
-            table_lookup(logged, &(struct logged_calls){row->span.first_ns / MINUTE, row->thread, 0});
-        uint64_t found = calls ? MIN(calls->count, row->count) : 0;
-
-        if (calls)
-            calls->count -= found;
-        if (found < row->count)
-            profile_put_loss(profile, &(struct loss_row){row->bucket_ns, LOSS_HYPERCALL_LOG, row->span,
-                                                         row->count - found});
-    }
-    return r;
-}
-
 int recall_finish(struct recall *recall, int64_t now_ns, struct profile **out)
 {
     struct profile *profile = recall->profile;
 
-    /* History has calls that have left the daemon's own log, and lacks others. */
-    PROFILE_FOREACH (profile, TABLE_LOSSES, id)
-        if (profile_loss(profile, id)->kind == LOSS_HYPERCALL_LOG)
-            profile_loss(profile, id)->count = 0;
-    int r = add_log_losses(profile);
+    int r = recount_log_losses(profile);
     if (recall->was_folded)
         profile_add_note(profile,
                          "the window holds more than one answer can, so its coldest detail was folded; "
@@ -299,45 +258,7 @@ int recall_finish(struct recall *recall, int64_t now_ns, struct profile **out)
     return r;
 }
 
-static int explain_failure(const char *path, int r, struct error *error)
+int64_t recall_latest_ns(const struct recall *recall)
 {
-    if (r == -EPROTONOSUPPORT)
-        return error_set(
-            error, r, "%s is history from a newer version than this faultctl reads; upgrade faultctl", path);
-    if (r == -EBADMSG)
-        return error_set(error, r, "%s is a damaged history store; copy it again", path);
-    if (r == -EUCLEAN)
-        return error_set(
-            error, r, "%s has an unfinished save; start faultd on its folder once, or ask the daemon", path);
-    return error_set(error, r, "cannot read %s: %s", path, strerror(-r));
-}
-
-int recall_file(const char *path, const struct query *query, struct profile *profile, struct error *error)
-{
-    AUTO(store_close) struct store *store = NULL;
-    AUTO(recall_free) struct recall *recall = NULL;
-    AUTO(profile_free) struct profile *found = NULL;
-    AUTO(query_free) struct query *everything = NULL;
-    AUTO_FREE char *real_path = realpath(path, NULL); /* Its journal lies beside it. */
-    struct save_mark mark;
-    unsigned damaged = 0;
-    int r = real_path ? store_open(real_path, STORE_READ, &store) : -errno;
-
-    r = r ?: query_new(&everything);
-    r = r
-            ?: recall_new(
-                   (struct recall_request){.query = query ?: everything, .max_bytes = MAX_BYTES_FROM_A_FILE},
-                   &recall);
-    r = r ?: recall_add_store(recall, store, &mark, &damaged);
-    if (r == 0) {
-        bool ends_with_file = recall->window.last_ns == INT64_MAX && recall->recorded.size;
-
-        r = recall_finish(recall, ends_with_file ? recall->extent.last_ns : clock_ns(CLOCK_REALTIME), &found);
-    }
-    r = r ?: profile_copy(profile, found, NULL);
-    if (r < 0)
-        return explain_failure(path, r, error);
-    if (damaged)
-        profile_add_note(profile, "%u damaged parts of %s were left out", damaged, path);
-    return 0;
+    return recall->extent.last_ns;
 }

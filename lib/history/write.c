@@ -104,15 +104,18 @@ static size_t count_neighbours(const struct segment *first, const struct segment
     return count;
 }
 
+static bool is_bloated(struct store_space space, struct store_limits limits)
+{
+    return space.file_bytes > FULL_SIZE(limits) ||
+           space.file_bytes > 2 * space.used_bytes + LARGEST_SEGMENT(limits);
+}
+
 static struct chore choose_chore(const struct buffer *list, struct store_space space, int64_t now_ns,
                                  struct store_limits limits)
 {
     const struct segment *oldest = (const struct segment *)list->data, *largest = oldest;
     size_t total = list->size / sizeof(*oldest);
 
-    if (space.file_bytes > MAX(space.used_bytes, FULL_SIZE(limits)) ||
-        space.file_bytes > 2 * space.used_bytes + LARGEST_SEGMENT(limits))
-        return (struct chore){.kind = CHORE_TRIM};
     SEGMENTS_FOREACH (list, segment) {
         unsigned tier = tier_due(segment, now_ns);
         size_t count = count_neighbours(segment, oldest + total, tier);
@@ -125,7 +128,7 @@ static struct chore choose_chore(const struct buffer *list, struct store_space s
         largest = segment->size > largest->size ? segment : largest;
     }
     if (!total || space.used_bytes <= TIDY_SIZE(limits))
-        return (struct chore){.kind = CHORE_NONE};
+        return (struct chore){.kind = is_bloated(space, limits) ? CHORE_TRIM : CHORE_NONE};
     /* A storm gives up detail before a quiet day is forgotten. */
     if (largest->size > FAIR_SEGMENT(limits))
         return (struct chore){CHORE_REWRITE, largest, 1, largest->tier, largest->size / 3 * 2};

@@ -1,4 +1,4 @@
-#include "serve/child.h"
+#include "child.h"
 
 #include <errno.h>
 #include <signal.h>
