@@ -133,7 +133,7 @@ static void compose_list(struct top *top, struct frame *frame, size_t lines)
     if (grid_new(json_object_get(top->answer, "columns"), visible,
                  (struct grid_options){.width = frame->width, .query = keys}, &grid) < 0)
         return;
-    buffer_printf(&frame->text, TITLES);
+    buffer_printf(&frame->text, "%s", top->answer ? TITLES : "");
     grid_append_titles(grid, &frame->text);
     buffer_printf(&frame->text, "\n");
     json_array_foreach (visible, index, row) {

@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-static int refresh_status(struct top *top)
+int pulse_refresh_status(struct top *top)
 {
     struct pulse *pulse = &top->pulse;
     json_t *status = NULL, *old = pulse->status;
@@ -80,30 +80,13 @@ static void take_recent(struct top *top, json_t *rows)
     }
 }
 
-static void take_steps(struct pulse *pulse, json_t *rows)
-{
-    size_t index;
-    json_t *row;
-
-    memset(pulse->steps, 0, sizeof(pulse->steps));
-    json_array_foreach (rows, index, row) {
-        double step = round((number_field(row, "time") - pulse->first_step) / pulse->step_seconds);
-
-        if (step >= 0 && step < (double)pulse->step_count)
-            pulse->steps[(size_t)step] += number_field(row, "count");
-    }
-}
-
-/* Lays the sparkline's steps over the last seconds or over `window`, and asks for them. */
-static int ask_steps(struct top *top, json_t *window, struct question *question)
+/* Lays the sparkline's steps over the last seconds, or over a file's `window`. */
+static void lay_steps(struct top *top, json_t *window, int64_t kept_until_ns)
 {
     struct pulse *pulse = &top->pulse;
     double since = number_field(window, "since"), until = MAX(number_field(window, "until"), since);
-    char interval[32];
-    int r = top_query(top, true, "time,cause", &question->query);
+    double old[PULSE_STEPS], old_first = pulse->first_step;
 
-    if (r < 0)
-        return r;
     if (window) {
         pulse->step_seconds = floor((until - since) / (PULSE_STEPS - 1)) + 1;
         pulse->first_step = floor(since / pulse->step_seconds) * pulse->step_seconds;
@@ -112,35 +95,88 @@ static int ask_steps(struct top *top, json_t *window, struct question *question)
         pulse->step_seconds = (double)top->grain_ns / SECOND;
         pulse->first_step = round((double)top_pulse_start(top) / SECOND);
         pulse->step_count = PULSE_STEPS;
-        top_set_since(question->query, MIN(top_pulse_start(top), top_recent_start(top)));
     }
-    snprintf(interval, sizeof(interval), "%.0f", pulse->step_seconds);
+    memcpy(old, pulse->steps, sizeof(old));
+    for (size_t i = 0; i < PULSE_STEPS; i++) {
+        double time = pulse->first_step + (double)i, was_at = time - old_first;
+        bool is_kept = time < round((double)kept_until_ns / SECOND) && was_at >= 0 && was_at < PULSE_STEPS;
+
+        pulse->steps[i] = is_kept ? old[(size_t)was_at] : 0;
+    }
+}
+
+static void take_steps(struct pulse *pulse, json_t *rows)
+{
+    size_t index;
+    json_t *row;
+
+    json_array_foreach (rows, index, row) {
+        double step = round((number_field(row, "time") - pulse->first_step) / pulse->step_seconds);
+
+        if (step >= 0 && step < (double)pulse->step_count)
+            pulse->steps[(size_t)step] += number_field(row, "count");
+    }
+}
+
+static int ask_steps(struct top *top, double step_seconds, struct question *question)
+{
+    char interval[32];
+
+    snprintf(interval, sizeof(interval), "%.0f", step_seconds);
     return query_set(question->query, "interval", interval, NULL) ?: source_ask(&top->source, question);
 }
 
-int pulse_refresh(struct top *top)
+int pulse_ask(struct top *top, struct pulse_request *request)
 {
-    __attribute__((cleanup(question_release))) struct question steps = {0};
-    AUTO(query_free) struct query *query = NULL;
-    AUTO(json_decref) json_t *answer = NULL;
+    const struct pulse *pulse = &top->pulse;
+    int r = top_query(top, true, "cause", &request->whole.query) ?: source_ask(&top->source, &request->whole)
+            ?: top_query(top, true, "time,cause", &request->steps.query);
+
+    if (r < 0 || !top_has_present(top))
+        return r;
+    query_unset(request->steps.query, "sort");
+    request->steps_query = query_to_json(request->steps.query);
+
+    /* Seconds that the daemon has folded away would come from its store, each time anew. */
+    int64_t since = top_pulse_start(top);
+    if (!top->in_history && !top->paused && json_equal(request->steps_query, pulse->steps_query))
+        since = MAX(since, ((int64_t)pulse->first_step + PULSE_STEPS - 1) * SECOND);
+    request->kept_until_ns = MIN(since, top_recent_start(top));
+    top_set_since(request->steps.query, request->kept_until_ns);
+    return ask_steps(top, (double)top->grain_ns / SECOND, &request->steps);
+}
+
+int pulse_refresh(struct top *top, struct pulse_request *request)
+{
+    AUTO(json_decref) json_t *whole = NULL, *steps = NULL;
     struct pulse *pulse = &top->pulse;
     bool present = top_has_present(top);
-    json_t *whole = NULL;
-    int r = (present ? ask_steps(top, NULL, &steps) : 0) ?: refresh_status(top) ?: top_query(top, true, "cause", &query);
+    int r = source_answer(&top->source, &request->whole, &whole);
+    json_t *window = json_object_get(whole, "window");
 
-    r = r ?: source_report(&top->source, query, &whole);
+    if (r >= 0 && !present) {
+        lay_steps(top, window, 0);
+        r = ask_steps(top, pulse->step_seconds, &request->steps);
+    }
+    r = r ?: source_answer(&top->source, &request->steps, &steps);
     if (r < 0)
         return r;
     json_decref(pulse->whole);
-    pulse->whole = whole;
-
-    json_t *window = json_object_get(whole, "window");
+    pulse->whole = TAKE(whole);
+    json_decref(pulse->steps_query);
+    pulse->steps_query = TAKE(request->steps_query);
     take_whole(pulse, number_field(window, "until") - number_field(window, "since"));
-    r = (present ? 0 : ask_steps(top, window, &steps)) ?: source_answer(&top->source, &steps, &answer);
-    if (r < 0)
-        return r;
-    take_steps(pulse, json_object_get(answer, "rows"));
-    if (present)
-        take_recent(top, json_object_get(answer, "rows"));
+    if (present) {
+        lay_steps(top, NULL, request->kept_until_ns);
+        take_recent(top, json_object_get(steps, "rows"));
+    }
+    take_steps(pulse, json_object_get(steps, "rows"));
     return 0;
+}
+
+void pulse_request_release(struct pulse_request *request)
+{
+    question_release(&request->whole);
+    question_release(&request->steps);
+    json_decref(TAKE(request->steps_query));
 }

@@ -155,23 +155,29 @@ static void add_paths(json_t *rows)
     }
 }
 
-/* Gives each process the caller and the cause of its largest group of faults. */
-static void add_sources(const struct top *top, json_t *rows, json_t *sources)
+static void copy_sources(json_t *rows, json_t *from, const char *cause, const char *caller)
 {
     AUTO(json_decref) json_t *largest = json_object();
     AUTO_BUFFER struct buffer identity = {0};
     json_t *row, *source;
 
-    for (size_t i = json_array_size(sources); i > 0; i--) {
-        level_identity(top->level, json_array_get(sources, i - 1), &identity);
-        json_object_set_nocheck(largest, identity.data, json_array_get(sources, i - 1));
+    for (size_t i = json_array_size(from); i > 0; i--) {
+        level_identity(&level_processes, json_array_get(from, i - 1), &identity);
+        json_object_set_nocheck(largest, identity.data, json_array_get(from, i - 1));
     }
     for (size_t i = 0; (row = json_array_get(rows, i)); i++) {
-        level_identity(top->level, row, &identity);
+        level_identity(&level_processes, row, &identity);
         source = json_object_get(largest, identity.data);
-        json_object_set(row, "top_cause", json_object_get(source, "cause"));
-        json_object_set(row, "top_caller", json_object_get(source, "caller"));
+        json_object_set(row, "top_cause", json_object_get(source, cause));
+        json_object_set(row, "top_caller", json_object_get(source, caller));
     }
+}
+
+/* Gives each process the cause and caller of its largest group of faults; an idle one keeps its last. */
+static void add_sources(const struct top *top, json_t *rows, json_t *sources)
+{
+    copy_sources(rows, json_object_get(top->answer, "rows"), "top_cause", "top_caller");
+    copy_sources(rows, sources, "cause", "caller");
 }
 
 static int fetch_list(struct top *top, struct list_request *request, json_t **out)
@@ -216,8 +222,8 @@ static int ask_sources(struct top *top, struct question *question)
     int r = top_query(top, false, "pid,caller,cause", &question->query)
                 ?: query_set_limit(question->query, FETCHED_ROWS);
 
-    if (r >= 0 && top_has_present(top))
-        top_set_since(question->query, top_pulse_start(top));
+    if (r >= 0 && top_has_present(top) && top->answer)
+        top_set_since(question->query, top_recent_start(top));
     return r ?: source_ask(&top->source, question);
 }
 

@@ -14,6 +14,7 @@ void top_release(struct top *top)
         json_decref(top->path[--top->depth].row);
     json_decref(top->pulse.whole);
     json_decref(top->pulse.status);
+    json_decref(top->pulse.steps_query);
     json_decref(top->answer);
     json_decref(top->rows);
     json_decref(top->selected);
@@ -94,6 +95,29 @@ static uint32_t watched_pid(const struct top *top)
     return query_pid(query, 1) ? 0 : query_pid(query, 0);
 }
 
+/* The rows can be shown while the header is still to come. */
+static int fetch_rows(struct top *top, struct pulse_request *header)
+{
+    struct list_request request = {0};
+    int r = rows_ask(top, &request);
+
+    if (r >= 0 && header)
+        r = pulse_ask(top, header) ?: pulse_refresh_status(top);
+    r = r ?: rows_refresh(top, &request);
+    question_release(&request.whole);
+    question_release(&request.recent);
+    question_release(&request.sources);
+    top_filter_rows(top);
+    return r;
+}
+
+static int fetch_all(struct top *top)
+{
+    __attribute__((cleanup(pulse_request_release))) struct pulse_request header = {0};
+
+    return top_refresh_grain(top) ?: fetch_rows(top, &header) ?: pulse_refresh(top, &header);
+}
+
 int top_refresh(struct top *top, enum top_refresh what)
 {
     struct error *error = &top->source.call->error;
@@ -107,16 +131,11 @@ int top_refresh(struct top *top, enum top_refresh what)
         top->shown_ns = clock_ns(CLOCK_REALTIME);
     error->text[0] = '\0';
 
-    struct list_request request = {0};
-    int r = (what == REFRESH_ALL ? top_refresh_grain(top) : 0) ?: rows_ask(top, &request) ?: (what == REFRESH_ALL ? pulse_refresh(top) : 0) ?: rows_refresh(top, &request);
-    question_release(&request.whole);
-    question_release(&request.recent);
-    question_release(&request.sources);
+    int r = what == REFRESH_ALL ? fetch_all(top) : fetch_rows(top, NULL);
     if (r == -ECANCELED)
         return r;
     top->stale = r < 0;
     if (r < 0)
         error_format(&top->trouble, "%s", error->text[0] ? error->text : strerror(-r));
-    top_filter_rows(top);
     return r;
 }

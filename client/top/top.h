@@ -26,6 +26,7 @@ struct pulse {
     double steps[PULSE_STEPS]; /* faults, oldest first */
     size_t step_count;
     double first_step, step_seconds;
+    json_t *steps_query; /* without times; while it stays the same, only new steps are asked for */
     double own_cpu_percent;
     int64_t status_at_ns;
     bool approximate; /* its rates: some faults were counted in buckets that reach across their seconds */
@@ -117,9 +118,20 @@ int top_refresh_grain(struct top *top);
 enum top_refresh top_step(struct top *top, int64_t step_ns);
 enum top_refresh top_go_to(struct top *top, const char *time);
 
-int pulse_refresh(struct top *top);
+/* The header's questions are asked with the list's, and answered after them. */
+struct pulse_request {
+    struct question whole;
+    struct question steps;
+    json_t *steps_query;
+    int64_t kept_until_ns; /* earlier steps are at hand */
+};
 
-/* The list's questions. The header is fetched while the daemon works on them. */
+int pulse_refresh_status(struct top *top);
+int pulse_ask(struct top *top, struct pulse_request *request);
+int pulse_refresh(struct top *top, struct pulse_request *request);
+void pulse_request_release(struct pulse_request *request);
+
+/* The list's questions, which the daemon works on side by side. */
 struct list_request {
     struct question whole;
     struct question recent;  /* without a query where there are no rates */

@@ -127,6 +127,10 @@ static json_t *notes_json(const struct report *report)
             notes,
             json_sprintf("the stack, cause and time of %s faults are estimated from samples (--budget)",
                          human_count(report->totals.sampled).text));
+    else if (report->totals.timed && report->totals.timed != report->totals.count)
+        json_array_append_new(
+            notes, json_sprintf("%s faults were not timed, so times and bytes are scaled up from the others",
+                                human_count(report->totals.count - report->totals.timed).text));
     if (report->sampled_out)
         json_array_append_new(notes, json_sprintf(SAMPLED_OUT_NOTE, report->sampled_out));
     if (report->unjudged)

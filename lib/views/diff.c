@@ -157,9 +157,6 @@ static int add_profile(json_t *answer, json_t *pairs, struct profile *profile, c
                         json_count((uint64_t)number_at(totals, "lost") + number_at(its_totals, "lost")));
     json_array_foreach (json_object_get(summary, "notes"), index, note)
         answer_add_note(answer, "%s: %s", sides[side], json_string_value(note));
-    if (sums_is_estimate(report_totals(report), query_sort(query)) && !number_at(its_totals, "sampled") &&
-        query_sort(query) != SORT_COUNT)
-        answer_add_note(answer, "%s: only some of the faults were timed", sides[side]);
     set_columns(answer, json_object_get(summary, "columns"));
     return add_rows(pairs, report, query, side);
 }

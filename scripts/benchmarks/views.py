@@ -20,7 +20,8 @@ from support.paths import FAULTCTL, TIMEOUT, words
 from support.workload import Workload
 
 QUIET_SECONDS = 0.2
-KEYS = {"move": (b"j", b"k"), "sort": (b"t", b"c"), "refresh": (b"[", b"l")}
+# A key that prepares, and the key that is timed. A sort fetches the list anew, and a refresh the header too.
+KEYS = {"move": (b"j", b"k"), "sort": (b"t", b"c"), "refresh": (b"2", b"1")}
 
 # Milliseconds on the clock, and of CPU time.
 Cost = tuple[float, float]
@@ -29,10 +30,12 @@ Cost = tuple[float, float]
 def last_output(terminal: int) -> float:
     """The time of the last byte before the terminal falls quiet."""
     assert select.select([terminal], [], [], TIMEOUT)[0], "top drew nothing"
+    is_waiting = False
     while True:
-        os.read(terminal, 1 << 16)
+        text = os.read(terminal, 1 << 16)
         last = time.monotonic()
-        if not select.select([terminal], [], [], QUIET_SECONDS)[0]:
+        is_waiting = b"WAIT" in text or (is_waiting and b"LIVE" not in text)
+        if not select.select([terminal], [], [], TIMEOUT if is_waiting else QUIET_SECONDS)[0]:
             return last
 
 
@@ -47,13 +50,12 @@ def cpu_ms(pids: list[int]) -> float:
 
 
 def press(terminal: int, pids: list[int], first: bytes, second: bytes) -> Cost:
-    """The mean for two keys that undo each other, from the key to the end of the new frame."""
-    elapsed, cpu = 0.0, cpu_ms(pids)
-    for key in (first, second):
-        start = time.monotonic()
-        os.write(terminal, key)
-        elapsed += last_output(terminal) - start
-    return elapsed * 1000 / 2, (cpu_ms(pids) - cpu) / 2
+    """From the second key to the end of the new frame."""
+    os.write(terminal, first)
+    last_output(terminal)
+    cpu, start = cpu_ms(pids), time.monotonic()
+    os.write(terminal, second)
+    return (last_output(terminal) - start) * 1000, cpu_ms(pids) - cpu
 
 
 @contextlib.contextmanager
@@ -108,11 +110,12 @@ def main() -> None:
         print(f"{stacks:,} distinct stacks; the report has {page.stat().st_size / 2**20:.1f} MiB\n")
         cases: dict[str, Callable[[], Cost]] = {}
         for source, arguments in (("daemon", ["--socket", daemon.socket]), ("file", [snapshot])):
-            for view in ("sites", "stacks"):
+            for view in ("processes", "sites", "stacks"):
                 terminal, pid = stack.enter_context(running_top(*arguments, "--view", view))
                 for action, keys in KEYS.items():
-                    cases[f"top, {source}, {view}: {action}"] = functools.partial(
-                        press, terminal, [pid, daemon.pid], *keys)
+                    if (view, action) != ("processes", "move"):  # There is only one.
+                        cases[f"top, {source}, {view}: {action}"] = functools.partial(
+                            press, terminal, [pid, daemon.pid], *keys)
         cases["report: write"] = functools.partial(timed, write_page)
         cases["report: open"] = functools.partial(open_page, stack.enter_context(Browser(folder)), page)
         results = interleave({name: case for name, case in cases.items() if re.search(options.only, name)},
