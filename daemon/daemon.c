@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "capture/scope.h"
-#include "confine/capabilities.h"
 #include "confine/confine.h"
 #include "history/history.h"
 #include "kvm/kvm.h"
@@ -10,6 +9,7 @@
 #include "metrics/metrics.h"
 #include "serve/listener.h"
 #include "serve/server.h"
+#include "service/late_attach.h"
 #include "service/manager.h"
 
 #include <errno.h>
@@ -169,13 +169,6 @@ static int add_control_sources(struct daemon *daemon)
     return MIN(r, 0);
 }
 
-static uint64_t late_capabilities(const struct service *service)
-{
-    bool awaits_kvm = service->kvm && kvm_why_not(service->kvm, true);
-
-    return awaits_kvm ? CAPABILITY(CAP_BPF) | CAPABILITY(CAP_PERFMON) | CAPABILITY(CAP_SYS_ADMIN) : 0;
-}
-
 static int start_recording(struct daemon *daemon, const struct options *options)
 {
     struct recorder_listener listener = {on_foreign_record,     on_fault, on_progress,  before_folding,
@@ -185,9 +178,8 @@ static int start_recording(struct daemon *daemon, const struct options *options)
 
     malloc_trim(0);
     mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD); /* Fixed, so that a folded profile's memory goes back. */
-    struct helper_chore chore = {kvm_attach_if_loaded, service->kvm, late_capabilities(service)};
     r = r ?: MIN(sd_event_new(&daemon->event), 0);
-    r = r ?: helper_new(daemon->event, chore, &service->helper);
+    r = r ?: helper_new(daemon->event, late_attach_chore(service), &service->helper);
     /* Programs that fault flat out on every CPU must not starve the drain. */
     setpriority(PRIO_PROCESS, 0, DRAIN_NICENESS);
     r = r ?: add_control_sources(daemon);

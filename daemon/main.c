@@ -26,7 +26,8 @@ static int run_task(struct options *options, struct error *error)
     case TASK_VERSION:
         puts("faultd " FAULTD_VERSION);
         break;
-    default:
+    case TASK_CHECK_CONFIG:
+        options_print_values(options);
         break;
     }
     return fflush(stdout) == 0 ? 0 : error_set(error, -errno, "cannot write to standard output: %m");

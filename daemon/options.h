@@ -51,3 +51,4 @@ void options_release(struct options *options);
 /* Print to standard output. */
 void options_print_help(void);
 void options_print_config(void);
+void options_print_values(const struct options *options);

@@ -268,6 +268,17 @@ uint64_t capture_lost(const struct capture *capture, enum record_loss kind)
     return lost;
 }
 
+bool capture_has_events(const struct capture *capture)
+{
+    return capture->events || capture->start_events;
+}
+
+void capture_renew_events(struct capture *capture)
+{
+    fault_events_renew(capture->events);
+    fault_events_renew(capture->start_events);
+}
+
 void capture_set_budget(struct capture *capture, double percent)
 {
     capture->shared->budget_factor =

@@ -20,6 +20,10 @@ enum capture_level capture_level(const struct capture *capture);
 /* Why the level is below the richest; NULL if it is not. */
 const char *capture_level_reason(const struct capture *capture);
 
+/* True if a CPU that comes online needs capture_renew_events(), which the helper's copy then calls. */
+bool capture_has_events(const struct capture *capture);
+void capture_renew_events(struct capture *capture);
+
 /* 0 never samples. */
 void capture_set_budget(struct capture *capture, double percent);
 

@@ -1,13 +1,14 @@
 #include "helper/helper.h"
 
-#include "base/buffer.h"
 #include "base/clock.h"
 #include "confine/confine.h"
+#include "helper/outbox.h"
 #include "helper/packets.h"
 #include "helper/pins.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/netlink.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -15,17 +16,14 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#define CHORE_INTERVAL_MS 500
-#define QUEUE_BYTES (4 << 20)
+#define CHORE_INTERVAL (500 * MILLISECOND)
+#define SHORTEST_CHORE_INTERVAL (5 * MILLISECOND)
 #define SPARE_FD 10
 
 struct helper {
     int socket;
     pid_t pid;
-    /* Requests for which the socket had no room, each after its size. A larger socket would need
-     * CAP_NET_ADMIN. */
-    struct buffer queue;
-    sd_event_source *writable;
+    struct outbox *outbox;
 };
 
 /* It starts afresh, with none of our memory or descriptors. */
@@ -84,6 +82,8 @@ static bool serve_request(int socket, struct pins *pins, pid_t *workers)
 
 static bool run_chore(struct helper_chore chore)
 {
+    if (!chore.capabilities)
+        return true;
     if (confine_helper_adjust(chore.capabilities, 0) == 0)
         chore.run(chore.context);
     return confine_helper_adjust(0, chore.capabilities) == 0;
@@ -100,41 +100,42 @@ static int set_up(int socket, struct helper_chore chore, struct pins **pins)
     return packet_send(socket, &r, sizeof(r), -1, 0) ?: r;
 }
 
+/* -1 if there are none to be had, as in some containers. */
+static int open_uevents(void)
+{
+    struct sockaddr_nl from_kernel = {.nl_family = AF_NETLINK, .nl_groups = 1};
+    AUTO_CLOSE int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_KOBJECT_UEVENT);
+
+    return fd < 0 || bind(fd, (struct sockaddr *)&from_kernel, sizeof(from_kernel)) < 0 ? -1 : take_fd(&fd);
+}
+
 static _Noreturn void run_helper(int socket, struct helper_chore chore)
 {
     pid_t workers[WORKER_COUNT] = {0};
     struct pins *pins = NULL;
-    int64_t next_chore = 0;
+    struct pollfd sources[] = {{socket, POLLIN, 0}, {chore.capabilities ? open_uevents() : -1, POLLIN, 0}};
+    int64_t last_chore = 0, next_chore = 0;
 
     for (bool running = set_up(socket, chore, &pins) == 0; running;) {
-        if (poll(&(struct pollfd){.fd = socket, .events = POLLIN}, 1, CHORE_INTERVAL_MS) > 0)
+        int64_t wait_ns = MAX(next_chore - clock_ns(CLOCK_MONOTONIC), 0);
+        bool woken = poll(sources, ARRAY_SIZE(sources), (int)howmany(wait_ns, MILLISECOND)) > 0;
+
+        if (woken && sources[0].revents)
             running = serve_request(socket, pins, workers);
+        if (woken && sources[1].revents) {
+            recv(sources[1].fd, NULL, 0, 0); /* Only its arrival matters; its text is never read. */
+            next_chore = last_chore + SHORTEST_CHORE_INTERVAL;
+        }
         if (running && clock_ns(CLOCK_MONOTONIC) >= next_chore) {
             running = run_chore(chore);
             reap_workers(workers);
-            next_chore = clock_ns(CLOCK_MONOTONIC) + CHORE_INTERVAL_MS * MILLISECOND;
+            last_chore = clock_ns(CLOCK_MONOTONIC);
+            next_chore = last_chore + CHORE_INTERVAL;
         }
     }
     for (int i = 0; i < WORKER_COUNT; i++)
         stop_worker(&workers[i]);
     _exit(EXIT_SUCCESS);
-}
-
-static int send_queued(sd_event_source *source, int socket, UNUSED uint32_t events, void *context)
-{
-    struct buffer *queue = &((struct helper *)context)->queue;
-    size_t done = 0;
-
-    for (size_t size = 0; done < queue->size; done += sizeof(size) + size) {
-        memcpy(&size, queue->data + done, sizeof(size));
-        if (packet_send(socket, queue->data + done + sizeof(size), size, -1, MSG_DONTWAIT) == -EAGAIN)
-            break;
-    }
-    buffer_drop_front(queue, done);
-    if (queue->size)
-        return 0;
-    buffer_release(queue);
-    return sd_event_source_set_enabled(source, SD_EVENT_OFF);
 }
 
 int helper_new(sd_event *event, struct helper_chore chore, struct helper **out)
@@ -155,7 +156,7 @@ int helper_new(sd_event *event, struct helper_chore chore, struct helper **out)
     close(take_fd(&theirs));
     if (packet_receive(ours, &r, sizeof(r), NULL) != sizeof(r) || r < 0)
         return r ?: -ECHILD;
-    r = sd_event_add_io(event, &helper->writable, ours, EPOLLOUT, send_queued, helper);
+    r = outbox_new(event, ours, &helper->outbox);
     if (r < 0)
         return r;
     helper->socket = take_fd(&ours);
@@ -167,8 +168,7 @@ void helper_free(struct helper *helper)
 {
     if (!helper)
         return;
-    sd_event_source_disable_unref(helper->writable);
-    buffer_release(&helper->queue);
+    outbox_free(helper->outbox);
     close(helper->socket);
     free(helper);
 }
@@ -186,16 +186,6 @@ bool helper_is_running(const struct helper *helper)
 int helper_ask(struct helper *helper, const struct helper_request *request, int fd)
 {
     size_t size = offsetof(struct helper_request, path) + strlen(request->path);
-    /* Pins must arrive in order; a worker's start need not. */
-    int r =
-        helper->queue.size && fd < 0 ? -EAGAIN : packet_send(helper->socket, request, size, fd, MSG_DONTWAIT);
 
-    if (r != -EAGAIN || fd >= 0)
-        return r;
-    if (helper->queue.size >= QUEUE_BYTES || buffer_reserve(&helper->queue, sizeof(size) + size) < 0)
-        return -EAGAIN;
-    buffer_append(&helper->queue, &size, sizeof(size));
-    buffer_append(&helper->queue, request, size);
-    sd_event_source_set_enabled(helper->writable, SD_EVENT_ON);
-    return 0;
+    return outbox_send(helper->outbox, request, size, fd);
 }

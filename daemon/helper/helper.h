@@ -9,12 +9,12 @@
 
 struct helper;
 
-/* Work that needs privileges after the main process has dropped its own; it runs in the helper twice a
- * second. */
+/* Work that needs privileges after the main process has dropped its own. It runs in the helper twice a
+ * second, and as soon as the kernel announces a device or a module. */
 struct helper_chore {
     void (*run)(void *context);
     void *context;
-    uint64_t capabilities; /* effective only while it runs */
+    uint64_t capabilities; /* effective only while it runs; with none, it never does */
 };
 
 /* Forks and confines the helper, which exits when this process does. */

@@ -65,3 +65,17 @@ void options_print_config(void)
                entry->name, entry->example ? " " : "", entry->example ?: "");
     }
 }
+
+void options_print_values(const struct options *options)
+{
+    for (const struct option_entry *entry = option_table; entry->name; entry++) {
+        AUTO_BUFFER struct buffer value = {0};
+
+        if (entry->reach == COMMAND_LINE_ONLY)
+            continue;
+        option_format(entry, options, &value);
+        /* Some texts cannot be set to nothing, only left out. */
+        printf("%s%s =%s%s\n", !value.size && entry->least ? "#" : "", entry->name, value.size ? " " : "",
+               value.data ?: "");
+    }
+}

@@ -5,14 +5,13 @@
 #include "options.h"
 
 enum option_type {
-    OPTION_FLAG,     /* bool; yes or no in the file */
-    OPTION_TEXT,     /* const char *; empty is NULL, unless `least` is 1 */
-    OPTION_NUMBER,   /* uint32_t */
-    OPTION_SIZE,     /* uint64_t */
-    OPTION_DURATION, /* int64_t, in nanoseconds */
-    OPTION_PERCENT,  /* double */
-    OPTION_CAPTURE,  /* enum capture_level */
-    OPTION_TASK,     /* sets the task to `least` */
+    OPTION_FLAG,    /* bool; yes or no in the file */
+    OPTION_TEXT,    /* const char *; empty is NULL, unless `least` is 1 */
+    OPTION_NUMBER,  /* uint32_t */
+    OPTION_SIZE,    /* uint64_t */
+    OPTION_PERCENT, /* double */
+    OPTION_CAPTURE, /* enum capture_level */
+    OPTION_TASK,    /* sets the task to `least` */
 };
 
 enum option_reach {
@@ -28,7 +27,7 @@ struct option_entry {
     size_t offset, size; /* of its field in struct options */
     enum option_reach reach;
     const char *value;    /* its placeholder in the help; NULL if it takes none */
-    uint64_t least, most; /* of a number, size or duration */
+    uint64_t least, most; /* of a number or size */
     const char *expected; /* "give ..." after a wrong value */
     const char *help;
     const char *example; /* its value in --print-config: the default, where one can be written */
@@ -43,6 +42,8 @@ int options_finish(struct options *options, struct error *error);
 
 /* `text` must last. Returns -EINVAL if the option does not take it. */
 int option_set(const struct option_entry *entry, const char *text, struct options *options);
+/* Appends its value in a form that option_set() reads back. */
+void option_format(const struct option_entry *entry, const struct options *options, struct buffer *out);
 const char *option_expected(const struct option_entry *entry);
 bool option_is_equal(const struct option_entry *entry, const struct options *a, const struct options *b);
 void option_copy(const struct option_entry *entry, const struct options *from, struct options *to);

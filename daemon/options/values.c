@@ -2,9 +2,11 @@
 #include "options/table.h"
 
 #include "base/parse.h"
+#include "base/text.h"
 #include "model/words.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <strings.h>
 
 static void *field_of(const struct option_entry *entry, const struct options *options)
@@ -38,9 +40,8 @@ static int parse_percent(const char *text, double *out)
 static int set_integer(const struct option_entry *entry, const char *text, void *field)
 {
     uint64_t number = 0;
-    int r = entry->type == OPTION_SIZE       ? parse_size(text, &number)
-            : entry->type == OPTION_DURATION ? parse_duration(text, (int64_t *)&number)
-                                             : parse_unsigned(text, UINT32_MAX, &number);
+    int r =
+        entry->type == OPTION_SIZE ? parse_size(text, &number) : parse_unsigned(text, UINT32_MAX, &number);
 
     if (r < 0 || number < entry->least || number > entry->most)
         return -EINVAL;
@@ -77,6 +78,45 @@ int option_set(const struct option_entry *entry, const char *text, struct option
     default:
         return set_integer(entry, text, field);
     }
+}
+
+static void format_size(uint64_t size, struct buffer *out)
+{
+    static const char *const units[] = {"", "K", "M", "G", "T"};
+    size_t unit = 0;
+
+    for (; size && size % 1024 == 0 && unit + 1 < ARRAY_SIZE(units); unit++)
+        size /= 1024;
+    buffer_printf(out, "%" PRIu64 "%s", size, units[unit]);
+}
+
+static void format_text(const char *text, struct buffer *out)
+{
+    bool is_bare =
+        !strchr(" \"'#;", *text) && !ends_with(text, " ") && !strstr(text, " #") && !strstr(text, " ;");
+    const char *quote = is_bare || !*text ? "" : strchr(text, '"') ? "'" : "\"";
+
+    buffer_printf(out, "%s", quote);
+    text_append_printable(out, text);
+    buffer_printf(out, "%s", quote);
+}
+
+void option_format(const struct option_entry *entry, const struct options *options, struct buffer *out)
+{
+    const void *field = field_of(entry, options);
+
+    if (entry->type == OPTION_FLAG)
+        buffer_printf(out, "%s", *(const bool *)field ? "yes" : "no");
+    else if (entry->type == OPTION_TEXT)
+        format_text(*(const char *const *)field ?: "", out);
+    else if (entry->type == OPTION_NUMBER)
+        buffer_printf(out, "%" PRIu32, *(const uint32_t *)field);
+    else if (entry->type == OPTION_SIZE)
+        format_size(*(const uint64_t *)field, out);
+    else if (entry->type == OPTION_PERCENT)
+        buffer_printf(out, "%.15g", *(const double *)field);
+    else if (entry->type == OPTION_CAPTURE)
+        buffer_printf(out, "%s", capture_word(options->capture));
 }
 
 const char *option_expected(const struct option_entry *entry)

@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 int parse_unsigned(const char *text, uint64_t most, uint64_t *out);
-/* "4096", "64K", "16MiB" */
+/* "4096", "64K", "16MiB", "1.5 GB" */
 int parse_size(const char *text, uint64_t *out);
 /* "1.5" (seconds), "200ms", "10m", "2h", "7d"; exact to the nanosecond */
 int parse_duration(const char *text, int64_t *out_ns);

@@ -69,6 +69,7 @@ static int64_t size_unit(const char *text)
 {
     static const char prefixes[] = "KMGT";
 
+    text += text[0] == ' ' && text[1];
     if (!*text || streq(text, "B"))
         return 1;
     const char *prefix = strchr(prefixes, toupper((unsigned char)*text));

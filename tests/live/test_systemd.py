@@ -7,14 +7,18 @@ import pwd
 import re
 import shutil
 import signal
+import socket
 import subprocess
 import sys
+import time
 
 import pytest
 
 from support import names, paths
+from support.history import open_store
+from support.machine import setting
 from support.package import SOCKET, deb, dpkg, installed_faultctl, run, systemctl, unit_property
-from support.process import capabilities, named_children, status_fields
+from support.process import capabilities, named_children, paused, status_fields
 from support.users import ALICE, BOB, as_user
 from support.waiting import wait_until
 
@@ -23,6 +27,8 @@ from guest_machine import Guest  # noqa: E402
 
 pytestmark = pytest.mark.systemd_vm
 CONFIG = pathlib.Path("/etc/faultd/faultd.conf")
+CPU_1_ONLINE = "/sys/devices/system/cpu/cpu1/online"
+FOR_FILES = {"sys_ptrace", "dac_read_search", "checkpoint_restore"}
 ctl = installed_faultctl()
 
 
@@ -68,6 +74,7 @@ def journal():
 
 def test_installing_starts_it_and_it_serves_top(touch):
     assert systemctl("is-enabled", "faultd.service", "faultd.socket").split() == ["enabled"] * 2
+    assert unit_property("WatchdogUSec") == "1min"
     assert unit_property("StatusText").startswith("Recording the whole host (stacks)")
     pid = touch(321)
 
@@ -81,8 +88,7 @@ def test_each_process_has_only_its_privileges():
     workers = named_children(helper, "faultd-symbols")
 
     assert workers
-    assert capabilities(helper) == {"sys_ptrace", "dac_read_search", "checkpoint_restore", "bpf", "perfmon",
-                                    "sys_admin"}
+    assert capabilities(helper) == FOR_FILES | {"bpf", "perfmon", "sys_admin"}
     assert [capabilities(pid) for pid in (daemon, *workers)] == [set()] * (1 + len(workers))
     for pid in daemon, helper, *workers:
         assert status_fields(pid)["Uid"].split() == [str(pwd.getpwnam("faultd").pw_uid)] * 4
@@ -111,13 +117,10 @@ def test_names_of_a_program_in_a_home_folder_that_had_ended_before_faultd_looked
     program = names.install("bfd-pie", pathlib.Path("/home/closed/gone"))
     program.parent.chmod(0o700)
     helper, = named_children(main_pid(), "faultd-helper")
-    os.kill(helper, signal.SIGSTOP)
-    try:
+    with paused(helper):
         run("sh", "-c", '"$0"; true', program, stdin=subprocess.DEVNULL)
-    finally:
-        os.kill(helper, signal.SIGCONT)
 
-    names.assert_named(names.the_fill(ctl, "--comm", "gone"))
+    assert ctl.counts("function", "--comm", "gone", "--kind", "write")["poke"] == names.PAGES
 
 
 def test_kernel_names_and_kvm_when_its_module_comes_later(start_workload, run_dir):
@@ -136,9 +139,8 @@ def test_kernel_names_and_kvm_when_its_module_comes_later(start_workload, run_di
     assert [(row["nr"], row["count"]) for row in ctl.rows("hypercalls", "-p", guest.pid)] == [(77, 25)]
 
 
-def test_reload(cleanup):
+def test_reload():
     daemon = main_pid()
-    cleanup.callback(CONFIG.write_text, CONFIG.read_text())
 
     CONFIG.write_text("budget = lots\n")
     with pytest.raises(subprocess.CalledProcessError):
@@ -153,11 +155,66 @@ def test_reload(cleanup):
     assert (4, "reloaded; applied: budget; restart faultd to apply: ring-size") in log
 
 
-def test_it_stops_cleanly_and_the_socket_starts_it_again():
-    systemctl("stop", "faultd.service")
-    assert (unit_property("ActiveState"), unit_property("Result")) == ("inactive", "success")
+def links_to_perf_events(pid):
+    """The kernel's numbers for them."""
+    text = run("sh", "-c", f"cat /proc/{pid}/fdinfo/* 2>/dev/null", check=False)
+    return set(re.findall(r"link_type:\tperf\nlink_id:\t(\d+)", text))
 
-    assert ctl.json("status")["pid"] == main_pid()
+
+def saved_until_ns():
+    with open_store(pathlib.Path("/var/lib/faultd")) as store:
+        return store.execute("SELECT max(until_ns) FROM segments").fetchone()[0] or 0
+
+
+def helper_events():
+    helper, = named_children(main_pid(), "faultd-helper")
+    return helper, links_to_perf_events(helper)
+
+
+def assert_cpu_1_loses_nothing(touch, helper, old_links):
+    wait_until(lambda: len(links_to_perf_events(helper) - old_links) == 2, "new events for the CPU")
+    pid = touch(150, "taskset", "--cpu-list", 1)
+
+    report = ctl.json("report", "-p", pid, "--function", "touch_pages", "--by", "cause")
+    assert [(row["cause"], row["count"], row["time_ns"] > 0) for row in report["rows"]] == [("zero-fill", 150, True)]
+    assert report["totals"]["lost"] == 0
+
+
+def test_a_cpu_taken_offline_and_online(touch):
+    helper, links = helper_events()
+    # Stopped, the helper cannot see the CPU away, as in a suspend.
+    with paused(helper), setting(CPU_1_ONLINE, 0):
+        pass
+
+    assert_cpu_1_loses_nothing(touch, helper, links)
+
+
+def test_history_survives_kill_9_and_a_cpu_may_be_offline_at_the_start(touch):
+    pid, daemon = touch(222), main_pid()
+    finished_ns = time.time_ns()
+    wait_until(lambda: saved_until_ns() > finished_ns, "a save")
+
+    with setting(CPU_1_ONLINE, 0):
+        os.kill(daemon, signal.SIGKILL)
+        wait_until(lambda: unit_property("NRestarts") == "1" and unit_property("SubState") == "running", "a restart")
+        helper, links = helper_events()
+
+    assert_cpu_1_loses_nothing(touch, helper, links)
+    assert touched(pid, "--since", "1h") == 222
+
+
+def test_a_stop_loses_nothing_and_the_socket_starts_it_again(touch):
+    CONFIG.write_text("capture = sites\nno-kvm = yes\nmetrics-listen = 127.0.0.1:9787\n")
+    pid = touch(77)
+
+    systemctl("stop", "faultd.service")
+
+    assert (unit_property("ActiveState"), unit_property("Result")) == ("inactive", "success")
+    assert touched(pid, "--since", "1h") == 77
+    assert capabilities(*named_children(main_pid(), "faultd-helper")) == FOR_FILES
+    with socket.create_connection(("127.0.0.1", 9787)) as metrics:
+        metrics.sendall(b"GET /metrics HTTP/1.0\r\n\r\n")
+        assert b"\nfaultd_" in metrics.makefile("rb").read()
 
 
 def test_purging_leaves_nothing_behind():

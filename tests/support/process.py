@@ -1,6 +1,9 @@
 """Facts about a process from /proc, and running a program as another user."""
+import contextlib
+import os
 import pathlib
 import shutil
+import signal
 
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
@@ -36,3 +39,12 @@ def capabilities(pid, which="CapPrm"):
 
 def named_children(pid, name):
     return [child for child in children(pid) if pathlib.Path(f"/proc/{child}/comm").read_text() == f"{name}\n"]
+
+
+@contextlib.contextmanager
+def paused(pid):
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)

@@ -1,0 +1,14 @@
+/* Sends packets in order without ever waiting, and holds those for which the socket has no room. A socket
+ * large enough for a burst would need CAP_NET_ADMIN. */
+#pragma once
+
+#include <systemd/sd-event.h>
+
+struct outbox;
+
+/* `socket` stays the caller's. */
+int outbox_new(sd_event *event, int socket, struct outbox **out);
+void outbox_free(struct outbox *outbox);
+
+/* As packet_send(). Returns -EAGAIN if it already holds too much. */
+int outbox_send(struct outbox *outbox, const void *data, size_t size, int fd);
