@@ -60,7 +60,7 @@ static void find_history(struct recorder *recorder, const struct process *proces
 {
     struct fault_row *fault = &open->single.fault;
     bool was_missing = !(open->setting.error_code & ACCESS_PRESENT),
-         was_read = fault->cause == CAUSE_FILE_READ;
+         was_read = fault->cause == CAUSE_FILE_READ || (fault->cause == CAUSE_FILE_CACHED && fault->bytes);
     const struct released *released = NULL;
 
     if (was_missing && process->released.items.size && fault->severity != SEVERITY_NEITHER &&

@@ -26,8 +26,10 @@ static enum finding_id classify_by_cause(const struct fault_row *fault)
         return fault->flags & FAULT_AFTER_FORK ? FINDING_FORK_COW : FINDING_NONE;
     case CAUSE_FILE_READ:
         return fault->flags & FAULT_REREAD ? FINDING_THRASHING : FINDING_COLD_FILE;
-    case CAUSE_FILE_CACHED: /* It may have caught up with readahead. */
-        return fault->wait == WAIT_IO ? FINDING_COLD_FILE : FINDING_NONE;
+    case CAUSE_FILE_CACHED: /* It may have started readahead, or caught up with it. */
+        if (fault->flags & FAULT_REREAD)
+            return FINDING_THRASHING;
+        return fault->wait == WAIT_IO || fault->bytes ? FINDING_COLD_FILE : FINDING_NONE;
     case CAUSE_SHARED_WRITE:
         return FINDING_DIRTY_WRITEBACK;
     case CAUSE_SWAP_IN:

@@ -1,94 +1,119 @@
-"""Causes and waits that need swap, a memory limit, sysctls or two NUMA nodes. One daemon watches them all."""
+"""Causes, waits and findings that need swap, a memory limit, sysctls or two NUMA nodes."""
 import contextlib
+import os
+import pathlib
+import time
 
 import pytest
 
-from support.cgroup import Cgroup
-from support.machine import dirty_bytes, memory_controller, no_free_huge_pages, setting, swap_file
-from support.scenarios import HUGE_PAGE, PAGE, Session
+from support.machine import dirty_bytes, no_free_huge_pages, setting, swap_file
+from support.scenarios import DISK, HUGE_PAGE, PAGE
+from support.waiting import wait_until
+from support.waits import Stage, first_with
 
 pytestmark = pytest.mark.vm
 
-N = 64
-NUMA_PAGES = 600
-SCENARIOS = {"slow-handler": 10, "lock": 3, "swap": N, "limit": 4096, "dirty": 1024, "numa": NUMA_PAGES,
-             "fragments": 80, "pool": 2}
-
-
-def run_swap(session):
-    with swap_file(), setting("/proc/sys/vm/page-cluster", 0):
-        assert session.workload.step() == "paged out"
-        session.run("swap")
-
-
-def run_fragments(session):
-    assert session.workload.step() == "holding memory"
-    with no_free_huge_pages():
-        session.run("fragments")
-        session.run("pool")
+MIB = 1 << 20
+N = 256
 
 
 @pytest.fixture(scope="module")
-def answers():
+def stage():
     with contextlib.ExitStack() as cleanup:
-        cleanup.enter_context(memory_controller())
-        cgroup = cleanup.enter_context(Cgroup())
-        with setting("/proc/sys/kernel/numa_balancing", 0):
-            session = Session(cleanup, "causes_waits", SCENARIOS, ["--capture", "timing"], cgroup)
-            session.run("slow-handler")
-            session.run("lock")
-            run_swap(session)
-            with setting(cgroup.path / "memory.max", 8 << 20):
-                session.run("limit")
-            with dirty_bytes(1 << 20):
-                session.run("dirty")
-            with setting("/proc/sys/kernel/numa_balancing", 1):
-                session.run("numa")
-            run_fragments(session)
-        yield session.saved()
+        cleanup.enter_context(setting("/proc/sys/kernel/numa_balancing", 0))
+        yield Stage(cleanup)
 
 
-@pytest.fixture(scope="module")
-def rows(answers):
-    rows = answers.rows("report", "--by", "function,cause,waited_for")
-    for row in rows:
-        print(*(row[field] for field in ("function", "cause", "waited_for", "count", "major", "bytes", "time_ns")))
-    return rows
+def test_a_handler(stage):
+    outcome = stage.run("slow-handler", 10)
+    assert outcome.total("read_from_slow_handler", cause="userfaultfd") == 10
+    assert outcome.total("read_from_slow_handler", waited_for="userfaultfd") > 0
 
 
-def total(rows, function, field="count", **wanted):
-    return sum(row[field] for row in rows if row["function"] == function and wanted.items() <= row.items())
+def test_the_mapping_lock(stage):
+    outcome = stage.run("lock", 5)
+    rows = outcome.ctl.rows("slow", "-p", outcome.pid, "--function", "write_behind_lock")
+    assert "mprotect" in {row["lock_holder"] for row in rows}
 
 
-def test_a_handler_and_the_mapping_lock(answers, rows):
-    assert total(rows, "read_from_slow_handler", cause="userfaultfd", waited_for="userfaultfd") == 10
-    assert "mprotect" in {row["lock_holder"] for row in answers.rows("slow", "--function", "write_behind_lock")}
+def leaves_swap_cache(cgroup):
+    """A page stays there after it is written, until memory is reclaimed again."""
+    with contextlib.suppress(BlockingIOError):
+        (cgroup.path / "memory.reclaim").write_text("64M")
+    return "swapcached 0\n" in (cgroup.path / "memory.stat").read_text()
 
 
-def test_swap_in(rows):
+def test_swap(stage):
+    with swap_file(), setting("/proc/sys/vm/page-cluster", 0), stage.start("swap", N) as workload:
+        assert workload.step() == "paged out"
+        wait_until(lambda: leaves_swap_cache(stage.cgroup), "the swap cache to empty")
+        outcome = stage.finish(workload)
     for function in "read_from_swap", "read_shared_from_swap":
-        assert total(rows, function, cause="swap-in") == total(rows, function) > 0
-        assert total(rows, function, "bytes") == total(rows, function, "major") * PAGE
-    assert total(rows, "read_from_swap") == N
-    assert total(rows, "write_beside_swap", cause="zero-fill") == N
+        assert outcome.total(function, kind="read", cause="swap-in") == N
+        assert outcome.total(function, "bytes", kind="read") == outcome.total(function, "major", kind="read") * PAGE > 0
+    assert outcome.total("write_beside_swap", kind="write", cause="zero-fill") == N
+    row = outcome.finding("swap")
+    assert row["faults"] >= 2 * N and row["caller"] in ("read_from_swap", "read_shared_from_swap")
+    assert row["release_call"] == "madvise" and row["released_by"]
 
 
-def test_reclaim_at_a_memory_limit(rows):
-    assert total(rows, "read_at_limit", cause="file-read", waited_for="reclaim") > 0
+def test_thrashing_at_a_memory_limit(stage):
+    with setting(stage.cgroup.path / "memory.max", 8 * MIB):
+        outcome = stage.run("limit", 4096)
+    assert outcome.total("read_at_limit", waited_for="reclaim") > 0
+    row = outcome.finding("thrashing")
+    assert (row["cgroup"], row["memory_limit"], row["caller"]) == (stage.cgroup.name, 8 * MIB, "read_at_limit")
+    assert "8.00MiB" in row["summary"] and "memory.max" in row["advice"]
 
 
-def test_dirty_throttling(rows):
-    assert total(rows, "write_faster_than_disk", waited_for="writeback") > 0
+@contextlib.contextmanager
+def slow_disk(cgroup):
+    device = os.stat(DISK).st_dev
+    limit = f"{os.major(device)}:{os.minor(device)} wbps="
+    (cgroup.path / "io.max").write_text(f"{limit}65536")
+    try:
+        yield
+    finally:
+        (cgroup.path / "io.max").write_text(f"{limit}max")
 
 
-def test_numa_hints(rows):
-    assert total(rows, "write_scanned_pages", cause="numa") == total(rows, "write_scanned_pages") >= NUMA_PAGES
+def test_dirty_throttling(stage):
+    with dirty_bytes(MIB), stage.start("dirty", 1024) as workload:
+        with slow_disk(stage.cgroup):
+            workload.release()
+            sleeps_in = pathlib.Path(f"/proc/{workload.pid}/wchan")
+            wait_until(lambda: "balance_dirty_pages" in sleeps_in.read_text(), "the writer to be throttled")
+            time.sleep(0.5)
+        outcome = stage.finish(workload)
+    assert outcome.total("write_faster_than_disk", waited_for="writeback") > 0
+    row = outcome.finding("dirty-writeback")
+    assert row["caller"] == "write_faster_than_disk" and "vm.dirty_bytes" in row["advice"]
 
 
-def test_pages_from_the_hugetlb_pool(rows):
-    assert [total(rows, "write_pool_page", field, cause="zero-fill") for field in ("count", "huge_pages", "bytes")] == [
-        2, 2, 2 * HUGE_PAGE]
+def test_numa_hints(stage):
+    with setting("/proc/sys/kernel/numa_balancing", 1):
+        outcome = first_with("numa-balancing", lambda: stage.run("numa", 4000))
+    # A page that has moved may come back write-protected, and fault once more.
+    hints = outcome.total("write_scanned_pages", kind="write")
+    assert outcome.total("write_scanned_pages", cause="numa") == hints > 0
+    assert outcome.finding("numa-balancing")["caller"] == "write_scanned_pages"
 
 
-def test_compaction(rows):
-    assert total(rows, "write_huge_in_fragments", cause="zero-fill", waited_for="compaction") > 0
+def test_compaction(stage):
+    def run():
+        with stage.start("fragments", 80) as workload:
+            assert workload.step() == "holding memory"
+            with no_free_huge_pages():
+                return stage.finish(workload)
+
+    outcome = first_with("hugepage-stall", run)
+    assert outcome.total("write_huge_in_fragments", cause="zero-fill", waited_for="compaction") > 0
+    row = outcome.finding("hugepage-stall")
+    assert row["caller"] == "write_huge_in_fragments" and "defrag" in row["settings"]
+
+
+def test_pages_from_the_hugetlb_pool(stage):
+    with setting("/proc/sys/vm/nr_hugepages", 2):
+        outcome = stage.run("pool", 2)
+    assert [outcome.total("write_pool_page", field, cause="zero-fill")
+            for field in ("count", "huge_pages", "bytes")] == [2, 2, 2 * HUGE_PAGE]

@@ -1,0 +1,27 @@
+"""One run of a workload, seen by trace-cmd and by faultd together, gives the same rows from both."""
+import subprocess
+
+import pytest
+
+from support.paths import program, words
+
+pytestmark = pytest.mark.vm
+FIELDS = ["pid", "tid", "thread", "ip", "function", "source", "object", "instruction", "kind", "mode"]
+
+
+def sites(rows):
+    return {tuple(row[field] for field in FIELDS): row["count"] for row in rows}
+
+
+def test_the_same_rows(cgroup, start_daemon, faultctl, tmp_path):
+    recording = tmp_path / "trace.dat"
+    daemon = start_daemon("--capture", "sites", cgroup=cgroup)
+    subprocess.run(words([*cgroup.prefix, "trace-cmd", "record", "-o", recording, "--proc-map", "-e", "exceptions",
+                          "-c", "-F", program("kinds")]), stdin=subprocess.DEVNULL, check=True)
+    question = ["report", "--by", "pid,tid,ip,kind,mode"]
+    live = sites(daemon.ctl.rows(*question, "--comm", "kinds"))
+    recorded = sites(faultctl.rows(*question, "--sysroot", "/", recording))
+    assert recorded == live
+    assert {site[-2:] for site in live} >= {
+        ("read", "user"), ("write", "user"), ("wrprotect", "user"), ("exec", "user"), ("write", "kernel")}
+    assert sorted(count for site, count in live.items() if site[2] == "beta" and site[4] == "touch_pages") == [42]
