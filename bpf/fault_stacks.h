@@ -22,7 +22,7 @@ static __always_inline void send_kernel_stack(void *context, const struct record
 /* In exec, once the old program is gone, the saved registers are still the old program's. */
 static __always_inline bool has_user_stack(struct task_struct *task)
 {
-    struct thread *leader = BPF_CORE_READ_BITFIELD(task, in_execve) ? thread_find(task->group_leader) : NULL;
+    struct thread *leader = is_in_exec(task) ? thread_find(task->group_leader) : NULL;
 
     return !leader || !leader->process.loading;
 }

@@ -243,6 +243,12 @@ static __always_inline __u64 read_kernel_word(const void *address)
     return word;
 }
 
+static __always_inline bool is_in_exec(struct task_struct *task)
+{
+    /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): libbpf picks one of the macro's four sizes */
+    return BPF_CORE_READ_BITFIELD(task, in_execve);
+}
+
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 

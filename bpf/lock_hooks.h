@@ -146,7 +146,7 @@ int locks_released(void *context __attribute__((unused)))
     struct call call = {.changed_unknown = held && is_32_bit(regs)};
     thread->call.holds_lock = false;
     if (!held &&
-        (BPF_CORE_READ_BITFIELD(task, in_execve) || task->flags & PF_EXITING ||
+        (is_in_exec(task) || task->flags & PF_EXITING ||
          (thread->fault.started && !fault_is_over(thread, task)) || !thread_watched(task, &no_memory)))
         return 0;
     if (held && !is_32_bit(regs))

@@ -4,8 +4,8 @@
 #include "kernel.h"
 #include "records.h"
 
-#define SESSION_CAPABILITIES (1ULL << 35) /* CAP_WAKE_ALARM, which systemd gives to whole desktop sessions \
-                                           */
+/* CAP_WAKE_ALARM, which systemd gives to whole desktop sessions. */
+#define SESSION_CAPABILITIES (1ULL << 35)
 
 #define READ_DIRECTLY(object, link, field) ((object)->link->field)
 

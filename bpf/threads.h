@@ -317,7 +317,7 @@ static __always_inline struct process_state *process_of(struct task_struct *task
         return NULL;
     struct process_state *process = &leader->process;
     if (!process->started || process->exec_id != task->self_exec_id) {
-        process->loading = BPF_CORE_READ_BITFIELD(task, in_execve);
+        process->loading = is_in_exec(task);
         process->is_new = process->started || process->loading;
         process->started = process->is_new ? now : task->group_leader->start_time;
         process->exec_id = task->self_exec_id;

@@ -40,7 +40,7 @@ int main(void)
     for (int number = 0; number < FRAMES; number++) {
         unsigned char *frame = decode(number), *blurred = blur(frame);
 
-        sum += blurred[rand() % (FRAME_BYTES - 64)];
+        sum += blurred[number * WIDTH];
         free(blurred);
         free(frame);
     }

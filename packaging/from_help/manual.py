@@ -23,7 +23,7 @@ def option_entry(option: Option) -> str:
 
 
 def options_part(command: Command) -> str:
-    lines = []
+    lines: list[str] = []
     for heading, options in itertools.groupby(command.options, lambda option: option.heading):
         if lines or heading != "Options":
             lines.append(f'.SS "{roff("Other options" if heading == "Options" else heading)}"')

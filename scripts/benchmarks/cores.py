@@ -40,7 +40,8 @@ def added_ns(options: list[str], watched_count: int) -> float:
         with private_daemon(*options, cgroup=cgroup):
             watched_ns()
             traced = watched_ns()
-        return traced - (before + watched_ns()) / 2
+        after = watched_ns()
+    return traced - (before + after) / 2
 
 
 def main() -> None:

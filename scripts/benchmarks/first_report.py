@@ -57,8 +57,8 @@ def main() -> None:
             cases[f"{title}: faultctl run"] = functools.partial(faultd_ms, folder, command, name)
             for unwinder in unwinders:
                 data = folder / f"{title} {unwinder}.data"
-                subprocess.run(words(["perf", "record", "-e", "page-faults", "-c1", "--call-graph", unwinder, "-N", "-o",
-                                      data, *command]), cwd=folder, check=True, stdin=subprocess.DEVNULL,
+                subprocess.run(words(["perf", "record", "-e", "page-faults", "-c1", "--call-graph", unwinder, "-N",
+                                      "-o", data, *command]), cwd=folder, check=True, stdin=subprocess.DEVNULL,
                                capture_output=True)
                 cases[f"{title}: perf report, {unwinder}"] = functools.partial(perf_ms, folder, data, name)
         # Unwinding a compiler's stacks takes perf most of a minute, so that is done once.

@@ -35,7 +35,7 @@ def report_ms(*arguments: Any) -> float:
 def client_peak_kib(*arguments: Any) -> int:
     process = start_report(*arguments)
     _, process.returncode, usage = os.wait4(process.pid, 0)
-    return usage.ru_maxrss
+    return int(usage.ru_maxrss)
 
 
 def answer_peak_kib(daemon: Any) -> int:
@@ -45,7 +45,8 @@ def answer_peak_kib(daemon: Any) -> int:
     while process.poll() is None:
         for pid in set(daemon.children()) - helpers:
             with contextlib.suppress(OSError):
-                peak = max([peak, *map(int, re.findall(r"VmHWM:\s*(\d+)", pathlib.Path(f"/proc/{pid}/status").read_text()))])
+                status = pathlib.Path(f"/proc/{pid}/status").read_text()
+                peak = max([peak, *map(int, re.findall(r"VmHWM:\s*(\d+)", status))])
     return peak
 
 

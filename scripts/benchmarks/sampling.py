@@ -23,7 +23,8 @@ def main() -> None:
     errors, rates, costs = zip(*(measure() for _ in range(rounds)))
     print(f"Medians of {rounds} rounds, with quartiles.\n")
     print_table(["error of a 25% share, points", "the worst", "% of faults with their own detail",
-                 "% of a CPU spent on it"], [[spread(errors, 2), f"{max(errors):.2f}", spread(rates, 1), spread(costs, 2)]])
+                 "% of a CPU spent on it"],
+                [[spread(errors, 2), f"{max(errors):.2f}", spread(rates, 1), spread(costs, 2)]])
 
 
 if __name__ == "__main__":

@@ -43,7 +43,9 @@ int main(void)
     load_pairs(fresh_pages(FAULTS), page_size());
     use_tags();
     /* One signature in 128 is zero; each of these calls has another. */
-    uint64_t signatures = sign_return_address() | sign_return_address() | sign_return_address();
+    uint64_t signatures = sign_return_address();
+    signatures |= sign_return_address();
+    signatures |= sign_return_address();
     step("%s", signatures >> 48 ? "signed" : "unsigned");
     return 0;
 }

@@ -59,7 +59,8 @@ def bash_offers(lines, folder):
 
 def zsh_offers(lines, folder):
     (folder / "setup").write_text(ZSH_SETUP % (SHARE / "zsh/site-functions"))
-    output = run("zsh", "-fc", ZSH_DRIVER, "zsh", folder / "setup", *lines, cwd=folder, env={**os.environ, "TERM": "dumb"})
+    output = run("zsh", "-fc", ZSH_DRIVER, "zsh", folder / "setup", *lines, cwd=folder,
+                 env={**os.environ, "TERM": "dumb"})
     return [set(re.findall(r"<offer>(\S+)", part)) for part in output.split("<end>")[:-1]]
 
 

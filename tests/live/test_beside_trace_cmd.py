@@ -21,7 +21,9 @@ def test_the_same_rows(cgroup, start_daemon, faultctl, tmp_path):
     question = ["report", "--by", "pid,tid,ip,kind,mode"]
     live = sites(daemon.ctl.rows(*question, "--comm", "kinds"))
     recorded = sites(faultctl.rows(*question, "--sysroot", "/", recording))
-    assert recorded == live
+    # The recording begins just before the exec, and knows a task only by its last name.
+    before_exec = {row["ip"] for row in daemon.ctl.rows(*question, "-p", next(iter(live))[0], "--comm", "trace-cmd")}
+    assert {site: count for site, count in recorded.items() if site in live or site[3] not in before_exec} == live
     assert {site[-2:] for site in live} >= {
         ("read", "user"), ("write", "user"), ("wrprotect", "user"), ("exec", "user"), ("write", "kernel")}
     assert sorted(count for site, count in live.items() if site[2] == "beta" and site[4] == "touch_pages") == [42]

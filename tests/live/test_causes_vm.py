@@ -20,7 +20,6 @@ N = 256
 @pytest.fixture(scope="module")
 def stage():
     with contextlib.ExitStack() as cleanup:
-        cleanup.enter_context(setting("/proc/sys/kernel/numa_balancing", 0))
         yield Stage(cleanup)
 
 
@@ -95,7 +94,7 @@ def test_numa_hints(stage):
         outcome = first_with("numa-balancing", lambda: stage.run("numa", 4000))
     # A page that has moved may come back write-protected, and fault once more.
     hints = outcome.total("write_scanned_pages", kind="write")
-    assert outcome.total("write_scanned_pages", cause="numa") == hints > 0
+    assert outcome.total("write_scanned_pages", kind="write", cause="numa") == hints > 0
     assert outcome.finding("numa-balancing")["caller"] == "write_scanned_pages"
 
 

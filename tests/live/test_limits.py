@@ -1,4 +1,5 @@
 """A full ring and a full profile cost detail, and the totals still add up."""
+import os
 import re
 import shutil
 
@@ -9,10 +10,16 @@ from support import paths
 SMALLEST_RING = ["--ring-size", "64K"]
 
 
+def keep_on_one_cpu(workload):
+    """Each CPU that it moved to would have empty rings for it."""
+    os.sched_setaffinity(workload.pid, {min(os.sched_getaffinity(0))})
+
+
 @pytest.mark.also_vm
 @pytest.mark.parametrize("capture", ["sites", pytest.param("stacks", marks=pytest.mark.quick)])
 def test_delivered_plus_lost_is_the_true_total(watch, capture):
     workload, daemon = watch("touch", 5000, 2, options=[*SMALLEST_RING, "--capture", capture])
+    keep_on_one_cpu(workload)
     before = workload.kernel_count()
     with daemon.paused():
         workload.step()
@@ -28,6 +35,7 @@ def test_delivered_plus_lost_is_the_true_total(watch, capture):
 
 def test_every_view_shows_the_loss(watch, tmp_path):
     workload, daemon = watch("touch", 5000, options=SMALLEST_RING)
+    keep_on_one_cpu(workload)
     with daemon.paused():
         workload.step()
     lost = daemon.status()["lost"]

@@ -109,6 +109,7 @@ def test_prometheus_scrapes_two_daemons(cgroup, start_daemon, cleanup, tmp_path)
     medians = prometheus.by_instance('histogram_quantile(0.5, faultd_fault_duration_seconds_bucket{cause="zero-fill"})')
     for pages, daemon in daemons.items():
         median, = daemon.ctl.rows("report", "--by", "cause", "--cause", "zero-fill")
-        assert medians[address[pages]] * 1e9 / 4 <= max(median["p50_ns"], 1024) <= max(medians[address[pages]] * 4e9, 1024)
+        scraped_ns = medians[address[pages]] * 1e9
+        assert scraped_ns / 4 <= max(median["p50_ns"], 1024) <= max(scraped_ns * 4, 1024)
     daemons[300].stop()
     wait_until(lambda: prometheus.by_instance('ALERTS{alertname="FaultdDown"}').keys() == {address[300]}, "the alert")

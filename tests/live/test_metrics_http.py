@@ -113,7 +113,8 @@ def test_seconds_gives_exactly_that_window(watch, cleanup, tmp_path):
         workload.step()
     (tmp_path / "window.pb.gz").write_bytes(connection.getresponse().read())
 
-    time_text, duration = re.search(r"Time: (.*) \w+\nDuration: (.*)", pprof(tmp_path / "window.pb.gz", "-raw")).groups()
+    raw = pprof(tmp_path / "window.pb.gz", "-raw")
+    time_text, duration = re.search(r"Time: (.*) \w+\nDuration: (.*)", raw).groups()
 
     since = int(datetime.datetime.strptime(time_text, "%Y-%m-%d %H:%M:%S %z").timestamp())
     report = daemon.ctl.json("report", "--since", since, "--until", f"{since + 1}.999999999")

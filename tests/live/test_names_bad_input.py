@@ -160,5 +160,5 @@ def test_ten_thousand_short_lived_binaries(cgroup, start_daemon, private_mounts,
     files_at_start = open_files(daemon)
     halfway = memory_after(1, 5000)
     assert memory_after(5001, 5000) <= halfway + (8 << 20)
-    subprocess.run([*private_mounts, "umount", tmp_path], check=True)
+    wait_until(lambda: subprocess.run([*private_mounts, "umount", tmp_path]).returncode == 0, "the last file to close")
     assert_others_are_named(daemon, cgroup)

@@ -53,7 +53,8 @@ def helper_of(daemon):
 
 def test_readiness_status_line_watchdog_and_stopping(idle, start_daemon, manager):
     daemon = start_daemon(pid=idle.pid, env={**manager.environment, "WATCHDOG_USEC": "2000000"})
-    assert manager.expect("READY")["STATUS"] == f"Recording PID {idle.pid} and its descendants (stacks): 0 faults, 0 lost"
+    status = manager.expect("READY")["STATUS"]
+    assert status == f"Recording PID {idle.pid} and its descendants (stacks): 0 faults, 0 lost"
     manager.expect("WATCHDOG")
     manager.expect("WATCHDOG")
 

@@ -2,6 +2,7 @@
 import os
 import re
 import signal
+import time
 
 import pytest
 
@@ -109,6 +110,8 @@ def test_pause_history_snapshot_and_exit(watch, start_top, faultctl, run_dir):
     assert faultctl.counts("function", *run_dir.glob("faultd-*.faultd")) == {"touch_pages": 222}
     top.press("Space")
     top.wait_for("LIVE", "222 faults")
+    started = daemon.status()["started"]
+    wait_until(lambda: time.time() > started + 2, "a whole second to go back to")
     top.press("{", "Left", "[", "]", "Right", "<", "<")
     top.wait_for("HISTORY", "Nothing is kept from before")
     top.press("}", ">")

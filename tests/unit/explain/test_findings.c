@@ -18,7 +18,6 @@ TEST(each_fault_goes_to_at_most_one_finding)
     static const struct {
         uint8_t cause, wait, flags;
         const char *expected;
-        bool moves_no_bytes;
     } cases[] = {
         {CAUSE_ZERO_FILL, 0, FAULT_SEQUENTIAL, "[['first-touch']]"},
         {CAUSE_ZERO_FILL, 0, FAULT_HUGE, "[]"},
@@ -33,9 +32,8 @@ TEST(each_fault_goes_to_at_most_one_finding)
         {CAUSE_COW, 0, 0, "[]"},
         {CAUSE_FILE_READ, WAIT_IO, 0, "[['cold-file']]"},
         {CAUSE_FILE_READ, WAIT_IO, FAULT_REREAD, "[['thrashing']]"},
-        {CAUSE_FILE_CACHED, WAIT_IO, 0, "[['cold-file']]", .moves_no_bytes = true},
-        {CAUSE_FILE_CACHED, 0, 0, "[]", .moves_no_bytes = true},
-        {CAUSE_FILE_CACHED, 0, 0, "[['cold-file']]"},
+        {CAUSE_FILE_CACHED, WAIT_IO, 0, "[['cold-file']]"},
+        {CAUSE_FILE_CACHED, 0, 0, "[]"},
         {CAUSE_FILE_CACHED, 0, FAULT_REREAD, "[['thrashing']]"},
         {CAUSE_SHARED_WRITE, 0, 0, "[['dirty-writeback']]"},
         {CAUSE_FILE_READ, WAIT_WRITEBACK, 0, "[['dirty-writeback']]"},
@@ -53,10 +51,20 @@ TEST(each_fault_goes_to_at_most_one_finding)
         fault.cause = cases[i].cause;
         fault.wait = cases[i].wait;
         fault.flags = cases[i].flags;
-        fault.bytes *= !cases[i].moves_no_bytes;
+        fault.bytes *= fault.cause != CAUSE_FILE_CACHED;
         profile_put_fault(sample.profile, &fault);
         assert_findings(&sample, "id", cases[i].expected);
     }
+}
+
+TEST(a_fault_that_starts_readahead_reads_its_file)
+{
+    AUTO_SAMPLE struct sample sample = scene_new();
+    struct fault_row fault = scene_fault(&sample, 100000);
+
+    fault.cause = CAUSE_FILE_CACHED;
+    profile_put_fault(sample.profile, &fault);
+    assert_findings(&sample, "id", "[['cold-file']]");
 }
 
 TEST(under_two_percent_is_negligible)
