@@ -34,3 +34,19 @@ static __always_inline bool page_table_entry_at(struct page_table_entry *entry, 
     page_table_walk(entry, current_page_table(), state->direct_map, address);
     return true;
 }
+
+/*
+ * NUMA balancing hides pages from their process until it touches them, which it may never do to its outer
+ * stack frames. This gives the kernel's own address for such a byte, and otherwise 0.
+ */
+__noinline __u64 hidden_byte_at(__u64 address)
+{
+    struct shared_state *state = shared_state();
+    struct page_table_entry entry = {};
+
+    if (!state || !page_table_entry_at(&entry, address) || entry_is_present(&entry) ||
+        !entry_is_numa_hint(&entry))
+        return 0;
+    __u64 page = hidden_page_address(&entry, state->direct_map);
+    return page ? page + (address & ((1ULL << entry.shift) - 1)) : 0;
+}

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "page_tables.h"
 #include "threads.h"
 #include "vma.h"
 
@@ -133,7 +134,10 @@ __noinline int send_stack_window(struct segment_copy *copy)
     if (bpf_probe_read_user((void *)window->pages + offset, size, (void *)copy->address) < 0) {
         if (!copy->page_by_page)
             return copy->page_by_page = true;
-        if (copy->ends_at_hole)
+        __u64 hidden = hidden_byte_at(copy->address);
+        if (hidden)
+            bpf_probe_read_kernel((void *)window->pages + offset, size, (void *)hidden);
+        else if (copy->ends_at_hole)
             return false;
     }
     copy->address += size;

@@ -62,6 +62,14 @@ static __always_inline bool entry_is_numa_hint(const struct page_table_entry *en
     return entry->value & ENTRY_NOT_BLOCK;
 }
 
+/* 0 for a device's page. */
+static __always_inline __u64 hidden_page_address(const struct page_table_entry *entry, __u64 direct_map)
+{
+    __u64 page = direct_map + ENTRY_ADDRESS(entry->value);
+
+    return page < direct_map_end(current_page_table()) ? page : 0;
+}
+
 static __always_inline __u64 entry_swap_type(const struct page_table_entry *entry)
 {
     struct shared_state *state = shared_state();

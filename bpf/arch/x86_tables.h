@@ -46,6 +46,12 @@ static __always_inline bool entry_is_numa_hint(const struct page_table_entry *en
     return entry->value & ENTRY_PROT_NONE;
 }
 
+/* The kernel inverts the address in an entry that is not present, against speculation. */
+static __always_inline __u64 hidden_page_address(const struct page_table_entry *entry, __u64 direct_map)
+{
+    return direct_map + (~entry->value & ENTRY_ADDRESS & -(1ULL << entry->shift));
+}
+
 static __always_inline __u64 entry_swap_type(const struct page_table_entry *entry)
 {
     return entry->value >> 59;

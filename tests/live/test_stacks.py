@@ -164,3 +164,8 @@ def test_the_first_and_last_fault_of_a_process_that_is_gone_before_the_daemon_lo
         workload.finish(status=-signal.SIGSEGV)
     rows = daemon.ctl.rows("report", "--by", "stack", "--function", "crash")
     assert complete_stacks(rows) == {("crash", *MAIN): 1}
+
+
+@pytest.mark.also_vm
+def test_frames_on_a_page_that_is_hidden_from_the_process(shape):
+    assert complete_stacks(shape("hidden")) == {(*LEAF, "hide_outer_frames", *MAIN): ROUNDS * FAULTS}

@@ -156,6 +156,18 @@ SITE static void under_frame_pointer(void)
     (void)frame;
 }
 
+/* An entry with no access is what NUMA balancing leaves, too. */
+SITE static void hide_outer_frames(char *outer)
+{
+    volatile char *gap = __builtin_alloca(2 * page_size());
+    char *page = outer - (uintptr_t)outer % page_size();
+
+    gap[0] = 0;
+    MUST(mprotect(page, page_size(), PROT_NONE) == 0);
+    leaf();
+    MUST(mprotect(page, page_size(), PROT_READ | PROT_WRITE) == 0);
+}
+
 #define SHAPE(name, call) \
     if (strcmp(shape, name) == 0) \
     return (void)(call)
@@ -173,6 +185,7 @@ SITE static void take_shape(const char *shape, size_t depth)
     SHAPE("system-call", read_zeros(fresh_pages(FAULTS), FAULTS * page_size()));
     SHAPE("crash", crash(fresh_pages(1)));
     SHAPE("frame-pointer", under_frame_pointer());
+    SHAPE("hidden", hide_outer_frames(__builtin_frame_address(0)));
     SHAPE("no-trail", without_trail(leaf));
     MUST(!"a known shape");
 }
