@@ -16,9 +16,12 @@
 #define CROWDED_DEBT_NS (500 * MILLISECOND)
 #define MOST_MEAN_SKIP 4096
 
-/* Beyond what is measured here: a sample's end, and the daemon's time, which follows how much of the stack is
- * new. */
-#define SAMPLE_COST_NS(measured, new_bytes) (2 * (measured) + 500 + ((new_bytes) ? 2000 + (new_bytes) : 0))
+/*
+ * Beyond what is measured here: a sample's end, and the daemon's time. That follows how much of the stack is
+ * new, for its frames must be unwound, stored, and copied at each fold.
+ */
+#define SAMPLE_COST_NS(measured, new_bytes) \
+    (2 * (measured) + 500 + ((new_bytes) ? 10000 + 4 * (new_bytes) : 0))
 #define YOUNG_NS (100 * MILLISECOND)
 
 #define SITE_WAYS 4
