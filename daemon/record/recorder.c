@@ -5,6 +5,8 @@
 #include <errno.h>
 
 #define DRAIN_INTERVAL_US 100000
+#define IDLE_INTERVAL_US 500000
+#define TICKS_UNTIL_IDLE 3
 #define TIMER_ACCURACY_US 10000
 #define MAX_THREADS (1 << 20)
 #define MAX_PROCESSES (1 << 18)
@@ -109,10 +111,19 @@ static void postpone(struct recorder *recorder, const struct record *record, siz
     buffer_append(&recorder->backlog, padding, roundup(size, 8) - size);
 }
 
+static void leave_idleness(struct recorder *recorder)
+{
+    if (recorder->quiet_ticks >= TICKS_UNTIL_IDLE)
+        sd_event_source_set_time_relative(recorder->timer, DRAIN_INTERVAL_US);
+    recorder->quiet_ticks = 0;
+}
+
 static void on_record(void *context, const struct record *record, size_t size, uint32_t cpu)
 {
     struct recorder *recorder = context;
 
+    if (recorder->quiet_ticks)
+        leave_idleness(recorder);
     if (recorder->backlog.size || dispatch(recorder, record, size, cpu) == -EAGAIN)
         postpone(recorder, record, size, cpu);
 }
@@ -150,7 +161,10 @@ static int on_timer(sd_event_source *source, UNUSED uint64_t due, void *context)
         recorder->last_sweep_ns = recorder->drained_ns;
         recorder_sweep(recorder, recorder->drained_ns);
     }
-    sd_event_source_set_time_relative(source, DRAIN_INTERVAL_US);
+    recorder->quiet_ticks =
+        recorder->following || recorder->backlog.size ? 0 : MIN(recorder->quiet_ticks + 1, TICKS_UNTIL_IDLE);
+    sd_event_source_set_time_relative(source, recorder->quiet_ticks < TICKS_UNTIL_IDLE ? DRAIN_INTERVAL_US
+                                                                                       : IDLE_INTERVAL_US);
     return sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);
 }
 
@@ -251,6 +265,7 @@ struct barrier recorder_barrier(struct recorder *recorder)
 {
     struct barrier barrier = {.time_ns = clock_ns(CLOCK_MONOTONIC)};
 
+    leave_idleness(recorder);
     drain(recorder);
     return barrier;
 }

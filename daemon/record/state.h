@@ -109,6 +109,7 @@ struct recorder {
     int64_t read_ns;    /* and up to about here, the backlog too */
     sd_event_source *ring_source, *timer;
     int64_t last_sweep_ns;
+    unsigned quiet_ticks; /* of the timer, with no record and no question */
     uint64_t sweeps;
 
     int64_t clock_offset_ns;
