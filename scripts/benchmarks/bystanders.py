@@ -23,7 +23,7 @@ def watching(target: str, pid: int) -> Iterator[Attachment]:
 def main() -> None:
     parser = option_parser(__doc__)
     options = parser.parse_args()
-    fault, call = ("a fault", 200000, 12), ("getppid()", 2000000, 0)
+    fault, call = ("a fault", 50000, 12), ("getppid()", 1000000, 0)
     cases = {f"{what}, faultd watching {target}": functools.partial(measure, functools.partial(watching, target),
                                                                     count, frames)
              for (what, count, frames), target in [(fault, "another PID"), (fault, "another cgroup"),

@@ -28,7 +28,7 @@ def added_ns(options: list[str], watched_count: int) -> float:
         loops = []
         for number, cpu in enumerate(sorted(os.sched_getaffinity(0))):
             home = cgroup if number < watched_count else None
-            loops.append(stack.enter_context(Workload("fault_loop", 12, 200000, cgroup=home)))
+            loops.append(stack.enter_context(Workload("fault_loop", 12, 50000, cgroup=home)))
             os.sched_setaffinity(loops[-1].pid, {cpu})
 
         def watched_ns() -> float:

@@ -49,7 +49,7 @@ def print_ratios(added: dict[str, float]) -> None:
 
 def main() -> None:
     parser = option_parser(__doc__)
-    parser.add_argument("--faults", type=int, default=200000, help="in one timed run; default: %(default)s")
+    parser.add_argument("--faults", type=int, default=50000, help="in one timed run; default: %(default)s")
     options = parser.parse_args()
     chosen = {name: case for name, case in cases(options.faults).items() if re.search(options.only, name)}
     if not chosen:
