@@ -168,11 +168,11 @@ static int on_timer(sd_event_source *source, UNUSED uint64_t due, void *context)
     return sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);
 }
 
-/* Folding holds two profiles and their weights for a moment. */
+/* Folding holds two profiles and their weights for a moment, maybe beside a full backlog. */
 static void divide_memory(struct recorder *recorder, size_t max_memory)
 {
-    recorder->fold_at_bytes = recorder->profile_limit = max_memory / 3;
-    recorder->backlog_limit = MAX(max_memory / 4, 1 << 20);
+    recorder->fold_at_bytes = recorder->profile_limit = max_memory / 7 * 2;
+    recorder->backlog_limit = MAX(max_memory / 5, 1 << 20);
     recorder->max_pages = MIN(recorder->profile_limit / 3 / BYTES_A_PAGE_ROW, 1 << 22);
     recorder->slowest.capacity = MIN(SLOWEST_OVERALL, max_memory >> 15);
     recorder->recent_slowest.least_ns = UINT64_MAX; /* until it is asked for */
