@@ -9,6 +9,7 @@
 #include <sys/resource.h>
 
 #define KEEPER_PAUSE_NS MINUTE
+#define FIRST_RETRY_NS SECOND /* doubles with each failure in a row, up to the pause */
 
 static int start_job(struct history *history, int (*job)(void *, FILE *),
                      void (*finished)(void *, int, off_t), struct child **out)
@@ -55,8 +56,11 @@ static void on_keeper_done(void *context, int fd, UNUSED off_t size)
         history_refuse(history, r);
     } else {
         /* Neither a failure nor a false alarm may keep it busy. */
-        if (r < 0 || (history->is_verifying && history->was_verified))
-            history->keeper_due_ns = clock_ns(CLOCK_MONOTONIC) + KEEPER_PAUSE_NS;
+        history->keeper_retry_ns =
+            r < 0 ? MIN(history->keeper_retry_ns * 2 ?: FIRST_RETRY_NS, KEEPER_PAUSE_NS) : 0;
+        history->keeper_due_ns =
+            clock_ns(CLOCK_MONOTONIC) +
+            (history->is_verifying && history->was_verified ? KEEPER_PAUSE_NS : history->keeper_retry_ns);
         history->was_verified = true;
         history->opening_until_ns = 0;
     }

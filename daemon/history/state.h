@@ -56,7 +56,7 @@ struct history {
 
     struct barrier barrier; /* of the next save; its time is 0 if none is due */
     int64_t due_ns, saved_ns, writing_since_ns, opening_until_ns, stopping_since_ns; /* CLOCK_MONOTONIC */
-    int64_t keeper_due_ns;
+    int64_t keeper_due_ns, keeper_retry_ns;
     struct child *writer, *keeper;
     bool is_damaged;   /* the writer must first set the store aside */
     bool is_repairing; /* and is doing so */

@@ -8,6 +8,7 @@
 
 #define KEPT_NS (7 * DAY)
 #define MAX_MERGED 64
+#define SAVES_AHEAD 16
 #define SMALLEST_TO_SHRINK (32 << 10)
 
 /* Shares of the cap. Saving stops at the first, which leaves the rest to the journal; tidying aims below. */
@@ -61,10 +62,19 @@ static int add_save(struct store *store, struct segment *segment, const struct b
     return r ?: store_insert(store, segment, packed) ?: store_set_mark(store, mark) ?: store_commit(store);
 }
 
+/* While tidying is behind, saves give up detail, so that they do not push older history out. */
+static size_t room_for_save(struct store_space space, struct store_limits limits)
+{
+    uint64_t left = FULL_SIZE(limits) - MIN(space.used_bytes, FULL_SIZE(limits));
+
+    return MIN(MAX(left / SAVES_AHEAD, SMALLEST_TO_SHRINK), LARGEST_SEGMENT(limits));
+}
+
 int store_save(struct store *store, struct profile **profile, struct span cover, struct save_mark mark,
                struct store_limits limits)
 {
     AUTO_BUFFER struct buffer packed = {0};
+    struct store_space space = {0};
 
     cover.first_ns = MIN(cover.first_ns, cover.last_ns); /* The clock may have been set back. */
     struct segment segment = {1, 1, 0, cover, segment_events(*profile, cover), 0};
@@ -72,7 +82,7 @@ int store_save(struct store *store, struct profile **profile, struct span cover,
                 ? history_shrink(profile, limits.segment_bytes, SECOND)
                 : 0;
 
-    r = r ?: segment_pack(profile, LARGEST_SEGMENT(limits), SECOND, &packed);
+    r = r ?: store_space(store, &space) ?: segment_pack(profile, room_for_save(space, limits), SECOND, &packed);
     r = r ?: store_begin(store, STORE_WRITE) ?: add_save(store, &segment, &packed, mark, limits);
     store_end(store);
     return r;

@@ -96,6 +96,21 @@ TEST(at_the_cap_a_storm_loses_detail_before_a_quiet_time_loses_anything)
     ck_assert_uint_eq(count_faults(profile, minute_at(START), FAULT_OTHER), 0);
 }
 
+TEST(saves_that_nobody_tidies_lose_detail_before_they_push_anything_out)
+{
+    const struct store_limits limits = {2 << 20, 16 << 20};
+    AUTO_SCRATCH struct scratch scratch = scratch_make();
+    AUTO(store_close) struct store *store = open_for_writing(scratch.file);
+    enum {
+        SAVES = 40,
+        SITES = 3000
+    };
+
+    for (unsigned i = 1; i <= SAVES; i++)
+        ck_assert_ok(save_busy(store, minute_at(START + i * MINUTE), 1, SITES, i, limits));
+    ck_assert_uint_eq(count_stored(store), (uint64_t)SAVES * SITES);
+}
+
 TEST(a_lower_cap_shrinks_the_file_and_keeps_the_newest)
 {
     const struct store_limits tiny = {128 << 10, 16 << 20};
