@@ -106,13 +106,13 @@ def test_no_kvm_lets_the_module_go(start_daemon):
 
 
 class TestKvmLoadedLater:
-    """This faultd watches the whole machine, with a ring of 3,640 hypercalls and a window of 3,744."""
+    """This faultd has a ring of 3,640 hypercalls, a window of 3,744, and room for the rows of the guests alone."""
 
     @pytest.fixture(scope="class")
-    def daemon(self, tmp_path_factory):
+    def daemon(self, tmp_path_factory, watched):
         unload_kvm()
         with Daemon(tmp_path_factory.mktemp("late") / "socket", "--capture", "sites", "--ring-size", "256K",
-                    "--max-memory", "1M") as daemon:
+                    "--max-memory", "1M", cgroup=watched) as daemon:
             before = feature(daemon)
             assert not before["on"] and "not loaded" in before["reason"]
             load_kvm()

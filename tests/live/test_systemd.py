@@ -124,14 +124,14 @@ def test_names_of_a_program_in_a_home_folder_that_had_ended_before_faultd_looked
 
 
 def test_kernel_names_and_kvm_when_its_module_comes_later(start_workload, run_dir):
-    def kernel_faults_under(function):
+    def reading_faults_under(device, function):
+        run("dd", f"if={device}", "of=/dev/null", "bs=64K", "count=1", "status=none")
         return ctl.json("report", "--mode", "kernel", "--comm", "dd", "--under", function)["totals"]["faults"]
 
-    run("dd", "if=/dev/zero", "of=/dev/null", "bs=64K", "count=1", "status=none")
-    assert kernel_faults_under("read_zero") >= 15
+    # Emulation overdraws the default budget, so a short program may get no sample.
+    wait_until(lambda: reading_faults_under("/dev/zero", "read_zero"), "a name from the kernel")
     run("modprobe", "--all", "kvm_amd", "cpuid")
-    run("dd", "if=/dev/cpu/0/cpuid", "of=/dev/null", "bs=32K", "count=1", "status=none")
-    assert kernel_faults_under("cpuid_read") >= 7
+    wait_until(lambda: reading_faults_under("/dev/cpu/0/cpuid", "cpuid_read"), "a name from a module")
 
     wait_until(lambda: ctl.json("status")["features"]["kvm"]["on"], "faultd to attach to kvm")
     guest = Guest(start_workload, run_dir / "actions")

@@ -14,10 +14,10 @@ def open_store(folder):
 
 
 def age_store(folder, seconds):
-    """Makes faultd take every segment for that much older; the faults inside keep their times."""
+    """Makes faultd take every segment for that much older, or younger; the faults inside keep their times."""
     with open_store(folder) as store:
         store.execute("UPDATE segments SET since_ns = since_ns - ?1, until_ns = until_ns - ?1,"
-                      " first_ns = first_ns - ?1", [int(seconds * SECOND)])
+                      " first_ns = first_ns - max(?1, 0), last_ns = last_ns - min(?1, 0)", [int(seconds * SECOND)])
 
 
 def feature(daemon):

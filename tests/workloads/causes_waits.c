@@ -165,16 +165,22 @@ static void *keep_waking(void *argument)
 
 WRITER(write_beside_rival)
 
+static void stay_on(int cpu)
+{
+    cpu_set_t one;
+
+    CPU_ZERO(&one);
+    CPU_SET(cpu, &one);
+    MUST(sched_setaffinity(0, sizeof(one), &one) == 0);
+}
+
 /* Even a kernel that does not preempt gives way while it clears a huge page. */
 static void busy_cpu(size_t count)
 {
     struct rival rival = {map_huge_pages(1), false};
     pthread_t thread;
-    cpu_set_t one;
 
-    CPU_ZERO(&one);
-    CPU_SET(sched_getcpu(), &one);
-    MUST(sched_setaffinity(0, sizeof(one), &one) == 0);
+    stay_on(sched_getcpu());
     MUST(pthread_create(&thread, NULL, keep_waking, &rival) == 0);
     while (count > 0) {
         long preemptions = thread_usage().ru_nivcsw;
@@ -269,7 +275,10 @@ static void numa(size_t count)
     char *pages = fresh_pages(count);
     time_t deadline = time(NULL) + PATIENCE_SECONDS;
 
+    /* The kernel does not scan a lone thread's pages on its own node. */
+    stay_on(0);
     prepare(pages, count);
+    stay_on(1);
     for (long taken = 0; taken < (long)count && time(NULL) < deadline;) {
         long before = thread_usage().ru_minflt;
 
