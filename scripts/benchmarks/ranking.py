@@ -19,6 +19,7 @@ from support.paths import FAULTCTL, words
 from support.workload import Workload
 
 ROWS_A_PROCESS = 10000
+MOST_SNAPSHOT_ROWS = 2000000  # ten million pass the cap on one answer
 PATIENCE = 900
 
 
@@ -63,12 +64,13 @@ def main() -> None:
             daemon = stack.enter_context(private_daemon("--max-memory", "16G", "--ring-size", "32M", pid=workload.pid))
             workload.release()
             workload.process.stdout.readline()
-            daemon.ctl.run("snapshot", "-o", folder / size, timeout=PATIENCE)
-            rows = daemon.ctl.json("report", "-n", 1)["row_count"]
+            rows = daemon.ctl.json("report", "-n", 1, timeout=PATIENCE)["row_count"]
             cases[f"daemon {size}"] = functools.partial(report_ms, "--socket", daemon.socket)
-            cases[f"snapshot {size}"] = functools.partial(report_ms, folder / size)
             facts[f"daemon {size}"] = rows, answer_peak_kib(daemon)
-            facts[f"snapshot {size}"] = rows, client_peak_kib(folder / size)
+            if rows <= MOST_SNAPSHOT_ROWS:
+                daemon.ctl.run("snapshot", "-o", folder / size, timeout=PATIENCE)
+                cases[f"snapshot {size}"] = functools.partial(report_ms, folder / size)
+                facts[f"snapshot {size}"] = rows, client_peak_kib(folder / size)
         print("measuring", file=sys.stderr, flush=True)
         results = interleave({name: cases[name] for name in sorted(cases) if re.search(options.only, name)},
                              options.rounds)

@@ -12,10 +12,10 @@ TRUE_SHARE = 25
 def measure() -> tuple[float, float, float]:
     with (Workload("storm", FAULTS, cwd=DISK) as storm, private_daemon("--budget", "1", pid=storm.pid) as daemon):
         storm.step()
-        sampling = daemon.status()["sampling"]
+        status = daemon.status()
         seldom = sum(daemon.ctl.counts("function", "--under", "seldom").values())
-    return (abs(100 * seldom / FAULTS - TRUE_SHARE), 100 * (1 - sampling["sampled_faults"] / FAULTS),
-            sampling["detail_cost_percent"])
+    return (abs(100 * seldom / FAULTS - TRUE_SHARE), 100 * (1 - status["sampling"]["sampled_faults"] / status["faults"]),
+            status["sampling"]["detail_cost_percent"])
 
 
 def main() -> None:
