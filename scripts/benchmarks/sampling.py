@@ -14,8 +14,9 @@ def measure() -> tuple[float, float, float]:
         storm.step()
         status = daemon.status()
         seldom = sum(daemon.ctl.counts("function", "--under", "seldom").values())
-    return (abs(100 * seldom / FAULTS - TRUE_SHARE), 100 * (1 - status["sampling"]["sampled_faults"] / status["faults"]),
-            status["sampling"]["detail_cost_percent"])
+    sampling = status["sampling"]
+    return (abs(100 * seldom / FAULTS - TRUE_SHARE), 100 * (1 - sampling["sampled_faults"] / status["faults"]),
+            sampling["detail_cost_percent"])
 
 
 def main() -> None:

@@ -55,7 +55,7 @@ def test_a_storm_is_counted_exactly_and_described_from_samples(storm):
 
 
 def test_code_with_a_period_gets_its_true_shares(storm):
-    daemon, _ = storm(FAULTS)
+    daemon, _ = storm(FAULTS, options=("--budget", 4))  # Enough samples that chance cannot fail it.
     assert daemon.status()["sampling"]["sampled_faults"] > FAULTS / 4
     found = shares(daemon.ctl.rows("report", "--by", "stack", "--function", "write_page"))
     assert found == pytest.approx({"seldom": 25, "often": 75}, abs=4)

@@ -32,9 +32,18 @@ FOR_FILES = {"sys_ptrace", "dac_read_search", "checkpoint_restore"}
 ctl = installed_faultctl()
 
 
+def stop_sampling():
+    """Emulation overdraws any budget, and then a short program gets no stack."""
+    CONFIG.write_text("budget = 0\n")
+    systemctl("reload", "faultd")
+    wait_until(lambda: ctl.json("status")["sampling"]["budget_percent"] == 0, "the reload")
+
+
 @pytest.fixture(autouse=True, scope="module")
 def package():
     dpkg("--install", deb())
+    assert ctl.json("status")["sampling"]["budget_percent"] == 1
+    stop_sampling()
 
 
 @pytest.fixture(autouse=True)
@@ -125,13 +134,12 @@ def test_names_of_a_program_in_a_home_folder_that_had_ended_before_faultd_looked
 
 def test_kernel_names_and_kvm_when_its_module_comes_later(start_workload, run_dir):
     def reading_faults_under(device, function):
-        run("dd", f"if={device}", "of=/dev/null", "bs=64K", "count=1", "status=none")
+        run("dd", f"if={device}", "of=/dev/null", "bs=32K", "count=1", "status=none")
         return ctl.json("report", "--mode", "kernel", "--comm", "dd", "--under", function)["totals"]["faults"]
 
-    # Emulation overdraws the default budget, so a short program may get no sample.
-    wait_until(lambda: reading_faults_under("/dev/zero", "read_zero"), "a name from the kernel")
+    assert reading_faults_under("/dev/zero", "read_zero") >= 7
     run("modprobe", "--all", "kvm_amd", "cpuid")
-    wait_until(lambda: reading_faults_under("/dev/cpu/0/cpuid", "cpuid_read"), "a name from a module")
+    assert reading_faults_under("/dev/cpu/0/cpuid", "cpuid_read") >= 7
 
     wait_until(lambda: ctl.json("status")["features"]["kvm"]["on"], "faultd to attach to kvm")
     guest = Guest(start_workload, run_dir / "actions")
@@ -145,7 +153,7 @@ def test_reload():
     CONFIG.write_text("budget = lots\n")
     with pytest.raises(subprocess.CalledProcessError):
         systemctl("reload", "faultd")
-    CONFIG.write_text("budget = 0\nring-size = 1M\n")
+    CONFIG.write_text("budget = 2\nring-size = 1M\n")
     systemctl("reload", "faultd")
 
     wait_until(lambda: unit_property("StatusText").endswith("restart faultd to apply: ring-size"), "the reload")
@@ -153,6 +161,7 @@ def test_reload():
     log = journal()
     assert (3, f"{CONFIG}:1: budget does not take 'lots'; give a percentage from 0 to 100") in log
     assert (4, "reloaded; applied: budget; restart faultd to apply: ring-size") in log
+    stop_sampling()
 
 
 def links_to_perf_events(pid):
