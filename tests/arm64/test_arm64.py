@@ -80,4 +80,5 @@ def test_page_tables_tell_swap_and_numa_hints_apart(cleanup):
     assert "mprotect" in {row["lock_holder"] for row in answers.rows("slow", "--function", "write_behind_lock")}
     assert answers.counts("cause", "--function", "read_from_swap") == {"swap-in": 64}
     assert answers.counts("cause", "--function", "write_beside_swap") == {"zero-fill": 64}
-    assert list(answers.counts("cause", "--function", "write_scanned_pages")) == ["numa"]
+    # A page that has moved may come back write-protected, and fault once more.
+    assert list(answers.counts("cause", "--function", "write_scanned_pages", "--kind", "write")) == ["numa"]
