@@ -82,8 +82,8 @@ static uint32_t take_module(struct symbol_list *list, struct line *line)
 
 static enum rank rank_of(char type, const char *name)
 {
-    if (!strchr("TtWwi", type) || streq(name, "_etext") || streq(name, "etext") || streq(name, "__etext") ||
-        streq(name, "_einittext") || streq(name, "data_start"))
+    if (!*name || !strchr("TtWwi", type) || streq(name, "_etext") || streq(name, "etext") ||
+        streq(name, "__etext") || streq(name, "_einittext") || streq(name, "data_start"))
         return RANK_DATA;
     if (streq(name, "_text") || streq(name, "_stext") || streq(name, "_sinittext") ||
         (starts_with(name, "__") && (ends_with(name, "_text_start") || ends_with(name, "_text_end"))))

@@ -41,6 +41,16 @@ TEST(kallsyms_names_only_what_lies_in_a_function)
     ck_assert(!symbol_list_in_kernel_image(list, 0xffffffffc0001000));
 }
 
+TEST(a_symbol_without_a_name_only_ends_the_one_before)
+{
+    static const char text[] = "1000 T first\n1100 T \0lost\n1200 T last\n";
+    AUTO(symbol_list_free) struct symbol_list *list = NULL;
+
+    ck_assert_ok(symbol_list_parse(text, sizeof(text) - 1, &list, NULL));
+    ck_assert_pstr_eq(symbol_list_find(list, 0x10ff, NULL), "first");
+    ck_assert_ptr_null(symbol_list_find(list, 0x1100, NULL));
+}
+
 TEST(hidden_addresses_name_nothing)
 {
     AUTO(symbol_list_free)
