@@ -12,7 +12,7 @@ from support.waiting import read_line, wait_until
 N = 20
 DELAY_NS = 5_000_000
 answers = answers_fixture("causes_waits", {"slow-handler": N, "quick-handler": 200, "protecting-handler": 10,
-                                           "disk": N, "lock": 10, "cpu": 30})
+                                           "disk": N, "lock": 10, "cpu": 200})
 
 
 def test_a_handler_that_takes_5_ms(answers):

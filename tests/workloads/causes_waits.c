@@ -182,6 +182,8 @@ static void busy_cpu(size_t count)
 
     stay_on(sched_getcpu());
     MUST(pthread_create(&thread, NULL, keep_waking, &rival) == 0);
+    /* With lazy preemption, an ordinary rival mostly waits for the fault to end. A cgroup may forbid this. */
+    (void)pthread_setschedparam(thread, SCHED_FIFO, &(struct sched_param){1});
     while (count > 0) {
         long preemptions = thread_usage().ru_nivcsw;
 
