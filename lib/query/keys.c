@@ -9,6 +9,7 @@
 #include <errno.h>
 
 #define KNOWN (UINT64_C(1) << 63)
+#define FOUND (UINT64_C(1) << 62) /* a frame of the program's own, even if it has no name */
 #define WITHOUT_STACK (UINT64_C(1) << 32)
 
 struct keys {
@@ -109,17 +110,34 @@ static text_id function_of(struct keys *keys, uint32_t frame)
     return (text_id)keys->functions[frame];
 }
 
+/* Many stacks share a frame, and judging its names is slow. */
+static uint64_t caller_in_frame(struct keys *keys, uint32_t frame)
+{
+    if (!keys->site_callers[frame]) {
+        struct shown_frame caller = frame_caller(keys->profile, 0, frame);
+
+        keys->site_callers[frame] =
+            KNOWN | (caller.frame ? FOUND : 0) | (uint64_t)caller.source << 32 | caller.function;
+    }
+    return keys->site_callers[frame];
+}
+
+static uint64_t caller_in_stack(struct keys *keys, uint32_t stack)
+{
+    uint64_t *memo = &keys->callers[stack];
+
+    if (*memo)
+        return *memo;
+    for (; stack && !(*memo & FOUND); stack = profile_stack(keys->profile, stack)->caller)
+        *memo = caller_in_frame(keys, profile_stack(keys->profile, stack)->frame);
+    return *memo;
+}
+
 /* The function in the low half and its source line in the high one. */
 static uint64_t caller_of(struct keys *keys, const struct fault_row *fault)
 {
-    uint64_t *memo = fault->stack ? &keys->callers[fault->stack] : &keys->site_callers[fault->frame];
-
-    if (!*memo) {
-        struct shown_frame caller = frame_caller(keys->profile, fault->stack, fault->frame);
-
-        *memo = KNOWN | (uint64_t)caller.source << 32 | caller.function;
-    }
-    return *memo & ~KNOWN;
+    return (fault->stack ? caller_in_stack(keys, fault->stack) : caller_in_frame(keys, fault->frame)) &
+           ~(KNOWN | FOUND);
 }
 
 static text_id unit_of(struct keys *keys, uint32_t thread)
