@@ -82,13 +82,11 @@ def test_512_frames_over_256_kib(shape):
 
 
 def test_a_stack_beyond_the_limits_says_so_and_keeps_its_innermost_frames(shape):
-    rows = shape("deep", 12000)
+    rows = shape("deep", 12000, "grown")  # Under emulation, the faults that grow it would fill the ring.
     assert sum(row["count"] for row in rows) == ROUNDS * FAULTS
-    assert not any(row["complete"] for row in rows)
-    kept = [row for row in rows if len(row["stack"]) > 1]
-    assert all(own_frames(row)[:500] == LEAF + ["descend"] * 498 for row in kept)
-    # Under emulation, the faults that grow the stack may fill the ring in the first round.
-    assert sum(row["count"] for row in kept) >= (1 if paths.IN_VM else ROUNDS) * FAULTS
+    for row in rows:
+        assert not row["complete"]
+        assert own_frames(row)[:500] == LEAF + ["descend"] * 498
 
 
 @pytest.mark.also_vm

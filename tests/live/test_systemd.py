@@ -133,13 +133,14 @@ def test_names_of_a_program_in_a_home_folder_that_had_ended_before_faultd_looked
 
 
 def test_kernel_names_and_kvm_when_its_module_comes_later(start_workload, run_dir):
-    def reading_faults_under(device, function):
-        run("dd", f"if={device}", "of=/dev/null", "bs=32K", "count=1", "status=none")
+    def kernel_faults_under(function):
         return ctl.json("report", "--mode", "kernel", "--comm", "dd", "--under", function)["totals"]["faults"]
 
-    assert reading_faults_under("/dev/zero", "read_zero") >= 7
+    run("dd", "if=/dev/zero", "of=/dev/null", "bs=64K", "count=1", "status=none")
+    assert kernel_faults_under("read_zero") >= 15
     run("modprobe", "--all", "kvm_amd", "cpuid")
-    assert reading_faults_under("/dev/cpu/0/cpuid", "cpuid_read") >= 7
+    run("dd", "if=/dev/cpu/0/cpuid", "of=/dev/null", "bs=32K", "count=1", "status=none")
+    assert kernel_faults_under("cpuid_read") >= 7
 
     wait_until(lambda: ctl.json("status")["features"]["kvm"]["on"], "faultd to attach to kvm")
     guest = Guest(start_workload, run_dir / "actions")

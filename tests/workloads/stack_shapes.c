@@ -1,4 +1,7 @@
-/* stack_shapes SHAPE [DEPTH]: after each of two steps, takes 20 faults under a call stack of that shape. */
+/*
+ * stack_shapes SHAPE [DEPTH [grown]]: after each of two steps, takes 20 faults under a call stack of that
+ * shape. With `grown`, the stack has its pages before the first step.
+ */
 #include "touch_pages.h"
 
 #include <fcntl.h>
@@ -194,6 +197,8 @@ int main(int argc, char **argv)
 {
     MUST(argc > 1);
     prefault_code();
+    if (argc > 3)
+        descend(number_argument(argc, argv, 2, 1));
     for (int round = 0; round < 2; round++) {
         step("round %d", round);
         take_shape(argv[1], number_argument(argc, argv, 2, 1));
