@@ -111,7 +111,7 @@ __noinline int send_call(struct thread *thread, const struct call *call, __u64 n
     }
     if (settings.stacks && slot <= SLOT_CALL && now >= thread->budget.young_until &&
         (call->kind != CALL_MPROTECT || record->untraced_minor))
-        send_user_stack(&record->stack, thread, task, now, slot);
+        send_user_stack(&record->stack, thread, task, (void *)bpf_task_pt_regs(task), now, slot);
     if (!ring_send(&ring, record, sizeof(*record)))
         return false;
     thread->minor_faults = task->min_flt;

@@ -27,6 +27,15 @@ static __always_inline bool has_user_stack(struct task_struct *task)
     return !leader || !leader->process.loading;
 }
 
+/* The tracepoint for a fault in user mode has them at hand, which saves a call. */
+static __always_inline const struct pt_regs *user_registers(void *context, struct task_struct *task,
+                                                            const struct fault_record *fault)
+{
+    if (settings.from_event || fault->head.flags & (FAULT_IN_KERNEL | FAULT_LATE_STACK))
+        return (void *)bpf_task_pt_regs(task);
+    return (void *)((__u64 *)context)[1];
+}
+
 /* False if nothing was sent: the last quarter of a lane is kept for counts. */
 static __always_inline bool send_fault_with_stack(void *context, const struct lane *lane,
                                                   struct thread *thread, struct task_struct *task,
@@ -42,7 +51,8 @@ static __always_inline bool send_fault_with_stack(void *context, const struct la
     record->fault = *fault;
     record->fault.head.type = RECORD_FAULT_WITH_STACK;
     if (!in_kernel || has_user_stack(task)) {
-        send_user_stack(&record->stack, thread, task, fault->head.time, SLOT_FAULT);
+        send_user_stack(&record->stack, thread, task, user_registers(context, task, fault), fault->head.time,
+                        SLOT_FAULT);
     } else {
         record->fault.head.flags |= FAULT_WITHOUT_USER_STACK;
         record->stack.ip = 0;

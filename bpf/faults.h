@@ -5,10 +5,10 @@
 #include "calls.h"
 #include "fault_event.h"
 
-#define SHORT_STACK_BYTES 2048 /* copying more would show in the fault's duration */
 #define FAULTS_A_MEASUREMENT 16
 
-/* With no budget to keep, a short copy is timed only now and then. 0 if this one is not. */
+/* With no budget to keep, a short copy is timed only now and then: a longer one would show in the fault's
+ * duration. 0 if this one is not. */
 static __always_inline __u64 measurement_weight(const struct shared_state *state, struct thread *thread,
                                                 struct task_struct *task, const struct fault_record *fault)
 {

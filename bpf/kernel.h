@@ -235,14 +235,6 @@ enum cgroup_subsys_id {
     memory_cgrp_id
 };
 
-static __always_inline __u64 read_kernel_word(const void *address)
-{
-    __u64 word = 0;
-
-    bpf_probe_read_kernel(&word, sizeof(word), address);
-    return word;
-}
-
 static __always_inline bool is_in_exec(struct task_struct *task)
 {
     /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): libbpf picks one of the macro's four sizes */

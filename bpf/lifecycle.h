@@ -61,7 +61,7 @@ int process_fork(__u64 *arguments)
     thread->process =
         (struct process_state){.exec_id = child->self_exec_id, .started = child->start_time, .is_new = true};
     if (watched)
-        announce_child(thread, parent, read_kernel_word(&arguments[1]), thread_is_current(watched, parent));
+        announce_child(thread, parent, plain_address(child), thread_is_current(watched, parent));
     return 0;
 }
 
@@ -148,8 +148,7 @@ int mark_task(struct bpf_iter__task *context)
         task->pid == (int)bpf_get_current_pid_tgid())
         find_page_tables();
 
-    struct task_struct *copy = task;
-    struct ancestry walk = {(void *)read_kernel_word(&copy), ROLE_NEW};
+    struct ancestry walk = {(void *)plain_address(task), ROLE_NEW};
     bpf_loop(MAX_ANCESTORS, ancestor_step, &walk, 0);
     if (walk.role == ROLE_NEW && (settings.target_pid || settings.in_cgroup))
         return 0;

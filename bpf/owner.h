@@ -1,8 +1,7 @@
 /* Whose a task is, and whether the kernel would keep that user from looking into it. */
 #pragma once
 
-#include "kernel.h"
-#include "records.h"
+#include "reads.h"
 
 /* CAP_WAKE_ALARM, which systemd gives to whole desktop sessions. */
 #define SESSION_CAPABILITIES (1ULL << 35)

@@ -23,6 +23,13 @@ static __always_inline __u64 current_page_table(void)
 #include "arch/x86_tables.h"
 #endif
 
+__noinline int page_table_walk(struct page_table_entry *entry, __u64 table, __u64 direct_map, __u64 address)
+{
+    if (entry)
+        follow_tables(entry, table, direct_map, address);
+    return 0;
+}
+
 /* The current task's entry for `address`. False if page tables cannot be read. */
 static __always_inline bool page_table_entry_at(struct page_table_entry *entry, __u64 address)
 {
@@ -33,6 +40,19 @@ static __always_inline bool page_table_entry_at(struct page_table_entry *entry, 
     entry->shift = state->top_level_shift;
     page_table_walk(entry, current_page_table(), state->direct_map, address);
     return true;
+}
+
+/* The kernel's own address for a byte of the current process, or 0 if that is not in memory. */
+static __always_inline __u64 resident_byte_at(__u64 address)
+{
+    struct shared_state *state = shared_state();
+
+    if (!state || !state->direct_map)
+        return 0;
+    struct page_table_entry entry = {.shift = state->top_level_shift};
+    follow_tables(&entry, current_page_table(), state->direct_map, address);
+    __u64 page = entry_is_present(&entry) ? present_page_address(&entry, state->direct_map) : 0;
+    return page ? page + (address & ((1ULL << entry.shift) - 1)) : 0;
 }
 
 /*

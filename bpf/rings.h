@@ -2,9 +2,7 @@
 #pragma once
 
 #include "arch.h"
-#include "records.h"
-
-const volatile struct capture_settings settings = {};
+#include "reads.h"
 
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);

@@ -11,6 +11,7 @@
 #define PAGE_LINES (SHADOW_PAGE_SIZE / LINE_SIZE)
 #define WINDOW_PAGES 5
 #define RED_ZONE 128
+#define SHORT_STACK_BYTES 2048
 #define MAIN_STACK_GAP (128ULL << 20) /* the kernel maps nothing else this close below it */
 
 struct shadow_page {
@@ -38,14 +39,19 @@ struct {
     __type(value, struct window);
 } windows SEC(".maps");
 
+static __always_inline __u64 line_difference(const __u64 *x, const __u64 *y)
+{
+    return (x[0] ^ y[0]) | (x[1] ^ y[1]) | (x[2] ^ y[2]) | (x[3] ^ y[3]) | (x[4] ^ y[4]) | (x[5] ^ y[5]) |
+           (x[6] ^ y[6]) | (x[7] ^ y[7]);
+}
+
 static __always_inline bool line_differs(const struct shadow_page *a, const struct shadow_page *b, __u64 line)
 {
     OPAQUE(line);
     const __u64 *x = &a->words[(line & (PAGE_LINES - 1)) * LINE_WORDS];
     const __u64 *y = &b->words[(line & (PAGE_LINES - 1)) * LINE_WORDS];
 
-    return (x[0] ^ y[0]) | (x[1] ^ y[1]) | (x[2] ^ y[2]) | (x[3] ^ y[3]) | (x[4] ^ y[4]) | (x[5] ^ y[5]) |
-           (x[6] ^ y[6]) | (x[7] ^ y[7]);
+    return line_difference(x, y);
 }
 
 /* How many of `count` lines are equal, going from `line` by `step`. */
@@ -73,6 +79,28 @@ __noinline int copy_lines(struct shadow_page *to, const struct shadow_page *from
         __builtin_memcpy(&to->words[word], &from->words[word], LINE_SIZE);
     }
     return 0;
+}
+
+/* Compares part of one page of the stack with its shadow where it lies, which saves copying it first. */
+__noinline int page_is_unchanged(__u64 address, __u64 end, __u32 shadow_key)
+{
+    struct shadow_page *shadow = bpf_map_lookup_elem(&shadows, &shadow_key);
+    __u64 bytes = resident_byte_at(address);
+
+    /* Linux 6.1 verifies even a function that is never called. */
+    if (!settings.direct_reads || !shadow || !bytes)
+        return false;
+    for (int line = 0; line < SHORT_STACK_BYTES / LINE_SIZE && address != end; line++) {
+        OPAQUE(address);
+        const __u64 *x = kernel_words_at((void *)bytes);
+        const __u64 *y = (void *)shadow + (address & (SHADOW_PAGE_SIZE - LINE_SIZE));
+
+        if (line_difference(x, y))
+            return false;
+        address += LINE_SIZE;
+        bytes += LINE_SIZE;
+    }
+    return address == end;
 }
 
 struct segment_copy {
@@ -163,6 +191,17 @@ static long segment_step(__u32 index __attribute__((unused)), struct segment_cop
     return !send_stack_window(copy);
 }
 
+/* Each direct read is guarded, so for a long stack one copy is cheaper. */
+static __always_inline bool short_segment_is_unchanged(const struct segment_copy *copy)
+{
+    __u64 page_end = MIN((copy->address | (SHADOW_PAGE_SIZE - 1)) + 1, copy->high);
+    __u32 key = copy->first_page + copy->page;
+
+    return settings.direct_reads && copy->high - copy->address <= SHORT_STACK_BYTES &&
+           page_is_unchanged(copy->address, page_end, key) &&
+           (page_end == copy->high || page_is_unchanged(page_end, copy->high, key - 1));
+}
+
 /* Sends from `sp` up to `high`, or as much as `pages` shadow pages from `copy->page` on can hold. */
 static __always_inline bool send_segment(struct stack_segment *segment, struct segment_copy *copy, __u64 sp,
                                          __u64 pages)
@@ -178,7 +217,9 @@ static __always_inline bool send_segment(struct stack_segment *segment, struct s
     copy->page += (copy->high - 1 - low_page) >> SHADOW_PAGE_SHIFT;
     segment->low = copy->address;
     segment->low_page = copy->page;
-    if (send_stack_window(copy))
+    if (short_segment_is_unchanged(copy))
+        copy->address = copy->high;
+    else if (send_stack_window(copy))
         bpf_loop(SHADOW_STACK_PAGES, segment_step, copy, 0);
     segment->size = copy->address - segment->low;
     return !copy->failed;
@@ -232,10 +273,9 @@ static __always_inline __u64 known_stack_top(const struct thread *thread, struct
 }
 
 static __always_inline void send_user_stack(struct user_stack *stack, struct thread *thread,
-                                            struct task_struct *task, __u64 now, __u32 slot)
+                                            struct task_struct *task, const struct pt_regs *regs, __u64 now,
+                                            __u32 slot)
 {
-    struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
-
     *stack = (struct user_stack){regs->REG_IP, {UNWIND_REGISTERS(regs)}, {}};
 
     __u32 first = slot == SLOT_FAULT ? 0 : SHADOW_CALL_START;

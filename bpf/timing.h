@@ -160,7 +160,7 @@ int timing_signal(__u64 *arguments)
     int signal = (int)arguments[0];
     struct thread *thread = signal == SIGSEGV || signal == SIGBUS ? thread_in_fault(task) : NULL;
 
-    if (thread && untagged(read_kernel_word((void *)read_kernel_word(&arguments[1]) +
+    if (thread && untagged(read_kernel_word((void *)plain_address((void *)arguments[1]) +
                                             SIGINFO_ADDRESS_OFFSET)) == thread->fault.address)
         fault_end(arguments, thread, task, OUTCOME_SIGNAL);
     return 0;

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "kernel.h"
+#include "reads.h"
 
 #define MAPLE_NODE_MASK 0xffULL
 #define MAPLE_TYPE(entry) ((entry) >> 3 & 0xf)
@@ -33,11 +33,11 @@ __noinline int maple_descend(struct maple_cursor *cursor, __u64 address)
     __u32 count = is_arange ? MAPLE_ARANGE_PIVOTS : MAPLE_PIVOTS, index = 0;
 
     for (; index < count; index++) {
-        if (index % PIVOTS_A_READ == 0)
-            bpf_probe_read_kernel(pivots, sizeof(pivots),
-                                  node + bpf_core_field_offset(struct maple_range_64, pivot) +
-                                      index * sizeof(__u64));
-        __u64 pivot = pivots[index % PIVOTS_A_READ];
+        void *place = node + bpf_core_field_offset(struct maple_range_64, pivot) + index * sizeof(__u64);
+
+        if (!settings.direct_reads && index % PIVOTS_A_READ == 0)
+            bpf_probe_read_kernel(pivots, sizeof(pivots), place);
+        __u64 pivot = settings.direct_reads ? read_kernel_word(place) : pivots[index % PIVOTS_A_READ];
         if (pivot >= address)
             cursor->last = pivot;
         if (pivot >= address || (index && !pivot)) /* A zero after the first ends a node that is not full. */

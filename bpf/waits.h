@@ -132,12 +132,11 @@ static __always_inline __s16 lock_holders_call(void)
     struct task_struct *task = bpf_get_current_task_btf();
     __u64 owner = task->mm->mmap_lock.owner.counter;
     struct task_struct *holder = (void *)(owner & ~RWSEM_FLAGS);
-    __u64 own_registers = bpf_task_pt_regs(task);
+    __u64 own_registers = plain_address((void *)bpf_task_pt_regs(task));
 
     if (!holder || owner & RWSEM_READER_OWNED || BPF_CORE_READ(holder, flags) & PF_KTHREAD)
         return -1;
-    struct pt_regs *regs =
-        BPF_CORE_READ(holder, stack) + (read_kernel_word(&own_registers) - (__u64)BPF_CORE_READ(task, stack));
+    struct pt_regs *regs = BPF_CORE_READ(holder, stack) + (own_registers - (__u64)BPF_CORE_READ(task, stack));
     __u64 call = BPF_CORE_READ(regs, REG_CALL_NUMBER);
     return call < SYSTEM_CALL_LIMIT ? call : -1;
 }

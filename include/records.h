@@ -274,4 +274,5 @@ struct capture_settings {
     __u8 page_shift;
     __u8 from_locks; /* calls are seen at the mapping lock, not at each system call */
     __u8 madvise_skips_lock;
+    __u8 direct_reads; /* see bpf/reads.h */
 };

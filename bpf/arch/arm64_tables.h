@@ -25,11 +25,12 @@ static __always_inline __u64 direct_map_end(__u64 table)
 }
 
 /* Starts at the level that `entry->shift` names. */
-__noinline int page_table_walk(struct page_table_entry *entry, __u64 table, __u64 direct_map, __u64 address)
+static __always_inline void follow_tables(struct page_table_entry *entry, __u64 table, __u64 direct_map,
+                                          __u64 address)
 {
     __u64 end = direct_map_end(table);
 
-    for (int level = 0; entry && level < MOST_LEVELS; level++) {
+    for (int level = 0; level < MOST_LEVELS; level++) {
         __u64 index = address >> entry->shift & ((1 << LEVEL_BITS) - 1);
 
         entry->value = table < end ? read_kernel_word((void *)table + index * sizeof(__u64)) : 0;
@@ -38,7 +39,6 @@ __noinline int page_table_walk(struct page_table_entry *entry, __u64 table, __u6
         table = direct_map + ENTRY_ADDRESS(entry->value);
         entry->shift -= LEVEL_BITS;
     }
-    return 0;
 }
 
 static __always_inline bool entry_is_present(const struct page_table_entry *entry)
@@ -63,11 +63,16 @@ static __always_inline bool entry_is_numa_hint(const struct page_table_entry *en
 }
 
 /* 0 for a device's page. */
-static __always_inline __u64 hidden_page_address(const struct page_table_entry *entry, __u64 direct_map)
+static __always_inline __u64 present_page_address(const struct page_table_entry *entry, __u64 direct_map)
 {
     __u64 page = direct_map + ENTRY_ADDRESS(entry->value);
 
     return page < direct_map_end(current_page_table()) ? page : 0;
+}
+
+static __always_inline __u64 hidden_page_address(const struct page_table_entry *entry, __u64 direct_map)
+{
+    return present_page_address(entry, direct_map);
 }
 
 static __always_inline __u64 entry_swap_type(const struct page_table_entry *entry)
@@ -93,7 +98,7 @@ static long try_page_tables(__u32 guess, void *unused __attribute__((unused)))
         return false;
     __u64 base = ((table - ENTRY_ADDRESS(first)) & -DIRECT_MAP_ALIGNMENT) +
                  (guess / depths % 2 ? distance : -distance);
-    page_table_walk(&entry, table, base, settings.sample_page);
+    follow_tables(&entry, table, base, settings.sample_page);
     __u64 page = base + ENTRY_ADDRESS(entry.value);
     if (entry.shift != PAGE_SHIFT || page >= direct_map_end(table) ||
         read_kernel_word((void *)page) != ~settings.sample_page)

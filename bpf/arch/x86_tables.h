@@ -11,9 +11,10 @@
 #define MAX_MEMORY_GIGABYTES 65536
 
 /* Starts at the level that `entry->shift` names. */
-__noinline int page_table_walk(struct page_table_entry *entry, __u64 table, __u64 direct_map, __u64 address)
+static __always_inline void follow_tables(struct page_table_entry *entry, __u64 table, __u64 direct_map,
+                                          __u64 address)
 {
-    for (int level = 0; entry && level < 5; level++) {
+    for (int level = 0; level < 5; level++) {
         __u64 index = address >> entry->shift & ((1 << LEVEL_BITS) - 1);
 
         entry->value = read_kernel_word((void *)table + index * sizeof(__u64));
@@ -22,7 +23,6 @@ __noinline int page_table_walk(struct page_table_entry *entry, __u64 table, __u6
         table = direct_map + (entry->value & ENTRY_ADDRESS);
         entry->shift -= LEVEL_BITS;
     }
-    return 0;
 }
 
 static __always_inline bool entry_is_present(const struct page_table_entry *entry)
@@ -46,6 +46,11 @@ static __always_inline bool entry_is_numa_hint(const struct page_table_entry *en
     return entry->value & ENTRY_PROT_NONE;
 }
 
+static __always_inline __u64 present_page_address(const struct page_table_entry *entry, __u64 direct_map)
+{
+    return direct_map + (entry->value & ENTRY_ADDRESS & -(1ULL << entry->shift));
+}
+
 /* The kernel inverts the address in an entry that is not present, against speculation. */
 static __always_inline __u64 hidden_page_address(const struct page_table_entry *entry, __u64 direct_map)
 {
@@ -65,7 +70,7 @@ static long try_direct_map(__u32 gigabytes, void *unused __attribute__((unused))
     struct page_table_entry entry = {.shift = top_shift};
     struct shared_state *state = shared_state();
 
-    page_table_walk(&entry, table, base, table);
+    follow_tables(&entry, table, base, table);
     __u64 within = (1ULL << entry.shift) - 1;
     if (!state || !entry_is_present(&entry) ||
         ((entry.value & ENTRY_ADDRESS & ~within) | (table & within)) != table - base)

@@ -24,6 +24,7 @@ struct kernel {
     size_t tracepoint_count;
     bool faults_lock_one_mapping;
     bool madvise_locks_one_mapping;
+    bool casts_addresses;
 };
 
 static void kernel_free(struct kernel *kernel)
@@ -47,6 +48,7 @@ static void survey(struct kernel *kernel)
             kernel->tracepoints[kernel->tracepoint_count++] = name + strlen(TRACEPOINT_TYPE);
         kernel->faults_lock_one_mapping |= btf_is_func(type) && strcmp(name, "lock_vma_under_rcu") == 0;
         kernel->madvise_locks_one_mapping |= btf_is_enum(type) && strcmp(name, "madvise_lock_mode") == 0;
+        kernel->casts_addresses |= btf_is_func(type) && strcmp(name, "bpf_rdonly_cast") == 0;
     }
 }
 
@@ -68,6 +70,17 @@ static bool traces_every_flush(const struct kernel *kernel)
     bool broadcasts = true;
 #endif
     return !broadcasts && has_tracepoint(kernel, "tlb_flush");
+}
+
+/* x86 turns a load from a user address into 0. Elsewhere it is a fault, which may take the mapping lock. */
+static bool can_read_directly(const struct kernel *kernel)
+{
+#ifdef __x86_64__
+    bool checks_addresses = true;
+#else
+    bool checks_addresses = false;
+#endif
+    return checks_addresses && kernel->casts_addresses;
 }
 
 /* Where every fault takes the process's mapping lock, a hook on it costs more than it saves. */
@@ -135,6 +148,7 @@ int programs_choose(struct bpf_object *object, bool hook_calls, struct capture_s
     survey(kernel);
     settings->from_locks = !hook_calls && can_follow_locks(kernel);
     settings->madvise_skips_lock = settings->from_locks && kernel->madvise_locks_one_mapping;
+    settings->direct_reads = can_read_directly(kernel);
     /* Only x86 has the fault tracepoints. The variable lets the other way be tested there. */
     settings->from_event = getenv("FAULTD_NO_FAULT_TRACEPOINTS") ||
                            !has_tracepoint(kernel, "page_fault_user") ||

@@ -11,6 +11,7 @@ from support.daemon import Daemon
 
 FAULTS = 20
 ROUNDS = 2
+PROGRAMS = ("/stack_shapes", "/memset_callers", "/sliding_stacks")
 LEAF = ["touch_pages", "leaf"]
 MAIN = ["take_shape", "main"]
 
@@ -18,7 +19,7 @@ MAIN = ["take_shape", "main"]
 def own_frames(row):
     """The functions of the workload itself, without libc's and without the entry point."""
     return [frame["function"] for frame in row["stack"]
-            if (frame["object"] or "").endswith(("/stack_shapes", "/memset_callers")) and frame["function"] != "_start"]
+            if (frame["object"] or "").endswith(PROGRAMS) and frame["function"] != "_start"]
 
 
 def complete_stacks(rows):
@@ -102,6 +103,17 @@ def test_two_callers_with_one_stack_pointer_are_not_merged(shape, depth):
     assert complete_stacks(shape("two-callers", depth)) == {
         (*inner, "from_left", "two_callers", *MAIN): ROUNDS * FAULTS,
         (*inner, "from_right", "two_callers", *MAIN): ROUNDS * FAULTS * 2}
+
+
+@pytest.mark.also_vm
+@pytest.mark.parametrize("huge", [0, 1])
+def test_short_stacks_are_told_apart_wherever_a_page_ends(watch, huge):
+    workload, daemon = watch("sliding_stacks", huge)
+    workload.step()
+
+    rows = daemon.ctl.rows("report", "--by", "stack", "-p", workload.pid, "--function", "touch_pages")
+    assert complete_stacks(rows) == {("touch_pages", "padded", "left", "both"): 64,
+                                     ("touch_pages", "padded", "right", "both"): 128}
 
 
 def test_frames_whose_size_varies(shape):

@@ -1,0 +1,55 @@
+/*
+ * Reads of kernel memory at any address, which give 0 where there is none. A helper call for each costs some
+ * 40 ns. Where `settings.direct_reads` is set, they are plain loads that the kernel guards.
+ */
+#pragma once
+
+#include "kernel.h"
+#include "records.h"
+
+const volatile struct capture_settings settings = {};
+
+extern void *bpf_rdonly_cast(void *address, __u32 type) __ksym __weak;
+
+/* Only with `settings.direct_reads`. The cast needs a kernel type, and this one has a run of 15 plain words.
+ */
+static __always_inline const __u64 *kernel_words_at(const void *address)
+{
+    const __u64 offset = bpf_core_field_offset(struct maple_range_64, pivot);
+    const struct maple_range_64 *node =
+        bpf_rdonly_cast((void *)address - offset, bpf_core_type_id_kernel(struct maple_range_64));
+
+    return (const __u64 *)node->pivot;
+}
+
+static __always_inline void read_kernel(void *to, __u32 size, const void *from)
+{
+    if (settings.direct_reads && size == sizeof(__u64))
+        *(__u64 *)to = *kernel_words_at(from);
+    else if (settings.direct_reads && size == sizeof(__u32))
+        *(__u32 *)to = *(const __u32 *)kernel_words_at(from);
+    else
+        bpf_probe_read_kernel(to, size, from);
+}
+
+/* BPF_CORE_READ() goes through this. */
+#undef bpf_core_read
+#define bpf_core_read(to, size, from) \
+    read_kernel(to, size, (const void *)__builtin_preserve_access_index(from))
+
+static __always_inline __u64 read_kernel_word(const void *address)
+{
+    __u64 word = 0;
+
+    read_kernel(&word, sizeof(word), address);
+    return word;
+}
+
+/* A pointer that the verifier tracks, as a number that it does not. */
+static __always_inline __u64 plain_address(const void *pointer)
+{
+    __u64 address = 0;
+
+    bpf_probe_read_kernel(&address, sizeof(address), &pointer);
+    return address;
+}
