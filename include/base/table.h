@@ -17,8 +17,10 @@ DEFINE_AUTO(struct table *, table_free)
 int table_intern(struct table *table, const void *key, uint32_t *id);
 /* The same, returning the row, or NULL where it could not be added. */
 void *table_upsert(struct table *table, const void *key);
-/* Starts to fetch what a lookup of this key will need, for callers that know their keys ahead. */
-void table_prefetch(const struct table *table, const void *key);
+/* For callers that know their keys ahead: starts to fetch what a lookup will need, and gives the key's hash.
+ */
+uint32_t table_prefetch(const struct table *table, const void *key);
+int table_intern_hashed(struct table *table, const void *key, uint32_t hash, uint32_t *id);
 /* Makes room for up to `rows` rows, to be filled in bulk. What stays unused costs only address space. */
 int table_reserve(struct table *table, size_t rows);
 /* Adds a row without looking for its key, and puts off indexing it. Its key should be new. */

@@ -33,6 +33,8 @@ bool query_filters_by_sample(const struct query *query);
 #define SAMPLED_OUT_NOTE \
     "%" PRIu64 \
     " faults were left out because a sample from their site failed the filters, so counts are estimates"
+/* No time outside this passes, for any process. */
+struct span query_reach(const struct query *query);
 /* True once a row has passed that lies partly outside since and until. */
 bool filter_overran_window(const struct filter *filter);
 

@@ -8,6 +8,8 @@
 
 #define FIRST_CAPACITY 8u
 #define ROW_LIMIT (1u << 30)
+#define SHORT_KEY_SIZE 128
+#define INDEX_BATCH 32
 
 struct slot {
     uint32_t hash;
@@ -62,25 +64,61 @@ void *table_row(const struct table *table, uint32_t id)
     return table->rows + id * table->row_size;
 }
 
-static uint32_t hash_key(const struct table *table, const void *key)
+__attribute__((noinline)) static uint32_t hash_long_key(const void *key, size_t size)
 {
-    return (uint32_t)XXH3_64bits(key, table->key_size);
+    return (uint32_t)XXH3_64bits(key, size);
+}
+
+/* With the size bounded, only xxHash's few lines for short keys are inlined. */
+__attribute__((flatten)) static uint32_t hash_key(const struct table *table, const void *key)
+{
+    return table->key_size <= SHORT_KEY_SIZE ? (uint32_t)XXH3_64bits(key, table->key_size)
+                                             : hash_long_key(key, table->key_size);
+}
+
+static inline bool words_differ(const char *a, const char *b, size_t offset)
+{
+    return memcmp(a + offset, b + offset, sizeof(uint64_t)) != 0;
+}
+
+/* Keys are a few words, and a call to memcmp() would take longer than comparing them. */
+static inline bool has_key(const struct table *table, uint32_t id, const void *key)
+{
+    const char *row = table_row(table, id);
+    size_t size = table->key_size;
+
+    if (size < sizeof(uint64_t))
+        return memcmp(row, key, size) == 0;
+    for (size_t offset = 0; offset < size - sizeof(uint64_t); offset += sizeof(uint64_t))
+        if (words_differ(row, key, offset))
+            return false;
+    return !words_differ(row, key, size - sizeof(uint64_t));
 }
 
 /* The key's slot, or the empty one where it belongs. */
-static struct slot *probe(const struct table *table, const void *key, uint32_t hash)
+static inline struct slot *probe(const struct table *table, const void *key, uint32_t hash)
 {
     for (uint32_t i = hash;; i++) {
         struct slot *slot = &table->slots[i & table->mask];
 
-        if (!slot->id || (slot->hash == hash && !memcmp(table_row(table, slot->id), key, table->key_size)))
+        if (!slot->id || (slot->hash == hash && has_key(table, slot->id, key)))
             return slot;
     }
 }
 
+/* What the slots' mask must be before another row is added. */
+static uint32_t needed_mask(const struct table *table)
+{
+    uint32_t mask = table->mask;
+
+    while (table->count >= mask / 4 * 3)
+        mask = mask * 2 + 1;
+    return mask;
+}
+
 static int grow_slots(struct table *table)
 {
-    uint32_t mask = table->mask * 2 + 1;
+    uint32_t mask = needed_mask(table);
     struct slot *slots = calloc((size_t)mask + 1, sizeof(*slots));
 
     if (!slots)
@@ -149,30 +187,43 @@ int table_append(struct table *table, const void *row, uint32_t *id)
 
 static int index_appended(struct table *table)
 {
-    while (is_crowded(table))
-        if (grow_slots(table) < 0)
-            return -ENOMEM;
-    for (; table->unindexed; table->unindexed--) {
-        uint32_t id = table->count - table->unindexed + 1, hash = hash_key(table, table_row(table, id));
-        struct slot *slot = probe(table, table_row(table, id), hash);
+    if (is_crowded(table) && grow_slots(table) < 0)
+        return -ENOMEM;
+    while (table->unindexed) {
+        uint32_t first = table->count - table->unindexed + 1, count = MIN(table->unindexed, INDEX_BATCH);
+        uint32_t hashes[INDEX_BATCH];
 
-        if (!slot->id)
-            *slot = (struct slot){hash, id};
+        for (uint32_t i = 0; i < count; i++)
+            hashes[i] = table_prefetch(table, table_row(table, first + i));
+        for (uint32_t i = 0; i < count; i++) {
+            struct slot *slot = probe(table, table_row(table, first + i), hashes[i]);
+
+            if (!slot->id)
+                *slot = (struct slot){hashes[i], first + i};
+        }
+        table->unindexed -= count;
     }
     return 0;
 }
 
-void table_prefetch(const struct table *table, const void *key)
+uint32_t table_prefetch(const struct table *table, const void *key)
 {
-    __builtin_prefetch(&table->slots[hash_key(table, key) & table->mask]);
+    uint32_t hash = hash_key(table, key);
+
+    __builtin_prefetch(&table->slots[hash & table->mask]);
+    return hash;
 }
 
 int table_intern(struct table *table, const void *key, uint32_t *id)
 {
+    return table_intern_hashed(table, key, hash_key(table, key), id);
+}
+
+int table_intern_hashed(struct table *table, const void *key, uint32_t hash, uint32_t *id)
+{
     if (table->unindexed && index_appended(table) < 0)
         return -ENOMEM;
 
-    uint32_t hash = hash_key(table, key);
     struct slot *slot = probe(table, key, hash);
     if (slot->id) {
         *id = slot->id;
@@ -206,7 +257,7 @@ uint32_t table_find(const struct table *table, const void *key)
     uint32_t id = probe(table, key, hash_key(table, key))->id;
 
     for (uint32_t next = table->count - table->unindexed + 1; !id && next <= table->count; next++)
-        id = memcmp(table_row(table, next), key, table->key_size) ? 0 : next;
+        id = has_key(table, next, key) ? next : 0;
     return id;
 }
 
@@ -261,5 +312,7 @@ uint32_t table_count(const struct table *table)
 
 size_t table_bytes(const struct table *table)
 {
-    return table->count * table->row_size + ((size_t)table->mask + 1) * sizeof(*table->slots);
+    size_t slots = (size_t)(table->unindexed ? needed_mask(table) : table->mask) + 1;
+
+    return table->count * table->row_size + slots * sizeof(*table->slots);
 }

@@ -16,7 +16,15 @@ struct weight {
     uint32_t process;
     uint32_t frame;
     uint32_t stack;
+    /* end of key */
+    uint32_t wider; /* the weight of a stack's site, or of a site's process */
     uint64_t count;
+};
+
+struct coldness {
+    bool process;
+    bool site;
+    bool stack;
 };
 
 struct step {
@@ -33,16 +41,11 @@ struct pass {
     int64_t bucket_ns;
     struct stand_ins stand_ins;
     struct table *weights;
+    uint32_t *weight_of_fault;
     uint64_t cold_up_to;
     int64_t pages_from_ns;
     int64_t slow_from_ns;
 };
-
-static struct weight weight_key(const struct pass *pass, const struct fault_row *fault, int detail)
-{
-    return (struct weight){profile_thread(pass->profile, fault->thread)->process,
-                           detail > 0 ? fault->frame : 0, detail > 1 ? fault->stack : 0, 0};
-}
 
 /* Each level takes the colder half of what is left. */
 static void choose_threshold(struct pass *pass)
@@ -57,32 +60,56 @@ static void choose_threshold(struct pass *pass)
     pass->cold_up_to = pass->level == LAST_LEVEL ? UINT64_MAX : (UINT64_C(1) << class) - 1;
 }
 
+/* Adds each stack's weight to its site's, or else each site's to its process's. */
+static int weigh_wider(struct table *weights, bool of_stacks)
+{
+    TABLE_FOREACH (weights, id) {
+        struct weight part = *(struct weight *)table_row(weights, id);
+        struct weight key = {.process = part.process, .frame = of_stacks ? part.frame : 0};
+
+        if (!part.frame || of_stacks != !!part.stack)
+            continue;
+        if (table_intern(weights, &key, &part.wider) < 0)
+            return -ENOMEM;
+        ((struct weight *)table_row(weights, id))->wider = part.wider;
+        ((struct weight *)table_row(weights, part.wider))->count += part.count;
+    }
+    return 0;
+}
+
 static int weigh(struct pass *pass)
 {
-    int r = table_new(sizeof(struct weight), 3 * sizeof(uint32_t), UINT32_MAX, &pass->weights);
-
-    for (uint32_t id = 1; r == 0 && id <= profile_count(pass->profile, TABLE_FAULTS); id++) {
+    pass->weight_of_fault = calloc(profile_count(pass->profile, TABLE_FAULTS) + 1, sizeof(uint32_t));
+    if (!pass->weight_of_fault ||
+        table_new(sizeof(struct weight), offsetof(struct weight, wider), UINT32_MAX, &pass->weights) < 0)
+        return -ENOMEM;
+    PROFILE_FOREACH (pass->profile, TABLE_FAULTS, id) {
         const struct fault_row *fault = profile_fault(pass->profile, id);
+        struct weight key = {.process = profile_thread(pass->profile, fault->thread)->process,
+                             .frame = fault->frame,
+                             .stack = fault->frame ? fault->stack : 0};
 
-        for (int detail = 0; detail <= !!fault->frame + (fault->frame && fault->stack); detail++) {
-            struct weight key = weight_key(pass, fault, detail), *weight = table_upsert(pass->weights, &key);
-
-            if (!weight)
-                return -ENOMEM;
-            weight->count += fault->count;
-        }
+        if (table_intern(pass->weights, &key, &pass->weight_of_fault[id]) < 0)
+            return -ENOMEM;
+        ((struct weight *)table_row(pass->weights, pass->weight_of_fault[id]))->count += fault->count;
     }
+    int r = weigh_wider(pass->weights, true) ?: weigh_wider(pass->weights, false);
     if (r == 0)
         choose_threshold(pass);
     return r;
 }
 
-static bool is_cold(const struct pass *pass, const struct fault_row *fault, int detail)
+/* A fault without a stack is judged by its site, and one without a site by its process. */
+static struct coldness coldness_of(const struct pass *pass, uint32_t fault)
 {
-    struct weight key = weight_key(pass, fault, detail);
-    const struct weight *weight = pass->level ? table_lookup(pass->weights, &key) : NULL;
+    if (!pass->level)
+        return (struct coldness){0};
 
-    return weight && weight->count <= pass->cold_up_to;
+    const struct weight *stack = table_row(pass->weights, pass->weight_of_fault[fault]);
+    const struct weight *site = stack->stack ? table_row(pass->weights, stack->wider) : stack;
+    const struct weight *process = site->frame ? table_row(pass->weights, site->wider) : site;
+    return (struct coldness){process->count <= pass->cold_up_to, site->count <= pass->cold_up_to,
+                             stack->count <= pass->cold_up_to};
 }
 
 static void coarsen(const struct pass *pass, int64_t *bucket_ns)
@@ -110,28 +137,26 @@ static void forget_mapping(const struct pass *pass, struct fault_row *fault)
         fault->bucket_ns -= fault->bucket_ns % MINUTE;
 }
 
-static void fold_fault(const struct pass *pass, struct fault_row *fault)
+static void fold_fault(const struct pass *pass, struct coldness cold, struct fault_row *fault)
 {
-    bool process_is_cold = is_cold(pass, fault, 0), site_is_cold = is_cold(pass, fault, 1);
-
     coarsen(pass, &fault->bucket_ns);
     if (pass->gathers &&
         (stand_ins_apply(&pass->stand_ins, fault) || fault_has_stand_in(pass->profile, fault)))
         forget_mapping(pass, fault);
-    if (!is_cold(pass, fault, 2) && !site_is_cold)
+    if (!cold.stack && !cold.site)
         return;
     fault->flags = FAULT_OTHER | (fault->flags & KEPT_FLAGS);
     fault->stack = fault->release = fault->release_gap_ns = 0;
-    if (!site_is_cold)
+    if (!cold.site)
         return;
     forget_mapping(pass, fault);
     /* A site that is cold in each of many short processes may be hot in all of them together. */
-    if (pass->level < LAST_LEVEL && (process_is_cold || pass->level > 1) &&
+    if (pass->level < LAST_LEVEL && (cold.process || pass->level > 1) &&
         stand_ins_apply(&pass->stand_ins, fault))
         return;
     fault->frame = 0;
     if (pass->level == LAST_LEVEL ||
-        (process_is_cold && pass->level > 2 && fault_has_stand_in(pass->profile, fault)))
+        (cold.process && pass->level > 2 && fault_has_stand_in(pass->profile, fault)))
         fault->thread = 0;
 }
 
@@ -140,7 +165,7 @@ static bool keeps_page(const struct pass *pass, const struct page_row *page)
     return page->span.last_ns >= pass->pages_from_ns;
 }
 
-static bool keep_row(void *context, enum table_id table, void *row)
+static bool keep_row(void *context, enum table_id table, uint32_t id, void *row)
 {
     const struct pass *pass = context;
     struct hypercall_row *calls = row;
@@ -148,7 +173,7 @@ static bool keep_row(void *context, enum table_id table, void *row)
 
     switch (table) {
     case TABLE_FAULTS:
-        fold_fault(pass, row);
+        fold_fault(pass, coldness_of(pass, id), row);
         return true;
     case TABLE_LOSSES:
         coarsen(pass, &((struct loss_row *)row)->bucket_ns);
@@ -250,10 +275,11 @@ static int fold_once(struct profile **profile, const struct fold *fold, struct s
     bool is_idle = step.gathers && !pass.stand_ins.is_needed;
     if (r == 0 && !is_idle) {
         count_dropped_pages(&pass, smaller);
-        r = profile_copy_with_roots(smaller, *profile, &(struct row_selector){keep_row, &pass},
-                                    fold->roots.visit ? &fold->roots : NULL);
+        r = profile_copy_by_id(smaller, *profile, &(struct id_selector){keep_row, &pass},
+                               fold->roots.visit ? &fold->roots : NULL);
     }
     table_free(pass.weights);
+    free(pass.weight_of_fault);
     stand_ins_release(&pass.stand_ins);
     if (r < 0 || is_idle)
         return r;

@@ -14,39 +14,45 @@ struct copy {
     text_id *new_texts;
 };
 
-/* Fills `row` with the row as it is to be copied, and says whether it is wanted. */
-static bool wanted_row(const struct copy *copy, enum table_id table, uint32_t id, union any_row *row)
+/* The columns of one table that hold ids. */
+struct links {
+    size_t count;
+    struct column columns[SCHEMA_MAX_COLUMNS];
+};
+
+static void add_links(struct links *links, enum table_id table, enum column_type type)
+{
+    COLUMNS_FOREACH (schema_of(table), column)
+        if (column->type == type)
+            links->columns[links->count++] = *column;
+}
+
+/* Fills `row` with the row as it is to be copied, and says whether it was selected. */
+static bool take_row(const struct copy *copy, enum table_id table, uint32_t id, union any_row *row)
 {
     const struct table_schema *schema = schema_of(table);
 
     memcpy(row, profile_row(copy->from, table, id), schema->row_size);
-    if (!copy->selector)
-        return true;
-    if (schema->role == ROLE_SELECTED && copy->selector->keep(copy->selector->context, table, id, row))
-        return true;
-    return copy->new_ids[table][id] == NEEDED;
+    return !copy->selector ||
+           (schema->role == ROLE_SELECTED && copy->selector->keep(copy->selector->context, table, id, row));
 }
 
 static void mark_table(struct copy *copy, enum table_id table)
 {
+    bool is_asked = !copy->selector || schema_of(table)->role == ROLE_SELECTED;
+    uint32_t *marks = copy->new_ids[table];
+    struct links links = {0};
     union any_row row;
 
+    add_links(&links, table, COLUMN_REFERENCE);
     for (uint32_t id = profile_count(copy->from, table); id > 0; id--) {
-        if (!wanted_row(copy, table, id, &row))
+        if ((!is_asked && !marks[id]) || (!take_row(copy, table, id, &row) && !marks[id]))
             continue;
-        copy->new_ids[table][id] = NEEDED;
-        COLUMNS_FOREACH (schema_of(table), column)
-            if (column->type == COLUMN_REFERENCE && column_get(column, &row))
-                copy->new_ids[column->target][column_get(column, &row)] = NEEDED;
+        marks[id] = NEEDED;
+        for (const struct column *column = links.columns; column < links.columns + links.count; column++)
+            copy->new_ids[column->target][column_get(column, &row)] = NEEDED;
     }
-}
-
-static bool owner_was_copied(const struct copy *copy, enum table_id table, const union any_row *row)
-{
-    COLUMNS_FOREACH (schema_of(table), column)
-        if (column->type == COLUMN_REFERENCE)
-            return copy->new_ids[column->target][column_get(column, row)] != 0;
-    return false;
+    marks[0] = 0;
 }
 
 static void translate(struct copy *copy, const struct column *column, union any_row *row)
@@ -57,7 +63,7 @@ static void translate(struct copy *copy, const struct column *column, union any_
         uint32_t id = copy->new_ids[column->target][old];
 
         column_set(column, row, id == NEEDED ? 0 : id);
-    } else if (column->type == COLUMN_TEXT && old) {
+    } else if (old) {
         if (!copy->new_texts[old])
             copy->new_texts[old] = profile_string(copy->to, profile_text(copy->from, old));
         column_set(column, row, copy->new_texts[old]);
@@ -67,16 +73,25 @@ static void translate(struct copy *copy, const struct column *column, union any_
 static void copy_table(struct copy *copy, enum table_id table)
 {
     bool attached = schema_of(table)->role == ROLE_ATTACHED;
+    /* No selector edits these or what they refer to, so rows that differ here differ there. */
+    bool are_new = (table == TABLE_FRAMES || table == TABLE_STACKS) && !profile_count(copy->to, table);
+    uint32_t count = profile_count(copy->from, table), *new_ids = copy->new_ids[table];
+    struct links links = {0};
     union any_row row;
 
-    PROFILE_FOREACH (copy->from, table, id) {
-        if (!attached && !copy->new_ids[table][id])
+    add_links(&links, table, COLUMN_REFERENCE);
+    add_links(&links, table, COLUMN_TEXT);
+    for (uint32_t id = 1; id <= count; id++) {
+        const struct column *owner = &links.columns[0];
+
+        if (!attached && !new_ids[id])
             continue;
-        if (!wanted_row(copy, table, id, &row) && !(attached && owner_was_copied(copy, table, &row)))
+        take_row(copy, table, id, &row);
+        if (!new_ids[id] && !copy->new_ids[owner->target][column_get(owner, &row)])
             continue;
-        COLUMNS_FOREACH (schema_of(table), column)
-            translate(copy, column, &row);
-        copy->new_ids[table][id] = profile_put(copy->to, table, &row);
+        for (size_t i = 0; i < links.count; i++)
+            translate(copy, &links.columns[i], &row);
+        new_ids[id] = are_new ? profile_append(copy->to, table, &row) : profile_put(copy->to, table, &row);
     }
 }
 

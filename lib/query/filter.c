@@ -265,6 +265,12 @@ bool query_filters_by_sample(const struct query *query)
     return query_has(query, "cause") || query_has(query, "under");
 }
 
+struct span query_reach(const struct query *query)
+{
+    return (struct span){query->since.from_start ? INT64_MIN : query->since.ns,
+                         query->until.from_start ? INT64_MAX : query->until.ns};
+}
+
 bool filter_overran_window(const struct filter *filter)
 {
     return filter->overran;

@@ -14,18 +14,20 @@ struct batch {
     uint32_t ids[BATCH];
     const struct fault_row *faults[BATCH];
     struct packed_keys keys[BATCH];
+    uint32_t hashes[BATCH];
 };
 
 static int add_batch(struct report *report, struct batch *batch, uint32_t *group_of_fault)
 {
     enum query_sort sort = query_sort(report->query);
 
-    for (size_t i = 0; i < batch->count; i++) {
+    for (size_t i = 0; i < batch->count; i++)
         keys_pack(report->keys, batch->faults[i], &batch->keys[i]);
-        table_prefetch(report->groups, &batch->keys[i]);
-    }
+    for (size_t i = 0; i < batch->count; i++)
+        batch->hashes[i] = table_prefetch(report->groups, &batch->keys[i]);
     for (size_t i = 0; i < batch->count; i++) {
-        int r = table_intern(report->groups, &batch->keys[i], &group_of_fault[batch->ids[i]]);
+        int r = table_intern_hashed(report->groups, &batch->keys[i], batch->hashes[i],
+                                    &group_of_fault[batch->ids[i]]);
 
         if (r < 0)
             return r;
@@ -60,11 +62,14 @@ static int group_faults(struct report *report, uint32_t *group_of_fault)
     uint32_t count = profile_count(report->profile, TABLE_FAULTS);
     const struct fault_row *faults = profile_fault(report->profile, 0);
     bool by_time = query_groups_by(report->query, KEY_TIME);
+    struct span reach = query_reach(report->query);
     struct batch batch = {0};
 
     for (uint32_t id = 1; r >= 0 && id <= count; id++) {
         const struct fault_row *fault = &faults[id];
 
+        if (fault->span.last_ns < reach.first_ns || fault->span.first_ns > reach.last_ns)
+            continue;
         if (!filter_fault(filter, fault)) {
             report->unjudged += filter_cannot_judge(filter, fault) ? fault->count : 0;
             report->sampled_out += filter_judges_by_sample(filter, fault) ? fault->count : 0;
@@ -75,9 +80,10 @@ static int group_faults(struct report *report, uint32_t *group_of_fault)
             batch.ids[batch.count] = id;
             batch.faults[batch.count++] = fault;
         }
-        if (batch.count == BATCH || id == count)
+        if (batch.count == BATCH)
             r = add_batch(report, &batch, group_of_fault);
     }
+    r = r ?: add_batch(report, &batch, group_of_fault);
     if (r < 0)
         return r;
     report->group_count = table_count(report->groups);
