@@ -23,6 +23,8 @@ uint32_t table_prefetch(const struct table *table, const void *key);
 int table_intern_hashed(struct table *table, const void *key, uint32_t hash, uint32_t *id);
 /* Makes room for up to `rows` rows, to be filled in bulk. What stays unused costs only address space. */
 int table_reserve(struct table *table, size_t rows);
+/* Sizes the index at once for `rows` rows. Unlike room for rows, all of it costs memory. */
+int table_reserve_index(struct table *table, size_t rows);
 /* Adds a row without looking for its key, and puts off indexing it. Its key should be new. */
 int table_append(struct table *table, const void *row, uint32_t *id);
 /* The row's id, or 0. */

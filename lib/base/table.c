@@ -106,19 +106,19 @@ static inline struct slot *probe(const struct table *table, const void *key, uin
     }
 }
 
-/* What the slots' mask must be before another row is added. */
-static uint32_t needed_mask(const struct table *table)
+/* What the slots' mask must be for one more than `rows`. */
+static uint32_t needed_mask(const struct table *table, uint32_t rows)
 {
     uint32_t mask = table->mask;
 
-    while (table->count >= mask / 4 * 3)
+    while (rows >= mask / 4 * 3)
         mask = mask * 2 + 1;
     return mask;
 }
 
-static int grow_slots(struct table *table)
+static int grow_slots(struct table *table, uint32_t rows)
 {
-    uint32_t mask = needed_mask(table);
+    uint32_t mask = needed_mask(table, rows);
     struct slot *slots = calloc((size_t)mask + 1, sizeof(*slots));
 
     if (!slots)
@@ -173,6 +173,12 @@ int table_reserve(struct table *table, size_t rows)
     return 0;
 }
 
+int table_reserve_index(struct table *table, size_t rows)
+{
+    rows = MIN(rows, table->max_rows);
+    return needed_mask(table, rows) == table->mask ? 0 : grow_slots(table, rows);
+}
+
 int table_append(struct table *table, const void *row, uint32_t *id)
 {
     int r = make_room(table);
@@ -187,7 +193,7 @@ int table_append(struct table *table, const void *row, uint32_t *id)
 
 static int index_appended(struct table *table)
 {
-    if (is_crowded(table) && grow_slots(table) < 0)
+    if (is_crowded(table) && grow_slots(table, table->count) < 0)
         return -ENOMEM;
     while (table->unindexed) {
         uint32_t first = table->count - table->unindexed + 1, count = MIN(table->unindexed, INDEX_BATCH);
@@ -233,7 +239,7 @@ int table_intern_hashed(struct table *table, const void *key, uint32_t hash, uin
     if (r < 0)
         return r;
     if (is_crowded(table)) {
-        if (grow_slots(table) < 0)
+        if (grow_slots(table, table->count) < 0)
             return -ENOMEM;
         slot = probe(table, key, hash);
     }
@@ -312,7 +318,7 @@ uint32_t table_count(const struct table *table)
 
 size_t table_bytes(const struct table *table)
 {
-    size_t slots = (size_t)(table->unindexed ? needed_mask(table) : table->mask) + 1;
+    size_t slots = (size_t)(table->unindexed ? needed_mask(table, table->count) : table->mask) + 1;
 
     return table->count * table->row_size + slots * sizeof(*table->slots);
 }

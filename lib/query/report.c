@@ -8,6 +8,9 @@
 
 /* Keys are worked out this far ahead of their lookups, which then find their slots in the cache. */
 #define BATCH 32
+/* If most faults in these are groups of their own, the index is sized for the rest to be alike. */
+#define TELLING_BATCHES 128
+#define ROWS_AHEAD 64 /* the CPU's own prefetching stops at each page's end */
 
 struct batch {
     size_t count;
@@ -64,10 +67,12 @@ static int group_faults(struct report *report, uint32_t *group_of_fault)
     bool by_time = query_groups_by(report->query, KEY_TIME);
     struct span reach = query_reach(report->query);
     struct batch batch = {0};
+    uint32_t batches = 0;
 
     for (uint32_t id = 1; r >= 0 && id <= count; id++) {
         const struct fault_row *fault = &faults[id];
 
+        __builtin_prefetch(&faults[MIN(id + ROWS_AHEAD, count)].span);
         if (fault->span.last_ns < reach.first_ns || fault->span.first_ns > reach.last_ns)
             continue;
         if (!filter_fault(filter, fault)) {
@@ -80,8 +85,11 @@ static int group_faults(struct report *report, uint32_t *group_of_fault)
             batch.ids[batch.count] = id;
             batch.faults[batch.count++] = fault;
         }
-        if (batch.count == BATCH)
-            r = add_batch(report, &batch, group_of_fault);
+        if (batch.count < BATCH)
+            continue;
+        r = add_batch(report, &batch, group_of_fault);
+        if (++batches == TELLING_BATCHES && table_count(report->groups) > TELLING_BATCHES * BATCH / 4 * 3)
+            table_reserve_index(report->groups, (uint64_t)table_count(report->groups) * count / id);
     }
     r = r ?: add_batch(report, &batch, group_of_fault);
     if (r < 0)

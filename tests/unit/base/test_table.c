@@ -56,3 +56,39 @@ TEST(appended_rows_are_found_before_and_after_they_are_indexed)
     ck_assert_uint_eq(table_count(table), 1000);
     ck_assert_int_eq(table_append(table, &(struct pair){0}, &id), -ENOSPC);
 }
+
+TEST(rows_are_found_after_the_index_is_sized_ahead)
+{
+    AUTO(table_free) struct table *table = NULL;
+
+    ck_assert_ok(table_new(sizeof(struct pair), sizeof(uint32_t), 1000, &table));
+    for (uint32_t key = 1; key <= 100; key++)
+        ck_assert_ptr_nonnull(table_upsert(table, &key));
+    ck_assert_ok(table_reserve_index(table, SIZE_MAX));
+
+    size_t index_bytes = table_bytes(table) - 100 * sizeof(struct pair);
+    for (uint32_t key = 1; key <= 1000; key++) {
+        ck_assert_ptr_nonnull(table_upsert(table, &key));
+        ck_assert_uint_eq(table_find(table, &key), key);
+    }
+    ck_assert_uint_eq(table_bytes(table), index_bytes + 1000 * sizeof(struct pair));
+}
+
+TEST(keys_of_any_size_are_told_apart_by_each_byte)
+{
+    for (size_t size = 1; size <= 160; size++) {
+        AUTO(table_free) struct table *table = NULL;
+        uint32_t id = 0;
+
+        ck_assert_ok(table_new(size, size, 1000, &table));
+        for (size_t byte = 0; byte < size; byte++) {
+            char key[160] = {0};
+
+            key[byte] = 1;
+            /* Appended rows are searched by comparing alone, with no hash to help. */
+            ck_assert_uint_eq(table_find(table, key), 0);
+            ck_assert_ok(table_append(table, key, &id));
+            ck_assert_uint_eq(table_find(table, key), byte + 1);
+        }
+    }
+}
