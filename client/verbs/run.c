@@ -57,6 +57,8 @@ static int start_daemon(struct call *call, const struct target *target, struct p
     snprintf(pid, sizeof(pid), "%d", target->pid);
     if (!call_has(call, "budget"))
         options[count++] = "--hook-syscalls";
+    if (!call_has(call, "save")) /* Only a snapshot holds hypercalls, and their programs are slow to load. */
+        options[count++] = "--no-kvm";
     if (target->command)
         options[count++] = "--from-exec";
     for (size_t i = 0; i < ARRAY_SIZE(passed_on); i++) {

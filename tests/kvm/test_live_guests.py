@@ -11,7 +11,7 @@ from guest_machine import FRESH_MEMORY, Guest, touch
 from guest_program import KERNEL, Program, described, scenario, symbol_options
 from support.cgroup import Cgroup
 from support.daemon import Daemon
-from support.paths import FAULTCTL
+from support.paths import FAULTCTL, TIMEOUT
 from support.prometheus import Scrape
 from support.waiting import read_line, wait_until
 from timeline_rules import checked_tracks
@@ -103,6 +103,17 @@ def test_no_kvm_lets_the_module_go(start_daemon):
     assert feature(daemon) == {"on": False, "reason": "turned off by --no-kvm"}
     subprocess.run(["rmmod", "kvm_amd", "kvm"], check=True)
     assert not is_loaded("kvm")
+
+
+def test_a_run_saves_its_guests_hypercalls(start_workload, faultctl, run_dir):
+    load_kvm()
+    saved = run_dir / "run.faultd"
+    guest = Guest(start_workload, run_dir / "actions",
+                  prefix=[FAULTCTL, "run", "--capture", "sites", "--save", saved, "--"])
+    guest.run(guest.hypercall(999) * 3)
+    guest.workload.process.terminate()
+    guest.workload.process.wait(TIMEOUT)
+    assert [(row["nr"], row["count"]) for row in faultctl.rows("hypercalls", saved)] == [(999, 3)]
 
 
 class TestKvmLoadedLater:
