@@ -81,6 +81,17 @@ struct super_block {
     unsigned long s_magic;
 };
 
+struct xa_node {
+    unsigned char shift;
+    void *slots[64];
+};
+struct xarray {
+    void *xa_head;
+};
+struct address_space {
+    struct xarray i_pages;
+};
+
 struct inode {
     unsigned short i_mode;
     unsigned long i_ino;
@@ -90,6 +101,7 @@ struct inode {
     __u32 i_mtime_nsec;
     __u32 i_generation;
     struct super_block *i_sb;
+    struct address_space *i_mapping;
 };
 struct inode___6_1 {
     struct timespec64 i_mtime;

@@ -58,8 +58,11 @@ int process_fork(__u64 *arguments)
     budget_split(&known->budget, &thread->budget);
     if (child->pid != child->tgid)
         return 0;
-    thread->process =
-        (struct process_state){.exec_id = child->self_exec_id, .started = child->start_time, .is_new = true};
+    struct thread *leader = thread_find(parent->group_leader);
+    thread->process = (struct process_state){.exec_id = child->self_exec_id,
+                                             .started = child->start_time,
+                                             .is_new = true,
+                                             .maps_memory_file = leader && leader->process.maps_memory_file};
     if (watched)
         announce_child(thread, parent, plain_address(child), thread_is_current(watched, parent));
     return 0;

@@ -168,6 +168,14 @@ static __always_inline bool is_news(const struct mapping_record *record)
     return true;
 }
 
+static __always_inline void note_memory_file(void)
+{
+    struct thread *leader = thread_find(bpf_get_current_task_btf()->group_leader);
+
+    if (leader)
+        leader->process.maps_memory_file = true;
+}
+
 /* Sends the next gap and the mapping after it. */
 __noinline int scan_next(struct scan *scan)
 {
@@ -199,6 +207,8 @@ __noinline int scan_next(struct scan *scan)
     };
     if (cursor.entry)
         describe_vma(scratch, cursor.entry);
+    if (record->head.flags & MAPPING_MEMORY_FILE)
+        note_memory_file();
     if (record->head.flags & MAPPING_EXEC)
         record->visible_parent = visible_pid_of((__u64)BPF_CORE_READ(task, real_parent));
     if (is_news(record))

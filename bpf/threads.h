@@ -21,7 +21,8 @@ struct process_state {
     __u64 scan_version; /* misses and rescans, plus one, when the last scan began */
     __u64 scan_from;
     bool is_new;
-    bool loading; /* exec has dropped the old program and not yet started the new */
+    bool maps_memory_file; /* or once did */
+    bool loading;          /* exec has dropped the old program and not yet started the new */
 };
 
 struct fault_state {
@@ -322,6 +323,7 @@ static __always_inline struct process_state *process_of(struct task_struct *task
         process->started = process->is_new ? now : task->group_leader->start_time;
         process->exec_id = task->self_exec_id;
         process->scan_version = 0;
+        process->maps_memory_file = false;
     }
     return process;
 }

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "fault_stacks.h"
-#include "page_tables.h"
-#include "waits.h"
+#include "missing_pages.h"
 
 #define GFP_MOVABLE 0x8
 #define GFP_ZERO 0x100
@@ -11,28 +10,6 @@
 #define SIGSEGV 11
 #define SIGINFO_ADDRESS_OFFSET 16
 #define USERFAULTFD_SHORTEST_NS 3000
-
-/* A process that never had a swap entry is on no list of such, and one that NUMA never scanned has no hint.
- */
-static __always_inline bool may_have_hidden_pages(struct mm_struct *mm)
-{
-    if (bpf_core_field_exists(mm->numa_scan_offset) && (mm->numa_scan_offset || mm->numa_scan_seq))
-        return true;
-    return !bpf_core_field_exists(mm->mmlist) || mm->mmlist.next != &mm->mmlist;
-}
-
-__noinline int hidden_page_evidence(__u64 address)
-{
-    struct page_table_entry entry = {};
-
-    if (!page_table_entry_at(&entry, address))
-        return EVIDENCE_UNCERTAIN;
-    if (!entry.value || entry_is_present(&entry))
-        return 0;
-    if (entry_is_numa_hint(&entry))
-        return EVIDENCE_NUMA_HINT;
-    return entry_swap_type(&entry) < FIRST_SPECIAL_SWAP_TYPE ? EVIDENCE_SWAP_ENTRY : EVIDENCE_UNCERTAIN;
-}
 
 static __always_inline void fault_begin(struct thread *thread, struct task_struct *task,
                                         const struct fault_record *record, __u64 now)
@@ -49,9 +26,7 @@ static __always_inline void fault_begin(struct thread *thread, struct task_struc
         fault->call_stamp = call_stamp(task);
     fault->pages = 0;
     fault->waited = false;
-    fault->evidence = 0;
-    if (!(fault->error_code & ACCESS_PRESENT) && may_have_hidden_pages(task->mm))
-        fault->evidence = hidden_page_evidence(fault->address);
+    fault->evidence = fault->error_code & ACCESS_PRESENT ? 0 : missing_page_evidence(thread, task);
     fault->started = now;
 }
 

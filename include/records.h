@@ -104,10 +104,11 @@ enum fault_outcome {
 
 #define EVIDENCE_ZEROED 0x1     /* it allocated a zeroed page */
 #define EVIDENCE_HUGE 0x2       /* a huge page maps the address now */
-#define EVIDENCE_SWAP_ENTRY 0x4 /* the page-table entry was in swap */
+#define EVIDENCE_SWAP_ENTRY 0x4 /* the page was in swap, or in the swap cache */
 #define EVIDENCE_NUMA_HINT 0x8  /* the page-table entry was a NUMA hint */
 #define EVIDENCE_USERFAULTFD 0x10
-#define EVIDENCE_UNCERTAIN 0x20 /* swap and NUMA could not be ruled out, or the page was migrating */
+#define EVIDENCE_UNCERTAIN 0x20      /* swap and NUMA could not be ruled out, or the page was migrating */
+#define EVIDENCE_MAY_BE_IN_SWAP 0x40 /* if it is shared memory: the budget kept us from looking */
 
 enum record_wait { /* in the order of enum fault_wait */
     RECORD_WAIT_NONE,

@@ -44,6 +44,8 @@ static enum fault_cause cause_on_missing_file_page(struct fault_setting setting,
         return CAUSE_FILE_READ;
     if (in_memory && end->pages)
         return CAUSE_ZERO_FILL;
+    if (in_memory && end->head.flags & EVIDENCE_MAY_BE_IN_SWAP)
+        return CAUSE_UNKNOWN;
     return writes && !in_memory ? CAUSE_SHARED_WRITE : CAUSE_FILE_CACHED;
 }
 

@@ -56,6 +56,19 @@ def test_swap(stage):
     assert row["release_call"] == "madvise" and row["released_by"]
 
 
+def test_shared_memory_from_the_swap_cache(stage):
+    with swap_file(), setting("/proc/sys/vm/page-cluster", 3):
+        stage.run("swap-cache", N)
+
+    def causes(function):
+        return stage.daemon.ctl.rows("report", "--function", function, "--kind", "read", "--by", "cause")
+
+    for reader in "thread", "child", "parent":
+        [row] = causes(f"read_swapped_in_{reader}")
+        assert (row["cause"], row["count"]) == ("swap-in", N) and row["major"] < N
+    assert [row["cause"] for row in causes("read_brought_back")] == ["file-cached"]
+
+
 def test_thrashing_at_a_memory_limit(stage):
     with setting(stage.cgroup.path / "memory.max", 8 * MIB):
         outcome = stage.run("limit", 4096)

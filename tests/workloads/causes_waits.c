@@ -9,6 +9,7 @@
 #include <stdbool.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <time.h>
 
 #define HANDLER_DELAY_US 5000
@@ -213,6 +214,40 @@ static void swap(size_t count)
     write_beside_swap(fresh_pages(count), count);
 }
 
+READER(read_swapped_in_thread)
+READER(read_swapped_in_child)
+READER(read_swapped_in_parent)
+READER(read_brought_back)
+
+static void *read_in_thread(void *argument)
+{
+    const struct iovec *pages = argument;
+
+    read_swapped_in_thread(pages->iov_base, pages->iov_len / PAGE);
+    return NULL;
+}
+
+/* Needs swap. Shared memory is read back while the swap cache still has it, or reads ahead. */
+static void swap_cache(size_t count)
+{
+    size_t size = count * PAGE;
+    char *shared = map_pages(3 * count, READ_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1);
+    pthread_t thread;
+
+    prepare(shared, 3 * count);
+    MUST(madvise(shared, 3 * size, MADV_PAGEOUT) == 0);
+    MUST(pthread_create(&thread, NULL, read_in_thread, &(struct iovec){shared, size}) == 0);
+    pthread_join(thread, NULL);
+    pid_t child = fork();
+    if (child == 0) {
+        read_swapped_in_child(shared + size, count);
+        _exit(0);
+    }
+    wait_for_success(child);
+    read_swapped_in_parent(shared + 2 * size, count);
+    read_brought_back(shared + size, count);
+}
+
 READER(read_at_limit)
 
 /* Needs a memory limit below COUNT pages. */
@@ -300,6 +335,7 @@ int main(int argc, char **argv)
         {"lock", mapping_lock},
         {"cpu", busy_cpu},
         {"swap", swap},
+        {"swap-cache", swap_cache},
         {"limit", memory_limit},
         {"dirty", dirty},
         {"fragments", fragments},
