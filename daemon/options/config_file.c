@@ -9,7 +9,6 @@
 
 #define MAX_FILE_SIZE (256 << 10)
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
-#define NO_BREAK_SPACE "\xc2\xa0" /* what a line copied from a web page may hold */
 
 static char *trim(char *text)
 {
@@ -34,7 +33,9 @@ static void cut_comment(char *line)
     for (char *at = line; *at; at++) {
         bool starts_word = at == line || isspace((unsigned char)at[-1]);
 
-        if (*at == quote) {
+        if (*at == quote && at[1] == quote) {
+            at++;
+        } else if (*at == quote) {
             quote = 0;
         } else if (!quote && (*at == '"' || *at == '\'') && (starts_word || at[-1] == '=')) {
             quote = *at;
@@ -45,16 +46,19 @@ static void cut_comment(char *line)
     }
 }
 
-/* NULL if a quote is not closed at the end. */
+/* Inside quotes, two of them stand for one. NULL if they are not closed at the end. */
 static char *unquote(char *value)
 {
-    if (*value != '"' && *value != '\'')
+    char quote = *value, *to = value;
+
+    if (quote != '"' && quote != '\'')
         return value;
-    char *end = strchr(value + 1, *value);
-    if (!end || end[1])
-        return NULL;
-    *end = '\0';
-    return value + 1;
+    for (const char *from = value + 1; *from; *to++ = *from++)
+        if (*from == quote && *++from != quote) {
+            *to = '\0';
+            return *from ? NULL : value;
+        }
+    return NULL;
 }
 
 /* Also takes --max-memory, max_memory and MAX_MEMORY. */

@@ -4,6 +4,8 @@
 
 #include "options.h"
 
+#define NO_BREAK_SPACE "\xc2\xa0" /* what a line copied from a web page may hold */
+
 enum option_type {
     OPTION_FLAG,    /* bool; yes or no in the file */
     OPTION_TEXT,    /* const char *; empty is NULL, unless `least` is 1 */

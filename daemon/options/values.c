@@ -92,12 +92,15 @@ static void format_size(uint64_t size, struct buffer *out)
 
 static void format_text(const char *text, struct buffer *out)
 {
-    bool is_bare =
-        !strchr(" \"'#;", *text) && !ends_with(text, " ") && !strstr(text, " #") && !strstr(text, " ;");
+    bool is_bare = !strchr(" \"'#;", *text) && !ends_with(text, " ") && !strstr(text, " #") &&
+                   !strstr(text, " ;") && !strstr(text, NO_BREAK_SPACE);
     const char *quote = is_bare || !*text ? "" : strchr(text, '"') ? "'" : "\"";
+    AUTO_BUFFER struct buffer shown = {0};
 
+    text_append_printable(&shown, text);
     buffer_printf(out, "%s", quote);
-    text_append_printable(out, text);
+    for (size_t i = 0; i < shown.size; i++)
+        buffer_printf(out, "%c%s", shown.data[i], shown.data[i] == *quote ? quote : "");
     buffer_printf(out, "%s", quote);
 }
 

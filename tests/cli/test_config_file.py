@@ -81,6 +81,15 @@ def test_what_it_prints_reads_back_the_same(read):
     assert read(first.stdout).stdout == first.stdout
 
 
+@pytest.mark.parametrize("value, printed", [
+    ("/a", "/a"), ("#a \"b\" 'c' d", "'#a \"b\" ''c'' d'"), ('" #', "'\" #'"), ("/a\u00a0", '"/a\u00a0"'),
+], ids=ascii)
+def test_a_text_is_quoted_so_that_it_reads_back(read, value, printed):
+    first = read("", "--cgroup", value)
+    assert f"cgroup = {printed}\n" in first.stdout
+    assert read(first.stdout).stdout == first.stdout
+
+
 def test_the_reference_names_every_option():
     reference = (paths.ROOT / "docs/service.md").read_text()
     options = re.findall(r"^  (?:-\w, |    )(--[\w-]+)", faultd("--help").stdout, re.MULTILINE)
