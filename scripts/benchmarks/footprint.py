@@ -10,12 +10,8 @@ from harness.rounds import option_parser, print_table, spread
 from harness.tracers import daemon_cpu_ns, private_daemon
 from support.cgroup import Cgroup
 from support.paths import FAULTCTL
-from support.process import children
+from support.process import descendants
 from support.workload import Workload
-
-
-def family(pid: int) -> list[int]:
-    return [pid, *(member for child in children(pid) for member in family(child))]
 
 
 def own_bytes(pid: int) -> int:
@@ -30,7 +26,7 @@ def idle(seconds: float) -> list[list[str]]:
         before = daemon_cpu_ns(daemon)
         time.sleep(seconds)
         cpu_ns = daemon_cpu_ns(daemon) - before
-        processes = sum(map(own_bytes, family(daemon.pid))) / 2**20
+        processes = sum(map(own_bytes, [daemon.pid, *descendants(daemon.pid)])) / 2**20
         maps = bpf_stats.total(daemon.pid, "map", "memlock") / 2**20
     return [["idle: % of a CPU", f"{cpu_ns / seconds / 1e7:.3f}"],
             ["idle: MiB in all", f"{processes + maps:.1f} ({processes:.1f} in processes, {maps:.1f} in maps)"]]

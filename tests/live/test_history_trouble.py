@@ -8,6 +8,7 @@ import pytest
 from support.faultctl import one_line_error
 from support.history import feature, open_store, touched, wait_for_feature
 from support.paths import FAULTD, TIMEOUT, words
+from support.process import named_children
 from support.users import ALICE
 from support.waiting import wait_until
 
@@ -52,16 +53,12 @@ def test_a_full_disk_loses_nothing_once_there_is_room(start, start_workload, cgr
 
 
 def test_a_save_that_hangs_does_not_hold_up_the_drain(start, cgroup, state):
-    def writers():
-        names = (pathlib.Path(f"/proc/{pid}/comm") for pid in daemon.children())
-        return [path for path in names if path.exists() and path.read_text() == "faultd-save\n"]
-
     daemon = start()
     daemon.status()
     with open_store(state) as lock:
         lock.execute("BEGIN IMMEDIATE")
         cgroup.run("touch", N)
-        wait_until(writers, "a save to begin")
+        wait_until(lambda: named_children(daemon.pid, "faultd-save"), "a save to begin")
         cgroup.run("touch", N)
         assert touched(daemon.ctl) == touched(daemon.ctl, *EVER) == 2 * N
     assert daemon.stop() == 0

@@ -1,6 +1,5 @@
 """A bad file costs its own names and nothing else."""
 import os
-import pathlib
 import random
 import signal
 import struct
@@ -11,6 +10,7 @@ import pytest
 
 from support import names
 from support.names import PAGES, PROGRAMS, assert_named, install, the_fill
+from support.process import descendants, is_named, unless_gone
 from support.waiting import wait_until
 
 # Runs COUNT programs, each with its own build ID, from FOLDER, and deletes them.
@@ -27,11 +27,6 @@ for number in range(first, first + count):
     if number - first >= 200:
         os.unlink(f"{folder}/app{number - 200}")
 """
-
-
-def descendants(pid):
-    children = [int(child) for child in pathlib.Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
-    return children + [below for child in children for below in descendants(child)]
 
 
 def assert_counted(daemon, *filters):
@@ -85,8 +80,7 @@ def test_debug_file_that_is_a_pipe(cgroup, start_daemon, tmp_path):
 
 
 def workers_of(daemon):
-    workers = [pid for pid in descendants(daemon.pid)
-               if pathlib.Path(f"/proc/{pid}/comm").read_text() == "faultd-symbols\n"]
+    workers = [pid for pid in descendants(daemon.pid) if is_named(pid, "faultd-symbols")]
     assert workers
     return workers
 
@@ -144,7 +138,7 @@ def test_file_that_never_answers(cgroup, start_daemon, start_workload, private_m
 
 
 def open_files(daemon):
-    return sum(len(os.listdir(f"/proc/{pid}/fd")) for pid in [daemon.pid, *descendants(daemon.pid)])
+    return sum(len(unless_gone(os.listdir, f"/proc/{pid}/fd")) for pid in [daemon.pid, *descendants(daemon.pid)])
 
 
 def test_ten_thousand_short_lived_binaries(cgroup, start_daemon, private_mounts, tmp_path):

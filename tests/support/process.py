@@ -13,9 +13,25 @@ def stat_fields(pid):
     return pathlib.Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2].decode().split()
 
 
+def unless_gone(read, path):
+    """Nothing if the process has ended: the daemon's children for saves and answers come and go at any time."""
+    try:
+        return read(pathlib.Path(path))
+    except (FileNotFoundError, ProcessLookupError):
+        return ""
+
+
 def children(pid):
-    lists = pathlib.Path(f"/proc/{pid}/task").glob("*/children")
-    return [int(child) for listing in lists for child in listing.read_text().split()]
+    lists = (f"/proc/{pid}/task/{thread}/children" for thread in unless_gone(os.listdir, f"/proc/{pid}/task"))
+    return [int(child) for listing in lists for child in unless_gone(pathlib.Path.read_text, listing).split()]
+
+
+def descendants(pid):
+    return [member for child in children(pid) for member in (child, *descendants(child))]
+
+
+def is_named(pid, name):
+    return unless_gone(pathlib.Path.read_text, f"/proc/{pid}/comm") == f"{name}\n"
 
 
 def as_nobody(program, folder):
@@ -38,7 +54,7 @@ def capabilities(pid, which="CapPrm"):
 
 
 def named_children(pid, name):
-    return [child for child in children(pid) if pathlib.Path(f"/proc/{child}/comm").read_text() == f"{name}\n"]
+    return [child for child in children(pid) if is_named(child, name)]
 
 
 @contextlib.contextmanager
