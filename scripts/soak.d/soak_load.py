@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from support.paths import program
-from support.process import children, stat_fields
+from support.process import children, is_named, stat_fields
 from support.workload import Workload
 
 BATCH = 100
@@ -130,7 +130,7 @@ def kill_child(parent: int, name: str) -> bool:
             stack.callback(os.close, handle)
             if int(stat_fields(pid)[1]) != parent:
                 continue
-            if pathlib.Path(f"/proc/{pid}/comm").read_text() == name + "\n":
+            if is_named(pid, name):
                 signal.pidfd_send_signal(handle, signal.SIGKILL)
                 return True
             if kill_child(pid, name):

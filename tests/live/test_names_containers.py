@@ -1,16 +1,11 @@
 """Names, PIDs and cgroups for processes in other namespaces."""
-import pathlib
-
 import pytest
 
 from support import names
 from support.names import PAGES, PROGRAMS, assert_named, install, the_fill
+from support.process import children
 
 NEW_PIDS = ["unshare", "--pid", "--fork", "--mount-proc"]
-
-
-def only_child(pid):
-    return int(pathlib.Path(f"/proc/{pid}/task/{pid}/children").read_text())
 
 
 @pytest.mark.parametrize("program, other", [("bfd-pie", "other"), ("no-id", "other-no-id")])
@@ -45,7 +40,7 @@ def test_pids_are_the_callers(cgroup, start_daemon, start_workload):
     daemon = start_daemon(cgroup=cgroup)
     workload = start_workload(PROGRAMS / "bfd-pie", cgroup=cgroup, prefix=NEW_PIDS)
     workload.step()
-    outside = only_child(workload.pid)
+    [outside] = children(workload.pid)
     assert the_fill(daemon.ctl, "-p", outside)["pid"] == outside
     inside = the_fill(daemon.ctl, "-p", 1, prefix=["nsenter", "--target", outside, "--pid", "--mount"])
     assert inside["pid"] == 1
