@@ -13,6 +13,7 @@
 #define MAX_THREADS 512
 #define THREAD_STACK_SIZE (128 << 10)
 #define LOCATE_TIMEOUT_SECONDS 2
+#define THREAD_WAIT_SECONDS 1
 
 struct pin {
     struct pins *pins;
@@ -33,6 +34,7 @@ struct pins {
     struct table *entries;
     uint32_t newest_id;
     unsigned threads;
+    struct timespec all_hung_at; /* if no thread has ended by then */
 };
 
 struct service {
@@ -52,27 +54,48 @@ int pins_new(struct pins **out)
     return 0;
 }
 
-static int start_thread(struct pins *pins, void *(*run)(void *), void *argument)
+/* A burst of new files reaches the cap too, and its threads end soon. Hung ones are waited for only once. */
+static bool reserve_thread(struct pins *pins)
 {
-    pthread_attr_t attributes;
-    pthread_t thread;
-    int r = -EAGAIN;
+    int r = 0;
 
-    pthread_attr_init(&attributes);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    pthread_attr_setstacksize(&attributes, THREAD_STACK_SIZE);
-    if (__atomic_add_fetch(&pins->threads, 1, __ATOMIC_RELAXED) <= MAX_THREADS)
-        r = -pthread_create(&thread, &attributes, run, argument);
-    if (r < 0)
-        __atomic_sub_fetch(&pins->threads, 1, __ATOMIC_RELAXED);
-    pthread_attr_destroy(&attributes);
-    return r;
+    pthread_mutex_lock(&pins->lock);
+    while (pins->threads == MAX_THREADS && r == 0)
+        r = pthread_cond_clockwait(&pins->changed, &pins->lock, CLOCK_MONOTONIC, &pins->all_hung_at);
+    bool has_room = pins->threads < MAX_THREADS;
+    if (has_room) {
+        pins->threads++;
+        clock_gettime(CLOCK_MONOTONIC, &pins->all_hung_at);
+        pins->all_hung_at.tv_sec += THREAD_WAIT_SECONDS;
+    }
+    pthread_mutex_unlock(&pins->lock);
+    return has_room;
 }
 
 static void *end_thread(struct pins *pins)
 {
-    __atomic_sub_fetch(&pins->threads, 1, __ATOMIC_RELAXED);
+    pthread_mutex_lock(&pins->lock);
+    pins->threads--;
+    pthread_cond_broadcast(&pins->changed);
+    pthread_mutex_unlock(&pins->lock);
     return NULL;
+}
+
+static int start_thread(struct pins *pins, void *(*run)(void *), void *argument)
+{
+    pthread_attr_t attributes;
+    pthread_t thread;
+
+    if (!reserve_thread(pins))
+        return -EAGAIN;
+    pthread_attr_init(&attributes);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    pthread_attr_setstacksize(&attributes, THREAD_STACK_SIZE);
+    int r = -pthread_create(&thread, &attributes, run, argument);
+    if (r < 0)
+        end_thread(pins);
+    pthread_attr_destroy(&attributes);
+    return r;
 }
 
 static void pin_release(struct pin *pin)

@@ -172,7 +172,7 @@ def test_every_process_is_confined(idle, start_daemon):
 
 
 def test_requests_wait_for_a_helper_that_is_behind(cgroup, start_daemon, tmp_path):
-    """More new programs than the helper's socket holds requests."""
+    """More new programs than the helper's socket holds requests, or than it may have threads."""
     for number in range(600):
         shutil.copy("/usr/bin/true", tmp_path / f"true{number}")
     names.install("bfd-pie", tmp_path / "last")
