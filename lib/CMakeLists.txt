@@ -3,6 +3,7 @@ pkg_check_modules(LIB_DEPS REQUIRED IMPORTED_TARGET GLOBAL
 find_library(LIBIBERTY iberty REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX /lib/recordings/)
 add_library(core STATIC ${sources})
 target_link_libraries(core PUBLIC flags PkgConfig::LIB_DEPS ${LIBIBERTY} m)
 
@@ -13,3 +14,5 @@ if(FAULTD_TESTS)
   target_link_options(core_sanitized PUBLIC ${sanitizers})
   target_link_libraries(core_sanitized PUBLIC flags PkgConfig::LIB_DEPS ${LIBIBERTY} m)
 endif()
+
+add_subdirectory(recordings)

@@ -1,11 +1,11 @@
 /* Chooses the writer for --format. */
 #include "export/export.h"
 
+#include "export/kona_report.h"
 #include "output/cells.h"
 #include "output/destination.h"
 #include "output/prose.h"
 #include "output/render.h"
-#include "recordings/kona_report.h"
 #include "views/answer.h"
 #include "views/measure.h"
 #include "views/pprof.h"

@@ -5,7 +5,7 @@
 #include "input/load.h"
 #include "model/words.h"
 #include "output/render.h"
-#include "recordings/input/symbol_file.h"
+#include "recordings/symbol_file.h"
 
 #include <errno.h>
 

@@ -1,7 +1,7 @@
 /* faultctl events: single events, of any type, as a table. */
 #include "cli/verb.h"
+#include "events/listing.h"
 #include "input/load.h"
-#include "recordings/events/listing.h"
 #include "recordings/input_file.h"
 
 #include <errno.h>
@@ -15,11 +15,8 @@ static int list_file(struct listing *listing, struct input_file *file,
 
     if (r < 0)
         return r;
-    if (file->format && !file->format->has_events)
-        return error_set(error, -EINVAL, "%s holds no trace events; `report` and `maps` read it",
-                         file->reading.name);
-    if (file->format)
-        return input_file_read(file, NULL, &listing->sink, listing->surveying);
+    if (!input_file_is_snapshot(file))
+        return input_file_read_events(file, &listing->sink, listing->surveying);
     r = profile_new(&profile);
     if (r >= 0)
         r = input_file_read_snapshot(file, profile);
@@ -31,7 +28,7 @@ static int list_each_file(struct listing *listing, struct input_file *files,
 {
     int r = 0;
 
-    for (struct input_file *file = files; r >= 0 && file->path; file++)
+    for (struct input_file *file = files; r >= 0 && file; file = input_file_next(file))
         r = list_file(listing, file, options);
     return r;
 }

@@ -13,7 +13,7 @@ ExternalProject_Add(fuzzers
 # Also compiled here, for the project's warnings and for clang-tidy.
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(fuzz_sources OBJECT ${sources})
-target_include_directories(fuzz_sources PRIVATE ${PROJECT_SOURCE_DIR}/client ${PROJECT_SOURCE_DIR}/daemon)
+target_include_directories(fuzz_sources PRIVATE ${PROJECT_SOURCE_DIR}/lib ${PROJECT_SOURCE_DIR}/daemon)
 target_link_libraries(fuzz_sources PRIVATE core PkgConfig::RECORDING_DEPS)
 
 file(GLOB targets RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} fuzz_*.c)

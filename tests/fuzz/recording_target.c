@@ -1,5 +1,5 @@
 #include "fuzz.h"
-#include "recordings/events/columns.h"
+#include "recordings/columns.h"
 #include "recordings/formats/format.h"
 
 struct checking_sink {

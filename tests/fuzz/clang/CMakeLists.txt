@@ -7,12 +7,12 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET
   babeltrace2 capstone jansson libdw libelf liblzma libtracecmd libtraceevent libxxhash libzstd sqlite3 zlib)
 
-file(GLOB_RECURSE product CONFIGURE_DEPENDS ${root}/lib/*.c ${root}/client/recordings/*.c
+file(GLOB_RECURSE product CONFIGURE_DEPENDS ${root}/lib/*.c
   ${root}/daemon/options/*.c ${root}/daemon/metrics/address.c)
 add_library(product STATIC ${product} ../recording_target.c)
 target_compile_definitions(product PUBLIC _GNU_SOURCE FAULTD_VERSION="fuzz")
 target_compile_options(product PUBLIC -std=gnu11 -O1 -gline-tables-only -fsanitize=fuzzer-no-link ${sanitizers})
-target_include_directories(product PUBLIC ${root}/include ${root}/client ${root}/daemon)
+target_include_directories(product PUBLIC ${root}/include ${root}/lib ${root}/daemon)
 target_link_options(product PUBLIC -fsanitize=fuzzer ${sanitizers} LINKER:--as-needed)
 target_link_libraries(product PUBLIC PkgConfig::DEPS iberty m)
 

@@ -1,7 +1,7 @@
 /* Streams the daemon's Follow method. */
+#include "events/listing.h"
 #include "input/load.h"
 #include "query/values.h"
-#include "recordings/events/listing.h"
 
 #include <errno.h>
 #include <math.h>

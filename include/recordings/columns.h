@@ -1,7 +1,7 @@
 /* Spreads an event's fields over named columns, and learns which columns a whole recording needs. */
 #pragma once
 
-#include "recordings/formats/event.h"
+#include "recordings/event.h"
 
 struct cell {
     uint32_t column;

@@ -1,5 +1,5 @@
 /* Splits the text that ftrace prints for an event into typed fields. */
-#include "recordings/formats/event.h"
+#include "recordings/formats/payload.h"
 
 #include <inttypes.h>
 

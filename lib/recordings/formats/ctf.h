@@ -1,11 +1,10 @@
 /* What the parts of the CTF reader share. */
 #pragma once
 
-#include "recordings/formats/event.h"
+#include "base/error.h"
+#include "recordings/formats/payload.h"
 
 #include <babeltrace2/babeltrace.h>
-
-#define CTF_MAX_NESTING 32
 
 /* Calls `take` for each message of every trace under `folder`, in time order, until it fails. */
 int ctf_iterate(const char *folder, int (*take)(void *context, const bt_message *message), void *context,

@@ -1,4 +1,4 @@
-#include "recordings/input/symbol_file.h"
+#include "recordings/symbol_file.h"
 
 #include "base/text.h"
 #include "recordings/input/lines.h"

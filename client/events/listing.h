@@ -1,7 +1,7 @@
 /* The answer of `events`: chooses among the events that it is given, and counts or writes them. */
 #pragma once
 
-#include "recordings/events/writer.h"
+#include "events/writer.h"
 
 /* From the sink, once the limit is reached and nothing else is to be learnt. */
 #define LISTING_FULL (-ECANCELED)

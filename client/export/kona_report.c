@@ -1,4 +1,4 @@
-#include "recordings/kona_report.h"
+#include "export/kona_report.h"
 
 #include "model/words.h"
 #include "output/csv.h"

@@ -1,4 +1,4 @@
-#include "recordings/events/columns.h"
+#include "recordings/columns.h"
 
 #include "base/table.h"
 #include "base/text.h"

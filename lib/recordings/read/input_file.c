@@ -1,4 +1,4 @@
-#include "recordings/input_file.h"
+#include "recordings/read/input_file_private.h"
 
 #include "history/recall.h"
 #include "snapshot/snapshot.h"
@@ -143,6 +143,24 @@ int input_file_read(struct input_file *file, struct tally *tally, struct event_s
         lines_warn(&file->reading.lines);
     input_file_close(file);
     return r;
+}
+
+struct input_file *input_file_next(struct input_file *file)
+{
+    return file[1].path ? file + 1 : NULL;
+}
+
+bool input_file_is_snapshot(const struct input_file *file)
+{
+    return !file->format;
+}
+
+int input_file_read_events(struct input_file *file, struct event_sink *sink, bool quiet)
+{
+    if (!file->format->has_events)
+        return error_set(file->reading.error, -EINVAL,
+                         "%s holds no trace events; `report` and `maps` read it", file->reading.name);
+    return input_file_read(file, NULL, sink, quiet);
 }
 
 int input_file_read_snapshot(struct input_file *file, struct profile *profile)

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "cli/call.h"
-#include "recordings/events/columns.h"
+#include "recordings/columns.h"
 
 struct event_layout {
     bool with_name;     /* a column "event" comes first */

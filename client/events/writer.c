@@ -1,4 +1,4 @@
-#include "recordings/events/writer.h"
+#include "events/writer.h"
 
 #include "base/text.h"
 #include "output/csv.h"

@@ -1,9 +1,19 @@
 /* One traced event, whichever format it came from, and its typed fields. */
 #pragma once
 
-#include "recordings/tally/tally.h"
+#include "base/buffer.h"
+#include "base/clock.h"
+#include "recordings/slice.h"
 
 #define FIELDS_MAX 16384
+#define FIELDS_MAX_NESTING 32
+#define UNKNOWN_ID (-1)
+
+struct task {
+    int32_t tid;
+    int32_t tgid;
+    struct slice comm;
+};
 
 enum field_type {
     FIELD_TEXT,
@@ -57,15 +67,19 @@ struct event {
     void *source; /* for `decode` */
 };
 
-/* Decoders of `payload`: any event's, a system call's, and one that keeps it whole as "text". */
-void payload_decode(const struct event *event, struct fields *out);
-void payload_decode_arguments(const struct event *event, struct fields *out);
-void payload_decode_result(const struct event *event, struct fields *out);
-void payload_decode_text(const struct event *event, struct fields *out);
+enum known_event {
+    EVENT_OTHER,
+    EVENT_USER_FAULT,
+    EVENT_KERNEL_FAULT,
+    EVENT_HYPERCALL,
+    EVENT_VCPU_ENTRY,
+    EVENT_GUEST_FAULT,
+    EVENT_HYPERV_HYPERCALL,
+    EVENT_XEN_HYPERCALL,
+};
 
-bool event_is_marker(struct slice name);
-/* Chooses a marker's decoder, and gives it the name and payload of any event that it carries. */
-void event_open_marker(struct event *event);
+/* Knows ftrace's names and LTTng's. */
+enum known_event known_event_of(struct slice name);
 
 /* Takes every event of a recording. */
 struct event_sink {

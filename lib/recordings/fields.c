@@ -1,5 +1,5 @@
 /* The list of one event's fields. */
-#include "recordings/formats/event.h"
+#include "recordings/event.h"
 
 #include <errno.h>
 #include <stdarg.h>

@@ -1,6 +1,6 @@
 /* The single events in a snapshot or the daemon's profile. Faults are there only as counts. */
+#include "events/listing.h"
 #include "query/filter.h"
-#include "recordings/events/listing.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,11 +1,9 @@
-#include "recordings/events/listing.h"
+#include "events/listing.h"
 
 #include "base/table.h"
 #include "output/render.h"
 #include "query/filter.h"
 #include "query/values.h"
-#include "recordings/formats/ctf.h"
-#include "recordings/formats/format.h"
 
 #include <errno.h>
 #include <fnmatch.h>
@@ -96,7 +94,7 @@ static int spread(struct listing *listing, const struct event *event, const stru
                          (int)MIN(event->name.size, 80), event->name.text, FIELDS_MAX);
     if (r == -ELOOP)
         return error_set(&listing->call->error, r, "the fields of %.*s nest deeper than the limit of %d",
-                         (int)MIN(event->name.size, 80), event->name.text, CTF_MAX_NESTING);
+                         (int)MIN(event->name.size, 80), event->name.text, FIELDS_MAX_NESTING);
     return r;
 }
 

@@ -5,16 +5,9 @@
  */
 #pragma once
 
+#include "recordings/event.h"
 #include "recordings/recording.h"
 #include "recordings/tally/address_space.h"
-
-#define UNKNOWN_ID (-1)
-
-struct task {
-    int32_t tid;
-    int32_t tgid;
-    struct slice comm;
-};
 
 enum site_flag {
     SITE_KERNEL = 1,

@@ -1,8 +1,9 @@
 /* What a reader of one format is, and what it is given. */
 #pragma once
 
-#include "recordings/formats/event.h"
+#include "recordings/formats/payload.h"
 #include "recordings/input/lines.h"
+#include "recordings/tally/tally.h"
 
 /* One file or folder being read. Exactly one of `tally` and `sink` is set. */
 struct reading {
@@ -42,19 +43,6 @@ static inline void reading_lost(struct reading *reading, uint64_t count)
         reading->sink->lost += MIN(MAX(count, 1), INT64_MAX - reading->sink->lost);
 }
 
-enum known_event {
-    EVENT_OTHER,
-    EVENT_USER_FAULT,
-    EVENT_KERNEL_FAULT,
-    EVENT_HYPERCALL,
-    EVENT_VCPU_ENTRY,
-    EVENT_GUEST_FAULT,
-    EVENT_HYPERV_HYPERCALL,
-    EVENT_XEN_HYPERCALL,
-};
-
-/* Knows ftrace's names and LTTng's. */
-enum known_event known_event_of(struct slice name);
 /* From x86's error code or arm64's ESR; 0 if it is neither. */
 uint8_t fault_kind_of(uint64_t error_code, bool may_be_x86);
 /* A fault tracepoint's hit, without its addresses and kind. */

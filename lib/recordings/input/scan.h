@@ -2,38 +2,7 @@
 #pragma once
 
 #include "base/clock.h"
-#include "base/macros.h"
-
-/* Text that need not end in a NUL. A NULL `text` is "not known". */
-struct slice {
-    const char *text;
-    size_t size;
-};
-
-static inline struct slice slice_between(const char *start, const char *end)
-{
-    return (struct slice){start, (size_t)(end - start)};
-}
-
-static inline struct slice slice_of(const char *text)
-{
-    return (struct slice){text, text ? strlen(text) : 0};
-}
-
-static inline const char *slice_end(struct slice slice)
-{
-    return slice.text + slice.size;
-}
-
-static inline bool slice_equal(struct slice a, struct slice b)
-{
-    return a.size == b.size && (a.size == 0 || memcmp(a.text, b.text, a.size) == 0);
-}
-
-static inline bool slice_is(struct slice slice, const char *text)
-{
-    return slice_equal(slice, slice_of(text));
-}
+#include "recordings/slice.h"
 
 static inline bool is_blank(char c)
 {
@@ -45,14 +14,6 @@ static inline bool is_blank(char c)
 static inline bool is_digit(char c)
 {
     return (unsigned char)(c - '0') < 10;
-}
-
-static inline bool is_name_char(char c)
-{
-    static const bool table[256] = {
-        ['0' ... '9'] = true, ['A' ... 'Z'] = true, ['_'] = true, ['a' ... 'z'] = true};
-
-    return table[(unsigned char)c];
 }
 
 /* Above 15 for any other character. A table, because digits and letters alternate too freely to predict. */

@@ -1,7 +1,7 @@
 /* The two kinds of line that `perf script` prints. */
 #pragma once
 
-#include "recordings/formats/event.h"
+#include "recordings/formats/payload.h"
 
 struct perf_sample {
     struct event event; /* its name has no subsystem and no modifiers */

@@ -1,7 +1,7 @@
 #include "recordings/recording.h"
 
-#include "recordings/input/symbol_file.h"
-#include "recordings/input_file.h"
+#include "recordings/read/input_file_private.h"
+#include "recordings/symbol_file.h"
 
 #include <errno.h>
 

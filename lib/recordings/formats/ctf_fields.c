@@ -113,7 +113,7 @@ static void add_elements(struct flattening *walk, const bt_field *array)
 
 static void add_field(struct flattening *walk, const bt_field *field, int32_t index)
 {
-    if (++walk->depth > CTF_MAX_NESTING)
+    if (++walk->depth > FIELDS_MAX_NESTING)
         walk->out->error = -ELOOP;
     else if (is_a(field, BT_FIELD_CLASS_TYPE_INTEGER))
         add_integer(walk, field, index);
