@@ -30,7 +30,7 @@ static __always_inline __u64 send_fault(void *context, const struct lane *lane, 
 
     enum verdict verdict = state->budget_factor ? budget_verdict(thread, lane, fault) : VERDICT_SAMPLE;
     if (verdict == VERDICT_SKIP)
-        fault->head.flags |= FAULT_SKIPPED;
+        fault->head.flags |= FAULT_NO_DETAIL;
     bool sent = settings.stacks && verdict != VERDICT_SKIP &&
                 send_fault_with_stack(context, lane, thread, task, fault);
     if (!sent && !lane_send(lane, fault))

@@ -83,7 +83,7 @@ static __always_inline __u16 missing_page_evidence(struct thread *thread, struct
 
     if (evidence)
         return evidence;
-    if (thread->fault.flags & FAULT_SKIPPED)
+    if (thread->fault.flags & FAULT_NO_DETAIL)
         return EVIDENCE_MAY_BE_IN_SWAP;
     struct thread *leader = task->pid == task->tgid ? thread : thread_find(task->group_leader);
     return leader && leader->process.maps_memory_file ? memory_file_evidence(&thread->fault) : 0;

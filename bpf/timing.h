@@ -101,7 +101,7 @@ static __always_inline void fault_end(void *context, struct thread *thread, stru
     if (!lane_open(&lane))
         return;
     __u64 now = lane_clock(&lane);
-    if (settings.stacks && thread->fault.flags & FAULT_SKIPPED)
+    if (settings.stacks && thread->fault.flags & FAULT_NO_DETAIL)
         send_late_stack(context, &lane, thread, task, now);
     describe_end(&record, thread, task->pid, outcome, now);
     lane_send(&lane, &record);
@@ -121,7 +121,7 @@ int timing_fault_done(void *context)
     /* Also for a fault that the ring had no room for, which is lost and not untraced. */
     thread->minor_faults += !major;
     thread->major_faults += major;
-    if (fault->flags & FAULT_SKIPPED && !major && !fault->waited && fault->pages <= 1)
+    if (fault->flags & FAULT_NO_DETAIL && !major && !fault->waited && fault->pages <= 1)
         fault->started = 0;
     if (fault->started)
         fault_end(context, thread, task, major ? OUTCOME_MAJOR : OUTCOME_MINOR);

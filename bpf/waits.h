@@ -22,7 +22,7 @@ static __always_inline void start_waiting(struct fault_state *fault)
 {
     if (fault->waited)
         return;
-    if (fault->flags & FAULT_SKIPPED)
+    if (fault->flags & FAULT_NO_DETAIL)
         promise_end();
     fault->waited = true;
     fault->wait = RECORD_WAIT_NONE;

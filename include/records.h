@@ -44,7 +44,7 @@ struct record {
 
 #define FAULT_IN_KERNEL 0x1
 #define FAULT_WITHOUT_USER_STACK 0x2 /* its kernel frames are its whole stack */
-#define FAULT_SKIPPED 0x4            /* by the budget: no stack, and no end unless it is major or slow */
+#define FAULT_NO_DETAIL 0x4          /* by the budget: no stack, and no end unless it is major or slow */
 #define FAULT_LATE_STACK 0x8         /* no new fault: the stack of the skipped one that is ending */
 
 /* detail: the low bits of the error code. */

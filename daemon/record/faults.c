@@ -154,7 +154,7 @@ static int find_code(struct recorder *recorder, struct thread *thread, const str
     }
     int r = find_site(recorder, thread, record, &fault->frame);
     recorder->counts.missing_stacks +=
-        r == 0 && recorder->settings->stacks && !(record->head.flags & (FAULT_SKIPPED | FAULT_LATE_STACK));
+        r == 0 && recorder->settings->stacks && !(record->head.flags & (FAULT_NO_DETAIL | FAULT_LATE_STACK));
     return r;
 }
 
@@ -218,7 +218,7 @@ int take_fault(struct recorder *recorder, const struct fault_record *record, uin
     thread->open.single.address = record->address;
     thread->open.single.cpu = cpu;
     thread->open.setting.error_code = record->head.detail;
-    thread->open.skipped = record->head.flags & FAULT_SKIPPED;
+    thread->open.skipped = record->head.flags & FAULT_NO_DETAIL;
     /* Also a stack that the ring had no room for, where estimates are allowed. */
     thread->open.borrows = recorder->settings->stacks && !fault->stack &&
                            (thread->open.skipped || recorder->shared->budget_factor);

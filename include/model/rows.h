@@ -270,7 +270,16 @@ enum fault_flag {
      * other flags are those of a sample from the same site, or unknown if there was none.
      */
     FAULT_ESTIMATED = 64,
+    /*
+     * Ordinary minor faults for which the budget left detail out. Their count, time of day, thread, frame,
+     * mapping, kind, mode and severity are exact, and they have no duration. Without a stack they were only
+     * counted. With one they are samples, whose other fields are their own, or 0 if not captured.
+     */
+    FAULT_SKIPPED = 128,
 };
+
+/* The unit of a fault row's weight. A sample drawn with probability p adds (1 / p - 1) * WEIGHT_ONE. */
+#define WEIGHT_ONE 256
 
 /* Faults that are alike in every way below and fell into one time bucket. */
 struct fault_row {
@@ -293,6 +302,7 @@ struct fault_row {
     uint64_t time_ns;
     uint64_t bytes;          /* zeroed, copied or read; known where `cause` is */
     uint64_t release_gap_ns; /* from the release to the fault, summed */
+    uint64_t weight;         /* the only-counted faults that its samples stand for, times WEIGHT_ONE */
 };
 
 struct page_row {

@@ -30,6 +30,7 @@ struct column {
     uint8_t type;   /* enum column_type */
     uint8_t merge;  /* enum column_merge */
     uint8_t target; /* enum table_id, for a reference */
+    uint8_t since;  /* the first snapshot version that has it, or 0; it reads as 0 from older files */
 };
 
 /* Why a copy of a profile holds a row. */

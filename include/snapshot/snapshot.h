@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "model/profile.h"
 
-#define SNAPSHOT_VERSION 1
+#define SNAPSHOT_VERSION 2
 
 /* True if a file that starts with these bytes is an SQLite database, ours or not. */
 bool snapshot_sniff(const void *head, size_t size);

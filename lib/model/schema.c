@@ -1,10 +1,11 @@
 #include "model/schema.h"
 
 /* Each list below defines ROW as its struct first. Column names are permanent: snapshots hold them. */
-#define COLUMN(name, field, type, merge, target) \
+#define COLUMN_SINCE(version, name, field, type, merge, target) \
     { \
-        name, offsetof(ROW, field), sizeof(((ROW *)0)->field), COLUMN_##type, MERGE_##merge, target \
+        name, offsetof(ROW, field), sizeof(((ROW *)0)->field), COLUMN_##type, MERGE_##merge, target, version \
     }
+#define COLUMN(name, field, type, merge, target) COLUMN_SINCE(0, name, field, type, merge, target)
 #define NUMBER(field, merge) COLUMN(#field, field, NUMBER, merge, 0)
 #define TEXT(field, merge) COLUMN(#field, field, TEXT, merge, 0)
 #define REFERENCE(field, merge, table) COLUMN(#field, field, REFERENCE, merge, TABLE_##table)
@@ -22,7 +23,7 @@
         FAULT_NUMBER(in, severity, KEY), FAULT_NUMBER(in, wait, KEY), FAULT_NUMBER(in, latency, KEY), \
         FAULT_NUMBER(in, flags, KEY), SPAN(in span), FAULT_NUMBER(in, count, sums), \
         FAULT_NUMBER(in, time_ns, sums), FAULT_NUMBER(in, bytes, sums), \
-        FAULT_NUMBER(in, release_gap_ns, sums)
+        FAULT_NUMBER(in, release_gap_ns, sums), COLUMN_SINCE(2, "weight", in weight, NUMBER, sums, 0)
 
 #define ROW struct source_row
 static const struct column source_columns[] = {

@@ -14,10 +14,15 @@ static inline size_t snapshot_page_size(const void *image)
     return size == 1 ? 65536 : size;
 }
 
-/* Appends `id, "a", "b"`. */
-static inline void append_column_names(struct buffer *sql, const struct table_schema *schema)
+/* Appends `id, "a", "b"`, with 0 for each column that a file of this version lacks. */
+static inline void append_column_names(struct buffer *sql, const struct table_schema *schema,
+                                       uint32_t version)
 {
     buffer_printf(sql, "id");
-    COLUMNS_FOREACH (schema, column)
-        buffer_printf(sql, ", `%s`", column->name);
+    COLUMNS_FOREACH (schema, column) {
+        if (column->since > version)
+            buffer_printf(sql, ", 0");
+        else
+            buffer_printf(sql, ", `%s`", column->name);
+    }
 }

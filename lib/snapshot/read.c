@@ -60,13 +60,14 @@ static int read_row(sqlite3_stmt *select, enum table_id table, int64_t position,
     return loader_add(loader, table, values);
 }
 
-static int read_table(sqlite3 *db, enum table_id table, int64_t scanned, struct loader *loader)
+static int read_table(sqlite3 *db, enum table_id table, uint32_t version, int64_t scanned,
+                      struct loader *loader)
 {
     AUTO(sqlite3_finalize) sqlite3_stmt *select = NULL;
     AUTO_BUFFER struct buffer sql = {0};
 
     buffer_printf(&sql, "SELECT ");
-    append_column_names(&sql, schema_of(table));
+    append_column_names(&sql, schema_of(table), version);
     buffer_printf(&sql, " FROM %s NOT INDEXED", schema_of(table)->name);
     if (scanned)
         buffer_printf(&sql, " WHERE id > %lld", (long long)scanned);
@@ -124,7 +125,8 @@ int snapshot_read_memory(const void *data, size_t size, const char *name, struct
     for (int table = 0; r == 0 && table < TABLE_COUNT; table++) {
         int64_t scanned = scan_table(db, data, size, table, loader);
 
-        r = scanned < 0 ? (int)scanned : read_table(db, table, scanned, loader);
+        r = scanned < 0 ? (int)scanned
+                        : read_table(db, table, header_word(data, HEADER_USER_VERSION), scanned, loader);
         if (r == -EBADMSG)
             return error_set(error, r,
                              "%s is damaged in its table '%s'; copy it again or take a new snapshot", name,
