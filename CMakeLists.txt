@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.22)
 project(faultd VERSION 0.1.0 LANGUAGES C)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -10,12 +10,16 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 option(FAULTD_TESTS "Also build the tests and their workloads" OFF)
+option(FAULTD_WERROR "Treat warnings as errors" ON)
+if(FAULTD_WERROR)
+  set(werror -Werror)
+endif()
 
 include(GNUInstallDirs)
 find_package(PkgConfig REQUIRED)
 
 add_library(flags INTERFACE)
-target_compile_options(flags INTERFACE -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes
+target_compile_options(flags INTERFACE -Wall -Wextra ${werror} -Wshadow -Wstrict-prototypes
   -Wmissing-prototypes -Wformat=2 -Wno-format-nonliteral -Wvla -fstack-protector-strong)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
   target_compile_options(flags INTERFACE -fsigned-char) # as on x86, where the unit tests run

@@ -1,5 +1,4 @@
-find_program(CLANG clang REQUIRED)
-find_program(LLVM_STRIP llvm-strip REQUIRED)
+find_program(CLANG clang REQUIRED DOC "The compiler of the BPF programs, version 14 or later")
 find_program(BPFTOOL bpftool PATHS /usr/sbin REQUIRED)
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
@@ -15,12 +14,12 @@ file(GLOB sources CONFIGURE_DEPENDS *.bpf.c)
 foreach(source ${sources})
   cmake_path(GET source STEM name)
   add_custom_command(OUTPUT ${name}.skel.h
-    COMMAND ${CLANG} -target bpf -mcpu=v3 -O2 -g -std=gnu11 -fno-strict-aliasing -Wall -Wextra -Werror
+    COMMAND ${CLANG} -target bpf -mcpu=v3 -O2 -g -std=gnu11 -fno-strict-aliasing -Wall -Wextra ${werror}
       -D__TARGET_ARCH_${architecture}
       -I${PROJECT_SOURCE_DIR}/include --sysroot=${CMAKE_SYSROOT}/
       -idirafter ${CMAKE_SYSROOT}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
-      -MD -MF ${name}.d -MT ${name}.skel.h -c ${source} -o ${name}.bpf.o
-    COMMAND ${LLVM_STRIP} -g ${name}.bpf.o
+      -MD -MF ${name}.d -MT ${name}.skel.h -c ${source} -o ${name}.debug.o
+    COMMAND ${BPFTOOL} gen object ${name}.bpf.o ${name}.debug.o # keeps BTF and drops DWARF
     COMMAND ${BPFTOOL} gen skeleton ${name}.bpf.o name ${name}_bpf > ${name}.skel.tmp
     COMMAND ${CMAKE_COMMAND} -E rename ${name}.skel.tmp ${name}.skel.h
     DEPENDS ${source} DEPFILE ${name}.d)

@@ -258,3 +258,12 @@ static __always_inline bool is_in_exec(struct task_struct *task)
 
 /* Keeps the compiler from rewriting a bounds check into a form that the verifier cannot follow. */
 #define OPAQUE(variable) asm volatile("" : "+r"(variable))
+
+/* What a bpf_loop() callback returns: 1 to stop, 0 to go on. From version 18, clang turns `!function()` into
+ * an XOR, whose range the verifier cannot bound. */
+#define STOP_LOOP_IF(condition) \
+    ({ \
+        long stops = (condition); \
+        OPAQUE(stops); \
+        stops & 1; \
+    })

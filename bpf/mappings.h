@@ -52,7 +52,8 @@ static long file_path_step(__u32 index __attribute__((unused)), struct path_walk
     walk->dentry = BPF_CORE_READ(dentry, d_parent);
     if (walk->dentry == dentry && walk->scratch->path_size)
         return true;
-    return !path_prepend(walk->scratch, (__u64)BPF_CORE_READ(dentry, d_name.name)) || walk->dentry == dentry;
+    return STOP_LOOP_IF(!path_prepend(walk->scratch, (__u64)BPF_CORE_READ(dentry, d_name.name)) ||
+                        walk->dentry == dentry);
 }
 
 /* overlayfs maps the file underneath, which newer kernels keep beside the path that the process opened. */
@@ -221,7 +222,7 @@ __noinline int scan_next(struct scan *scan)
 
 static long scan_step(__u32 index __attribute__((unused)), struct scan *scan)
 {
-    return scan->from >= scan->end || !scan_next(scan);
+    return STOP_LOOP_IF(scan->from >= scan->end || !scan_next(scan));
 }
 
 /* True if the whole range was sent. */

@@ -9,7 +9,7 @@
 
 const volatile struct capture_settings settings = {};
 
-extern void *bpf_rdonly_cast(void *address, __u32 type) __ksym __weak;
+extern void *bpf_rdonly_cast(const void *address, __u32 type) __ksym __weak;
 
 /* Only with `settings.direct_reads`. The cast needs a kernel type, and this one has a run of 15 plain words.
  */
@@ -17,7 +17,7 @@ static __always_inline const __u64 *kernel_words_at(const void *address)
 {
     const __u64 offset = bpf_core_field_offset(struct maple_range_64, pivot);
     const struct maple_range_64 *node =
-        bpf_rdonly_cast((void *)address - offset, bpf_core_type_id_kernel(struct maple_range_64));
+        bpf_rdonly_cast(address - offset, bpf_core_type_id_kernel(struct maple_range_64));
 
     return (const __u64 *)node->pivot;
 }

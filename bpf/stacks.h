@@ -188,7 +188,7 @@ __noinline int send_stack_window(struct segment_copy *copy)
 
 static long segment_step(__u32 index __attribute__((unused)), struct segment_copy *copy)
 {
-    return !send_stack_window(copy);
+    return STOP_LOOP_IF(!send_stack_window(copy));
 }
 
 /* Each direct read is guarded, so for a long stack one copy is cheaper. */

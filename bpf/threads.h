@@ -242,7 +242,7 @@ static long cgroup_path_step(__u32 index __attribute__((unused)), struct cgroup_
         walk->node = BPF_CORE_READ(old, parent);
     else
         walk->node = BPF_CORE_READ(node, __parent);
-    return !walk->node || !path_prepend(walk->scratch, (__u64)BPF_CORE_READ(node, name));
+    return STOP_LOOP_IF(!walk->node || !path_prepend(walk->scratch, (__u64)BPF_CORE_READ(node, name)));
 }
 
 static __always_inline void describe_ids(struct thread_record *record, struct task_struct *task)
