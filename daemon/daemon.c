@@ -130,6 +130,7 @@ static void reload(struct daemon *daemon)
         error_format(&caveat, "not reloaded: %s", error.text);
         log_message(LOG_ERR, "%s", caveat.text);
     } else {
+        log_set_level(daemon->options->log_level);
         capture_set_budget(daemon->service.capture, daemon->options->budget_percent);
         if (waiting.size)
             error_format(&caveat, "restart faultd to apply: %s", waiting.data);

@@ -42,6 +42,8 @@ int main(int argc, char **argv)
         return worker_main();
 
     int r = options_load(argv, &options, &error);
+    if (r == 0)
+        log_set_level(options.log_level);
     if (r == 0 && run_task(&options, &error) == 0)
         return EXIT_SUCCESS;
     log_message(LOG_ERR, "%s", error.text);

@@ -30,6 +30,7 @@ struct options {
     uint64_t max_history;
     const char *metrics_listen; /* NULL for none */
     bool metrics_pprof;
+    int log_level;     /* a syslog priority */
     int supervisor_fd; /* -1 for none */
 
     enum task task;

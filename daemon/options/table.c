@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/sysinfo.h>
+#include <syslog.h>
 
 #define MEGABYTE (UINT64_C(1) << 20)
 #define DEFAULT_MAX_MEMORY (32 * MEGABYTE)
@@ -67,6 +68,10 @@ const struct option_entry option_table[] = {
     {"no-kvm", FIELD(OPTION_FLAG, no_kvm), NEEDS_RESTART,
      .help = "leave the kvm module alone",
      .example = "no"},
+    {"log-level", FIELD(OPTION_LOG_LEVEL, log_level), RELOADS, "LEVEL",
+     .expected = "err, warning, notice, info or debug",
+     .help = "log only what is at least this urgent: err, warning, notice, info or debug (default: info)",
+     .example = "info"},
     {"config", FIELD(OPTION_TEXT, config), COMMAND_LINE_ONLY, "FILE", .least = 1, .expected = "a path",
      .help = "read settings from FILE, and again on SIGHUP (default: faultd.conf in "
              "$CONFIGURATION_DIRECTORY, if it is there)"},
@@ -110,6 +115,7 @@ struct options options_defaults(void)
         .max_memory = DEFAULT_MAX_MEMORY,
         .state_dir = default_state_dir(),
         .max_history = DEFAULT_MAX_HISTORY,
+        .log_level = LOG_INFO,
         .supervisor_fd = -1,
     };
 }

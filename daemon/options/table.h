@@ -7,13 +7,14 @@
 #define NO_BREAK_SPACE "\xc2\xa0" /* what a line copied from a web page may hold */
 
 enum option_type {
-    OPTION_FLAG,    /* bool; yes or no in the file */
-    OPTION_TEXT,    /* const char *; empty is NULL, unless `least` is 1 */
-    OPTION_NUMBER,  /* uint32_t */
-    OPTION_SIZE,    /* uint64_t */
-    OPTION_PERCENT, /* double */
-    OPTION_CAPTURE, /* enum capture_level */
-    OPTION_TASK,    /* sets the task to `least` */
+    OPTION_FLAG,      /* bool; yes or no in the file */
+    OPTION_TEXT,      /* const char *; empty is NULL, unless `least` is 1 */
+    OPTION_NUMBER,    /* uint32_t */
+    OPTION_SIZE,      /* uint64_t */
+    OPTION_PERCENT,   /* double */
+    OPTION_CAPTURE,   /* enum capture_level */
+    OPTION_LOG_LEVEL, /* int, a syslog priority */
+    OPTION_TASK,      /* sets the task to `least` */
 };
 
 enum option_reach {

@@ -8,6 +8,10 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <strings.h>
+#include <syslog.h>
+
+static const char *const log_levels[] = {"emerg",   "alert",  "crit", "err",
+                                         "warning", "notice", "info", "debug"};
 
 static void *field_of(const struct option_entry *entry, const struct options *options)
 {
@@ -35,6 +39,21 @@ static int parse_percent(const char *text, double *out)
         return -EINVAL;
     *out = percent;
     return 0;
+}
+
+/* Takes what journalctl --priority does, and syslog.conf's "error" and "warn". */
+static int parse_log_level(const char *text, int *out)
+{
+    const char *name = strcasecmp(text, "error") == 0  ? "err"
+                       : strcasecmp(text, "warn") == 0 ? "warning"
+                                                       : text;
+
+    for (int level = LOG_EMERG; level <= LOG_DEBUG; level++)
+        if (strcasecmp(name, log_levels[level]) == 0 || (name[0] == '0' + level && !name[1])) {
+            *out = level;
+            return 0;
+        }
+    return -EINVAL;
 }
 
 static int set_integer(const struct option_entry *entry, const char *text, void *field)
@@ -72,6 +91,8 @@ int option_set(const struct option_entry *entry, const char *text, struct option
         options->capture = word_value(capture_word, text);
         options->capture_was_chosen = true;
         return 0;
+    case OPTION_LOG_LEVEL:
+        return parse_log_level(text, field);
     case OPTION_TASK:
         options->task = MAX(options->task, (enum task)entry->least);
         return 0;
@@ -120,6 +141,8 @@ void option_format(const struct option_entry *entry, const struct options *optio
         buffer_printf(out, "%.15g", *(const double *)field);
     else if (entry->type == OPTION_CAPTURE)
         buffer_printf(out, "%s", capture_word(options->capture));
+    else if (entry->type == OPTION_LOG_LEVEL)
+        buffer_printf(out, "%s", log_levels[*(const int *)field]);
 }
 
 const char *option_expected(const struct option_entry *entry)

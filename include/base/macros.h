@@ -13,6 +13,12 @@
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 #define UNUSED __attribute__((unused))
 
+/* States an invariant, never a check of input. Unlike assert(), it stays in release builds: a crash that
+ * names the line is better than wrong figures. */
+#define ASSERT(condition) \
+    (__builtin_expect(!!(condition), 1) ? (void)0 : assertion_failed(#condition, __FILE__, __LINE__))
+_Noreturn void assertion_failed(const char *condition, const char *file, int line);
+
 /* AUTO(table_free) struct table *t = NULL; needs DEFINE_AUTO(struct table *, table_free) once. */
 #define AUTO(destructor) __attribute__((cleanup(destructor##_at_exit)))
 #define DEFINE_AUTO(type, destructor) \

@@ -1,5 +1,6 @@
 #include "base/error.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -14,4 +15,11 @@ void error_format(struct error *error, const char *format, ...)
     (void)vsnprintf(formatted.text, sizeof(formatted.text), format, arguments);
     va_end(arguments);
     *error = formatted;
+}
+
+void assertion_failed(const char *condition, const char *file, int line)
+{
+    (void)fprintf(stderr, "%s: %s:%d: '%s' does not hold; this is a bug, please report it\n",
+                  program_invocation_short_name, file, line, condition);
+    abort();
 }
