@@ -2,6 +2,7 @@
 
 #include "capture/fault_events.h"
 #include "capture/programs.h"
+#include "capture/refusal.h"
 #include "capture/scope.h"
 #include "live/page.h"
 #include "wire/address.h"
@@ -165,16 +166,7 @@ static int start(struct capture *capture, const struct options *options, int cgr
         r = bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.watched_cgroup), &(uint32_t){0}, &cgroup_fd,
                                 BPF_ANY);
     r = r ?: attach(capture);
-    if (r == -EPERM)
-        return error_set(
-            error, r,
-            "the kernel refuses BPF tracing here; run as root, outside any user namespace or lockdown");
-    if (r == -ENOMEM)
-        return error_set(error, r, "the kernel has no memory for the rings; try a smaller --ring-size");
-    if (r < 0)
-        return error_set(error, r, "cannot start the BPF programs: %s; set FAULTD_BPF_LOG=1 to see why",
-                         strerror(-r));
-    return 0;
+    return r < 0 ? refusal_explain(r, error) : 0;
 }
 
 int capture_new(const struct options *options, struct capture **out, struct error *error)
@@ -199,8 +191,7 @@ int capture_new(const struct options *options, struct capture **out, struct erro
         .stacks = capture->level >= CAPTURE_STACKS,
         .page_shift = page_shift(),
     };
-    if (!getenv("FAULTD_BPF_LOG"))
-        libbpf_set_print(NULL);
+    refusal_listen();
     capture->cpu_count = MAX(libbpf_num_possible_cpus(), 1);
     capture->bpf = faults_bpf__open();
     if (!capture->bpf)

@@ -1,5 +1,6 @@
 #include "capture/scope.h"
 
+#include "capture/refusal.h"
 #include "wire/address.h"
 
 #include <errno.h>
@@ -8,29 +9,17 @@
 #include <linux/magic.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/capability.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 
-static bool has_capability(cap_value_t capability)
-{
-    cap_t own = cap_get_proc();
-    cap_flag_value_t value = CAP_CLEAR;
-
-    cap_get_flag(own, capability, CAP_EFFECTIVE, &value);
-    cap_free(own);
-    return value == CAP_SET;
-}
-
 int scope_check(const struct options *options, struct error *error)
 {
     char magic[2];
 
-    if (!has_capability(CAP_SYS_ADMIN) && !(has_capability(CAP_BPF) && has_capability(CAP_PERFMON)))
-        return error_set(error, -EPERM,
-                         "loading BPF programs needs root (or CAP_BPF and CAP_PERFMON); run it with sudo");
+    if (refusal_check_capabilities(error) < 0)
+        return -EPERM;
     AUTO_CLOSE int btf = open(KERNEL_BTF, O_RDONLY | O_CLOEXEC);
     if (btf < 0 || read(btf, magic, sizeof(magic)) != sizeof(magic))
         return error_set(error, -ENOENT,

@@ -13,6 +13,10 @@ def require_root():
         pytest.fail("live tests need root: run them with sudo", pytrace=False)
 
 
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.get_closest_marker("last_in_vm") is not None)
+
+
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport():
     report = (yield).get_result()
