@@ -1,4 +1,7 @@
-/* Profiles as SQLite files; docs/snapshots.md has the schema. */
+/*
+ * A snapshot is a whole profile in one SQLite file; docs/snapshots.md has its tables. The functions return 0
+ * or a negative errno, and then `error` says what went wrong.
+ */
 #pragma once
 
 #include "base/buffer.h"
@@ -9,7 +12,11 @@
 
 /* True if a file that starts with these bytes is an SQLite database, ours or not. */
 bool snapshot_sniff(const void *head, size_t size);
-/* Merges the snapshot into `profile`. The file is untrusted, and is never written to. */
+/*
+ * Merges the snapshot into `profile`, which after a failure may hold a part of it. The file is untrusted, and
+ * is never written to. -EBADMSG if it is damaged, -EMEDIUMTYPE if it is no snapshot, -EPROTONOSUPPORT if it
+ * is from a newer version.
+ */
 int snapshot_read(const char *path, struct profile *profile, struct error *error);
 /* The same for a snapshot that came through a pipe or was compressed; `name` is for messages. */
 int snapshot_read_memory(const void *data, size_t size, const char *name, struct profile *profile,

@@ -28,3 +28,5 @@ static inline uint32_t header_word(const void *header, size_t offset)
 
 /* Keeps the connection from running any SQL that the file holds. */
 void database_distrust(sqlite3 *db);
+/* Opens an empty database for one thread. Returns SQLite's result code. */
+int database_open_in_memory(sqlite3 **db);

@@ -1,15 +1,22 @@
 /* Reads an untrusted snapshot. */
 #include "snapshot/snapshot.h"
 
-#include "database.h"
-#include "model/loader.h"
-#include "scan.h"
+#include "format.h"
+#include "model/schema.h"
+#include "snapshot/sqlite.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
 #define READ_CHUNK (1 << 20)
+#define WHAT_TO_TRY "copy it again or take a new snapshot"
+
+struct reader {
+    sqlite3 *db;
+    struct loader *loader;
+    struct checksum checksum; /* of the rows so far, with the file's version */
+};
 
 bool snapshot_sniff(const void *head, size_t size)
 {
@@ -20,13 +27,17 @@ bool snapshot_sniff(const void *head, size_t size)
 
 static bool is_cut_short(const void *data, size_t size)
 {
-    return size < HEADER_SIZE || size < snapshot_page_size(data) * header_word(data, HEADER_PAGE_COUNT);
+    if (size < HEADER_SIZE)
+        return true;
+    size_t page_size = header_word(data, HEADER_PAGE_SIZE) >> 16;
+
+    return size < (page_size == 1 ? 65536 : page_size) * header_word(data, HEADER_PAGE_COUNT);
 }
 
 static int check_header(const void *data, size_t size, const char *name, struct error *error)
 {
     if (snapshot_sniff(data, size) && is_cut_short(data, size))
-        return error_set(error, -EBADMSG, "%s is truncated; copy it again or take a new snapshot", name);
+        return error_set(error, -EBADMSG, "%s is truncated; " WHAT_TO_TRY, name);
     if (!snapshot_sniff(data, size) || header_word(data, HEADER_APPLICATION_ID) != SNAPSHOT_APPLICATION_ID)
         return error_set(error, -EMEDIUMTYPE,
                          "%s is not a faultd snapshot; make one with 'faultctl snapshot -o FILE'", name);
@@ -35,60 +46,92 @@ static int check_header(const void *data, size_t size, const char *name, struct 
         return error_set(error, -EPROTONOSUPPORT,
                          "%s is a version %u snapshot, newer than this faultctl reads (%d); upgrade faultctl",
                          name, version, SNAPSHOT_VERSION);
-    return 0;
+    return version ? 0 : error_set(error, -EBADMSG, "%s is damaged in its header; " WHAT_TO_TRY, name);
 }
 
-static int read_row(sqlite3_stmt *select, enum table_id table, int64_t position, struct loader *loader)
+static int read_row(struct reader *reader, sqlite3_stmt *select, enum table_id table, int64_t position)
 {
-    struct stored_value values[SCHEMA_MAX_COLUMNS] = {0}, *value = values;
+    struct stored_value values[SCHEMA_MAX_COLUMNS], *value = values;
     int index = 0;
 
     if (sqlite3_column_int64(select, index) != position)
         return -EBADMSG;
     COLUMNS_FOREACH (schema_of(table), column) {
-        int type = sqlite3_column_type(select, ++index);
+        sqlite3_value *cell = sqlite3_column_value(select, ++index);
+        int type = sqlite3_value_type(cell);
+
+        *value = (struct stored_value){0};
         if (column->type == COLUMN_TEXT) {
-            value->text = (const char *)sqlite3_column_text(select, index);
-            value->text_size = sqlite3_column_bytes(select, index);
-        } else if (type == SQLITE_INTEGER || type == SQLITE_NULL) {
-            value->number = sqlite3_column_int64(select, index);
-        } else {
+            value->text = (const char *)sqlite3_value_text(cell);
+            value->text_size = sqlite3_value_bytes(cell);
+        } else if (type == SQLITE_INTEGER) {
+            value->number = sqlite3_value_int64(cell);
+        } else if (type != SQLITE_NULL) {
             return -EBADMSG;
         }
         value++;
     }
-    return loader_add(loader, table, values);
+    checksum_add_row(&reader->checksum, table, values);
+    return loader_add(reader->loader, table, values);
 }
 
-static int read_table(sqlite3 *db, enum table_id table, uint32_t version, int64_t scanned,
-                      struct loader *loader)
+static int read_table(struct reader *reader, enum table_id table)
 {
     AUTO(sqlite3_finalize) sqlite3_stmt *select = NULL;
     AUTO_BUFFER struct buffer sql = {0};
 
-    buffer_printf(&sql, "SELECT ");
-    append_column_names(&sql, schema_of(table), version);
+    buffer_printf(&sql, "SELECT id");
+    COLUMNS_FOREACH (schema_of(table), column) {
+        if (column->since > reader->checksum.version)
+            buffer_printf(&sql, ", NULL");
+        else
+            buffer_printf(&sql, ", `%s`", column->name);
+    }
     buffer_printf(&sql, " FROM %s NOT INDEXED", schema_of(table)->name);
-    if (scanned)
-        buffer_printf(&sql, " WHERE id > %lld", (long long)scanned);
     if (sql.error)
         return sql.error;
-    if (sqlite3_prepare_v2(db, sql.data, -1, &select, NULL) != SQLITE_OK)
+    if (sqlite3_prepare_v2(reader->db, sql.data, -1, &select, NULL) != SQLITE_OK)
         return -EBADMSG;
-    for (int64_t position = scanned + 1;; position++) {
+    for (int64_t position = 1;; position++) {
         int r = sqlite3_step(select);
 
         if (r != SQLITE_ROW)
             return r == SQLITE_DONE ? 0 : -EBADMSG;
-        r = read_row(select, table, position, loader);
+        r = read_row(reader, select, table, position);
         if (r < 0)
             return r;
     }
 }
 
+static int check_checksum(const struct reader *reader, const char *name, struct profile *profile,
+                          struct error *error)
+{
+    AUTO(sqlite3_finalize) sqlite3_stmt *select = NULL;
+    bool has_table =
+        sqlite3_prepare_v2(reader->db, "SELECT xxh3 FROM " CHECKSUM_TABLE, -1, &select, NULL) == SQLITE_OK;
+
+    /* The version alone does not decide: damage may have lowered it. */
+    if (!has_table && reader->checksum.version < FIRST_VERSION_WITH_CHECKSUM)
+        return 0;
+    bool has_row = has_table && sqlite3_step(select) == SQLITE_ROW;
+    const char *stored = has_row ? (const char *)sqlite3_column_text(select, 0) : NULL;
+
+    if (stored && streq(stored, CHECKSUM_EDITED)) {
+        profile_add_note(profile, "a snapshot was edited after faultctl wrote it");
+        return 0;
+    }
+    if (stored && streq(stored, checksum_text(reader->checksum).text))
+        return 0;
+    return error_set(error, -EBADMSG,
+                     "%s is damaged: its rows do not match its checksum; " WHAT_TO_TRY
+                     " (if you changed it on purpose: UPDATE " CHECKSUM_TABLE " SET xxh3 = '" CHECKSUM_EDITED
+                     "')",
+                     name);
+}
+
 static int open_image(const void *data, size_t size, sqlite3 **db)
 {
-    if (sqlite3_open(":memory:", db) != SQLITE_OK)
+    if (database_open_in_memory(db) != SQLITE_OK)
         return -ENOMEM;
     database_distrust(*db);
     sqlite3_limit(*db, SQLITE_LIMIT_LENGTH, 32 * PROFILE_MAX_TEXT);
@@ -122,17 +165,17 @@ int snapshot_read_memory(const void *data, size_t size, const char *name, struct
     if (r < 0)
         return r;
     r = loader_new(profile, &loader) ?: open_image(without_wal_mark(data, size, &copy), size, &db);
-    for (int table = 0; r == 0 && table < TABLE_COUNT; table++) {
-        int64_t scanned = scan_table(db, data, size, table, loader);
 
-        r = scanned < 0 ? (int)scanned
-                        : read_table(db, table, header_word(data, HEADER_USER_VERSION), scanned, loader);
+    struct reader reader = {db, loader, {.version = header_word(data, HEADER_USER_VERSION)}};
+    for (int table = 0; r == 0 && table < TABLE_COUNT; table++) {
+        r = read_table(&reader, table);
         if (r == -EBADMSG)
-            return error_set(error, r,
-                             "%s is damaged in its table '%s'; copy it again or take a new snapshot", name,
+            return error_set(error, r, "%s is damaged in its table '%s'; " WHAT_TO_TRY, name,
                              schema_of(table)->name);
     }
-    return r < 0 ? error_set(error, r, "cannot read %s: %s", name, strerror(-r)) : 0;
+    if (r < 0)
+        return error_errno(error, r, "cannot read %s: %m", name);
+    return check_checksum(&reader, name, profile, error);
 }
 
 int snapshot_read(const char *path, struct profile *profile, struct error *error)
@@ -147,6 +190,6 @@ int snapshot_read(const char *path, struct profile *profile, struct error *error
     while (r > 0 && (image.size < HEADER_SIZE || snapshot_sniff(image.data, image.size)))
         r = buffer_read(&image, fd, READ_CHUNK);
     if (r < 0)
-        return error_set(error, (int)r, "cannot read %s: %s; check the path", path, strerror((int)-r));
+        return error_errno(error, (int)r, "cannot read %s: %m; check the path", path);
     return snapshot_read_memory(image.data, image.size, path, profile, error);
 }

@@ -17,3 +17,9 @@ void database_distrust(sqlite3 *db)
     sqlite3_drop_modules(db, NULL);
     sqlite3_set_authorizer(db, refuse_functions, NULL);
 }
+
+int database_open_in_memory(sqlite3 **db)
+{
+    /* Otherwise each value that is read or bound would take a lock. */
+    return sqlite3_open_v2(":memory:", db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
+}

@@ -2,8 +2,9 @@
 #include "snapshot/snapshot.h"
 
 #include "base/output_file.h"
-#include "database.h"
-#include "model/loader.h"
+#include "format.h"
+#include "model/schema.h"
+#include "snapshot/sqlite.h"
 
 #include <errno.h>
 
@@ -26,12 +27,14 @@ static int create_table(sqlite3 *db, const struct table_schema *schema)
     return execute(db, &sql);
 }
 
-static int insert_row(sqlite3_stmt *insert, const struct profile *profile, enum table_id table, uint32_t id)
+static int insert_row(sqlite3_stmt *insert, const struct profile *profile, enum table_id table, uint32_t id,
+                      struct checksum *checksum)
 {
     struct stored_value values[SCHEMA_MAX_COLUMNS], *value = values;
     int parameter = 1;
 
     profile_stored_values(profile, table, id, values);
+    checksum_add_row(checksum, table, values);
     sqlite3_bind_int64(insert, parameter, id);
     COLUMNS_FOREACH (schema_of(table), column) {
         if (column->type == COLUMN_TEXT || (column->type == COLUMN_REFERENCE && !value->number))
@@ -44,7 +47,8 @@ static int insert_row(sqlite3_stmt *insert, const struct profile *profile, enum 
     return sqlite3_reset(insert);
 }
 
-static int write_table(sqlite3 *db, const struct profile *profile, enum table_id table)
+static int write_table(sqlite3 *db, const struct profile *profile, enum table_id table,
+                       struct checksum *checksum)
 {
     const struct table_schema *schema = schema_of(table);
     AUTO(sqlite3_finalize) sqlite3_stmt *insert = NULL;
@@ -57,26 +61,30 @@ static int write_table(sqlite3 *db, const struct profile *profile, enum table_id
 
     int r = sql.error ? SQLITE_NOMEM : create_table(db, schema) ?: sqlite3_prepare_v2(db, sql.data, -1, &insert, NULL);
     for (uint32_t id = 1; r == SQLITE_OK && id <= profile_count(profile, table); id++)
-        r = insert_row(insert, profile, table, id);
+        r = insert_row(insert, profile, table, id, checksum);
     return r;
 }
 
 static int fill_database(sqlite3 *db, const struct profile *profile)
 {
     AUTO_BUFFER struct buffer sql = {0};
+    struct checksum checksum = {.version = SNAPSHOT_VERSION};
 
     buffer_printf(&sql, "PRAGMA application_id = %d; PRAGMA user_version = %d; BEGIN",
                   SNAPSHOT_APPLICATION_ID, SNAPSHOT_VERSION);
     int r = execute(db, &sql);
     for (int table = 0; r == SQLITE_OK && table < TABLE_COUNT; table++)
-        r = write_table(db, profile, table);
-    return r ?: sqlite3_exec(db, "COMMIT", NULL, NULL, NULL);
+        r = write_table(db, profile, table, &checksum);
+    buffer_clear(&sql);
+    buffer_printf(&sql, "CREATE TABLE %s (xxh3 TEXT); INSERT INTO %s VALUES ('%s'); COMMIT", CHECKSUM_TABLE,
+                  CHECKSUM_TABLE, checksum_text(checksum).text);
+    return r ?: execute(db, &sql);
 }
 
 static int build_image(const struct profile *profile, unsigned char **image, sqlite3_int64 *size)
 {
     AUTO(sqlite3_close) sqlite3 *db = NULL;
-    int r = sqlite3_open(":memory:", &db) ?: fill_database(db, profile);
+    int r = database_open_in_memory(&db) ?: fill_database(db, profile);
 
     *image = r == SQLITE_OK ? sqlite3_serialize(db, "main", size, 0) : NULL;
     return *image ? SQLITE_OK : r ?: SQLITE_NOMEM;

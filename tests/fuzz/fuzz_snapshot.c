@@ -46,6 +46,8 @@ static bool change_value(sqlite3 *db, unsigned *seed)
 
     snprintf(sql, sizeof(sql), "UPDATE %s SET `%s` = %s WHERE id %% %d = %d", table->name, column, value,
              every, rand_r(seed) % every);
+    /* Version 1 has no checksum, so this may fail. */
+    sqlite3_exec(db, "UPDATE faultd_checksum SET xxh3 = 'edited'", NULL, NULL, NULL);
     return sqlite3_exec(db, sql, NULL, NULL, NULL) == SQLITE_OK;
 }
 

@@ -42,6 +42,7 @@ def test_a_minutes_faults_do_not_pass_for_a_seconds(start_top, run_dir):
     with contextlib.closing(sqlite3.connect(snapshot)) as database, database:
         database.execute("UPDATE faults SET bucket_ns = ?1, first_ns = ?1, last_ns = ?2",
                          [minute * SECOND, (minute + 59) * SECOND])
+        database.execute("UPDATE faultd_checksum SET xxh3 = 'edited'")
     top = start_top(snapshot, "--function", "touch")
     top.press("g", str(minute + 30), "Enter")
     assert row_with(top.wait_for("HISTORY", "\n15 faults/s"), "gallery")[:2] == ["15", "900"]

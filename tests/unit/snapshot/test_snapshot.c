@@ -1,6 +1,5 @@
 #include "base/buffer.h"
 #include "model/random_profile.h"
-#include "query/report.h"
 #include "scratch.h"
 #include "snapshot/snapshot.h"
 
@@ -125,29 +124,85 @@ TEST(rows_that_cannot_be_right_are_refused)
     }
 }
 
-TEST(a_snapshot_with_flipped_bytes_is_refused_or_can_be_reported)
+TEST(a_changed_value_or_a_lost_last_row_fails_the_checksum)
+{
+    static const char *const changes[] = {
+        "UPDATE faults SET count = count + 1 WHERE id = 3",
+        "UPDATE faults SET weight = weight + 1 WHERE id = 3",
+        "UPDATE symbols SET function = 'other' WHERE id = 1",
+        "UPDATE notes SET text = NULL WHERE text = ''",
+        "DELETE FROM faults WHERE id = (SELECT max(id) FROM faults)",
+        "DELETE FROM faultd_checksum",
+        "DROP TABLE faultd_checksum",
+        "PRAGMA user_version = 1",
+    };
+    AUTO_SCRATCH struct scratch scratch = scratch_make();
+
+    for (size_t i = 0; i < ARRAY_SIZE(changes); i++) {
+        write_random_snapshot(scratch.file);
+        edit(scratch.file, changes[i]);
+        assert_refused(scratch.file, -EBADMSG, "checksum");
+    }
+}
+
+TEST(a_snapshot_that_was_edited_on_purpose_opens_and_says_so)
 {
     AUTO_SCRATCH struct scratch scratch = scratch_make();
-    AUTO_BUFFER struct buffer image = {0};
-    AUTO(query_free) struct query *query = NULL;
-    unsigned seed = 1, refused = 0, rounds = 200;
+    AUTO(profile_free) struct profile *read = empty_profile();
 
     write_random_snapshot(scratch.file);
-    load_image(scratch.file, &image);
-    ck_assert_ok(query_new(&query));
-    ck_assert_ok(query_set(query, "by", "pid,tid,unit,ip,caller,stack,cause,mapping,time,released_by", NULL));
-    for (unsigned round = 0; round < rounds; round++) {
-        AUTO(profile_free) struct profile *profile = empty_profile();
-        AUTO(json_decref) json_t *report = NULL;
+    edit(scratch.file,
+         "UPDATE faults SET count = 7; DELETE FROM notes; UPDATE faultd_checksum SET xxh3 = 'edited'");
+    ck_assert_ok(snapshot_read(scratch.file, read, NULL));
+    ck_assert_uint_eq(profile_fault(read, 1)->count, 7);
+    ck_assert_ptr_nonnull(strstr(profile_text(read, profile_note(read, 1)->text), "edited"));
+}
+
+static size_t offset_of_data(const struct buffer *image, unsigned *seed)
+{
+    size_t offset = rand_r(seed) % image->size;
+
+    while (!image->data[offset]) /* Much of a small file is unused. */
+        offset = rand_r(seed) % image->size;
+    return offset;
+}
+
+/* One flipped bit, a few wrong bytes, or a sector that is zeroed or written to the wrong place. */
+static void damage_at_random(struct buffer *image, unsigned kind, unsigned *seed)
+{
+    enum {
+        SECTOR = 512
+    };
+    size_t offset = offset_of_data(image, seed);
+    char *sector = image->data + offset / SECTOR * SECTOR;
+
+    if (kind == 0)
+        ((uint8_t *)image->data)[offset] ^= 1 << rand_r(seed) % 8;
+    for (int i = 0; kind == 1 && i < 3; i++)
+        image->data[offset_of_data(image, seed)] = (char)rand_r(seed);
+    if (kind == 2)
+        memset(sector, 0, SECTOR);
+    if (kind == 3)
+        memmove(sector, image->data + rand_r(seed) % (image->size / SECTOR) * SECTOR, SECTOR);
+}
+
+TEST(no_damaged_snapshot_opens_with_different_figures)
+{
+    AUTO(profile_free) struct profile *written = random_profile(1, 20);
+    AUTO_BUFFER struct buffer image = {0};
+    unsigned seed = 1, only_by_checksum = 0;
+
+    ck_assert_ok(snapshot_write_memory(written, &image));
+    for (unsigned round = 0; round < 600; round++) {
+        AUTO(profile_free) struct profile *read = empty_profile();
         AUTO_BUFFER struct buffer damaged = {0};
+        struct error error = {0};
 
         ck_assert_ok(buffer_append(&damaged, image.data, image.size));
-        for (int flip = 0; flip < 10; flip++)
-            damaged.data[rand_r(&seed) % damaged.size] = (char)rand_r(&seed);
-        if (snapshot_read_memory(damaged.data, damaged.size, "damaged", profile, NULL) < 0)
-            refused++;
-        else
-            ck_assert_ok(report_to_json(profile, query, &report));
+        damage_at_random(&damaged, round % 4, &seed);
+        if (snapshot_read_memory(damaged.data, damaged.size, "damaged", read, &error) == 0)
+            assert_same_profile(written, read);
+        only_by_checksum += strstr(error.text, "checksum") != NULL;
     }
-    ck_assert(refused > 0 && refused < rounds);
+    ck_assert_uint_gt(only_by_checksum, 50);
 }
