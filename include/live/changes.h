@@ -1,5 +1,8 @@
-/* What a growing profile has gained since the last look. Its rows must keep their ids, and their sums only
- * grow. */
+/*
+ * Finds what a growing profile has gained since the last call, so that history saves each count once. Between
+ * calls the profile's rows must keep their ids, and their sums may only grow. The functions return 0 or
+ * -ENOMEM.
+ */
 #pragma once
 
 #include "base/buffer.h"
@@ -17,6 +20,6 @@ struct changes {
  */
 int changes_take(struct changes *changes, const struct profile *profile, struct profile *gains,
                  int64_t now_ns);
-/* Looks without taking, as is needed after a fold has given the rows new ids. */
+/* Marks everything as seen, as is needed after a fold has given the rows new ids. */
 int changes_skip(struct changes *changes, const struct profile *profile);
 void changes_release(struct changes *changes);

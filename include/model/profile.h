@@ -123,3 +123,9 @@ struct id_selector {
 
 int profile_copy_by_id(struct profile *to, const struct profile *from, const struct id_selector *selector,
                        const struct row_roots *roots);
+/*
+ * Copies only the roots and what they refer to, without reading any other row. `editor` may change what
+ * follows a row's key; what it returns is ignored.
+ */
+int profile_copy_roots(struct profile *to, const struct profile *from, const struct id_selector *editor,
+                       const struct row_roots *roots);

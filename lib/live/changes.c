@@ -1,69 +1,117 @@
-/* Remembers, for each row, its sums; or a hash, if it describes something and counts nothing. */
+/*
+ * Remembers a few words for each row: its sums, or a hash if it describes something and counts nothing. A row
+ * that has not changed costs one comparison of those words; all other work is for the rows that have.
+ */
 #include "live/changes.h"
 
 #include "model/schema.h"
 
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#define MAX_SUMS 4
+#define MAX_SUMS 8
 
 struct watched_table {
-    bool is_watched;
-    size_t word_count;
+    const char *rows; /* row 0 */
+    size_t row_size;
+    uint32_t count, seen_count;
+    uint64_t *seen;    /* row 1's words */
+    size_t word_count; /* 0 if the table is not watched */
     size_t sum_count;
-    const struct column *sums[MAX_SUMS];
+    uint8_t sum_offsets[MAX_SUMS];
+    struct buffer changed; /* uint32_t ids of rows that were seen before */
 };
 
-struct look {
-    struct changes *changes;
-    const struct profile *profile;
+struct comparison {
     struct watched_table tables[TABLE_COUNT];
+    int64_t since_ns;
 };
 
-static struct look look_at(struct changes *changes, const struct profile *profile)
+static void comparison_release(struct comparison *comparison)
 {
-    struct look look = {.changes = changes, .profile = profile};
+    for (int table = 0; table < TABLE_COUNT; table++)
+        buffer_release(&comparison->tables[table].changed);
+}
+
+static bool describes(enum table_id table)
+{
+    return table == TABLE_PROCESSES || table == TABLE_OBJECTS || table == TABLE_PLACES ||
+           table == TABLE_MAPPINGS;
+}
+
+/* Also reserves all that is to be remembered: to remember only a part would count the rest again. */
+static int watch_table(struct watched_table *watched, const struct profile *profile, enum table_id table,
+                       struct buffer *seen)
+{
+    COLUMNS_FOREACH (schema_of(table), column) {
+        if (column->merge != MERGE_SUM)
+            continue;
+        ASSERT(watched->sum_count < MAX_SUMS && column->size == sizeof(uint64_t));
+        watched->sum_offsets[watched->sum_count++] = column->offset;
+    }
+    watched->word_count = watched->sum_count ?: describes(table);
+    if (!watched->word_count)
+        return 0;
+    size_t bytes_a_row = watched->word_count * sizeof(uint64_t);
+
+    watched->rows = profile_row(profile, table, 0);
+    watched->row_size = schema_of(table)->row_size;
+    watched->count = profile_count(profile, table);
+    watched->seen_count = seen->size / bytes_a_row;
+    ASSERT(watched->count >= watched->seen_count);
+
+    int r = buffer_reserve(seen, (watched->count - watched->seen_count) * bytes_a_row);
+    watched->seen = (uint64_t *)seen->data;
+    return r;
+}
+
+static int watch_tables(struct comparison *comparison, struct changes *changes, const struct profile *profile)
+{
+    int r = 0;
+
+    for (int table = 0; r == 0 && table < TABLE_COUNT; table++)
+        r = watch_table(&comparison->tables[table], profile, table, &changes->seen[table]);
+    return r;
+}
+
+static inline uint64_t current_word(const struct watched_table *watched, uint32_t id, size_t word)
+{
+    const char *row = watched->rows + id * watched->row_size;
+
+    return watched->sum_count ? *(const uint64_t *)(row + watched->sum_offsets[word])
+                              : XXH3_64bits(row, watched->row_size);
+}
+
+static inline uint64_t *seen_words(const struct watched_table *watched, uint32_t id)
+{
+    return watched->seen + (id - 1) * watched->word_count;
+}
+
+static int find_changed_rows(struct watched_table *watched)
+{
+    for (uint32_t id = 1; id <= watched->seen_count; id++) {
+        uint64_t difference = 0;
+
+        for (size_t word = 0; word < watched->word_count; word++)
+            difference |= seen_words(watched, id)[word] ^ current_word(watched, id, word);
+        if (difference)
+            buffer_append(&watched->changed, &id, sizeof(id));
+    }
+    return watched->changed.error;
+}
+
+static void visit_changed_and_new(void *context, root_visitor *visitor, void *state)
+{
+    const struct comparison *comparison = context;
 
     for (int table = 0; table < TABLE_COUNT; table++) {
-        struct watched_table *watched = &look.tables[table];
+        const struct watched_table *watched = &comparison->tables[table];
 
-        COLUMNS_FOREACH (schema_of(table), column)
-            if (column->merge == MERGE_SUM && watched->sum_count < MAX_SUMS)
-                watched->sums[watched->sum_count++] = column;
-        watched->word_count = MAX(watched->sum_count, 1);
-        watched->is_watched = watched->sum_count || table == TABLE_PROCESSES || table == TABLE_OBJECTS ||
-                              table == TABLE_PLACES || table == TABLE_MAPPINGS;
+        for (size_t i = 0; i < watched->changed.size / sizeof(uint32_t); i++)
+            visitor(state, table, &(uint32_t){((const uint32_t *)watched->changed.data)[i]});
+        for (uint32_t id = watched->seen_count + 1; id <= watched->count; id++)
+            visitor(state, table, &(uint32_t){id});
     }
-    return look;
-}
-
-static void sum_up(const struct look *look, enum table_id table, uint32_t id, uint64_t *words)
-{
-    const struct watched_table *watched = &look->tables[table];
-    const void *row = profile_row(look->profile, table, id);
-
-    for (size_t i = 0; i < watched->sum_count; i++)
-        words[i] = column_get(watched->sums[i], row);
-    if (!watched->sum_count)
-        words[0] = XXH3_64bits(row, schema_of(table)->row_size);
-}
-
-/* NULL for a new row. */
-static const uint64_t *words_seen(const struct look *look, enum table_id table, uint32_t id)
-{
-    const struct buffer *seen = &look->changes->seen[table];
-    size_t start = (id - 1) * look->tables[table].word_count;
-
-    return start < seen->size / sizeof(uint64_t) ? (const uint64_t *)seen->data + start : NULL;
-}
-
-static bool description_changed(const struct look *look, enum table_id table, uint32_t id)
-{
-    const uint64_t *seen = words_seen(look, table, id);
-    uint64_t words[MAX_SUMS] = {0};
-
-    sum_up(look, table, id, words);
-    return !seen || *seen != words[0];
 }
 
 /* These rows have no time bucket, and may have begun long ago. */
@@ -74,92 +122,64 @@ static struct span *open_span(enum table_id table, void *row)
     return table == TABLE_RELEASES ? &((struct release_row *)row)->span : NULL;
 }
 
-static bool keep_gain(void *context, enum table_id table, uint32_t id, void *row)
+static bool subtract_seen(void *context, enum table_id table, uint32_t id, void *row)
 {
-    const struct look *look = context;
-    const struct watched_table *watched = &look->tables[table];
-    const uint64_t *seen = words_seen(look, table, id);
+    const struct comparison *comparison = context;
+    const struct watched_table *watched = &comparison->tables[table];
     struct span *span = open_span(table, row);
-    bool grew = false;
 
-    if (!watched->is_watched || !seen)
-        return watched->is_watched;
-    if (!watched->sum_count)
-        return description_changed(look, table, id);
-    for (size_t i = 0; i < watched->sum_count; i++) {
-        uint64_t gain = column_get(watched->sums[i], row) - seen[i];
-
-        column_set(watched->sums[i], row, gain);
-        grew |= gain != 0;
-    }
+    if (id > watched->seen_count)
+        return true;
+    for (size_t i = 0; i < watched->sum_count; i++)
+        *(uint64_t *)((char *)row + watched->sum_offsets[i]) -= seen_words(watched, id)[i];
     if (span)
-        span->first_ns = MAX(span->first_ns, MIN(span->last_ns, look->changes->looked_ns));
-    return grew;
+        span->first_ns = MAX(span->first_ns, MIN(span->last_ns, comparison->since_ns));
+    return true;
 }
 
-static void visit_described(void *context, root_visitor *visitor, void *state)
+/* NOLINTNEXTLINE(readability-non-const-parameter): it is a root_visitor */
+static void remember_row(void *state, enum table_id table, uint32_t *id)
 {
-    static const enum table_id tables[] = {TABLE_PROCESSES, TABLE_OBJECTS, TABLE_PLACES};
-    const struct look *look = context;
+    const struct watched_table *watched = &((const struct comparison *)state)->tables[table];
 
-    for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
-        PROFILE_FOREACH (look->profile, tables[i], id)
-            if (description_changed(look, tables[i], id))
-                visitor(state, tables[i], &(uint32_t){id});
+    for (size_t word = 0; word < watched->word_count; word++)
+        seen_words(watched, *id)[word] = current_word(watched, *id, word);
 }
 
-/* All memory is reserved first: to remember only a part would count the rest again. */
-static int reserve(const struct look *look)
+static void remember(struct comparison *comparison, struct changes *changes)
 {
-    for (int table = 0; table < TABLE_COUNT; table++) {
-        struct buffer *seen = &look->changes->seen[table];
-        size_t size = profile_count(look->profile, table) * look->tables[table].word_count * sizeof(uint64_t);
-        int r =
-            look->tables[table].is_watched && size > seen->size ? buffer_reserve(seen, size - seen->size) : 0;
-
-        if (r < 0)
-            return r;
-    }
-    return 0;
-}
-
-static void remember(const struct look *look)
-{
-    for (int table = 0; table < TABLE_COUNT; table++) {
-        struct buffer *seen = &look->changes->seen[table];
-        size_t word_count = look->tables[table].word_count;
-
-        if (!look->tables[table].is_watched)
-            continue;
-        PROFILE_FOREACH (look->profile, table, id)
-            sum_up(look, table, id, (uint64_t *)seen->data + (id - 1) * word_count);
-        seen->size = profile_count(look->profile, table) * word_count * sizeof(uint64_t);
-    }
+    visit_changed_and_new(comparison, remember_row, comparison);
+    for (int table = 0; table < TABLE_COUNT; table++)
+        changes->seen[table].size =
+            comparison->tables[table].count * comparison->tables[table].word_count * sizeof(uint64_t);
 }
 
 int changes_take(struct changes *changes, const struct profile *profile, struct profile *gains,
                  int64_t now_ns)
 {
-    struct look look = look_at(changes, profile);
-    int r = reserve(&look);
+    __attribute__((cleanup(comparison_release))) struct comparison comparison = {.since_ns =
+                                                                                     changes->looked_ns};
+    int r = watch_tables(&comparison, changes, profile);
 
+    for (int table = 0; r == 0 && table < TABLE_COUNT; table++)
+        r = find_changed_rows(&comparison.tables[table]);
     if (r < 0)
         return r;
-    r = profile_copy_by_id(gains, profile, &(struct id_selector){keep_gain, &look},
-                           &(struct row_roots){visit_described, &look});
-    remember(&look);
+    r = profile_copy_roots(gains, profile, &(struct id_selector){subtract_seen, &comparison},
+                           &(struct row_roots){visit_changed_and_new, &comparison});
+    remember(&comparison, changes);
     changes->looked_ns = now_ns;
     return r;
 }
 
 int changes_skip(struct changes *changes, const struct profile *profile)
 {
-    struct look look = look_at(changes, profile);
+    struct comparison comparison = {0};
 
     changes_release(changes);
-    int r = reserve(&look);
+    int r = watch_tables(&comparison, changes, profile);
     if (r == 0)
-        remember(&look);
+        remember(&comparison, changes);
     return r;
 }
 

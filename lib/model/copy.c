@@ -10,6 +10,7 @@ struct copy {
     struct profile *to;
     const struct profile *from;
     const struct id_selector *selector;
+    bool only_roots;
     uint32_t *new_ids[TABLE_COUNT]; /* 0, NEEDED, or the id in `to` */
     text_id *new_texts;
 };
@@ -39,7 +40,7 @@ static bool take_row(const struct copy *copy, enum table_id table, uint32_t id, 
 
 static void mark_table(struct copy *copy, enum table_id table)
 {
-    bool is_asked = !copy->selector || schema_of(table)->role == ROLE_SELECTED;
+    bool is_asked = !copy->only_roots && (!copy->selector || schema_of(table)->role == ROLE_SELECTED);
     uint32_t *marks = copy->new_ids[table];
     struct links links = {0};
     union any_row row;
@@ -70,11 +71,21 @@ static void translate(struct copy *copy, const struct column *column, union any_
     }
 }
 
+/* True if no row can merge with another in `to`, so that none needs to be looked up. */
+static bool rows_are_distinct(const struct copy *copy, enum table_id table)
+{
+    if (profile_count(copy->to, table))
+        return false;
+    /* No selector edits these or what they refer to, so rows that differ here differ there. */
+    if (table == TABLE_FRAMES || table == TABLE_STACKS)
+        return true;
+    return copy->only_roots && (table == TABLE_FAULTS || table == TABLE_PAGES || table == TABLE_MAPPINGS);
+}
+
 static void copy_table(struct copy *copy, enum table_id table)
 {
     bool attached = schema_of(table)->role == ROLE_ATTACHED;
-    /* No selector edits these or what they refer to, so rows that differ here differ there. */
-    bool are_new = (table == TABLE_FRAMES || table == TABLE_STACKS) && !profile_count(copy->to, table);
+    bool are_new = rows_are_distinct(copy, table);
     uint32_t count = profile_count(copy->from, table), *new_ids = copy->new_ids[table];
     struct links links = {0};
     union any_row row;
@@ -106,10 +117,9 @@ static void rewrite_root(void *state, enum table_id table, uint32_t *id)
     *id = ((struct copy *)state)->new_ids[table][*id];
 }
 
-int profile_copy_by_id(struct profile *to, const struct profile *from, const struct id_selector *selector,
-                       const struct row_roots *roots)
+static int run_copy(struct copy copy, const struct row_roots *roots)
 {
-    struct copy copy = {.to = to, .from = from, .selector = selector};
+    const struct profile *from = copy.from;
     size_t total = (size_t)profile_string_count(from) + 1;
 
     for (int table = 0; table < TABLE_COUNT; table++)
@@ -129,9 +139,21 @@ int profile_copy_by_id(struct profile *to, const struct profile *from, const str
         mark_table(&copy, table);
     for (int table = 0; table < TABLE_COUNT; table++)
         copy_table(&copy, table);
-    if (roots && !profile_error(to))
+    if (roots && !profile_error(copy.to))
         roots->visit(roots->context, rewrite_root, &copy);
-    return profile_error(to);
+    return profile_error(copy.to);
+}
+
+int profile_copy_by_id(struct profile *to, const struct profile *from, const struct id_selector *selector,
+                       const struct row_roots *roots)
+{
+    return run_copy((struct copy){.to = to, .from = from, .selector = selector}, roots);
+}
+
+int profile_copy_roots(struct profile *to, const struct profile *from, const struct id_selector *editor,
+                       const struct row_roots *roots)
+{
+    return run_copy((struct copy){.to = to, .from = from, .selector = editor, .only_roots = true}, roots);
 }
 
 static bool keep_whatever_id(void *context, enum table_id table, UNUSED uint32_t id, void *row)
