@@ -40,7 +40,7 @@ static void append_text_cell(struct buffer *line, const struct buffer *text)
 static void append_row(struct buffer *line, struct profile *profile, const struct group *group,
                        uint64_t total, bool by_stack, bool with_code)
 {
-    struct fault_row fault = *profile_fault(profile, group->fault);
+    struct fault_row fault = *group->fault;
     AUTO_BUFFER struct buffer ips = {0};
     AUTO_BUFFER struct buffer code = {0};
 

@@ -18,8 +18,8 @@ int save_input(struct call *call)
         return call_misuse(call, "a snapshot is a binary file; give -o a file's name, or a pipe");
 
     int r = load_profile(call, LOAD_TIMELINE | LOAD_HYPERCALL_LOG, &profile);
-    if (r >= 0 && call->operand_count)
-        r = profile_select(profile, call->query, &selected);
+    if (r >= 0 && (call->operand_count || query_filters_by_sample(call->query)))
+        r = profile_select_only(profile, call->query, &selected);
     if (r >= 0)
         r = snapshot_write(call->output, selected ?: profile, &call->error);
     if (r >= 0 && answer_new(profile, call->query, "", &summary) >= 0)

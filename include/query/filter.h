@@ -42,5 +42,7 @@ bool filter_overran_window(const struct filter *filter);
  */
 uint64_t filter_lost(struct filter *filter, enum loss_kind kind);
 
-/* A new profile with just what passes. */
+/* A new profile that answers `query` as `profile` does: what passes, and what estimates of that need. */
 int profile_select(struct profile *profile, const struct query *query, struct profile **out);
+/* A new profile with just what passes. Under a filter on sampled detail it holds estimates, not samples. */
+int profile_select_only(struct profile *profile, const struct query *query, struct profile **out);

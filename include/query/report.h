@@ -4,6 +4,13 @@
 #include "model/profile.h"
 #include "query/query.h"
 
+/* Skipped faults that found no sample for a measure. The group's typical ones that have it stand for them. */
+struct unmeasured {
+    uint64_t count;
+    uint64_t typical_count; /* ordinary faults on small pages */
+    uint64_t typical_sum;
+};
+
 /* A measure is known for a group if it is known for any of its faults. */
 struct sums {
     uint64_t count;
@@ -15,6 +22,7 @@ struct sums {
     uint64_t with_cause;    /* faults whose `bytes` and `huge` are known */
     uint64_t with_severity; /* faults known to be major or not */
     uint64_t sampled;       /* faults whose detail comes from a sample */
+    struct unmeasured time_left, bytes_left;
     bool count_is_estimate; /* a sample decided which faults belong here */
 };
 
@@ -27,7 +35,7 @@ bool sums_is_estimate(const struct sums *sums, enum query_sort measure);
 void sums_set_estimated(const struct sums *sums, json_t *row);
 
 struct group {
-    uint32_t fault; /* one of its fault rows: they all agree on the query's keys */
+    const struct fault_row *fault; /* one of its fault rows: they all agree on the query's keys */
     bool other;
     struct sums sums;
 };

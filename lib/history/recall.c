@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "history/shrink.h"
 #include "log_losses.h"
-#include "query/filter.h"
+#include "query/estimate.h"
 #include "segment.h"
 #include "tables.h"
 
@@ -77,7 +77,8 @@ static bool keep_relevant(void *context, enum table_id table, void *row)
 
     switch (table) {
     case TABLE_FAULTS:
-        return filter_fault(filter, row) || filter_cannot_judge(filter, row);
+        return filter_fault(filter, row) || filter_cannot_judge(filter, row) ||
+               estimate_may_need(filter, row);
     case TABLE_SLOW_FAULTS:
         return filter_fault(filter, &((struct slow_fault_row *)row)->fault);
     case TABLE_PAGES:

@@ -2,6 +2,7 @@
 
 #include "base/table.h"
 #include "base/text.h"
+#include "model/samples.h"
 #include "model/schema.h"
 #include "symbols/code_name.h"
 
@@ -23,6 +24,8 @@ struct profile {
     struct table *strings;
     size_t string_bytes;
     int error;
+    bool has_skipped_faults;
+    bool is_view; /* it owns only its faults */
 };
 
 int profile_new(struct profile **out)
@@ -42,10 +45,32 @@ int profile_new(struct profile **out)
     return r;
 }
 
+int profile_new_view(struct profile *base, struct profile **out)
+{
+    const struct table_schema *schema = schema_of(TABLE_FAULTS);
+    AUTO_FREE struct profile *view = malloc(sizeof(*view));
+
+    if (!view)
+        return -ENOMEM;
+    *view = *base;
+    view->is_view = true;
+    view->error = 0;
+
+    int r = table_new(schema->row_size, schema_key_size(schema), MAX_ROWS, &view->tables[TABLE_FAULTS]);
+    if (r == 0)
+        *out = TAKE(view);
+    return r;
+}
+
 void profile_free(struct profile *profile)
 {
     if (!profile)
         return;
+    if (profile->is_view) {
+        table_free(profile->tables[TABLE_FAULTS]);
+        free(profile);
+        return;
+    }
     for (int table = 0; table < TABLE_COUNT; table++)
         table_free(profile->tables[table]);
     if (profile->strings)
@@ -164,12 +189,24 @@ static uint64_t merged_value(enum column_merge merge, uint64_t old, uint64_t new
     }
 }
 
+bool profile_has_skipped_faults(const struct profile *profile)
+{
+    return profile->has_skipped_faults;
+}
+
+static void notice_skipped_faults(struct profile *profile, enum table_id table, const void *row)
+{
+    if (table == TABLE_FAULTS && ((const struct fault_row *)row)->flags & FAULT_SKIPPED)
+        profile->has_skipped_faults = true;
+}
+
 uint32_t profile_put(struct profile *profile, enum table_id table, const void *row)
 {
     const struct table_schema *schema = schema_of(table);
     union any_row copy; /* `row` may be one of the table's own. */
     uint32_t id = 0;
 
+    notice_skipped_faults(profile, table, row);
     memcpy(&copy, row, schema->row_size);
     int r = table_intern(profile->tables[table], &copy, &id);
     if (r < 0)
@@ -194,8 +231,9 @@ uint32_t profile_put(struct profile *profile, enum table_id table, const void *r
 uint32_t profile_append(struct profile *profile, enum table_id table, const void *row)
 {
     uint32_t id = 0;
-    int r = table_append(profile->tables[table], row, &id);
 
+    notice_skipped_faults(profile, table, row);
+    int r = table_append(profile->tables[table], row, &id);
     return r < 0 ? fail(profile, r) : id;
 }
 

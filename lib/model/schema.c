@@ -49,12 +49,19 @@ static const struct column loss_columns[] = {
 
 #define ROW struct process_row
 static const struct column process_columns[] = {
-    NUMBER(started_ns, KEY),      TEXT(host, KEY),
-    NUMBER(host_pid, KEY),        TEXT(stand_in, KEY),
-    NUMBER(exited_ns, LATEST),    NUMBER(pid, LATEST),
-    TEXT(comm, LATEST),           REFERENCE(parent, LATEST, PROCESSES),
-    TEXT(pid_aliases, LATEST),    TEXT(allocator, LATEST),
-    NUMBER(uid_plus_one, LATEST), NUMBER(protected, MAX),
+    NUMBER(started_ns, KEY),
+    TEXT(host, KEY),
+    NUMBER(host_pid, KEY),
+    TEXT(stand_in, KEY),
+    NUMBER(exited_ns, LATEST),
+    NUMBER(pid, LATEST),
+    TEXT(comm, LATEST),
+    REFERENCE(parent, LATEST, PROCESSES),
+    TEXT(pid_aliases, LATEST),
+    TEXT(allocator, LATEST),
+    NUMBER(uid_plus_one, LATEST),
+    NUMBER(protected, MAX),
+    COLUMN_SINCE(2, "binary", binary, NUMBER, LATEST, 0),
 };
 #undef ROW
 

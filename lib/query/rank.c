@@ -41,7 +41,10 @@ static struct rank rank_of(const struct report *report, uint32_t id, enum query_
         rank.measure = weight->measure;
     else if (sort == SORT_TIME)
         rank.measure = sums_time_ns(
-            &(struct sums){.count = weight->count, .time_ns = weight->measure, .timed = weight->timed});
+            &(struct sums){.count = weight->count,
+                           .time_ns = weight->measure,
+                           .timed = weight->timed,
+                           .time_left = report->view ? weight->time_left : (struct unmeasured){0}});
     if (by_first_key)
         rank.section = keys_first_value(report->keys, table_row(report->groups, id));
     return rank;

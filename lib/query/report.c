@@ -2,6 +2,7 @@
 #include "report_private.h"
 
 #include "base/buffer.h"
+#include "model/samples.h"
 #include "query/filter.h"
 
 #include <errno.h>
@@ -43,6 +44,11 @@ static int add_batch(struct report *report, struct batch *batch, uint32_t *group
             sums_add(&sums, batch->faults[i]);
             weight->measure += sort == SORT_TIME ? sums.time_ns : sums.major;
             weight->timed += sums.timed;
+            if (report->view) {
+                weight->time_left.count += sums.time_left.count;
+                weight->time_left.typical_count += sums.time_left.typical_count;
+                weight->time_left.typical_sum += sums.time_left.typical_sum;
+            }
         }
     }
     batch->count = 0;
@@ -76,8 +82,11 @@ static int group_faults(struct report *report, uint32_t *group_of_fault)
         if (fault->span.last_ns < reach.first_ns || fault->span.first_ns > reach.last_ns)
             continue;
         if (!filter_fault(filter, fault)) {
-            report->unjudged += filter_cannot_judge(filter, fault) ? fault->count : 0;
-            report->sampled_out += filter_judges_by_sample(filter, fault) ? fault->count : 0;
+            bool is_unjudged = filter_cannot_judge(filter, fault);
+
+            report->unjudged += is_unjudged ? fault->count : 0;
+            if (filter_judges_by_sample(filter, fault) && !(is_unjudged && fault->flags & FAULT_SKIPPED))
+                report->sampled_out += fault->count;
         } else if (fault->flags & FAULT_UNTRACED) {
             report->untraced += fault->count;
         } else if (fault->count) {
@@ -110,7 +119,7 @@ static int add_to_shown(struct report *report, uint32_t place, uint32_t id)
 
         group->other = keys_pack(report->keys, fault, &packed);
     }
-    group->fault = id;
+    group->fault = fault;
     sums_add(&group->sums, fault);
     if (!fault->latency)
         return 0;
@@ -148,9 +157,9 @@ static int sum_shown(struct report *report, uint32_t *of_fault)
 int report_new(struct profile *profile, const struct query *query, struct report **out)
 {
     AUTO(report_free) struct report *report = malloc(sizeof(*report));
-    size_t count = profile_count(profile, TABLE_FAULTS);
-    size_t weight_size =
-        query_sort(query) == SORT_COUNT ? offsetof(struct weight, measure) : sizeof(struct weight);
+    size_t weight_size = query_sort(query) == SORT_COUNT       ? offsetof(struct weight, measure)
+                         : profile_has_skipped_faults(profile) ? sizeof(struct weight)
+                                                               : offsetof(struct weight, time_left);
 
     if (!report)
         return -ENOMEM;
@@ -161,8 +170,12 @@ int report_new(struct profile *profile, const struct query *query, struct report
         .window_exact = true,
     };
 
+    if (keys_new(profile, query, &report->keys) < 0 || report_estimate(report) < 0)
+        return -ENOMEM;
+
+    size_t count = profile_count(report->profile, TABLE_FAULTS);
     AUTO_FREE uint32_t *of_fault = calloc(count + 1, sizeof(uint32_t));
-    if (!of_fault || keys_new(profile, query, &report->keys) < 0)
+    if (!of_fault)
         return -ENOMEM;
     report->weight_offset = keys_packed_size(report->keys);
     if (table_new(report->weight_offset + weight_size, report->weight_offset, UINT32_MAX, &report->groups) <
@@ -182,6 +195,7 @@ void report_free(struct report *report)
     if (!report)
         return;
     keys_free(report->keys);
+    profile_free(report->view);
     table_free(report->groups);
     table_free(report->latencies);
     free(report->shown);

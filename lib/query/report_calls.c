@@ -33,10 +33,13 @@ static int tally_faults(const struct report *report, bool untraced, struct table
 
         if (!(untraced ? fault->flags & FAULT_UNTRACED : fault->release) || !filter_fault(filter, fault))
             continue;
-        struct tally *tally = table_upsert(
-            tallies, &(struct tally){.process = profile_thread(report->profile, fault->thread)->process,
-                                     .stack = untraced ? fault->stack : 0,
-                                     .release = fault->release});
+        /* An estimate for a program may take its release from another run. */
+        uint32_t process = fault->flags & FAULT_SKIPPED
+                               ? profile_release(report->profile, fault->release)->process
+                               : profile_thread(report->profile, fault->thread)->process;
+        struct tally *tally = table_upsert(tallies, &(struct tally){.process = process,
+                                                                    .stack = untraced ? fault->stack : 0,
+                                                                    .release = fault->release});
         if (!tally)
             return -ENOMEM;
         tally->count += fault->count;

@@ -78,7 +78,7 @@ static json_t *group_to_json(struct report *report, uint32_t place)
     json_t *row = json_object();
 
     for (size_t i = 0; i < key_count; i++)
-        keys_set_fields(report->keys, keys[i], profile_fault(report->profile, group->fault), row);
+        keys_set_fields(report->keys, keys[i], group->fault ?: profile_fault(report->profile, 0), row);
     json_object_set_new(row, "count", json_count(group->sums.count));
     json_object_set_new(row, "percent", json_percent(group->sums.count, report->totals.count));
     set_measures(row, &group->sums, false);
@@ -131,6 +131,9 @@ static json_t *notes_json(const struct report *report)
         json_array_append_new(
             notes, json_sprintf("%s faults were not timed, so times and bytes are scaled up from the others",
                                 human_count(report->totals.count - report->totals.timed).text));
+    if (report->totals.time_left.count && !report->totals.time_left.typical_count)
+        json_array_append_new(notes, json_sprintf("%s faults have no timed sample, so their time is left out",
+                                                  human_count(report->totals.time_left.count).text));
     if (report->sampled_out)
         json_array_append_new(notes, json_sprintf(SAMPLED_OUT_NOTE, report->sampled_out));
     if (report->unjudged)

@@ -18,10 +18,12 @@ struct weight {
     uint64_t count;
     uint64_t measure; /* this and `timed` are kept only for orders that need them */
     uint64_t timed;
+    struct unmeasured time_left; /* kept only if the profile has skipped faults */
 };
 
 struct report {
-    struct profile *profile;
+    struct profile *profile; /* `view`, if there is one */
+    struct profile *view;    /* with estimates for skipped faults */
     const struct query *query;
     struct keys *keys;
     struct table *groups; /* packed key values, then a struct weight */
@@ -46,6 +48,8 @@ static inline struct weight *weight_of_group(const struct report *report, uint32
 
 /* Sets `shown_count`, and each shown group's place. */
 int report_rank(struct report *report, uint32_t *place_of_group);
+/* Sets `view` and `profile`, if there are skipped faults. */
+int report_estimate(struct report *report);
 /* Sets `count_is_estimate` in the totals and in each shown group. */
 int report_find_estimates(struct report *report, const uint32_t *place_of_fault);
 

@@ -1,5 +1,7 @@
 /* Applies a query's filters to every table of a profile. */
-#include "query/filter.h"
+#include "query/estimate.h"
+
+#include "model/samples.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -8,7 +10,14 @@ struct selection {
     struct profile *profile;
     struct filter *filter;
     bool *processes; /* one of its threads passes */
+    bool keeps_samples;
 };
+
+static bool keeps_fault(const struct selection *selection, const struct fault_row *fault)
+{
+    return filter_fault(selection->filter, fault) ||
+           (selection->keeps_samples && estimate_may_need(selection->filter, fault));
+}
 
 static bool keep_row(void *context, enum table_id table, void *row)
 {
@@ -30,7 +39,7 @@ static bool keep_row(void *context, enum table_id table, void *row)
     case TABLE_RELEASES:
         return selection->processes[release->process] && filter_span(filter, release->process, release->span);
     case TABLE_FAULTS:
-        return filter_fault(filter, row);
+        return keeps_fault(selection, row);
     case TABLE_PAGES:
         return filter_mapping(filter, page->mapping) && filter_event(filter, page->thread, page->span);
     case TABLE_SLOW_FAULTS:
@@ -53,10 +62,14 @@ static void note_left_out(const struct selection *selection, struct profile *sel
     PROFILE_FOREACH (selection->profile, TABLE_FAULTS, id) {
         const struct fault_row *fault = profile_fault(selection->profile, id);
 
-        if (filter_fault(selection->filter, fault))
+        if (keeps_fault(selection, fault))
             continue;
-        unjudged += filter_cannot_judge(selection->filter, fault) ? fault->count : 0;
-        sampled_out += filter_judges_by_sample(selection->filter, fault) ? fault->count : 0;
+
+        bool is_unjudged = filter_cannot_judge(selection->filter, fault);
+        unjudged += is_unjudged ? fault->count : 0;
+        if (filter_judges_by_sample(selection->filter, fault) &&
+            !(is_unjudged && fault->flags & FAULT_SKIPPED))
+            sampled_out += fault->count;
     }
     if (unjudged)
         profile_add_note(selected, UNJUDGED_NOTE, unjudged);
@@ -64,7 +77,8 @@ static void note_left_out(const struct selection *selection, struct profile *sel
         profile_add_note(selected, SAMPLED_OUT_NOTE, sampled_out);
 }
 
-int profile_select(struct profile *profile, const struct query *query, struct profile **out)
+static int select_rows(struct profile *profile, const struct query *query, bool keeps_samples,
+                       struct profile **out)
 {
     AUTO(profile_free) struct profile *selected = NULL;
     AUTO(filter_free) struct filter *filter = NULL;
@@ -75,11 +89,39 @@ int profile_select(struct profile *profile, const struct query *query, struct pr
     for (uint32_t id = 0; id <= profile_count(profile, TABLE_THREADS); id++)
         processes[profile_thread(profile, id)->process] |= filter_thread(filter, id);
 
-    struct selection selection = {profile, filter, processes};
+    struct selection selection = {profile, filter, processes, keeps_samples};
     int r = profile_copy(selected, profile, &(struct row_selector){keep_row, &selection});
     if (r < 0)
         return r;
     note_left_out(&selection, selected);
     *out = TAKE(selected);
     return 0;
+}
+
+int profile_select(struct profile *profile, const struct query *query, struct profile **out)
+{
+    return select_rows(profile, query, profile_has_skipped_faults(profile), out);
+}
+
+static uint64_t process_of(void *profile, const struct fault_row *fault)
+{
+    return profile_thread(profile, fault->thread)->process;
+}
+
+int profile_select_only(struct profile *profile, const struct query *query, struct profile **out)
+{
+    AUTO(profile_free) struct profile *view = NULL;
+
+    if (query_filters_by_sample(query) &&
+        profile_estimate(profile, query, (struct grouping){process_of, profile, true}, &view) < 0)
+        return -ENOMEM;
+    /* The samples that fail will be gone, so nothing must be estimated from the rest again. */
+    for (uint32_t id = 1; view && id <= profile_count(view, TABLE_FAULTS); id++) {
+        struct fault_row *fault = profile_fault(view, id);
+
+        fault->weight = 0;
+        if (fault->flags & FAULT_SKIPPED && fault->latency)
+            fault->flags = (fault->flags & ~FAULT_SKIPPED) | FAULT_ESTIMATED;
+    }
+    return select_rows(view ?: profile, query, false, out);
 }

@@ -1,9 +1,22 @@
 /* Adds up faults, and knows which of the sums are exact. */
 #include "query/report.h"
 
+#include "model/samples.h"
+
+static void add_unmeasured(struct unmeasured *left, const struct fault_row *fault, bool is_known,
+                           uint64_t sum)
+{
+    if (!is_known) {
+        left->count += fault->flags & FAULT_SKIPPED ? fault->count : 0;
+    } else if (fault_is_ordinary(fault) && !(fault->flags & FAULT_HUGE)) {
+        left->typical_count += fault->count;
+        left->typical_sum += sum;
+    }
+}
+
 void sums_add(struct sums *sums, const struct fault_row *fault)
 {
-    bool sampled = fault->flags & FAULT_ESTIMATED;
+    bool sampled = fault->flags & (FAULT_ESTIMATED | FAULT_SKIPPED);
 
     sums->count += fault->count;
     sums->time_ns += fault->time_ns;
@@ -14,6 +27,8 @@ void sums_add(struct sums *sums, const struct fault_row *fault)
     sums->with_cause += fault->cause ? fault->count : 0;
     sums->with_severity += fault->severity || sampled ? fault->count : 0;
     sums->sampled += sampled ? fault->count : 0;
+    add_unmeasured(&sums->time_left, fault, fault->latency, fault->time_ns);
+    add_unmeasured(&sums->bytes_left, fault, fault->cause, fault->bytes);
 }
 
 static uint64_t scale_up(uint64_t sum, uint64_t measured, uint64_t count)
@@ -21,14 +36,21 @@ static uint64_t scale_up(uint64_t sum, uint64_t measured, uint64_t count)
     return measured && measured != count ? (uint64_t)((unsigned __int128)sum * count / measured) : sum;
 }
 
+/* A major fault or a wait says nothing about a skipped fault. */
+static uint64_t estimate_sum(uint64_t sum, uint64_t measured, uint64_t count, const struct unmeasured *left)
+{
+    return scale_up(sum, measured, count - left->count) +
+           (left->typical_count ? scale_up(left->typical_sum, left->typical_count, left->count) : 0);
+}
+
 uint64_t sums_time_ns(const struct sums *sums)
 {
-    return scale_up(sums->time_ns, sums->timed, sums->count);
+    return estimate_sum(sums->time_ns, sums->timed, sums->count, &sums->time_left);
 }
 
 uint64_t sums_bytes(const struct sums *sums)
 {
-    return scale_up(sums->bytes, sums->with_cause, sums->count);
+    return estimate_sum(sums->bytes, sums->with_cause, sums->count, &sums->bytes_left);
 }
 
 static bool rests_on_samples(const struct sums *sums)

@@ -135,7 +135,7 @@ static uint32_t place_stack(struct builder *builder, uint32_t base, uint32_t sta
 static uint32_t place_group(struct builder *builder, const struct group *group)
 {
     const struct profile *profile = builder->profile;
-    const struct fault_row *fault = profile_fault(profile, group->fault);
+    const struct fault_row *fault = group->fault;
     text_id comm = profile_process(profile, profile_thread(profile, fault->thread)->process)->comm;
     uint32_t node = comm ? child(builder->flame, ROOT, profile_text(profile, comm), LAYER_LABEL) : ROOT;
 

@@ -1,6 +1,7 @@
 /* Sums faults by mapping, and within each by the object whose code made them. */
 #include "base/table.h"
 #include "mappings.h"
+#include "query/estimate.h"
 #include "query/frames.h"
 #include "views/answer.h"
 #include "views/measure.h"
@@ -63,14 +64,21 @@ static int count_fault(struct tallies *tallies, const struct profile *profile, c
     return 0;
 }
 
+static uint64_t row_of_fault(void *profile, const struct fault_row *fault)
+{
+    return grouping_add(grouping_add(0, profile_thread(profile, fault->thread)->process), fault->mapping);
+}
+
 static int count_faults(struct tallies *tallies, struct profile *profile, const struct query *query)
 {
     AUTO(filter_free) struct filter *filter = NULL;
+    AUTO(profile_free) struct profile *view = NULL;
     size_t key_size = offsetof(struct tally, next);
-    int r = filter_new(profile, query, &filter)
+    int r = filter_new(profile, query, &filter) ?: profile_estimate(profile, query, (struct grouping){row_of_fault, profile, true}, &view)
                 ?: table_new(sizeof(struct tally), key_size, UINT32_MAX, &tallies->mappings)
                 ?: table_new(sizeof(struct tally), key_size, UINT32_MAX, &tallies->accessors);
 
+    profile = view ?: profile;
     for (uint32_t id = 1; r >= 0 && id <= profile_count(profile, TABLE_FAULTS); id++) {
         const struct fault_row *fault = profile_fault(profile, id);
 

@@ -149,7 +149,7 @@ static void add_label(struct writer *writer, struct buffer *sample, const char *
 static void add_sample(struct writer *writer, const struct group *group)
 {
     const struct profile *profile = writer->profile;
-    const struct fault_row *fault = profile_fault(profile, group->fault);
+    const struct fault_row *fault = group->fault;
     const struct process_row *process =
         profile_process(profile, profile_thread(profile, fault->thread)->process);
     AUTO_BUFFER struct buffer sample = {0}, list = {0};

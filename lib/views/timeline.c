@@ -1,7 +1,7 @@
 /* Sums faults by time and cause, and by duration. */
 #include "base/clock.h"
 #include "base/table.h"
-#include "query/filter.h"
+#include "query/estimate.h"
 #include "query/values.h"
 #include "spread.h"
 
@@ -55,17 +55,30 @@ static int spread_fault(struct table *cells, const struct time_axis *axis, uint3
     return 0;
 }
 
+static uint64_t by_time(UNUSED void *profile, const struct fault_row *fault)
+{
+    return fault->bucket_ns;
+}
+
+static uint64_t by_time_and_process(void *profile, const struct fault_row *fault)
+{
+    return grouping_add(grouping_add(0, fault->bucket_ns), profile_thread(profile, fault->thread)->process);
+}
+
 int timeline_new(struct profile *profile, const struct query *query, uint32_t most_steps, bool per_process,
                  struct time_axis *axis, struct table **out)
 {
     AUTO(filter_free) struct filter *filter = NULL;
     AUTO(table_free) struct table *cells = NULL;
-    int r = filter_new(profile, query, &filter)
+    AUTO(profile_free) struct profile *view = NULL;
+    struct grouping grouping = {per_process ? by_time_and_process : by_time, profile, true};
+    int r = filter_new(profile, query, &filter) ?: profile_estimate(profile, query, grouping, &view)
                 ?: table_new(sizeof(struct timeline_cell), offsetof(struct timeline_cell, count), INT32_MAX,
                              &cells);
 
     if (r < 0)
         return r;
+    profile = view ?: profile;
     *axis = axis_for(profile, filter, most_steps);
     for (uint32_t id = 1; r >= 0 && axis->steps && id <= profile_count(profile, TABLE_FAULTS); id++) {
         const struct fault_row *fault = profile_fault(profile, id);
@@ -84,10 +97,13 @@ int latencies_to_json(struct profile *profile, const struct query *query, json_t
     AUTO(filter_free) struct filter *filter = NULL;
     uint64_t counts[LATENCY_CLASSES] = {0}, times[LATENCY_CLASSES] = {0};
     unsigned lowest = LATENCY_CLASSES, highest = 0;
-    int r = filter_new(profile, query, &filter);
+    AUTO(profile_free) struct profile *view = NULL;
+    int r =
+        filter_new(profile, query, &filter) ?: profile_estimate(profile, query, (struct grouping){0}, &view);
 
     if (r < 0)
         return r;
+    profile = view ?: profile;
     PROFILE_FOREACH (profile, TABLE_FAULTS, id) {
         const struct fault_row *fault = profile_fault(profile, id);
         unsigned class = MIN(fault->latency, LATENCY_CLASSES - 1);
