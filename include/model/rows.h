@@ -102,9 +102,9 @@ struct process_row {
     uint32_t parent;     /* the process that forked it, if it has not called exec since */
     text_id pid_aliases; /* "NAMESPACE:PID ...", unless it is in the initial namespace alone */
     text_id allocator;   /* "glibc", "jemalloc", "tcmalloc" or "go", where its mappings show it */
-    uint64_t binary;     /* tells apart executable files that have one name; never shown */
     uint32_t uid_plus_one;
     uint8_t protected; /* it has had rights or secrets beyond its user's, who therefore may not see it */
+    uint64_t binary;   /* tells apart executable files that have one name; never shown */
 };
 
 /* A thread, under one name and in one cgroup. */
