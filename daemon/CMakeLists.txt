@@ -1,4 +1,4 @@
-pkg_check_modules(DAEMON_DEPS REQUIRED IMPORTED_TARGET libbpf libcap libseccomp libsystemd)
+pkg_check_modules(DAEMON_DEPS REQUIRED IMPORTED_TARGET libbpf>=1.1 libcap libseccomp libsystemd)
 pkg_check_modules(MICROHTTPD REQUIRED libmicrohttpd) # Only its header: it is loaded when needed.
 find_package(Threads REQUIRED)
 

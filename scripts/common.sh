@@ -1,4 +1,4 @@
-# What scripts/run, test and bench share: the folders, the check for root, and the build.
+# What the scripts share: the folders, the check for root, and the build.
 # shellcheck shell=bash
 
 root=$(dirname "$(dirname "$(realpath "${BASH_SOURCE[0]}")")")
@@ -24,7 +24,9 @@ as_owner() {
 configure() {
     local generator=()
     [[ -f $build/CMakeCache.txt ]] || generator=(-G Ninja)
-    as_owner cmake -S "$root" -B "$build" "${generator[@]}" --log-level=WARNING "$@" >/dev/null
+    as_owner cmake -S "$root" -B "$build" "${generator[@]}" --log-level=WARNING "$@" >/dev/null && return
+    "$root/scripts/install-packages" --advise >&2
+    return 1
 }
 
 # compile TARGET...: prints the compiler's output only if it fails.

@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.22)
 project(faultd_fuzzers LANGUAGES C)
 
 set(root ${PROJECT_SOURCE_DIR}/../../..)
