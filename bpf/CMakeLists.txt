@@ -15,6 +15,7 @@ foreach(source ${sources})
   cmake_path(GET source STEM name)
   add_custom_command(OUTPUT ${name}.skel.h
     COMMAND ${CLANG} -target bpf -mcpu=v3 -O2 -g -std=gnu11 -fno-strict-aliasing -Wall -Wextra ${werror}
+      -Wno-unknown-warning-option -Wno-default-const-init-var-unsafe # libbpf 1.1's BPF_CORE_READ() trips it
       -D__TARGET_ARCH_${architecture}
       -I${PROJECT_SOURCE_DIR}/include --sysroot=${CMAKE_SYSROOT}/
       -idirafter ${CMAKE_SYSROOT}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE}

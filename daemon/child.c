@@ -1,5 +1,7 @@
 #include "child.h"
 
+#include "log.h"
+
 #include <errno.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -35,15 +37,28 @@ static _Noreturn void run(const struct child_job *job, int answer_fd)
     _exit(written ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 
+/* Any client can ask for more than its limits allow, so only a crash is a warning. */
+static void log_failure(const siginfo_t *exit)
+{
+    if (exit->si_code == CLD_EXITED || exit->si_status == SIGKILL || exit->si_status == SIGXCPU)
+        log_message(LOG_DEBUG, "child process %d failed, or ran into its limit of memory or time",
+                    exit->si_pid);
+    else
+        log_message(LOG_WARNING, "child process %d crashed (%s); this is a bug, please report it",
+                    exit->si_pid, strsignal(exit->si_status));
+}
+
 static int on_exit_of_child(UNUSED sd_event_source *source, const siginfo_t *exit, void *context)
 {
     struct child *child = context;
     struct stat answer;
 
-    if (exit->si_code == CLD_EXITED && exit->si_status == EXIT_SUCCESS && fstat(child->fd, &answer) == 0)
+    if (exit->si_code == CLD_EXITED && exit->si_status == EXIT_SUCCESS && fstat(child->fd, &answer) == 0) {
         child->job.finished(child->job.context, take_fd(&child->fd), answer.st_size);
-    else
+    } else {
+        log_failure(exit);
         child->job.finished(child->job.context, -1, 0);
+    }
     return 0;
 }
 
@@ -55,15 +70,20 @@ int child_new(sd_event *event, const struct child_job *job, struct child **out)
         return -ENOMEM;
     *child = (struct child){.job = *job, .fd = memfd_create("faultd-answer", MFD_CLOEXEC)};
 
-    pid_t pid = child->fd < 0 ? -1 : fork();
+    if (child->fd < 0)
+        return log_errno(LOG_WARNING, -errno,
+                         "cannot make a file in memory for an answer: %m; check ulimit -n");
+    pid_t pid = fork();
+    if (pid < 0)
+        return log_errno(LOG_WARNING, -errno,
+                         "cannot fork for an answer or a save: %m; check the limits on tasks and memory");
     if (pid == 0)
         run(job, child->fd);
-    int r =
-        pid < 0 ? -errno : sd_event_add_child(event, &child->source, pid, WEXITED, on_exit_of_child, child);
+    int r = sd_event_add_child(event, &child->source, pid, WEXITED, on_exit_of_child, child);
     if (r < 0) {
-        if (pid > 0 && kill(pid, SIGKILL) == 0)
+        if (kill(pid, SIGKILL) == 0)
             waitpid(pid, NULL, 0);
-        return r;
+        return log_errno(LOG_WARNING, r, "cannot wait for child process %d: %m; check ulimit -n", pid);
     }
     sd_event_source_set_child_process_own(child->source, true);
     *out = TAKE(child);

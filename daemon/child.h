@@ -1,4 +1,5 @@
-/* A forked copy of the daemon that writes one answer into a file in memory, while the drain goes on. */
+/* A child is a forked copy of the daemon. It writes one answer into a file in memory, from the profile as it
+ * was at the fork, while the daemon goes on reading the rings. */
 #pragma once
 
 #include "base/macros.h"
@@ -22,6 +23,7 @@ struct child_job {
     int directory; /* the copy's working directory, if above 0 */
 };
 
+/* Returns 0, or a negative errno that it has logged. */
 int child_new(sd_event *event, const struct child_job *job, struct child **out);
 /* Kills it if it is still running. */
 void child_free(struct child *child);

@@ -9,6 +9,7 @@
 #include "metrics/metrics.h"
 #include "serve/listener.h"
 #include "serve/server.h"
+#include "service/check.h"
 #include "service/late_attach.h"
 #include "service/manager.h"
 
@@ -227,9 +228,16 @@ int daemon_run(struct options *options, struct error *error)
     daemon.service.metrics_address = metrics_address(daemon.metrics);
     r = server_new(daemon.event, daemon.listener ? listener_fd(daemon.listener) : passed_socket,
                    &daemon.service, &daemon.server);
-    r = r ?: confine_daemon() ?: announce_readiness(&daemon);
     if (r < 0)
-        return error_set(error, r, "cannot start serving: %s", strerror(-r));
+        return error_errno(error, r, "cannot accept clients at %s: %m", options->socket);
+    check_log_missing_names();
+    r = confine_daemon(error);
+    if (r < 0)
+        return r;
+    r = announce_readiness(&daemon);
+    if (r < 0)
+        return error_errno(error, r,
+                           "cannot start the status timer or the watchdog: %m; check WATCHDOG_USEC");
 
     r = sd_event_loop(daemon.event);
     if (r < 0)

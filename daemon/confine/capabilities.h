@@ -1,4 +1,5 @@
-/* Capability sets as bit masks. They belong to a thread, so confine a process before it starts any. */
+/* Capability sets as bit masks. They belong to a thread, so confine a process before it starts any.
+ * Functions that change them return 0 or a negative errno. */
 #pragma once
 
 #include <stdint.h>

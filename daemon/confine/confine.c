@@ -2,12 +2,25 @@
 
 #include "confine/calls.h"
 #include "confine/capabilities.h"
+#include "log.h"
 
 #include <unistd.h>
 
-int confine_daemon(void)
+int confine_daemon(struct error *error)
 {
-    return capabilities_bound(0) ?: capabilities_keep(0, 0) ?: calls_restrict_daemon();
+    int r = capabilities_bound(0);
+
+    if (r < 0)
+        return error_errno(error, r, "cannot set no_new_privs: %m; allow prctl in the seccomp filter");
+    r = capabilities_keep(0, 0);
+    if (r < 0)
+        return error_errno(error, r, "cannot give up capabilities: %m; allow capset in the seccomp filter");
+    r = calls_restrict_daemon();
+    if (r < 0)
+        return error_errno(error, r,
+                           "cannot install a seccomp filter: %m; it needs the seccomp system call and "
+                           "CONFIG_SECCOMP_FILTER");
+    return 0;
 }
 
 /* As root, a worker must become nobody, and the helper must still be able to kill it. */
@@ -27,6 +40,19 @@ int confine_helper_adjust(uint64_t active, uint64_t reserve)
 
 int confine_helper(uint64_t reserve)
 {
-    return capabilities_bound(worker_capabilities())
-               ?: confine_helper_adjust(0, reserve) ?: calls_restrict_helper();
+    int r = capabilities_bound(worker_capabilities());
+
+    if (r < 0)
+        return log_errno(LOG_ERR, r,
+                         "the helper cannot set no_new_privs: %m; allow prctl in the seccomp filter");
+    r = confine_helper_adjust(0, reserve);
+    if (r < 0)
+        return log_errno(LOG_ERR, r,
+                         "the helper cannot give up capabilities: %m; allow capset in the seccomp filter");
+    r = calls_restrict_helper();
+    if (r < 0)
+        return log_errno(LOG_ERR, r,
+                         "the helper cannot install a seccomp filter: %m; it needs the seccomp system call "
+                         "and CONFIG_SECCOMP_FILTER");
+    return 0;
 }

@@ -1,11 +1,16 @@
-/* What each process may still do after set-up. docs/service.md gives the reason for every capability. */
+/*
+ * Confinement is what a process gives up after set-up: capabilities, and system calls that it no longer
+ * needs. docs/service.md gives the reason for each capability that stays. Functions return 0 or a negative
+ * errno.
+ */
 #pragma once
 
-#include <stdint.h>
+#include "base/error.h"
 
-/* No capabilities. */
-int confine_daemon(void);
-/* The capabilities that open watched processes' files, with `reserve` kept for late attaches. */
+/* Keeps no capability. */
+int confine_daemon(struct error *error);
+/* Keeps the capabilities that open watched processes' files, and `reserve` for late attaches. Logs a failure.
+ */
 int confine_helper(uint64_t reserve);
 /* Makes `active` effective in this thread, and gives up for good what is in neither set. */
 int confine_helper_adjust(uint64_t active, uint64_t reserve);

@@ -1,6 +1,9 @@
 /* Starts bpf/kvm.bpf.c on the main object's rings and task filter. */
 #include "kvm/probes.h"
 
+#include "capture/refusal.h"
+#include "log.h"
+
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -109,7 +112,13 @@ void probes_attach_if_loaded(struct probes *probes)
     if (!KNOWS_THIS_KVM || probes->link_count || probes->has_tried == kvm_is_loaded())
         return;
     probes->has_tried = !probes->has_tried;
-    __atomic_store_n(probes->outcome, probes->has_tried ? attach(probes) : NOT_LOADED, __ATOMIC_RELAXED);
+    refusal_listen();
+
+    int r = probes->has_tried ? attach(probes) : NOT_LOADED;
+    struct error error;
+    if (r < 0 && r != NOT_LOADED && r != -EPERM && r != -ESRCH)
+        log_errno(LOG_WARNING, refusal_explain(r, &error), "cannot trace KVM: %s", error.text);
+    __atomic_store_n(probes->outcome, r, __ATOMIC_RELAXED);
     malloc_trim(0);
 }
 
@@ -131,6 +140,6 @@ const char *probes_why_not(const struct probes *probes, bool helper_is_running)
     case -ESRCH:
         return "the kernel's BTF lacks kvm's tracepoints; a module needs CONFIG_DEBUG_INFO_BTF_MODULES";
     default:
-        return "the KVM programs did not load; set FAULTD_BPF_LOG=1 to see why";
+        return "the KVM programs did not load; faultd's log says why";
     }
 }

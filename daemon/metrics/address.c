@@ -1,41 +1,11 @@
 #include "metrics/address.h"
 
-#include "base/parse.h"
+#include "options/tcp_address.h"
 
 #include <errno.h>
 #include <stdio.h>
 
 DEFINE_AUTO(struct addrinfo *, freeaddrinfo)
-
-struct parts {
-    char host[NI_MAXHOST];
-    const char *port;
-};
-
-static int split(const char *address, struct parts *out, struct error *error)
-{
-    const char *colon = strrchr(address, ':');
-    size_t length = colon ? colon - address : 0;
-    bool is_bracketed = length > 2 && address[0] == '[' && address[length - 1] == ']';
-    uint64_t port = 0;
-
-    if (!colon || length >= sizeof(out->host) || (!is_bracketed && strcspn(address, ":[]") < length) ||
-        parse_unsigned(colon + 1, UINT16_MAX, &port) < 0)
-        return error_set(error, -EINVAL,
-                         "--metrics-listen does not take '%s'; give ADDR:PORT, such as 127.0.0.1:9787, "
-                         "[::1]:9787, or :9787 for every address",
-                         address);
-    snprintf(out->host, sizeof(out->host), "%.*s", (int)length - 2 * is_bracketed, address + is_bracketed);
-    out->port = colon + 1;
-    return 0;
-}
-
-int address_check(const char *address, struct error *error)
-{
-    struct parts parts;
-
-    return split(address, &parts, error);
-}
 
 static int listen_at(const struct addrinfo *address)
 {
@@ -79,8 +49,8 @@ int address_listen(const char *address, char bound[ADDRESS_TEXT_SIZE], struct er
 {
     struct addrinfo hints = {.ai_flags = AI_PASSIVE | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
     AUTO(freeaddrinfo) struct addrinfo *found = NULL;
-    struct parts parts;
-    int r = split(address, &parts, error);
+    struct tcp_address parts;
+    int r = tcp_address_parse(address, &parts, error);
 
     if (r < 0)
         return r;

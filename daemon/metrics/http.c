@@ -153,7 +153,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     return MHD_YES;
 }
 
-static int start(struct http *http, sd_event *event, int *listen_fd)
+static int start(struct http *http, sd_event *event, int *listen_fd, struct error *error)
 {
     /* clang-format off */
     http->daemon = http->mhd.start_daemon(
@@ -166,14 +166,16 @@ static int start(struct http *http, sd_event *event, int *listen_fd)
         MHD_OPTION_END);
     /* clang-format on */
     if (!http->daemon)
-        return -EIO;
+        return error_set(error, -EIO, "libmicrohttpd cannot serve --metrics-listen; check ulimit -n");
     take_fd(listen_fd);
 
     int fd = http->mhd.get_daemon_info(http->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
     int r = sd_event_add_io(event, &http->ready, fd, EPOLLIN, on_ready, http);
-    return r < 0 ? r
-                 : sd_event_add_time_relative(event, &http->timer, CLOCK_MONOTONIC, 0, TIMER_ACCURACY_US,
-                                              on_timer, http);
+    if (r >= 0)
+        r = sd_event_add_time_relative(event, &http->timer, CLOCK_MONOTONIC, 0, TIMER_ACCURACY_US, on_timer,
+                                       http);
+    return r < 0 ? error_errno(error, r, "cannot add the HTTP server to the event loop: %m; check ulimit -n")
+                 : 0;
 }
 
 int http_new(sd_event *event, int listen_fd, http_handler *handler, void *context, struct http **out,
@@ -189,9 +191,9 @@ int http_new(sd_event *event, int listen_fd, http_handler *handler, void *contex
     int r = microhttpd_load(&http->mhd, error);
     if (r < 0)
         return r;
-    r = start(http, event, &fd);
+    r = start(http, event, &fd, error);
     if (r < 0)
-        return error_set(error, r, "cannot serve HTTP: %s", strerror(-r));
+        return r;
     *out = TAKE(http);
     return 0;
 }

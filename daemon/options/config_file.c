@@ -1,3 +1,8 @@
+/*
+ * inih, as its authors configure it, misreads files that are valid here. It cuts a line at 199 bytes, which
+ * the cgroup of a Kubernetes container exceeds; ends a quoted value at " ;"; keeps " # comment" in the value;
+ * and joins an indented setting to the one before. Only Debian's build of it can be told otherwise.
+ */
 #include "options/config_file.h"
 
 #include "base/buffer.h"

@@ -1,6 +1,6 @@
 #include "options/table.h"
 
-#include "metrics/address.h"
+#include "options/tcp_address.h"
 #include "wire/connection.h"
 
 #include <errno.h>
@@ -126,7 +126,8 @@ int options_finish(struct options *options, struct error *error)
         return error_set(error, -EINVAL, "--from-exec needs --pid");
     if (options->metrics_pprof && !options->metrics_listen)
         return error_set(error, -EINVAL, "--metrics-pprof needs --metrics-listen");
-    if (options->metrics_listen && address_check(options->metrics_listen, error) < 0)
+    if (options->metrics_listen &&
+        tcp_address_parse(options->metrics_listen, &(struct tcp_address){0}, error) < 0)
         return -EINVAL;
     if (options->supervisor_fd >= 0 && fcntl(options->supervisor_fd, F_SETFD, FD_CLOEXEC) < 0)
         return error_set(error, -EINVAL, "--supervisor-fd does not take '%d'; give an open descriptor",

@@ -1,6 +1,7 @@
 #include "serve/client.h"
 
 #include "base/clock.h"
+#include "log.h"
 #include "wire/address.h"
 
 #include <errno.h>
@@ -143,8 +144,10 @@ static int on_connection(sd_event_source *source, int listen_fd, UNUSED uint32_t
     struct server *server = context;
     AUTO_CLOSE int fd = accept4(listen_fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 
-    if (fd < 0 && errno != EAGAIN) /* Out of descriptors: the next server_progress() tries again. */
-        sd_event_source_set_enabled(source, SD_EVENT_OFF);
+    if (fd < 0 && errno != EAGAIN) {
+        log_errno(LOG_WARNING, -errno, "cannot accept a client: %m; check ulimit -n");
+        sd_event_source_set_enabled(source, SD_EVENT_OFF); /* The next server_progress() tries again. */
+    }
     AUTO_FREE struct client *client = fd < 0 ? NULL : malloc(sizeof(*client));
     if (!client)
         return 0;
@@ -157,6 +160,7 @@ static int on_connection(sd_event_source *source, int listen_fd, UNUSED uint32_t
         .answer_fd = -1,
     };
     if (!client->account) {
+        log_message(LOG_DEBUG, "turned a client away: its user, or all users, have too many connections");
         turn_away(fd, "faultd has too many clients; try again");
         return 0;
     }

@@ -6,6 +6,7 @@
 #include "confine/capabilities.h"
 #include "confine/confine.h"
 #include "kvm/kvm.h"
+#include "log.h"
 #include "model/words.h"
 
 #include <errno.h>
@@ -119,7 +120,7 @@ static const char *why_no_kernel_names(void)
             return NULL;
     if (*read_start("/proc/sys/kernel/kptr_restrict", text, sizeof(text)) == '2')
         return "/proc/kallsyms hides its addresses; run: sysctl kernel.kptr_restrict=1";
-    return "/proc/kallsyms hides its addresses; run as root, or with CAP_SYSLOG";
+    return "/proc/kallsyms hides its addresses; grant CAP_SYSLOG";
 }
 
 static const char *why_no_program_names(void)
@@ -129,9 +130,31 @@ static const char *why_no_program_names(void)
 
     if (root < 0)
         return "openat2 is refused; allow it in the container's or the unit's seccomp filter";
-    if (!has(CAP_SYS_PTRACE) || !has(CAP_DAC_READ_SEARCH))
-        return "other users' files are closed; run as root, or with CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH";
-    return has(CAP_CHECKPOINT_RESTORE) ? NULL : "deleted libraries stay unnamed; add CAP_CHECKPOINT_RESTORE";
+    /* Workers never parse files as root. */
+    if (geteuid() == 0 && !has(CAP_SETUID))
+        return "the workers that read symbols cannot give up root; grant CAP_SETUID, or run as another user";
+    if (geteuid() == 0 && !has(CAP_SETGID))
+        return "the workers that read symbols cannot give up root; grant CAP_SETGID, or run as another user";
+    if (geteuid() == 0 && !has(CAP_KILL))
+        return "a worker that hangs on a file cannot be stopped; grant CAP_KILL, or run as another user";
+    if (!has(CAP_SYS_PTRACE))
+        return "the files of other users' processes are closed; grant CAP_SYS_PTRACE";
+    if (!has(CAP_DAC_READ_SEARCH))
+        return "files that only their owner may read are closed; grant CAP_DAC_READ_SEARCH";
+    if (!has(CAP_CHECKPOINT_RESTORE))
+        return "deleted libraries stay unnamed; grant CAP_CHECKPOINT_RESTORE";
+    return NULL;
+}
+
+void check_log_missing_names(void)
+{
+    const char *programs = why_no_program_names();
+    const char *kernel = getenv("FAULTD_KALLSYMS_FD") ? NULL : why_no_kernel_names();
+
+    if (programs)
+        log_message(LOG_WARNING, "program names: %s", programs);
+    if (kernel)
+        log_message(LOG_WARNING, "kernel names: %s", kernel);
 }
 
 static bool can_confine(void)
@@ -140,7 +163,7 @@ static bool can_confine(void)
     pid_t child = fork();
 
     if (child == 0)
-        _exit(confine_daemon() < 0);
+        _exit(confine_daemon(NULL) < 0);
     return child > 0 && waitpid(child, &status, 0) == child && status == 0;
 }
 

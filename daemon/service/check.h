@@ -1,7 +1,10 @@
-/* faultd --check: tries what faultd needs of this kernel, and says what to change. */
+/* What this machine and this process's privileges allow faultd to do, and what to change for the rest. */
 #pragma once
 
 #include "options.h"
 
-/* Prints a line for each thing tried. Fails if faultd could not record. It watches only itself. */
+/* `faultd --check`: prints a line for each feature. Returns a negative errno if faultd cannot run as asked.
+ */
 int check_run(const struct options *options, struct error *error);
+/* Logs why some functions will have no name, if that is so. Call it before giving up capabilities. */
+void check_log_missing_names(void);

@@ -116,6 +116,14 @@ bool symbol_list_knows_line(const char *text)
     return take_address_and_size(&line, &ignored, &ignored);
 }
 
+/* Almost half of a kernel's symbols mark the padding before a function. */
+static bool is_padding(struct line name)
+{
+    static const char prefix[] = "__pfx_";
+
+    return line_length(name) >= strlen(prefix) && memcmp(name.at, prefix, strlen(prefix)) == 0;
+}
+
 /* False if it is no symbol's line. */
 static bool add_line(struct symbol_list *list, struct line line)
 {
@@ -129,6 +137,8 @@ static bool add_line(struct symbol_list *list, struct line line)
     take_blanks(&line);
     /* Absolute and debugging symbols are no addresses, and ARM's "$x" and "$d" are no functions. */
     if (entry.address == 0 || strchr("AaNU", type) || line.at[0] == '$')
+        return true;
+    if (is_padding(line))
         return true;
     const char *tab = memchr(line.at, '\t', line_length(line));
 
@@ -144,6 +154,10 @@ static bool add_line(struct symbol_list *list, struct line line)
         list->image_start = entry.address;
     if (!entry.module && streq(name, "_etext"))
         list->image_end = entry.address;
+    if (entry.name && entry.rank == RANK_DATA) { /* It only ends the function before it. */
+        list->names.size = entry.name;
+        entry.name = 0;
+    }
     (void)buffer_append(&list->entries, &entry, sizeof(entry));
     return true;
 }

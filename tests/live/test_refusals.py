@@ -43,6 +43,21 @@ def test_a_capability_that_loading_needs(refusal, missing):
     assert re.findall(r"CAP_(\w+)", line) == [name.upper() for name in missing]
 
 
+@pytest.mark.parametrize("missing", ["setuid", "setgid", "kill", "sys_ptrace", "dac_read_search", "checkpoint_restore"])
+def test_a_capability_that_only_names_need(start_workload, start_daemon, missing):
+    workload = start_workload("touch", 100)
+    daemon = start_daemon(pid=workload.pid, prefix=without(missing))
+    workload.step()
+    assert daemon.status()["faults"] >= 100
+    assert re.findall(r"program names: .*CAP_(\w+)", daemon.log()) == [missing.upper()]
+
+
+@pytest.mark.vm
+def test_kernel_names_without_cap_syslog(start_workload, start_daemon):
+    daemon = start_daemon(pid=start_workload("touch").pid, prefix=without("syslog"))
+    assert re.findall(r"kernel names: .*CAP_(\w+)", daemon.log()) == ["SYSLOG"]
+
+
 def test_a_user_namespace(refusal):
     assert "user namespace" in refusal("unshare", "--map-root-user", paths.FAULTD)
 

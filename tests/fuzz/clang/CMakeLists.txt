@@ -8,7 +8,7 @@ pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET
   babeltrace2 capstone jansson libdw libelf liblzma libtracecmd libtraceevent libxxhash libzstd sqlite3 zlib)
 
 file(GLOB_RECURSE product CONFIGURE_DEPENDS ${root}/lib/*.c
-  ${root}/daemon/options/*.c ${root}/daemon/metrics/address.c)
+  ${root}/daemon/options/*.c)
 add_library(product STATIC ${product} ../recording_target.c)
 target_compile_definitions(product PUBLIC _GNU_SOURCE FAULTD_VERSION="fuzz")
 target_compile_options(product PUBLIC -std=gnu11 -O1 -gline-tables-only -fsanitize=fuzzer-no-link ${sanitizers})

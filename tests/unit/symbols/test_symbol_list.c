@@ -51,6 +51,16 @@ TEST(a_symbol_without_a_name_only_ends_the_one_before)
     ck_assert_ptr_null(symbol_list_find(list, 0x1100, NULL));
 }
 
+TEST(padding_before_a_function_is_not_kept)
+{
+    AUTO(symbol_list_free)
+    struct symbol_list *list = parse("1000 T __pfx_first\n1010 T first\n1100 D table\n1200 T last\n");
+
+    ck_assert_uint_eq(symbol_list_count(list), 3);
+    ck_assert_pstr_eq(symbol_list_find(list, 0x1010, NULL), "first");
+    ck_assert_pstr_eq(symbol_list_find(list, 0x1200, NULL), "last");
+}
+
 TEST(hidden_addresses_name_nothing)
 {
     AUTO(symbol_list_free)
