@@ -222,7 +222,10 @@ int event_writer_row(struct event_writer *writer, const struct event *event, con
         buffer_append(&writer->line, "{", 1);
     if (writer->layout.with_name)
         put(writer, "event", FIELD_TEXT, event->name);
-    put_time(writer, event->time_ns);
+    if (event->untimed)
+        put(writer, "Time", FIELD_NUMBER, slice_of(NULL));
+    else
+        put_time(writer, event->time_ns);
     put(writer, "__comm", FIELD_TEXT, event->task.comm);
     put_id(writer, "__pid", event->task.tid);
     put_id(writer, "__tgid", event->task.tgid);

@@ -55,12 +55,13 @@ static void name_place(struct profile *profile, uint32_t id, const struct found_
     const struct place_row *place = profile_place(profile, id);
     struct code_name name;
 
-    if (found->is_debug_file) {
+    /* A debug file has other offsets than its program, and a recording may have had to guess them. */
+    if (place->address)
         object_file_name_address(found->file, place->address, place->is_return, &name);
-        name.instruction = NULL;
-    } else {
+    else
         object_file_name(found->file, place->offset, place->is_return, &name);
-    }
+    if (found->is_debug_file)
+        name.instruction = NULL;
     /* A stripped copy must not replace what a fuller one gave. */
     if (name.level_count > 0 && !name.levels[0].source && has_line(profile, id))
         name.level_count = 0;

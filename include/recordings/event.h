@@ -58,6 +58,7 @@ static inline const struct field *fields_at(const struct fields *fields, size_t 
 
 struct event {
     int64_t time_ns;
+    bool untimed; /* the recording has no times, and `time_ns` is 0 */
     struct task task;
     int32_t cpu;
     struct slice name;

@@ -24,8 +24,8 @@ struct recording_options {
 bool recording_format_exists(const char *name);
 
 /*
- * Merges the recordings into `profile`. "-" is standard input; gzip and zstd are undone, and a snapshot that
- * came in one of those ways is read too. Counts of unreadable lines go to standard error, caveats become
+ * Merges the recordings into `profile`. "-" is standard input; gzip, xz and zstd are undone, and a snapshot
+ * that came in one of those ways is read too. Counts of unreadable lines go to standard error, caveats become
  * notes.
  */
 int recording_read(const char *const *paths, size_t count, const struct recording_options *options,

@@ -1,5 +1,5 @@
 # The readers of other tools' recordings. A library of their own, so that the daemon does not link what they need.
-pkg_check_modules(RECORDING_DEPS REQUIRED IMPORTED_TARGET GLOBAL babeltrace2 libtracecmd libtraceevent libzstd)
+pkg_check_modules(RECORDING_DEPS REQUIRED IMPORTED_TARGET GLOBAL babeltrace2 libarchive libtracecmd libtraceevent libzstd)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(recordings STATIC ${sources})

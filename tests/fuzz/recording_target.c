@@ -40,8 +40,9 @@ static void read_into(const struct format_reader *format, const uint8_t *data, s
     if (format || (stream_decode(&reading.stream) >= 0 && format_detect(&reading, &format) >= 0)) {
         reading.lines =
             (struct lines){.stream = reading.stream, .name = reading.name, .quiet = true, .error = &error};
-        /* What libtracecmd does with a damaged file is not ours to fix. */
-        if (format != &trace_dat_reader && (reading.tally || format->has_events))
+        /* What libtracecmd and perf do with a damaged file is not ours to fix. */
+        if (format != &trace_dat_reader && format != &perf_data_reader &&
+            (reading.tally || format->has_events))
             format->read(&reading);
     }
     lines_release(&reading.lines);

@@ -74,6 +74,8 @@ def test_offsets_come_from_the_binary_where_its_code_is_not_at_its_own_address(f
     write(tmp_path, "code.s", ".type spans_it, @function\nspans_it: .fill 0x400, 1, 0x90\n.size spans_it, 0x400\n")
     subprocess.run(["cc", "-fuse-ld=lld", "-shared", "-nostdlib", "-o", "tables", "code.s"], cwd=tmp_path, check=True)
     assert faultctl.counts("function", SAMPLES / "tables.dat", "--binary", tmp_path / "tables")["spans_it"] >= 820
+    faultctl.run("snapshot", SAMPLES / "tables.dat", "-o", tmp_path / "unnamed")
+    assert faultctl.counts("function", tmp_path / "unnamed", "--binary", tmp_path / "tables")["spans_it"] >= 820
 
 
 def test_a_perf_chain_starts_at_the_faulting_code(faultctl):

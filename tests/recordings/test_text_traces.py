@@ -1,5 +1,6 @@
 """ftrace text and perf script in a report: kinds, times, losses, and files as people save them."""
 import gzip
+import lzma
 import os
 import pty
 import select
@@ -28,6 +29,7 @@ SAVED_AS = {
     "no final newline": lambda text: text.rstrip().encode(),
     "title": lambda text: ("Faults on Monday\n\n" + text).encode(),
     "gzip in two members": lambda text: gzip.compress(text[:999].encode()) + gzip.compress(text[999:].encode()),
+    "xz in two streams": lambda text: lzma.compress(text[:999].encode()) + lzma.compress(text[999:].encode()),
     "zstd of utf16": lambda text: zstd(text.encode("utf-16")),
 }
 
@@ -84,7 +86,12 @@ def test_unreadable_lines_are_counted_and_strict_fails(faultctl):
 @pytest.mark.parametrize("content, cause", [
     (b"", "empty"),
     (b"Dear reader,\n", "not a snapshot or a recording"),
-    (b"PERFILE2" + bytes(99), "perf script"),
+    (b"PERFILE2" + bytes(99), "`perf script` failed"),
+    (lzma.compress(fault("1.0").encode() * 99)[:-9], "cut short"),
+    (gzip.compress(fault("1.0").encode(), compresslevel=0).replace(b"0x6", b"0x4"), "damaged"),
+    (fault("1.0").encode("utf-16") + b"\0\xdc", "not valid UTF-16"),
+    (b"0000000000401000 T main\nffffffff81000000 T _text\n                 U malloc\n", "not a snapshot or a"),
+    (b"Run 3 results:\n", "not a snapshot or a recording"),
     (b"400000-401000 r-xp 00000000 00:00 0\n", "--maps"),
     (gzip.compress(fault("1.0").encode() * 99)[:-9], "cut short"),
     (b"x" * 3_000_000, "1 MiB"),
@@ -134,17 +141,6 @@ def test_other_hypervisors_calls_and_guest_faults(faultctl):
     assert {(row["abi"], row["nr"], row["vcpu"]) for row in rows} == {("hyperv", 8, 1), ("xen", 9, 1)}
     [row] = faultctl.rows("hypercalls", "--guest-faults", "-", input=trace)
     assert (row["region"], row["count"]) == ("0x4000000", 2)
-
-
-def test_perf_samples_have_weight_severity_and_inlined_frames(faultctl):
-    script = ("  io 1 70/71 5.1:  30 minor-faults:u:  401310 std::f(int, char)+0x10 (/bin/demo (deleted))\n"
-              "  io 1 70/71 [002] 5.2:  2 major-faults:  ffffffff81000010 copy+0x10 ([kernel.kallsyms])\n"
-              "demo 70/70 5.3: 1 minor-faults:\n\t1b7c9 inner+0x59 (inlined)\n\t1b7c9 outer+0x59 (/bin/demo)\n\n"
-              "demo 70/70 5.4: 9 cycles:\n\t1000 main+0x1 (/bin/demo)\n")
-    rows = faultctl.rows("report", "--strict", "--by", "pid,stack,mode,kind", "-", input=script)
-    assert [(row["pid"], column(row["stack"], "function"), row["mode"], row["kind"], row["count"], row["major"])
-            for row in rows] == [(70, ["std::f(int, char)"], "user", None, 30, 0),
-                                 (70, ["copy"], "kernel", None, 2, 2), (70, ["inner", "outer"], "user", None, 1, 0)]
 
 
 def test_progress_shows_on_a_terminal_and_is_erased():

@@ -4,23 +4,17 @@
 #include <errno.h>
 
 #define TRACE_DAT_MAGIC "\x17\x08\x44tracing"
+#define PERF_DATA_MAGIC "PERFILE2"
 #define MAX_PREAMBLE ((size_t)4 << 20)
 
 static const struct {
     const char *name;
     const struct format_reader *reader;
 } formats[] = {
-    {"ftrace", &ftrace_reader},
-    {"systrace", &systrace_reader},
-    {"perf-script", &perf_script_reader},
-    {"pinatrace", &pinatrace_reader},
-    {"kona", &fault_csv_reader},
-    {"eden", &fault_csv_reader},
-    {"fltrace", &fault_csv_reader},
-    {"trace-dat", &trace_dat_reader},
-    {"trace.dat", &trace_dat_reader},
-    {"perf", &perf_script_reader},
-    {"ctf", &ctf_reader},
+    {"ftrace", &ftrace_reader},       {"systrace", &systrace_reader},   {"perf-script", &perf_script_reader},
+    {"pinatrace", &pinatrace_reader}, {"kona", &fault_csv_reader},      {"eden", &fault_csv_reader},
+    {"fltrace", &fault_csv_reader},   {"trace-dat", &trace_dat_reader}, {"trace.dat", &trace_dat_reader},
+    {"perf", &perf_script_reader},    {"perf-data", &perf_data_reader}, {"ctf", &ctf_reader},
 };
 
 const struct format_reader *format_by_name(const char *name)
@@ -38,12 +32,8 @@ static const char *advice_for_binary(const struct buffer *head)
         const char *magic;
         const char *advice;
     } known[] = {
-        {"PERFILE2", "is perf's own file; give the text of `perf script -i FILE`"},
         {"\177ELF", "is a program; give it with --binary, beside a recording"},
         {"PK\3\4", "is a zip archive or a workbook; unpack it, or save it as CSV"},
-        {"\xfd"
-         "7zXZ",
-         "is compressed with xz; pipe it through `xz -dc`"},
         {"BZh9", "is compressed with bzip2; pipe it through `bzip2 -dc`"},
         {"\xc1\x1f\xfc\xc1", "is one stream of a CTF trace; give its folder"},
         {"\x57\x1d\xd1\x75", "is the metadata of a CTF trace; give its folder"},
@@ -126,6 +116,10 @@ int format_detect(struct reading *reading, const struct format_reader **out)
         return stream_explain(r, name, reading->error);
     if (starts_with(head->data, TRACE_DAT_MAGIC)) {
         *out = &trace_dat_reader;
+        return 0;
+    }
+    if (starts_with(head->data, PERF_DATA_MAGIC)) {
+        *out = &perf_data_reader;
         return 0;
     }
     if (advice_for_binary(head))

@@ -27,8 +27,8 @@ struct format_reader {
     bool self_contained; /* it names its own host and mappings, so two files never share a tally */
 };
 
-extern const struct format_reader ftrace_reader, systrace_reader, perf_script_reader, fault_csv_reader,
-    pinatrace_reader, trace_dat_reader, ctf_reader;
+extern const struct format_reader ftrace_reader, systrace_reader, perf_script_reader, perf_data_reader,
+    fault_csv_reader, pinatrace_reader, trace_dat_reader, ctf_reader;
 
 /* NULL for an unknown name. */
 const struct format_reader *format_by_name(const char *name);
@@ -42,6 +42,15 @@ static inline void reading_lost(struct reading *reading, uint64_t count)
     else
         reading->sink->lost += MIN(MAX(count, 1), INT64_MAX - reading->sink->lost);
 }
+
+static inline bool query_needs_times(const struct query *query)
+{
+    return query &&
+           (query_has(query, "since") || query_has(query, "until") || query_groups_by(query, KEY_TIME));
+}
+
+/* The bit of x86's error code that tells the mode. */
+#define X86_USER_FAULT 0x4
 
 /* From x86's error code or arm64's ESR; 0 if it is neither. */
 uint8_t fault_kind_of(uint64_t error_code, bool may_be_x86);

@@ -49,7 +49,7 @@ static bool is_remark(const char *text)
 static int read_trace_line(struct text_reader *reader, const char *line)
 {
     struct reading *reading = reader->reading;
-    struct event event;
+    struct event event = {0};
     uint64_t lost = 0;
 
     /* An indented "#" starts the name of a thread, not a comment. */
@@ -94,7 +94,7 @@ static int read_ftrace(struct reading *reading)
 
 static bool claims_ftrace(char *line)
 {
-    struct event event;
+    struct event event = {0};
     uint64_t lost = 0;
 
     return starts_with(line, "# tracer:") || parse_loss(line, &lost) || ftrace_parse_line(line, &event);

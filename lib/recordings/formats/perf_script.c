@@ -1,249 +1,221 @@
-/* The text of `perf script`: samples, each perhaps followed by its call chain. */
+/* The text of `perf script`: decides what each line is, and which sample it belongs to. */
 #include "recordings/formats/format.h"
-#include "recordings/formats/perf_line.h"
+#include "recordings/formats/perf_fault.h"
 
 #include <errno.h>
 
-#define KERNEL_START (UINT64_C(1) << 63)
-#define LARGEST_OFFSET (UINT64_C(1) << 32)
-#define MAX_INLINED 64
-
-enum family {
-    FAMILY_TRACEPOINT = 1,
-    FAMILY_ALL_FAULTS = 2,
-    FAMILY_BY_SEVERITY = 4,
+enum layout {
+    LAYOUT_UNKNOWN,
+    LAYOUT_CERTAIN,   /* samples have a time or an event */
+    LAYOUT_ADDRESSES, /* one line a sample, told by its address columns */
+    LAYOUT_BARE,      /* nothing but a name or numbers stands above a call chain */
+    LAYOUT_CHAINS,    /* only blank lines part the call chains */
 };
 
 struct perf_reader {
     struct reading *reading;
-    unsigned families;
+    enum layout layout;
     bool in_sample;
-    bool pending; /* `fault` waits for its chain */
-    bool from_tracepoint;
-    struct fault fault;
-    char comm[256];
-    struct site sites[PROFILE_MAX_STACK_DEPTH];
-    size_t count;
-    text_id inlined[MAX_INLINED]; /* functions inlined at `inlined_at`, innermost first */
-    size_t inlined_count;
-    uint64_t inlined_at;
+    bool after_frame;   /* the line before was a frame or its source */
+    struct buffer held; /* a line that is a sample only if a frame follows */
+    uint64_t held_number;
+    unsigned header_events;
+    char header_event[128]; /* the recorded event, from `--header` */
+    struct perf_fault fault;
 };
 
-static struct profile *profile_of(const struct perf_reader *reader)
+static int note_untimed(struct reading *reading)
 {
-    return tally_profile(reader->reading->tally);
-}
-
-static text_id text_of(const struct perf_reader *reader, struct slice text)
-{
-    return text.size
-               ? profile_string_sized(profile_of(reader), text.text, MIN(text.size, PROFILE_MAX_TEXT / 4))
-               : 0;
-}
-
-/* A chain gives file offsets in place of addresses, except in old versions of perf. */
-static struct site site_of(struct perf_reader *reader, const struct perf_frame *frame, bool in_chain)
-{
-    struct site site = {.address = frame->address};
-
-    if (frame->function.size)
-        site.symbol = tally_symbol(reader->reading->tally, frame->function, 0);
-    if (frame->address >= KERNEL_START || slice_is(frame->object, "[kernel.kallsyms]")) {
-        site.flags = SITE_KERNEL;
-        return site;
-    }
-    site.object = text_of(reader, frame->object);
-    if (in_chain && site.object && frame->object.text[0] == '/' && frame->address < LARGEST_OFFSET)
-        site.flags = SITE_OFFSET;
-    return site;
-}
-
-static void push_site(struct perf_reader *reader, struct site site)
-{
-    for (; reader->inlined_count; reader->inlined_count--) {
-        struct symbol_row symbol = {reader->inlined[reader->inlined_count - 1], 0, site.symbol};
-
-        site.symbol = profile_put_symbol(profile_of(reader), &symbol);
-    }
-    if (reader->count < ARRAY_SIZE(reader->sites))
-        reader->sites[reader->count++] = site;
-}
-
-/* perf can print an inlined frame without the one that holds it, and then never tells its object. */
-static void flush_inlined(struct perf_reader *reader)
-{
-    if (reader->inlined_count)
-        push_site(reader, (struct site){.address = reader->inlined_at});
-}
-
-static int add_frame(struct perf_reader *reader, const struct perf_frame *frame)
-{
-    if (reader->count == ARRAY_SIZE(reader->sites) || reader->inlined_count == MAX_INLINED)
-        return lines_fail(&reader->reading->lines,
-                          "the call chain is deeper than the limit of %d frames, or %d "
-                          "inlined ones",
-                          PROFILE_MAX_STACK_DEPTH, MAX_INLINED);
-    if (frame->address != reader->inlined_at)
-        flush_inlined(reader);
-    if (frame->inlined) {
-        reader->inlined[reader->inlined_count++] = text_of(reader, frame->function);
-        reader->inlined_at = frame->address;
-    } else if (frame->address && frame->address != UINT64_MAX) {
-        push_site(reader, site_of(reader, frame, true));
-    }
+    if (query_needs_times(reading->options->query))
+        return lines_fail(&reading->lines, "the sample has no time, so --since, --until and --by time cannot "
+                                           "apply; add `-F +time` to `perf script`");
+    if (reading->tally)
+        tally_set_untimed(reading->tally);
     return 0;
 }
 
-static bool is_faulting_site(const struct perf_reader *reader, const struct site *site)
-{
-    const struct profile *profile = profile_of(reader);
-    const struct site *traced = &reader->fault.site;
-
-    if (reader->fault.mode == MODE_USER)
-        return !(site->flags & SITE_KERNEL);
-    return traced->symbol ? profile_symbol(profile, site->symbol)->function ==
-                                profile_symbol(profile, traced->symbol)->function
-                          : site->address == traced->address;
-}
-
-/* A tracepoint's chain starts with the kernel's fault handler. Returns where the faulting code is in it. */
-static size_t find_traced_site(struct perf_reader *reader)
-{
-    uint64_t ip = reader->fault.site.address;
-    size_t first = 0;
-
-    while (first < reader->count && !is_faulting_site(reader, &reader->sites[first]))
-        first++;
-    if (first == reader->count || !(reader->sites[first].flags & SITE_OFFSET) || !ip)
-        return first;
-    struct site *site = &reader->sites[first];
-    if (site->address != ip) {
-        tally_set_load_address(reader->reading->tally, &reader->fault.task, site->object, ip - site->address);
-        return first;
-    }
-    for (size_t i = first; i < reader->count; i++)
-        reader->sites[i].flags &= ~(uint64_t)SITE_OFFSET;
-    return first;
-}
-
-static void finish_sample(struct perf_reader *reader)
-{
-    struct fault *fault = &reader->fault;
-
-    reader->in_sample = false;
-    if (!reader->pending)
-        return;
-    flush_inlined(reader);
-    size_t first = reader->from_tracepoint ? find_traced_site(reader) : 0;
-    /* The first user frame under kernel ones was interrupted, but after a system call it is named the same.
-     */
-    for (size_t i = first + 1; i < reader->count; i++)
-        reader->sites[i].flags |= SITE_RETURN;
-    if (first < reader->count) {
-        fault->site = reader->sites[first];
-        fault->chain = tally_chain(reader->reading->tally, reader->sites + first, reader->count - first);
-    }
-    if (!fault->mode && fault->site.address)
-        fault->mode = fault->site.flags & SITE_KERNEL ? MODE_KERNEL : MODE_USER;
-    tally_fault(reader->reading->tally, fault);
-    reader->pending = false;
-    reader->count = 0;
-}
-
-static void hold_fault(struct perf_reader *reader, struct fault fault, enum family family)
-{
-    fault.task.comm.size = MIN(fault.task.comm.size, sizeof(reader->comm));
-    fault.task.comm.text = memcpy(reader->comm, fault.task.comm.text ?: "", fault.task.comm.size);
-    reader->fault = fault;
-    reader->pending = true;
-    reader->from_tracepoint = family == FAMILY_TRACEPOINT;
-    reader->families |= family;
-}
-
-/* With `-F +addr` the data address, and perhaps its own symbol, stand before the instruction's. */
-static const char *find_second_address(const char *payload)
-{
-    for (const char *at = skip_blanks(skip_word(payload)); *at; at = skip_blanks(skip_word(at))) {
-        const char *end = at;
-        uint64_t ignored = 0;
-
-        if (scan_hex(&end, &ignored) && end - at >= 6 && is_blank(*end))
-            return at;
-    }
-    return NULL;
-}
-
-static void take_software_fault(struct perf_reader *reader, const struct perf_sample *sample,
-                                uint8_t severity)
-{
-    const char *payload = sample->event.payload, *second = find_second_address(payload);
-    struct fault fault = fault_of_event(&sample->event, EVENT_USER_FAULT);
-    struct perf_frame frame;
-
-    fault.mode = slice_is(sample->modifiers, "u") ? MODE_USER : 0;
-    fault.severity = severity;
-    fault.weight = sample->period;
-    if (sample->period > 1)
-        profile_add_note(
-            tally_profile(reader->reading->tally),
-            "perf sampled these faults: counts are estimates, weighted by each sample's period.");
-    if (perf_parse_frame(second ?: payload, &frame)) {
-        fault.site = site_of(reader, &frame, false);
-        fault.has_address = second && scan_hex(&payload, &fault.address);
-    }
-    hold_fault(reader, fault, severity ? FAMILY_BY_SEVERITY : FAMILY_ALL_FAULTS);
-}
-
-static int take_sample(struct perf_reader *reader, struct perf_sample *sample)
+static int name_event(struct perf_reader *reader, struct perf_sample *sample)
 {
     struct reading *reading = reader->reading;
-    struct event *event = &sample->event;
-    enum known_event type = known_event_of(event->name);
-    const char *lost = event->payload;
-    uint64_t count = 0;
+    const char *code = strstr(sample->event.payload, "error_code=");
+    uint64_t value = 0;
 
-    finish_sample(reader);
-    reader->in_sample = true;
-    if (slice_is(event->name, "PERF_RECORD_LOST") && scan_text(&lost, "lost ") && scan_decimal(&lost, &count))
-        reading_lost(reading, count);
-    if (starts_with(event->name.text, "PERF_RECORD_"))
-        return 0;
-    if (reading->tally && (type == EVENT_USER_FAULT || type == EVENT_KERNEL_FAULT)) {
-        struct fault fault = fault_of_event(event, type);
-
-        if (!fault_from_payload(reading->tally, event->payload, &fault))
-            return lines_reject(&reading->lines, "the fault lacks a readable ip or error_code");
-        fault.weight = sample->period;
-        hold_fault(reader, fault, FAMILY_TRACEPOINT);
-    } else if (reading->tally && (slice_is(event->name, "page-faults") || slice_is(event->name, "faults"))) {
-        take_software_fault(reader, sample, 0);
-    } else if (reading->tally && slice_is(event->name, "minor-faults")) {
-        take_software_fault(reader, sample, SEVERITY_MINOR);
-    } else if (reading->tally && slice_is(event->name, "major-faults")) {
-        take_software_fault(reader, sample, SEVERITY_MAJOR);
+    if (sample->is_tracepoint && code && scan_text(&code, "error_code=") && scan_number(&code, &value)) {
+        sample->event.name = slice_of(value & X86_USER_FAULT ? "page_fault_user" : "page_fault_kernel");
+    } else if (reader->header_events > 1) {
+        return lines_fail(&reading->lines,
+                          "several events were recorded, and the sample does not say which it "
+                          "is; add `-F +event` to `perf script`");
+    } else if (reader->header_events) {
+        sample->event.name = slice_of(reader->header_event);
     } else {
-        return reading_take_text_event(reading, event);
+        sample->event.name = slice_of(reading->tally ? "page-faults" : "unnamed");
+        if (reading->tally)
+            profile_add_note(tally_profile(reading->tally),
+                             "The text names no event, so every sample is taken for a page fault. With `-F "
+                             "+event` or `--header`, `perf script` tells.");
     }
     return 0;
+}
+
+static int count_sample(struct perf_reader *reader, struct perf_sample *sample, const char *line)
+{
+    struct reading *reading = reader->reading;
+    enum known_event type = known_event_of(sample->event.name);
+    uint8_t severity = 0;
+
+    if (type == EVENT_USER_FAULT || type == EVENT_KERNEL_FAULT)
+        return perf_fault_start_tracepoint(&reader->fault, sample, type)
+                   ? 0
+                   : lines_reject(&reading->lines, "the fault lacks a readable ip or error_code");
+    if (!perf_is_fault_event(sample->event.name, &severity))
+        return reading_take_text_event(reading, &sample->event);
+    perf_fault_start_software(&reader->fault, sample, line, severity);
+    return 0;
+}
+
+static int take_sample(struct perf_reader *reader, struct perf_sample *sample, const char *line,
+                       enum layout layout)
+{
+    struct reading *reading = reader->reading;
+    const char *lost = sample->event.payload;
+    uint64_t count = 0;
+
+    perf_fault_finish(&reader->fault);
+    reader->in_sample = true;
+    if (slice_is(sample->event.name, "PERF_RECORD_LOST") && scan_text(&lost, "lost ") &&
+        scan_decimal(&lost, &count))
+        reading_lost(reading, count);
+    if (starts_with(sample->event.name.text, "PERF_RECORD_"))
+        return reading->tally ? perf_mappings_apply(&reader->fault.mappings, tally_profile(reading->tally),
+                                                    &sample->event)
+                              : 0;
+    reader->layout = layout;
+    int r = sample->event.untimed ? note_untimed(reading) : 0;
+    if (r >= 0 && !sample->event.name.size)
+        r = name_event(reader, sample);
+    if (r < 0)
+        return r;
+    return reading->tally ? count_sample(reader, sample, line)
+                          : reading_take_text_event(reading, &sample->event);
+}
+
+static int take_bare_sample(struct perf_reader *reader, const char *line, enum layout layout)
+{
+    struct perf_sample sample;
+
+    perf_parse_sample(line, &sample);
+    return take_sample(reader, &sample, line, layout);
+}
+
+static int reject_line(struct perf_reader *reader)
+{
+    return lines_reject(&reader->reading->lines, "it is neither a sample nor a frame of perf script");
+}
+
+/* Settles the held line, now that the next is known. */
+static int release_held(struct perf_reader *reader, bool is_sample)
+{
+    struct lines *lines = &reader->reading->lines;
+    uint64_t number = lines->number;
+
+    if (!reader->held.size)
+        return 0;
+    lines->number = reader->held_number;
+    int r = is_sample ? take_bare_sample(reader, reader->held.data, LAYOUT_BARE) : reject_line(reader);
+    lines->number = number;
+    buffer_clear(&reader->held);
+    return r;
+}
+
+static int take_frame(struct perf_reader *reader, const struct perf_frame *frame, bool follows_frame)
+{
+    bool starts_chain = !follows_frame && !reader->held.size &&
+                        (reader->layout == LAYOUT_CHAINS ||
+                         (reader->layout == LAYOUT_UNKNOWN && reader->reading->lines.number > 1));
+    int r = starts_chain ? take_bare_sample(reader, "", LAYOUT_CHAINS) : release_held(reader, true);
+
+    if (r < 0)
+        return r;
+    if (!reader->in_sample)
+        return lines_reject(&reader->reading->lines, "the frame has no sample above it");
+    reader->after_frame = reader->layout != LAYOUT_UNKNOWN;
+    if (!perf_fault_add_frame(&reader->fault, frame))
+        return lines_fail(&reader->reading->lines, "the call chain is deeper than the limit of %d frames",
+                          PROFILE_MAX_STACK_DEPTH);
+    return 0;
+}
+
+/* "# event : name = page-faults:u, ..." and "# hostname : NAME" */
+static void read_comment(struct perf_reader *reader, const char *line)
+{
+    if (reader->reading->tally && scan_text(&line, "# hostname : "))
+        tally_set_host(reader->reading->tally, (struct slice){line, MIN(strlen(line), 255)});
+    if (!scan_text(&line, "# event : name = ") || starts_with(line, "dummy"))
+        return;
+    size_t size = MIN(strcspn(line, ",:/"), sizeof(reader->header_event) - 1);
+    memcpy(reader->header_event, line, size);
+    reader->header_event[size] = '\0';
+    reader->header_events++;
+}
+
+static int read_uncertain_line(struct perf_reader *reader, struct perf_sample *sample, const char *line)
+{
+    bool has_address = *sample->event.payload != '\0', is_first = reader->layout == LAYOUT_UNKNOWN;
+
+    /* Frames that follow may belong to this line, and not to the sample before. */
+    if (!is_blank(*line) || reader->layout != LAYOUT_CERTAIN) {
+        perf_fault_finish(&reader->fault);
+        reader->in_sample = false;
+    }
+    if (has_address && (is_first || reader->layout == LAYOUT_ADDRESSES))
+        return take_sample(reader, sample, line, LAYOUT_ADDRESSES);
+    if (reader->layout == LAYOUT_BARE ||
+        (is_first &&
+         (reader->header_events || sample->event.cpu != UNKNOWN_ID || sample->event.task.tgid != UNKNOWN_ID)))
+        return take_sample(reader, sample, line, LAYOUT_BARE);
+    if (!is_first)
+        return reject_line(reader);
+    reader->held_number = reader->reading->lines.number;
+    return buffer_append(&reader->held, line, strlen(line));
 }
 
 static int read_line(struct perf_reader *reader, const char *line)
 {
+    bool follows_frame = reader->after_frame, inlined = false;
     struct perf_sample sample;
     struct perf_frame frame;
+    struct slice source;
 
+    reader->after_frame = false;
+    if (*line == '#')
+        read_comment(reader, line);
     /* A blank line does not end a chain: some editors put one after every line. */
     if (!*line || *line == '#')
+        return release_held(reader, false);
+    if (perf_has_frame_indent(line) && perf_parse_frame(line, &frame))
+        return take_frame(reader, &frame, follows_frame);
+    int r = release_held(reader, false);
+    if (r < 0 || (reader->in_sample && perf_is_trailer(line)))
+        return r;
+    perf_parse_sample(line, &sample);
+    if (perf_sample_is_certain(&sample) &&
+        (!sample.event.untimed || !perf_parse_source(line, &source, &inlined)))
+        return take_sample(reader, &sample, line, LAYOUT_CERTAIN);
+    if (reader->in_sample && perf_parse_source(line, &source, &inlined)) {
+        perf_fault_add_source(&reader->fault, source, inlined);
+        reader->after_frame = follows_frame;
         return 0;
-    if (perf_parse_sample(line, &sample))
-        return take_sample(reader, &sample);
-    if (!reader->in_sample || !is_blank(*line) || !perf_parse_frame(line, &frame)) {
-        /* Frames that follow may belong to this line, and not to the sample before. */
-        if (!is_blank(*line))
-            finish_sample(reader);
-        return lines_reject(&reader->reading->lines, "it is neither a sample nor a frame of perf script");
     }
-    return reader->pending ? add_frame(reader, &frame) : 0;
+    /* `phys_addr` gets a line of its own under a chain. */
+    if (follows_frame && sample.event.payload == skip_blanks(line) &&
+        skip_word(sample.event.payload) - line == 16 && !strchr(line, '('))
+        return 0;
+    /* A chain that was pasted from a page may have lost its indent. */
+    if (reader->layout == LAYOUT_CERTAIN && reader->in_sample && (is_blank(*line) || ends_with(line, ")")) &&
+        perf_parse_frame(line, &frame))
+        return take_frame(reader, &frame, follows_frame);
+    return read_uncertain_line(reader, &sample, line);
 }
 
 static int read_perf_script(struct reading *reading)
@@ -254,21 +226,42 @@ static int read_perf_script(struct reading *reading)
     if (!reader)
         return -ENOMEM;
     reader->reading = reading;
+    reader->fault.tally = reading->tally;
     while ((r = lines_next(&reading->lines)) > 0 && (r = read_line(reader, reading->lines.text)) >= 0)
         ;
-    finish_sample(reader);
-    if (reader->families & (reader->families - 1))
-        profile_add_note(profile_of(reader),
-                         "perf recorded several events that each count the same faults, so "
-                         "a fault may be counted more than once.");
+    if (r >= 0)
+        r = release_held(reader, false);
+    perf_fault_finish(&reader->fault);
+    perf_mappings_release(&reader->fault.mappings);
+    buffer_release(&reader->held);
     return r;
 }
 
+/* A title could pass for a sample without a time, so then it takes a fault event or an address. */
 static bool claims_perf_script(char *line)
 {
     struct perf_sample sample;
+    struct perf_frame frame;
+    uint8_t severity;
 
-    return *line != '#' && perf_parse_sample(line, &sample);
+    if (*line == '#')
+        return starts_with(line, "# event : name = ");
+    if (perf_has_frame_indent(line))
+        return true;
+    perf_parse_sample(line, &sample);
+    const struct event *event = &sample.event;
+    if (perf_is_fault_event(event->name, &severity) ||
+        (event->task.tid != UNKNOWN_ID &&
+         (!event->untimed || event->cpu != UNKNOWN_ID || event->task.tgid != UNKNOWN_ID) &&
+         (!event->untimed || !event->name.size)))
+        return true;
+    if (sample.is_tracepoint && (event->name.size || event->payload == line))
+        return true;
+    /* Lists of symbols start with an address too, but have no blank before it and no object after it. */
+    if (perf_parse_frame(line, &frame) && frame.object.size && skip_word(skip_blanks(line)) - line > 5)
+        return true;
+    return event->payload > line && perf_parse_frame(event->payload, &frame) &&
+           (!event->untimed || !event->name.size || skip_word(event->payload) - event->payload >= 6);
 }
 
 const struct format_reader perf_script_reader = {

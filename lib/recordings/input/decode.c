@@ -1,201 +1,187 @@
-/* The layers that undo gzip, zstd and UTF-16. */
+/* The layers of a stream that undo compression and UTF-16. */
 #include "recordings/input/stream.h"
 
+#include <archive.h>
 #include <errno.h>
+#include <iconv.h>
 #include <zlib.h>
-#include <zstd.h>
 
 #define MAX_LAYERS 8
+#define MAGIC_SIZE 4
 
 struct decoder {
     struct stream stream;
-    /* Moves bytes from `input` to `into`, returning how many it wrote. Both counts may be 0. */
-    ssize_t (*step)(struct decoder *decoder, char *into, size_t most);
-    bool inside_frame; /* the input may not end here */
-    bool big_endian;
+    struct archive *archive;
+    int read_error; /* of the layer below, which libarchive cannot pass on */
     z_stream gzip;
-    ZSTD_DStream *zstd;
-    size_t used;
-    size_t size;
-    unsigned char input[STREAM_CHUNK];
+    bool inside_member; /* gzip may not end here */
+    iconv_t utf16;
+    char *next; /* the part of `input` that is not decoded yet */
+    size_t left;
+    char input[STREAM_CHUNK];
 };
 
-static ssize_t step_gzip(struct decoder *decoder, char *into, size_t most)
+/* Returns the number of new bytes. */
+static ssize_t refill(struct decoder *decoder)
 {
-    z_stream *gzip = &decoder->gzip;
+    decoder->next = memmove(decoder->input, decoder->next, decoder->left);
+    ssize_t size = stream_read(decoder->stream.below, decoder->input + decoder->left,
+                               sizeof(decoder->input) - decoder->left);
 
-    /* Tapes and block devices pad the last member with zeros. */
-    while (!decoder->inside_frame && decoder->used < decoder->size && !decoder->input[decoder->used])
-        decoder->used++;
-    if (!decoder->inside_frame && decoder->used == decoder->size)
-        return 0;
-    gzip->next_in = decoder->input + decoder->used;
-    gzip->avail_in = (uInt)(decoder->size - decoder->used);
-    gzip->next_out = (Bytef *)into;
-    gzip->avail_out = (uInt)most;
-    int status = inflate(gzip, Z_NO_FLUSH);
-    if (status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR)
-        return -EBADMSG;
-    decoder->used = decoder->size - gzip->avail_in;
-    decoder->inside_frame = status != Z_STREAM_END;
-    if (status == Z_STREAM_END)
-        inflateReset(gzip);
-    return (ssize_t)(most - gzip->avail_out);
-}
-
-static ssize_t step_zstd(struct decoder *decoder, char *into, size_t most)
-{
-    ZSTD_inBuffer in = {decoder->input, decoder->size, decoder->used};
-    ZSTD_outBuffer out = {into, most, 0};
-
-    if (!decoder->inside_frame && decoder->used == decoder->size)
-        return 0;
-    size_t status = ZSTD_decompressStream(decoder->zstd, &out, &in);
-    if (ZSTD_isError(status))
-        return -EBADMSG;
-    decoder->used = in.pos;
-    decoder->inside_frame = status != 0;
-    return (ssize_t)out.pos;
-}
-
-static uint32_t utf16_unit(const struct decoder *decoder, size_t at)
-{
-    const unsigned char *bytes = decoder->input + at;
-
-    return (uint32_t)bytes[!decoder->big_endian] << 8 | bytes[decoder->big_endian];
-}
-
-static size_t utf8_encode(uint32_t code, char *into)
-{
-    static const unsigned char lead[] = {0, 0, 0xc0, 0xe0, 0xf0};
-    size_t size = 1 + (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-
-    for (size_t i = size - 1; i > 0; i--, code >>= 6)
-        into[i] = (char)(0x80 | (code & 0x3f));
-    into[0] = (char)(lead[size] | code);
+    decoder->left += (size_t)MAX(size, 0);
     return size;
 }
 
-/* Unlike iconv, this goes on past a lone surrogate, which the text layer later shows as bytes. */
-static ssize_t step_utf16(struct decoder *decoder, char *into, size_t most)
+static la_ssize_t feed_archive(UNUSED struct archive *archive, void *context, const void **out)
 {
-    size_t size = 0;
+    struct decoder *decoder = context;
+    ssize_t size = stream_read(decoder->stream.below, decoder->input, sizeof(decoder->input));
 
-    while (decoder->used + 2 <= decoder->size && size + 4 <= most) {
-        uint32_t code = utf16_unit(decoder, decoder->used);
-
-        if ((code & 0xfc00) == 0xd800) {
-            if (decoder->used + 4 > decoder->size)
-                break;
-            uint32_t low = utf16_unit(decoder, decoder->used + 2);
-            if ((low & 0xfc00) == 0xdc00) {
-                code = 0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff));
-                decoder->used += 2;
-            }
-        }
-        decoder->used += 2;
-        size += utf8_encode(code, into + size);
-    }
-    return (ssize_t)size;
+    *out = decoder->input;
+    decoder->read_error = (int)MIN(size, 0);
+    return size < 0 ? ARCHIVE_FATAL : size;
 }
 
-static ssize_t refill(struct decoder *decoder)
-{
-    size_t left = decoder->size - decoder->used;
-
-    memmove(decoder->input, decoder->input + decoder->used, left);
-    ssize_t got =
-        stream_read(decoder->stream.below, (char *)decoder->input + left, sizeof(decoder->input) - left);
-    decoder->used = 0;
-    decoder->size = left + (size_t)MAX(got, 0);
-    return got;
-}
-
-static ssize_t produce_decoded(struct stream *stream, char *into, size_t most)
+static ssize_t produce_from_archive(struct stream *stream, char *into, size_t most)
 {
     struct decoder *decoder = (struct decoder *)stream;
+    la_ssize_t size = archive_read_data(decoder->archive, into, most);
+
+    return size >= 0 ? size : decoder->read_error ?: -EBADMSG;
+}
+
+static int start_archive(struct decoder *decoder)
+{
+    struct archive *archive = decoder->archive = archive_read_new();
+    struct archive_entry *entry;
+
+    if (!archive)
+        return -ENOMEM;
+    decoder->stream.produce = produce_from_archive;
+    archive_read_support_filter_xz(archive);
+    archive_read_support_filter_zstd(archive);
+    archive_read_support_format_raw(archive);
+    if (archive_read_open(archive, decoder, NULL, feed_archive, NULL) != ARCHIVE_OK ||
+        archive_read_next_header(archive, &entry) != ARCHIVE_OK || archive_filter_count(archive) < 2)
+        return decoder->read_error ?: -EBADMSG;
+    return 0;
+}
+
+/*
+ * gzip goes to zlib itself, because libarchive does not check its CRC: of 300 copies of a trace with one bit
+ * flipped, libarchive 3.6 gave wrong text and no error for 264.
+ */
+static ssize_t produce_from_gzip(struct stream *stream, char *into, size_t most)
+{
+    struct decoder *decoder = (struct decoder *)stream;
+    z_stream *gzip = &decoder->gzip;
+
+    gzip->next_out = (Bytef *)into;
+    gzip->avail_out = (uInt)most;
+    for (;;) {
+        /* Tapes and block devices pad the last member with zeros. */
+        for (; !decoder->inside_member && decoder->left && !*decoder->next; decoder->left--)
+            decoder->next++;
+        gzip->next_in = (Bytef *)decoder->next;
+        gzip->avail_in = (uInt)decoder->left;
+        int status = inflate(gzip, Z_NO_FLUSH);
+        if (status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR)
+            return -EBADMSG;
+        if (status == Z_STREAM_END)
+            inflateReset(gzip);
+        decoder->inside_member = gzip->total_in > 0;
+        decoder->next = (char *)gzip->next_in;
+        decoder->left = gzip->avail_in;
+        if (gzip->avail_out < most)
+            return (ssize_t)(most - gzip->avail_out);
+        ssize_t size = decoder->left ? 1 : refill(decoder);
+        if (size <= 0)
+            return size == 0 && decoder->inside_member ? -EBADMSG : size;
+    }
+}
+
+static int start_gzip(struct decoder *decoder)
+{
+    decoder->stream.produce = produce_from_gzip;
+    return inflateInit2(&decoder->gzip, MAX_WBITS + 16) == Z_OK ? 0 : -ENOMEM;
+}
+
+static ssize_t produce_from_utf16(struct stream *stream, char *into, size_t most)
+{
+    struct decoder *decoder = (struct decoder *)stream;
+    size_t room = most;
 
     for (;;) {
-        size_t used = decoder->used;
-        ssize_t size = decoder->step(decoder, into, most);
+        size_t result = iconv(decoder->utf16, &decoder->next, &decoder->left, &into, &room);
 
-        if (size != 0)
-            return size;
-        if (decoder->used > used)
-            continue;
-        size = refill(decoder);
+        if (room < most)
+            return (ssize_t)(most - room);
+        if (result == (size_t)-1 && errno != EINVAL) /* EINVAL: the input ends inside a character */
+            return -EILSEQ;
+        ssize_t size = refill(decoder);
         if (size <= 0)
-            return size == 0 && decoder->inside_frame ? -EBADMSG : size;
+            return size;
     }
+}
+
+static int start_utf16(struct decoder *decoder, const char *encoding)
+{
+    iconv_t utf16 = iconv_open("UTF-8", encoding);
+
+    if ((intptr_t)utf16 == -1)
+        return -errno;
+    decoder->utf16 = utf16;
+    decoder->stream.produce = produce_from_utf16;
+    return 0;
 }
 
 static void release_decoder(struct stream *stream)
 {
     struct decoder *decoder = (struct decoder *)stream;
 
+    archive_read_free(decoder->archive);
     inflateEnd(&decoder->gzip);
-    ZSTD_freeDStream(decoder->zstd);
+    if (decoder->utf16)
+        iconv_close(decoder->utf16);
 }
 
-static struct decoder *push_decoder(struct stream **stream, ssize_t (*step)(struct decoder *, char *, size_t))
+/* xz, zstd, and the skippable frame that parallel zstd writes first. */
+static bool is_for_archive(const char *head)
 {
-    struct decoder *decoder = calloc(1, sizeof(*decoder));
-
-    if (!decoder)
-        return NULL;
-    decoder->stream =
-        (struct stream){.produce = produce_decoded, .release = release_decoder, .below = *stream};
-    decoder->step = step;
-    *stream = &decoder->stream;
-    return decoder;
+    return starts_with(head, "\3757zX") || starts_with(head, "\x28\xb5\x2f\xfd") ||
+           starts_with(head + 1, "\x2a\x4d\x18");
 }
 
-static bool is_zstd(const unsigned char *head)
+/* NULL for other text. Without a byte-order mark, UTF-16 shows by its zero bytes. */
+static const char *utf16_encoding(const char *head)
 {
-    bool skippable_frame = (head[0] & 0xf0) == 0x50 && memcmp(head + 1, "\x2a\x4d\x18", 3) == 0;
-
-    return skippable_frame || memcmp(head, "\x28\xb5\x2f\xfd", 4) == 0;
-}
-
-/* Returns 1 if it added a layer. UTF-16 without a byte-order mark shows by its zero bytes. */
-static int push_layer(struct stream **stream, bool *is_text)
-{
-    const unsigned char *head = (const unsigned char *)(*stream)->ahead.data;
-    struct decoder *decoder;
-
-    if (head[0] == 0x1f && head[1] == 0x8b) {
-        decoder = push_decoder(stream, step_gzip);
-        return decoder && inflateInit2(&decoder->gzip, MAX_WBITS + 16) == Z_OK ? 1 : -ENOMEM;
-    }
-    if (is_zstd(head)) {
-        decoder = push_decoder(stream, step_zstd);
-        if (decoder)
-            decoder->zstd = ZSTD_createDStream();
-        return decoder && decoder->zstd ? 1 : -ENOMEM;
-    }
-    bool little = (head[0] == 0xff && head[1] == 0xfe) || (head[0] && !head[1] && head[2] && !head[3]);
-    bool big = (head[0] == 0xfe && head[1] == 0xff) || (!head[0] && head[1] && !head[2] && head[3]);
-    if (!little && !big)
-        return 0;
-    decoder = push_decoder(stream, step_utf16);
-    if (!decoder)
-        return -ENOMEM;
-    decoder->big_endian = big;
-    *is_text = true;
-    return 1;
+    if (starts_with(head, "\xff\xfe") || (head[0] && !head[1] && head[2] && !head[3]))
+        return "UTF-16LE";
+    return starts_with(head, "\xfe\xff") || (!head[0] && head[1] && !head[2] && head[3]) ? "UTF-16BE" : NULL;
 }
 
 int stream_decode(struct stream **stream)
 {
-    bool is_text = false;
-
     for (unsigned layers = 0; layers <= MAX_LAYERS; layers++) {
-        int r = stream_peek(*stream, 4);
+        int r = stream_peek(*stream, MAGIC_SIZE);
 
-        if (r > 0)
-            r = push_layer(stream, &is_text);
-        if (r <= 0 || is_text)
-            return MIN(r, 0);
+        if (r <= 0)
+            return r;
+        const char *head = (*stream)->ahead.data, *encoding = utf16_encoding(head);
+        bool is_gzip = starts_with(head, "\x1f\x8b");
+        if (!encoding && !is_gzip && !is_for_archive(head))
+            return 0;
+        struct decoder *decoder = calloc(1, sizeof(*decoder));
+        if (!decoder)
+            return -ENOMEM;
+        decoder->stream = (struct stream){.release = release_decoder, .below = *stream};
+        decoder->next = decoder->input;
+        *stream = &decoder->stream;
+        if (encoding)
+            return start_utf16(decoder, encoding);
+        r = is_gzip ? start_gzip(decoder) : start_archive(decoder);
+        if (r < 0)
+            return r;
     }
     return -ELOOP;
 }

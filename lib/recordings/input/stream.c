@@ -162,6 +162,8 @@ int stream_explain(int code, const char *name, struct error *error)
 {
     if (code == -EBADMSG)
         return error_set(error, code, "%s: the compressed data is damaged or cut short", name);
+    if (code == -EILSEQ)
+        return error_set(error, code, "%s starts as UTF-16 but is not valid UTF-16; save it as UTF-8", name);
     if (code == -ELOOP)
         return error_set(error, code, "%s: too many levels of links or of compression", name);
     if (code == -EMEDIUMTYPE)

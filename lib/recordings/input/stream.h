@@ -26,7 +26,7 @@ int stream_peek(struct stream *stream, size_t size);
 /* Copies the rest to a nameless temporary file, and returns its fd. */
 int stream_spool(struct stream *stream);
 
-/* Stacks layers on `*stream` that undo gzip, zstd and UTF-16. Returns -ELOOP if they nest too deeply. */
+/* Stacks layers on `*stream` that undo gzip, xz, zstd and UTF-16. Returns -ELOOP if they nest too deeply. */
 int stream_decode(struct stream **stream);
 
 /* Words a failure of any function above. */

@@ -100,8 +100,7 @@ static int find_origin(struct input_file *files, struct tally_setup *setup, stru
 
 static int check_needs(const struct input_file *file, const struct query *query, struct error *error)
 {
-    if (file->format->traits.accesses && query &&
-        (query_has(query, "since") || query_has(query, "until") || query_groups_by(query, KEY_TIME)))
+    if (file->format->traits.accesses && query_needs_times(query))
         return error_set(error, -EINVAL,
                          "%s records no times, so --since, --until and --by time cannot apply",
                          file->reading.name);

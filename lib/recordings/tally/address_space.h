@@ -9,7 +9,8 @@ struct region {
     uint64_t start;
     uint64_t end;
     uint64_t offset;
-    uint64_t origin; /* the address of the code that mapped it, or 0 */
+    uint64_t elf_address; /* of its start, where `offset` is only a guess; else 0 */
+    uint64_t origin;      /* the address of the code that mapped it, or 0 */
     text_id name;
     uint32_t perms; /* enum mapping_perms */
     bool is_file;

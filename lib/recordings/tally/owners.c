@@ -165,6 +165,8 @@ static int64_t owner_key(struct election *election, const struct task_row *task,
         return identity->pid;
     if (identity->is_vcpu)
         return OWNER_VM;
+    if (task->tid == UNKNOWN_ID && task->comm)
+        return OWNER_NAMED(task->comm);
     election->alone++;
     return task->tid;
 }
@@ -182,7 +184,7 @@ static int assign_owners(struct election *election)
         if (r < 0)
             return r;
         struct owner_row *owner = table_row(tally->owners, task->owner);
-        if (key == task->tid && task->comm)
+        if (task->comm && (key == task->tid || key == OWNER_NAMED(task->comm)))
             owner->comm = task->comm;
         if (runs_in_given_maps(election, identity))
             owner->space = &tally->setup->maps;

@@ -9,6 +9,7 @@
 #include <stdio.h>
 
 #define MAX_SEGMENTS 64
+#define FIXED_PROGRAMS_END 0x10000000 /* the kernel loads nothing position-independent below this */
 #define PAGE_MASK (~UINT64_C(4095))
 
 struct segments {
@@ -73,7 +74,7 @@ static void find_segments(const char *recorded, const char *binary, const char *
         read_segments(path, out);
 }
 
-/* Without segments this is the distance itself, which is right for the code in what GNU ld links. */
+/* Without segments this is the distance itself, which is right for GNU ld. Names then go by ELF address. */
 static uint64_t offset_at(const struct segments *segments, uint64_t distance)
 {
     uint64_t offset = distance;
@@ -104,5 +105,7 @@ void address_space_derive_offsets(struct address_space *space, const struct prof
             find_segments(profile_text(profile, region->name), binary, sysroot, &segments);
         }
         region->offset = offset_at(&segments, region->start - first->start);
+        if (!segments.count)
+            region->elf_address = region->start - (first->start < FIXED_PROGRAMS_END ? 0 : first->start);
     }
 }

@@ -87,6 +87,13 @@ static uint32_t mapping_at(struct tally *tally, uint32_t task, uint64_t address)
     return store_mapping(tally, task, &(struct region){.name = profile_string(tally->profile, "[unmapped]")});
 }
 
+static uint32_t mapping_named(struct tally *tally, uint32_t task, text_id name)
+{
+    const char *text = profile_text(tally->profile, name);
+
+    return store_mapping(tally, task, &(struct region){.name = name, .is_file = text && *text == '/'});
+}
+
 static void store_fault(struct tally *tally, const struct count_row *row)
 {
     struct fault_row fault = {
@@ -100,7 +107,9 @@ static void store_fault(struct tally *tally, const struct count_row *row)
     };
 
     tally_store_code(tally, row, &fault);
-    if (row->segment)
+    if (row->segment & SEGMENT_NAMED)
+        fault.mapping = mapping_named(tally, row->task, row->segment & ~SEGMENT_NAMED);
+    else if (row->segment)
         fault.mapping = mapping_at(tally, row->task, tally_segment_address(tally, row->segment));
     profile_put_fault(tally->profile, &fault);
 }
@@ -163,7 +172,7 @@ static void store_log(struct tally *tally)
 
 static void store_page(struct tally *tally, const struct touched_page *touched)
 {
-    uint32_t task = (uint32_t)touched->task;
+    uint32_t task = touched->task;
     struct page_row page = {
         .address = touched->address,
         .thread = store_thread(tally, task),
@@ -172,7 +181,7 @@ static void store_page(struct tally *tally, const struct touched_page *touched)
     };
 
     page.mapping =
-        mapping_at(tally, task, touched->address) ?: store_mapping(tally, task, &(struct region){0});
+        mapping_at(tally, task, touched->address) ?: mapping_named(tally, task, touched->mapping_name);
     uint32_t id = profile_put_page(tally->profile, &page);
     if (id && profile_page(tally->profile, id)->span.first_ns == page.span.first_ns &&
         !tally->traits.accesses)
@@ -181,7 +190,7 @@ static void store_page(struct tally *tally, const struct touched_page *touched)
 
 static void store_source(struct tally *tally)
 {
-    bool timed = !tally->traits.accesses && tally->span.first_ns <= tally->span.last_ns;
+    bool timed = !tally->traits.accesses && !tally->untimed && tally->span.first_ns <= tally->span.last_ns;
     struct source_row source = {
         .name = profile_string(tally->profile, tally->traits.name),
         .host = tally->host,
@@ -222,6 +231,29 @@ static void hint_at_names(struct tally *tally)
                                          "recorded machine's files with --sysroot.");
 }
 
+/* The event that saw the most faults. Only one kind of event knows which faults were major. */
+static enum fault_counter choose_counter(struct tally *tally)
+{
+    static const char *const names[] = {"the fault tracepoints", "minor-faults and major-faults",
+                                        "page-faults"};
+    const struct query *query = tally->setup->options->query;
+    enum fault_counter best = 0;
+    unsigned used = 0;
+
+    for (enum fault_counter counter = 0; counter < COUNTER_COUNT; counter++) {
+        used += tally->counted[counter] > 0;
+        if (tally->counted[counter] > tally->counted[best])
+            best = counter;
+    }
+    if (tally->counted[COUNTER_BY_SEVERITY] && query && query_has(query, "major"))
+        best = COUNTER_BY_SEVERITY;
+    if (used > 1)
+        profile_add_note(tally->profile,
+                         "perf recorded several events that count the same faults. These counts are from %s.",
+                         names[best]);
+    return best;
+}
+
 int tally_store(struct tally *tally)
 {
     static void (*const store[])(struct tally *,
@@ -234,6 +266,7 @@ int tally_store(struct tally *tally)
     int r = tally->error ?: tally_find_owners(tally);
     if (r < 0)
         return r;
+    enum fault_counter counter = choose_counter(tally);
     store_source(tally);
     /* In order of appearance, because a thread is shown under its last name. */
     TABLE_FOREACH (tally->tasks, id)
@@ -241,10 +274,15 @@ int tally_store(struct tally *tally)
     TABLE_FOREACH (tally->counts, id) {
         const struct count_row *row = table_row(tally->counts, id);
 
-        store[row->what](tally, row);
+        if (row->what != COUNTED_FAULT || row->counter == counter)
+            store[row->what](tally, row);
     }
-    TABLE_FOREACH (tally->pages, id)
-        store_page(tally, table_row(tally->pages, id));
+    TABLE_FOREACH (tally->pages, id) {
+        const struct touched_page *page = table_row(tally->pages, id);
+
+        if (page->counter == counter)
+            store_page(tally, page);
+    }
     store_log(tally);
     /* The hints would outlive their use in a snapshot, and guests' calls are named otherwise. */
     if (!tally->setup->options->keep_hypercall_log)

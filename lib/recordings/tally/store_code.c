@@ -48,6 +48,7 @@ static void place_by_address(struct tally *tally, uint32_t task, struct site sit
     if (region && region->is_file) {
         place->object = tally_store_object(tally, region);
         place->offset = site.address - region->start + region->offset;
+        place->address = region->elf_address ? site.address - region->start + region->elf_address : 0;
     } else if (holder) {
         place->object = put_object(profile, holder, OBJECT_GENERATED);
         place->offset = site.address;

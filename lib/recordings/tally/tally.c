@@ -29,7 +29,7 @@ int tally_new(struct profile *profile, const struct tally_setup *setup, struct t
     if (!tally->hints || TABLE_OF(struct task_row, vcpu_plus_one, &tally->tasks) < 0 ||
         TABLE_OF(struct owner_row, space, &tally->owners) < 0 ||
         TABLE_OF(struct count_row, span, &tally->counts) < 0 ||
-        TABLE_OF(struct touched_page, span, &tally->pages) < 0 ||
+        TABLE_OF(struct touched_page, mapping_name, &tally->pages) < 0 ||
         TABLE_OF(struct load_address, address, &tally->load_addresses) < 0 ||
         table_new(sizeof(struct chain_row), sizeof(struct chain_row), UINT32_MAX, &tally->chains) < 0 ||
         table_new(sizeof(uint64_t[2]), sizeof(uint64_t[2]), UINT32_MAX, &tally->samplers) < 0)
@@ -63,6 +63,11 @@ struct profile *tally_profile(const struct tally *tally)
 void tally_set_host(struct tally *tally, struct slice host)
 {
     tally->host = host.size ? profile_string_sized(tally->profile, host.text, host.size) : 0;
+}
+
+void tally_set_untimed(struct tally *tally)
+{
+    tally->untimed = true;
 }
 
 void tally_set_page_size(struct tally *tally, uint32_t size)
@@ -152,13 +157,19 @@ void tally_lost(struct tally *tally, uint64_t count)
 
 static void count_page(struct tally *tally, uint32_t task, const struct fault *fault)
 {
-    struct touched_page key = {fault->address - fault->address % (tally->page_size ?: 4096), task, {0}, 0};
+    struct touched_page key = {
+        .address = fault->address - fault->address % (tally->page_size ?: 4096),
+        .task = task,
+        .counter = fault->counter,
+    };
     struct touched_page *page = table_upsert(tally->pages, &key);
 
-    if (page)
-        merge_counts(&page->span, &page->count, (struct span){fault->time_ns, fault->time_ns}, fault->weight);
-    else
+    if (!page) {
         tally->error = -ENOMEM;
+        return;
+    }
+    page->mapping_name = fault->mapping_name;
+    merge_counts(&page->span, &page->count, (struct span){fault->time_ns, fault->time_ns}, fault->weight);
 }
 
 void tally_fault(struct tally *tally, const struct fault *fault)
@@ -167,6 +178,7 @@ void tally_fault(struct tally *tally, const struct fault *fault)
 
     note_time(tally, fault->time_ns);
     tally->has_faults = true;
+    tally->counted[fault->counter] += fault->weight;
     if (!in_window(tally, fault->time_ns) || fault->weight == 0)
         return;
     struct count_row row = {
@@ -178,7 +190,10 @@ void tally_fault(struct tally *tally, const struct fault *fault)
         .kind = fault->kind,
         .mode = fault->mode,
         .severity = fault->severity,
+        .counter = fault->counter,
     };
+    if (fault->mapping_name && !tally->setup->maps.count)
+        row.segment = SEGMENT_NAMED | fault->mapping_name;
     tally_add_count(tally, &row, fault->time_ns, fault->weight);
     if (fault->has_address && tally->setup->options->keep_pages)
         count_page(tally, task, fault);

@@ -23,13 +23,24 @@ struct site {
     uint64_t flags; /* enum site_flag */
 };
 
+/* perf can record several events that count the same faults. Only one is stored; of equals, the first here.
+ */
+enum fault_counter {
+    COUNTER_TRACEPOINT,
+    COUNTER_BY_SEVERITY,
+    COUNTER_ALL_FAULTS,
+    COUNTER_COUNT,
+};
+
 struct fault {
     int64_t time_ns;
     struct task task;
     struct site site;
     uint32_t chain; /* from tally_chain(); it starts with `site` */
     uint64_t address;
+    text_id mapping_name; /* of what holds `address`, if the recording says */
     bool has_address;
+    uint8_t counter; /* enum fault_counter */
     uint8_t kind;
     uint8_t mode;
     uint8_t severity;
@@ -64,6 +75,8 @@ DEFINE_AUTO(struct tally *, tally_free)
 /* Where readers put strings, symbols and notes. */
 struct profile *tally_profile(const struct tally *tally);
 void tally_set_host(struct tally *tally, struct slice host);
+/* Some events have no time, so none of the times mean anything. */
+void tally_set_untimed(struct tally *tally);
 void tally_set_page_size(struct tally *tally, uint32_t size);
 /* Takes over the mappings that the recording has for a process. Call it before the first fault. */
 void tally_add_space(struct tally *tally, struct address_space *space);

@@ -33,6 +33,10 @@ struct owner_row {
 
 #define OWNER_UNKNOWN (-1)
 #define OWNER_VM (-2)
+#define OWNER_NAMED(comm) (OWNER_VM - (int64_t)(comm)) /* the recording has only its name */
+
+/* With this bit, the rest of a segment is the text_id of a mapping's name. */
+#define SEGMENT_NAMED (UINT32_C(1) << 31)
 
 enum counted {
     COUNTED_FAULT,
@@ -50,7 +54,8 @@ struct count_row {
     uint8_t what;     /* enum counted */
     uint8_t kind;     /* or a hypercall's ABI */
     uint8_t mode;
-    uint8_t severity;
+    uint8_t severity : 4;
+    uint8_t counter : 4;
     /* end of key */
     struct span span;
     uint64_t count;
@@ -63,8 +68,10 @@ struct chain_row {
 
 struct touched_page {
     uint64_t address;
-    uint64_t task;
+    uint32_t task;
+    uint32_t counter;
     /* end of key */
+    text_id mapping_name;
     struct span span;
     uint64_t count;
 };
@@ -93,7 +100,9 @@ struct tally {
     uint32_t page_size;
     struct span span;
     int64_t last_ns;
-    bool has_faults; /* in the window or not */
+    bool untimed;
+    bool has_faults;                 /* in the window or not */
+    uint64_t counted[COUNTER_COUNT]; /* the same */
 
     struct table *tasks, *owners, *counts, *chains, *pages, *samplers, *load_addresses;
     struct buffer spaces;     /* of struct address_space */
