@@ -1,7 +1,7 @@
 /* Fills a profile from the daemon or from files. */
 #include "input/load.h"
 
-#include "history/recall.h"
+#include "history/reader.h"
 #include "names/late_names.h"
 #include "snapshot/snapshot.h"
 
@@ -91,7 +91,7 @@ int load_files(struct call *call, char *const *paths, size_t count, unsigned det
         r = profile_new(&profile);
     for (size_t i = 0; r >= 0 && i < count; i++) {
         if (starts_like(paths[i], store_sniff))
-            r = recall_file(paths[i], call->query, profile, &call->error);
+            r = history_read_file(paths[i], call->query, profile, &call->error);
         else if (starts_like(paths[i], snapshot_sniff))
             r = add_snapshot(call, paths[i], profile);
         else

@@ -1,4 +1,4 @@
-/* Starts the writer and the keeper, one of each at a time, and acts on what they report. */
+/* Starts the writer and the compactor, one of each at a time, and acts on what they report. */
 #include "history/state.h"
 
 #include "base/clock.h"
@@ -8,7 +8,7 @@
 #include <errno.h>
 #include <sys/resource.h>
 
-#define KEEPER_PAUSE_NS MINUTE
+#define COMPACTOR_PAUSE_NS MINUTE
 #define FIRST_RETRY_NS SECOND /* doubles with each failure in a row, up to the pause */
 
 static int start_job(struct history *history, int (*job)(void *, FILE *),
@@ -23,62 +23,71 @@ static int start_job(struct history *history, int (*job)(void *, FILE *),
                      out);
 }
 
-static int take_outcome(struct history *history, int fd)
+static struct outcome take_outcome(struct history *history, int fd)
 {
     AUTO_CLOSE int file = fd;
     struct outcome outcome;
 
     if (file < 0 || pread(file, &outcome, sizeof(outcome), 0) != sizeof(outcome))
-        return -ECHILD;
+        return (struct outcome){.error = -ECHILD, .step = "work on"};
     if (outcome.has_summary)
         history->summary = outcome.summary;
     if (outcome.aside[0])
         history_note_repair(history, outcome.aside);
-    return outcome.error;
+    else if (outcome.was_restored && outcome.error == 0)
+        history_note_restore(history);
+    return outcome;
 }
 
 static void repair_soon(struct history *history)
 {
     history->is_damaged = true;
     history->due_ns = 0;
-    child_free(TAKE(history->keeper)); /* It must not work on under the old name. */
+    child_free(TAKE(history->compactor)); /* It must not work on under the old name. */
 }
 
-static void on_keeper_done(void *context, int fd, UNUSED off_t size)
+static void on_compactor_done(void *context, int fd, UNUSED off_t size)
 {
     struct history *history = context;
-    int r = take_outcome(history, fd);
+    struct outcome outcome = take_outcome(history, fd);
+    int r = outcome.error;
 
-    child_free(TAKE(history->keeper));
+    child_free(TAKE(history->compactor));
     if (r == -EBADMSG) {
         repair_soon(history);
     } else if (r == -EPROTONOSUPPORT) {
         history_refuse(history, r);
     } else {
+        if (r < 0 && !history->compactor_retry_ns)
+            log_errno(LOG_WARNING, r,
+                      "cannot %s %s/" STORE_NAME ": %m; trying again; check that disk's space and health",
+                      outcome.step, history->options->state_dir);
         /* Neither a failure nor a false alarm may keep it busy. */
-        history->keeper_retry_ns =
-            r < 0 ? MIN(history->keeper_retry_ns * 2 ?: FIRST_RETRY_NS, KEEPER_PAUSE_NS) : 0;
-        history->keeper_due_ns =
-            clock_ns(CLOCK_MONOTONIC) +
-            (history->is_verifying && history->was_verified ? KEEPER_PAUSE_NS : history->keeper_retry_ns);
+        history->compactor_retry_ns =
+            r < 0 ? MIN(history->compactor_retry_ns * 2 ?: FIRST_RETRY_NS, COMPACTOR_PAUSE_NS) : 0;
+        history->compactor_due_ns =
+            clock_ns(CLOCK_MONOTONIC) + (history->is_verifying && history->was_verified
+                                             ? COMPACTOR_PAUSE_NS
+                                             : history->compactor_retry_ns);
         history->was_verified = true;
         history->opening_until_ns = 0;
     }
 }
 
-void history_start_keeper_if_due(struct history *history, int64_t now_ns)
+void history_start_compactor_if_due(struct history *history, int64_t now_ns)
 {
     bool store_is_there =
         history->saved_ns && !history->is_damaged && !(history->writer && history->is_repairing);
 
-    if (history->keeper || !store_is_there || history->stopping_since_ns || now_ns < history->keeper_due_ns ||
-        (!*history->needs_verifying && !history->summary.needs_tidying))
+    if (history->compactor || !store_is_there || history->stopping_since_ns ||
+        now_ns < history->compactor_due_ns ||
+        (!*history->needs_verifying && !history->summary.needs_compacting))
         return;
     history->is_verifying = *history->needs_verifying;
     *history->needs_verifying = false;
-    if (start_job(history, history->is_verifying ? job_verify : job_tidy, on_keeper_done, &history->keeper) <
-        0)
-        history->keeper_due_ns = now_ns + KEEPER_PAUSE_NS;
+    if (start_job(history, history->is_verifying ? job_verify : job_compact, on_compactor_done,
+                  &history->compactor) < 0)
+        history->compactor_due_ns = now_ns + COMPACTOR_PAUSE_NS;
 }
 
 void history_finish_stopping(struct history *history, bool is_saved)
@@ -89,8 +98,12 @@ void history_finish_stopping(struct history *history, bool is_saved)
     sd_event_exit(history->event, 0);
 }
 
-static void take_failed_save(struct history *history, int error)
+static void take_failed_save(struct history *history, const char *step, int error)
 {
+    if (error == -ESTALE && history->saving.is_retry) {
+        history_take_back_save(history);
+        return;
+    }
     if (error == -EBADMSG && !history->is_repairing) {
         repair_soon(history);
         return;
@@ -100,9 +113,10 @@ static void take_failed_save(struct history *history, int error)
         history_refuse(history, error);
         return;
     }
-    history_set_trouble(history, error);
-    if (profile_bytes(history->saving.profile) > unsaved_limit(history))
-        history_shrink(&history->saving.profile, unsaved_limit(history), SECOND);
+    history_set_trouble(history, step, error);
+    history_shrink(&history->saving.profile, unsaved_limit(history), SECOND);
+    if (error == -ENOENT && history_remake_directory(history))
+        return;
     /* A save that began before the stop gets another try. */
     if (history->stopping_since_ns && history->writing_since_ns >= history->stopping_since_ns)
         history_finish_stopping(history, false);
@@ -111,18 +125,19 @@ static void take_failed_save(struct history *history, int error)
 static void on_writer_done(void *context, int fd, UNUSED off_t size)
 {
     struct history *history = context;
-    int r = take_outcome(history, fd);
+    struct outcome outcome = take_outcome(history, fd);
+    int r = outcome.error;
 
     child_free(TAKE(history->writer));
     if (history->is_refused)
         return;
     if (r < 0) {
-        take_failed_save(history, r);
+        take_failed_save(history, outcome.step, r);
         return;
     }
     if (history->trouble.text[0])
         history->due_ns = 0; /* More has been waiting. */
-    history_set_trouble(history, 0);
+    history_set_trouble(history, NULL, 0);
     history->saved_ns = clock_ns(CLOCK_MONOTONIC);
     profile_free(TAKE(history->saving.profile));
     if (history->is_repairing && !*history->needs_verifying)
@@ -130,7 +145,7 @@ static void on_writer_done(void *context, int fd, UNUSED off_t size)
     if (history->saving.is_last)
         history_finish_stopping(history, true);
     else
-        history_start_keeper_if_due(history, history->saved_ns);
+        history_start_compactor_if_due(history, history->saved_ns);
 }
 
 void history_start_writer(struct history *history)
@@ -141,7 +156,7 @@ void history_start_writer(struct history *history)
 
     int r = start_job(history, job_save, on_writer_done, &history->writer);
     if (r < 0)
-        take_failed_save(history, r);
+        take_failed_save(history, "start a process to save to", r);
     else if (!history->trouble.text[0])
         recorder_restart_recent_slowest(history->recorder, SLOWEST_A_SAVE);
 }

@@ -4,9 +4,11 @@
 #include "base/clock.h"
 #include "history/directory.h"
 #include "history/shrink.h"
+#include "log.h"
 
 #include <errno.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 /* A fault is with the writer within their sum, which leaves the disk 3 of the promised 10 seconds. */
 #define SAVE_INTERVAL_NS (4 * SECOND)
@@ -27,12 +29,66 @@ size_t history_recorder_memory(const struct options *options)
 
 void history_refuse(struct history *history, int error)
 {
-    history_set_trouble(history, error);
+    history_set_trouble(history, "save to", error);
     history->is_refused = true;
     history->opening_until_ns = 0;
     profile_free(TAKE(history->saving.profile));
     profile_free(TAKE(history->pending.profile));
     changes_release(&history->changes);
+}
+
+static void save_soon(struct history *history)
+{
+    history->is_urgent = true;
+    history->due_ns = 0;
+}
+
+static int on_deletion(UNUSED sd_event_source *source, UNUSED const struct inotify_event *event,
+                       void *history)
+{
+    save_soon(history); /* The writer finds out whether it was the store. */
+    return 0;
+}
+
+/* If this fails, a deletion is found by the next save that is due anyway. */
+static void watch_for_deletions(struct history *history)
+{
+    int r = sd_event_add_inotify_fd(history->event, &history->deletions, history->directory,
+                                    IN_DELETE | IN_MOVE, on_deletion, history);
+
+    if (r < 0)
+        log_errno(LOG_DEBUG, r, "cannot watch %s for deletions: %m", history->options->state_dir);
+}
+
+bool history_remake_directory(struct history *history)
+{
+    struct error error;
+    struct stat status;
+    int directory = -1;
+
+    if (fstat(history->directory, &status) < 0 || status.st_nlink > 0)
+        return false;
+    if (state_directory_open(history->options->state_dir, &directory, &error) < 0) {
+        log_message(LOG_WARNING, "%s", error.text);
+        return false;
+    }
+    close(history->directory);
+    history->directory = directory;
+    save_soon(history);
+    return true;
+}
+
+void history_take_back_save(struct history *history)
+{
+    if (profile_copy(history->pending.profile, history->saving.profile, NULL) < 0) {
+        history_refuse(history, -ENOMEM);
+        return;
+    }
+    history->pending.cover.first_ns = history->saving.cover.first_ns;
+    history->pending.began_boot_ns = history->saving.began_boot_ns;
+    history->pending.details_from_ns = history->saving.details_from_ns;
+    profile_free(TAKE(history->saving.profile));
+    save_soon(history);
 }
 
 int history_new(sd_event *event, const struct options *options, struct recorder *recorder, struct kvm *kvm,
@@ -44,7 +100,7 @@ int history_new(sd_event *event, const struct options *options, struct recorder 
     int64_t now_ns = clock_ns(CLOCK_REALTIME);
 
     if (!history)
-        return error_set(error, -ENOMEM, "out of memory");
+        return error_set(error, -ENOMEM, "cannot set up history: out of memory");
     *history = (struct history){
         .event = event,
         .options = options,
@@ -53,13 +109,14 @@ int history_new(sd_event *event, const struct options *options, struct recorder 
         .directory = -1,
         .run = now_ns,
         .pending = {.cover.first_ns = now_ns, .began_boot_ns = clock_ns(CLOCK_BOOTTIME), .number = 1},
-        .unfolded_since_ns = now_ns,
         .opening_until_ns = clock_ns(CLOCK_MONOTONIC) + OPENING_PATIENCE_NS,
     };
+    history->whole_run = history->unfolded = history->pending;
+
     void *shared = mmap(NULL, sizeof(bool), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     history->needs_verifying = shared == MAP_FAILED ? NULL : shared;
     if (!history->needs_verifying || profile_new(&history->pending.profile) < 0)
-        return error_set(error, -ENOMEM, "out of memory");
+        return error_set(error, -ENOMEM, "cannot set up history: out of memory");
     *history->needs_verifying = true;
 
     int r = state_directory_open(options->state_dir, &history->directory, error);
@@ -67,6 +124,8 @@ int history_new(sd_event *event, const struct options *options, struct recorder 
         history_refuse(history, r);
     else if (r < 0)
         return r;
+    else
+        watch_for_deletions(history);
     recorder_restart_recent_slowest(recorder, SLOWEST_A_SAVE);
     *out = TAKE(history);
     return 0;
@@ -76,8 +135,9 @@ void history_free(struct history *history)
 {
     if (!history)
         return;
+    sd_event_source_disable_unref(history->deletions);
     child_free(history->writer);
-    child_free(history->keeper);
+    child_free(history->compactor);
     profile_free(history->saving.profile);
     profile_free(history->pending.profile);
     changes_release(&history->changes);
@@ -115,6 +175,7 @@ static void hand_over(struct history *history, int64_t counted_ns, bool is_last)
     history->saving = history->pending;
     history->saving.is_last = is_last;
     history->pending = next;
+    history->is_urgent = false;
     history_start_writer(history);
 }
 
@@ -131,14 +192,15 @@ static void save(struct history *history, int64_t now_ns)
     bool is_last = history->stopping_since_ns != 0;
 
     if (history->saving.profile) {
+        history->saving.is_retry = true;
         history_start_writer(history);
         return;
     }
     if (is_last)
         recorder_finish_profile(history->recorder);
     if (take_changes(history) == 0 &&
-        (has_news(history->pending.profile) || is_last || history->is_damaged || !history->saved_ns ||
-         now_ns - history->saved_ns >= IDLE_SAVE_INTERVAL_NS))
+        (has_news(history->pending.profile) || is_last || history->is_damaged || history->is_urgent ||
+         !history->saved_ns || now_ns - history->saved_ns >= IDLE_SAVE_INTERVAL_NS))
         hand_over(history, recorder_unix_ns(history->recorder, history->barrier.time_ns), is_last);
 }
 
@@ -147,8 +209,8 @@ static bool barrier_is_passed(struct history *history, int64_t now_ns)
     int64_t waited_ns = now_ns - history->barrier.time_ns;
     bool is_stopping = history->stopping_since_ns != 0;
 
-    if (history->pending.number == 1 &&
-        !is_stopping) /* The first save opens the store, so it is in a hurry. */
+    /* The first save opens the store, so it is in a hurry. */
+    if (history->pending.number == 1 && !is_stopping)
         return true;
     return recorder_reached(history->recorder, &history->barrier,
                             waited_ns >= (is_stopping ? LAST_NAMES_PATIENCE_NS : COUNTING_PATIENCE_NS)) ||
@@ -169,7 +231,7 @@ void history_progress(struct history *history)
     }
     if (history->is_refused)
         return;
-    history_start_keeper_if_due(history, now_ns);
+    history_start_compactor_if_due(history, now_ns);
     if (!history->barrier.time_ns && (now_ns >= history->due_ns || history->stopping_since_ns)) {
         history->due_ns = now_ns + SAVE_INTERVAL_NS;
         history->barrier = recorder_barrier(history->recorder);
@@ -197,7 +259,8 @@ void history_after_folding(struct history *history)
 {
     if (!history || history->is_refused)
         return;
-    history->unfolded_since_ns = clock_ns(CLOCK_REALTIME);
+    history->unfolded.cover.first_ns = clock_ns(CLOCK_REALTIME);
+    history->unfolded.began_boot_ns = clock_ns(CLOCK_BOOTTIME);
 
     int r = changes_skip(&history->changes, recorder_profile(history->recorder));
     if (r < 0)
@@ -214,7 +277,7 @@ void history_stop(struct history *history, sd_event *event)
         return;
     history->stopping_since_ns = clock_ns(CLOCK_MONOTONIC);
     history->barrier.time_ns = 0;
-    child_free(TAKE(history->keeper));
+    child_free(TAKE(history->compactor));
     history_progress(history);
 }
 

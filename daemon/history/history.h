@@ -1,8 +1,10 @@
-/* Keeps the profile's history on disk. The main process never touches the store: short-lived forks of it do.
+/*
+ * Keeps the profile's history on disk. Every few seconds the main process sets aside what the profile has
+ * gained, as a save. It never touches the store itself: short-lived forks of it do.
  */
 #pragma once
 
-#include "history/recall.h"
+#include "history/reader.h"
 #include "options.h"
 #include "record/recorder.h"
 
@@ -12,7 +14,8 @@
 struct history;
 struct kvm;
 
-/* Makes and locks the state directory. Call it after the helper has started, which must not hold the lock. */
+/* Makes and locks the state directory, and returns 0 or a negative errno. Call it after the helper has
+ * started, which must not hold the lock. */
 int history_new(sd_event *event, const struct options *options, struct recorder *recorder, struct kvm *kvm,
                 struct history **out, struct error *error);
 void history_free(struct history *history);
@@ -35,10 +38,10 @@ void history_describe(const struct history *history, json_t *status);
 /* Why nothing is being saved although it should be, or NULL. */
 const char *history_trouble(const struct history *history);
 
-/* The working directory that history_recall() needs, or -1. */
+/* The working directory that history_load_window() needs, or -1. */
 int history_directory(const struct history *history);
 /*
  * Only for a forked copy. `*profile` is the recorder's, finished. If the query's window needs the store, it
  * is replaced and 1 is returned. Either way, it then states what is missing from the window.
  */
-int history_recall(struct history *history, struct recall_request request, struct profile **profile);
+int history_load_window(struct history *history, struct history_request request, struct profile **profile);

@@ -8,14 +8,23 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
-#define KEEPER_NICENESS 5 /* beyond the writer's */
-#define TIDYING_NS \
-    (10 * SECOND) /* and then it reports, and a new one starts with the settings of that time */
+#define COMPACTOR_NICENESS 5 /* beyond the writer's */
+/* Then it reports, and a new one starts with the settings of that time. */
+#define COMPACTING_NS (10 * SECOND)
+
+/* Returns true if the step went well, and otherwise records which one failed. */
+static bool succeeds(struct outcome *outcome, const char *step, int r)
+{
+    if (r < 0) {
+        outcome->error = r;
+        outcome->step = step;
+    }
+    return r >= 0;
+}
 
 static int report(const struct history *history, struct store *store, struct outcome *outcome, FILE *stream)
 {
-    outcome->has_summary = store && store_summarize(store, clock_ns(CLOCK_REALTIME), history_limits(history),
-                                                    &outcome->summary) == 0;
+    outcome->has_summary = store && store_summarize(store, history_limits(history), &outcome->summary) == 0;
     return fwrite(outcome, sizeof(*outcome), 1, stream) == 1 ? 0 : -EIO;
 }
 
@@ -29,31 +38,56 @@ static int set_aside(struct outcome *outcome)
     return r == -ENOENT ? 0 : r;
 }
 
+/*
+ * If the store has lost this run's saves, the save becomes the whole live profile. -ESTALE if that has grown
+ * since the save was made: the next save would bring the growth again.
+ */
+static int restore_if_lost(struct history *history, struct store *store, struct outcome *outcome)
+{
+    struct save *save = &history->saving;
+    int r = history->saved_ns ? store_lacks_run(store, history->run) : 0;
+
+    if (r <= 0 || save->is_retry)
+        return r <= 0 ? r : -ESTALE;
+    outcome->was_restored = true;
+    extend_save(&history->whole_run, save->cover.last_ns);
+    save->cover = history->whole_run.cover;
+    save->details_from_ns = 0;
+    profile_free(TAKE(save->profile));
+    changes_release(&history->changes);
+    return profile_new(&save->profile)
+               ?: changes_take(&history->changes, recorder_profile(history->recorder), save->profile, 0);
+}
+
+static int write_save(struct history *history, struct store *store)
+{
+    struct save *save = &history->saving;
+
+    recorder_finish_profile(history->recorder);
+    kvm_finish_profile(history->kvm, history->recorder);
+    return copy_details(save->profile, recorder_profile(history->recorder), save->details_from_ns)
+               ?: store_save(store, &save->profile, save->cover,
+                             (struct save_mark){history->run, save->number}, history_limits(history));
+}
+
 int job_save(void *context, FILE *stream)
 {
     AUTO(store_close) struct store *store = NULL;
     struct history *history = context;
-    struct save *save = &history->saving;
     struct outcome outcome = {0};
 
     prctl(PR_SET_NAME, "faultd-save");
-    recorder_finish_profile(history->recorder);
-    kvm_finish_profile(history->kvm, history->recorder);
-
-    int r = history->is_repairing ? set_aside(&outcome) : 0;
-    r = r ?: store_open(STORE_NAME, STORE_WRITE, &store);
-    r = r ?: copy_details(save->profile, recorder_profile(history->recorder), save->details_from_ns);
-    outcome.error =
-        r
-            ?: store_save(store, &save->profile, save->cover, (struct save_mark){history->run, save->number},
-                          history_limits(history));
+    if (succeeds(&outcome, "set aside the damaged", history->is_repairing ? set_aside(&outcome) : 0) &&
+        succeeds(&outcome, "open", store_open(STORE_NAME, STORE_WRITE, &store)) &&
+        succeeds(&outcome, "read", restore_if_lost(history, store, &outcome)))
+        succeeds(&outcome, "save to", write_save(history, store));
     return report(history, store, &outcome, stream);
 }
 
-static void become_keeper(void)
+static void become_compactor(void)
 {
-    prctl(PR_SET_NAME, "faultd-tidy");
-    setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + KEEPER_NICENESS);
+    prctl(PR_SET_NAME, "faultd-compact");
+    setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + COMPACTOR_NICENESS);
 }
 
 int job_verify(void *history, FILE *stream)
@@ -61,19 +95,24 @@ int job_verify(void *history, FILE *stream)
     AUTO(store_close) struct store *store = NULL;
     struct outcome outcome = {0};
 
-    become_keeper();
-    outcome.error = store_open(STORE_NAME, STORE_READ, &store) ?: store_verify(store);
+    become_compactor();
+    if (succeeds(&outcome, "open", store_open(STORE_NAME, STORE_READ, &store)))
+        succeeds(&outcome, "verify", store_verify(store));
     return report(history, store, &outcome, stream);
 }
 
-int job_tidy(void *history, FILE *stream)
+int job_compact(void *history, FILE *stream)
 {
     AUTO(store_close) struct store *store = NULL;
-    int64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + TIDYING_NS;
+    int64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + COMPACTING_NS;
+    struct outcome outcome = {0};
 
-    become_keeper();
-    int r = store_open(STORE_NAME, STORE_WRITE, &store) ?: 1;
-    while (r > 0 && clock_ns(CLOCK_MONOTONIC) < deadline_ns)
-        r = store_tidy(store, clock_ns(CLOCK_REALTIME), history_limits(history));
-    return report(history, store, &(struct outcome){.error = MIN(r, 0)}, stream);
+    become_compactor();
+    bool has_more = succeeds(&outcome, "open", store_open(STORE_NAME, STORE_WRITE, &store));
+    while (has_more && clock_ns(CLOCK_MONOTONIC) < deadline_ns) {
+        int r = store_compact(store, history_limits(history));
+
+        has_more = succeeds(&outcome, "compact", r) && r > 0;
+    }
+    return report(history, store, &outcome, stream);
 }

@@ -10,7 +10,7 @@
 
 #define SLOW_SAVE_NS (10 * SECOND)
 
-static void word_trouble(const struct history *history, int error, struct error *out)
+static void word_trouble(const struct history *history, const char *step, int error, struct error *out)
 {
     const char *directory = history->options->state_dir;
     const char *outlook =
@@ -33,16 +33,20 @@ static void word_trouble(const struct history *history, int error, struct error 
     else if (error == -ECHILD)
         error_format(out, "the process that saves history died; %s", outlook);
     else if (error == -ENOMEM)
-        error_format(out, "faultd ran out of memory for history");
+        error_format(out,
+                     "cannot %s %s/" STORE_NAME ": out of memory; give faultd more, or lower --max-memory",
+                     step, directory);
+    else if (error == -ENOENT)
+        error_format(out, "%s was deleted, and faultd cannot make it again; restart faultd", directory);
     else
-        error_format(out, "cannot write in %s: %s; %s", directory, strerror(-error), outlook);
+        error_format(out, "cannot %s %s/" STORE_NAME ": %s; %s", step, directory, strerror(-error), outlook);
 }
 
-void history_set_trouble(struct history *history, int error)
+void history_set_trouble(struct history *history, const char *step, int error)
 {
     history->trouble.text[0] = '\0';
     if (error)
-        word_trouble(history, error, &history->trouble);
+        word_trouble(history, step, error, &history->trouble);
 }
 
 void history_note_repair(struct history *history, const char *aside)
@@ -50,6 +54,15 @@ void history_note_repair(struct history *history, const char *aside)
     error_format(&history->notice,
                  "the store was damaged and is set aside as %s/%s; what was still sound is kept",
                  history->options->state_dir, aside);
+    log_message(LOG_WARNING, "history: %s", history->notice.text);
+}
+
+void history_note_restore(struct history *history)
+{
+    error_format(&history->notice,
+                 "%s/" STORE_NAME " was deleted or replaced while faultd ran; this run is saved again from "
+                 "memory, and earlier runs that it held are gone unless you have a copy",
+                 history->options->state_dir);
     log_message(LOG_WARNING, "history: %s", history->notice.text);
 }
 

@@ -58,12 +58,12 @@ static int write_answer(const struct client *client, bool names_are_final, FILE 
     if (client->question == QUESTION_EXPORT)
         kvm_finish_profile(service->kvm, service->recorder);
 
-    struct recall_request request = {.query = client->query,
-                                     .prepare = translate_pids,
-                                     .context = (void *)client,
-                                     .reader_plus_one =
-                                         client->account->is_restricted ? client->account->uid + 1 : 0};
-    bool is_from_store = history_recall(service->history, request, &profile) > 0;
+    struct history_request request = {.query = client->query,
+                                      .prepare = translate_pids,
+                                      .context = (void *)client,
+                                      .reader_plus_one =
+                                          client->account->is_restricted ? client->account->uid + 1 : 0};
+    bool is_from_store = history_load_window(service->history, request, &profile) > 0;
     if (!names_are_final)
         profile_add_note(profile, "some names are still being looked up; ask again for them");
     translate_pids((void *)client, profile);

@@ -1,17 +1,19 @@
-/* The history store: an SQLite file of segments, each a compressed snapshot of a stretch of time. */
+/*
+ * The history store: an SQLite file of segments, each a compressed profile of a stretch of time. A save adds
+ * a segment; compaction merges, coarsens and expires them.
+ *
+ * The functions return 0 or a negative errno: -EBADMSG for a damaged store, -EPROTONOSUPPORT for a newer one,
+ * -ENOSPC for a full disk. Each change is one transaction, and is on the disk when the call returns.
+ */
 #pragma once
 
 #include "base/buffer.h"
 #include "base/error.h"
 #include "model/profile.h"
 
-#define STORE_VERSION 1
+#define STORE_VERSION 2
 #define STORE_APPLICATION_ID 0x666c7468 /* "flth" */
 
-/*
- * Any function here may fail with -EBADMSG for a damaged store, -EPROTONOSUPPORT for a newer one, and
- * -ENOSPC for a full disk. Each change is one transaction, on the disk when the call returns.
- */
 struct store;
 
 struct segment {
@@ -47,17 +49,18 @@ DEFINE_AUTO(struct store *, store_close)
 /* Adds `*profile`, which it may fold. Does nothing if the store already has the save with this mark. */
 int store_save(struct store *store, struct profile **profile, struct span cover, struct save_mark mark,
                struct store_limits limits);
+/* Returns 1 if the store is certain to hold no save of this run of faultd, else 0. */
+int store_lacks_run(struct store *store, int64_t run);
 /* Does one step of merging, coarsening, expiring or making room. Returns 1, or 0 if nothing was due. */
-int store_tidy(struct store *store, int64_t now_ns, struct store_limits limits);
+int store_compact(struct store *store, struct store_limits limits);
 
 struct store_summary {
     uint64_t bytes;
     int64_t since_ns; /* 0 if it is empty */
-    bool needs_tidying;
+    bool needs_compacting;
 };
 
-int store_summarize(struct store *store, int64_t now_ns, struct store_limits limits,
-                    struct store_summary *out);
+int store_summarize(struct store *store, struct store_limits limits, struct store_summary *out);
 /* Checks every page and every segment's checksum. */
 int store_verify(struct store *store);
 /* Renames a damaged store, to the name appended to `aside`, and starts a new one with its sound segments. */

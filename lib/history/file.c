@@ -1,6 +1,6 @@
 /* Reads a store that the user named as a FILE. */
 #include "base/clock.h"
-#include "history/recall.h"
+#include "history/reader.h"
 
 #include <errno.h>
 
@@ -19,10 +19,11 @@ static int explain_failure(const char *path, int r, struct error *error)
     return error_set(error, r, "cannot read %s: %s", path, strerror(-r));
 }
 
-int recall_file(const char *path, const struct query *query, struct profile *profile, struct error *error)
+int history_read_file(const char *path, const struct query *query, struct profile *profile,
+                      struct error *error)
 {
     AUTO(store_close) struct store *store = NULL;
-    AUTO(recall_free) struct recall *recall = NULL;
+    AUTO(history_reader_free) struct history_reader *reader = NULL;
     AUTO(profile_free) struct profile *found = NULL;
     AUTO(query_free) struct query *everything = NULL;
     AUTO_FREE char *real_path = realpath(path, NULL); /* Its journal lies beside it. */
@@ -32,13 +33,15 @@ int recall_file(const char *path, const struct query *query, struct profile *pro
 
     r = r ?: query_new(&everything);
     query = query ?: everything;
-    r = r ?: recall_new((struct recall_request){.query = query, .max_bytes = MAX_BYTES_FROM_A_FILE}, &recall);
-    r = r ?: recall_add_store(recall, store, &mark, &damaged);
+    r = r
+            ?: history_reader_new(
+                   (struct history_request){.query = query, .max_bytes = MAX_BYTES_FROM_A_FILE}, &reader);
+    r = r ?: history_reader_add_store(reader, store, &mark, &damaged);
     if (r == 0) {
-        bool ends_with_file = recall_window(query).last_ns == INT64_MAX && recall_latest_ns(recall);
+        bool ends_with_file = history_window(query).last_ns == INT64_MAX && history_reader_latest_ns(reader);
 
-        r = recall_finish(recall, ends_with_file ? recall_latest_ns(recall) : clock_ns(CLOCK_REALTIME),
-                          &found);
+        r = history_reader_finish(
+            reader, ends_with_file ? history_reader_latest_ns(reader) : clock_ns(CLOCK_REALTIME), &found);
     }
     r = r ?: profile_copy(profile, found, NULL);
     if (r < 0)

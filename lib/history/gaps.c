@@ -1,7 +1,7 @@
 /* Says which parts of a window nothing was recorded in. */
 #include "base/clock.h"
 #include "base/human.h"
-#include "history/recall.h"
+#include "history/reader.h"
 
 #define GAPS_NAMED 3
 #define SHORTEST_GAP_NS MILLISECOND
@@ -45,7 +45,7 @@ static int compare_starts(const void *left, const void *right)
 void profile_add_gaps(struct profile *profile, const struct query *query, struct span *recorded, size_t count,
                       int64_t now_ns)
 {
-    struct span window = recall_window(query);
+    struct span window = history_window(query);
     struct gaps gaps = {.profile = profile};
     int64_t end_ns = MIN(window.last_ns, now_ns);
 

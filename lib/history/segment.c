@@ -1,60 +1,23 @@
 #include "segment.h"
 
+#include "columns.h"
 #include "history/shrink.h"
-#include "live/fold.h"
 #include "snapshot/snapshot.h"
 
 #include <errno.h>
 #include <zstd.h>
 
-#define COMPRESSION_LEVEL 3
+#define COMPRESSION_LEVEL 1
 #define MAX_UNPACKED_BYTES ((size_t)512 << 20)
 #define MAX_PACKING_ROUNDS 8
-#define BYTES_FOR_A_PAGE 256 /* of the target; its row takes about a quarter of that */
-#define BYTES_FOR_A_SLOW_FAULT 4096
-#define MAX_SLOW_FAULTS 1024
 
 DEFINE_AUTO(ZSTD_CCtx *, ZSTD_freeCCtx)
-
-static bool keep_all_but_log(UNUSED void *context, enum table_id table, UNUSED void *row)
-{
-    return table != TABLE_HYPERCALL_LOG;
-}
-
-static int drop_log(struct profile **profile)
-{
-    AUTO(profile_free) struct profile *rest = NULL;
-    int r =
-        profile_new(&rest) ?: profile_copy(rest, *profile, &(struct row_selector){keep_all_but_log, NULL});
-
-    if (r < 0)
-        return r;
-    profile_free(*profile);
-    *profile = TAKE(rest);
-    return 0;
-}
-
-int history_shrink(struct profile **profile, size_t bytes, int64_t bucket_ns)
-{
-    struct fold fold = {
-        .target_bytes = bytes,
-        .target_pages = MIN(bytes / BYTES_FOR_A_PAGE, UINT32_MAX),
-        .bucket_ns = bucket_ns,
-        .target_slow = MIN(bytes / BYTES_FOR_A_SLOW_FAULT, MAX_SLOW_FAULTS),
-    };
-    /* A flood of single hypercalls must not cost the faults their stacks. */
-    int r = profile_bytes(*profile) > bytes && profile_count(*profile, TABLE_HYPERCALL_LOG)
-                ? drop_log(profile)
-                : 0;
-
-    return r ?: profile_fold(profile, &fold);
-}
 
 static int pack_as_it_is(const struct profile *profile, struct buffer *packed)
 {
     AUTO(ZSTD_freeCCtx) ZSTD_CCtx *context = ZSTD_createCCtx();
     AUTO_BUFFER struct buffer image = {0};
-    int r = context ? snapshot_write_memory(profile, &image) : -ENOMEM;
+    int r = context ? columns_encode(profile, &image) : -ENOMEM;
 
     buffer_clear(packed);
     r = r ?: buffer_reserve(packed, ZSTD_compressBound(image.size));
@@ -101,9 +64,13 @@ static int decompress(const struct buffer *packed, struct buffer *image)
 int segment_unpack(const struct buffer *packed, struct profile *profile)
 {
     AUTO_BUFFER struct buffer image = {0};
-    int r = decompress(packed, &image)
-                ?: snapshot_read_memory(image.data, image.size, "a segment", profile, NULL);
+    int r = decompress(packed, &image);
 
+    if (r < 0)
+        return r;
+    if (!snapshot_sniff(image.data, image.size))
+        return columns_decode(image.data, image.size, profile);
+    r = snapshot_read_memory(image.data, image.size, "a segment", profile, NULL);
     return r == -EMEDIUMTYPE ? -EBADMSG : r;
 }
 

@@ -136,6 +136,14 @@ static int create_tables(struct store *store)
     return sql.error ?: execute(store, sql.data);
 }
 
+/* Version 1 has the same tables, and its segments stay readable. It must refuse the store from now on. */
+static int raise_version(struct store *store)
+{
+    AUTO_BUFFER struct buffer sql = {0};
+
+    return buffer_printf(&sql, "PRAGMA user_version = %d", STORE_VERSION) ?: execute(store, sql.data);
+}
+
 static int check_or_create(struct store *store, enum store_mode mode)
 {
     int64_t id = 0, version = 0, has_tables = 0;
@@ -157,7 +165,9 @@ static int check_or_create(struct store *store, enum store_mode mode)
     /* No write-ahead log: with one, even reading needs room on the disk. */
     r = execute(store,
                 "PRAGMA journal_mode = TRUNCATE; PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST");
-    return r ?: has_tables ? 0 : create_tables(store);
+    if (r < 0 || !has_tables)
+        return r ?: create_tables(store);
+    return version < STORE_VERSION ? raise_version(store) : 0;
 }
 
 int store_open(const char *path, enum store_mode mode, struct store **out)
@@ -211,7 +221,7 @@ static bool is_plausible(const struct segment *segment)
            segment->last_save < INT64_MAX / 2 && segment->events.first_ns >= 0 &&
            segment->events.first_ns <= segment->cover.first_ns &&
            segment->cover.first_ns <= segment->cover.last_ns &&
-           segment->cover.last_ns <= segment->events.last_ns && segment->events.last_ns < INT64_MAX / 4 * 3;
+           segment->cover.last_ns <= segment->events.last_ns;
 }
 
 int store_list(struct store *store, struct buffer *segments)
@@ -278,6 +288,16 @@ int store_get_mark(struct store *store, struct save_mark *mark)
 {
     return get_number(store, "SELECT run FROM latest_save", &mark->run)
                ?: get_number(store, "SELECT number FROM latest_save", &mark->number);
+}
+
+int store_lacks_run(struct store *store, int64_t run)
+{
+    struct save_mark mark = {0};
+    int64_t has_segments = 0;
+    int r = store_get_mark(store, &mark) ?: get_number(store, "SELECT 1 FROM segments", &has_segments);
+
+    /* A repair may have saved segments of this run without the mark. */
+    return r ?: mark.run != run && (mark.run || !has_segments);
 }
 
 int store_set_mark(struct store *store, struct save_mark mark)

@@ -1,4 +1,4 @@
-/* The store's rows, for the rest of this folder. */
+/* The store's rows, for the rest of this folder. The functions return 0 or an error as in history/store.h. */
 #pragma once
 
 #include "history/store.h"

@@ -142,7 +142,7 @@ def killer(daemon_pid: int, seed: int, tally: Tally) -> Task:
     def task(stop: threading.Event) -> None:
         dice = random.Random(seed)
         while not stop.wait(dice.expovariate(1 / MEAN_KILL_PAUSE)):
-            name = dice.choice(["faultd-symbols", "faultd-answer", "faultd-save", "faultd-tidy"])
+            name = dice.choice(["faultd-symbols", "faultd-answer", "faultd-save", "faultd-compact"])
             deadline = time.monotonic() + MEAN_KILL_PAUSE
             while not (killed := kill_child(daemon_pid, name)) and time.monotonic() < deadline:
                 stop.wait(dice.uniform(0, 0.1))

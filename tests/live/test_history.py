@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from support.history import SECOND, age_store, feature, open_store, touched
+from support.history import add_idle_hours, feature, open_store, shift_dates, touched
 from support.paths import program
 from support.users import ALICE, BOB, as_user, faultctl_of
 from support.waiting import wait_until
@@ -138,23 +138,43 @@ def test_folding_the_live_profile_counts_nothing_twice(restart, cgroup):
 
 
 def test_old_history_grows_coarser_and_then_expires(restart, cgroup, state):
-    def tiers(days):
+    def tiers():
         with open_store(state) as store:
-            return [tier for tier, in store.execute("SELECT tier FROM segments WHERE until_ns < ?",
-                                                    [(time.time() - days * 86400) * SECOND])]
+            return {tier for tier, in store.execute("SELECT tier FROM segments WHERE first_save <= ?", [last_save])}
 
     daemon = restart()
     cgroup.run("touch", N)
     assert daemon.stop() == 0
-    age_store(state, 6 * 86400)
+    with open_store(state) as store:
+        last_save, = store.execute("SELECT max(last_save) FROM segments").fetchone()
+    add_idle_hours(state, 6 * 24)
     daemon = restart()
-    wait_until(lambda: set(tiers(5)) == {3}, "the old segments to be merged")
+    wait_until(lambda: tiers() == {3}, "the old segments to be merged")
     assert touched(daemon.ctl, *EVER) == N
     assert daemon.stop() == 0
-    age_store(state, 1.1 * 86400)
+    add_idle_hours(state, 25)
     daemon = restart()
-    wait_until(lambda: not tiers(7), "the old segments to expire")
+    wait_until(lambda: not tiers(), "the old segments to expire")
     assert touched(daemon.ctl, *EVER) == 0
+
+
+@pytest.mark.parametrize("days", [-30, 30])
+def test_a_clock_that_is_far_off_deletes_nothing(restart, cgroup, state, days):
+    def saves():
+        with open_store(state) as store:
+            return store.execute("SELECT min(first_save), count(*) FROM segments WHERE tier > 0").fetchone()
+
+    daemon = restart()
+    daemon.status()
+    cgroup.run("touch", N)
+    assert daemon.stop() == 0
+    with open_store(state) as store:  # All in one minute, so that a merge is due.
+        store.execute("UPDATE segments SET (since_ns, until_ns) = (SELECT max(until_ns), max(until_ns) FROM segments),"
+                      " last_ns = (SELECT max(last_ns) FROM segments)")
+    shift_dates(state, days * 86400)
+    daemon = restart()
+    wait_until(lambda: saves() == (1, 1), "compaction")
+    assert touched(daemon.ctl, *EVER) == N
 
 
 def test_users_see_only_their_own_history(restart, cgroup, run_dir):

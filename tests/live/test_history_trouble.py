@@ -1,6 +1,7 @@
-"""A full disk, a stuck one, a damaged store and a newer one: faultd goes on profiling, and says so."""
+"""A full disk, a stuck one, a deleted, damaged or newer store: faultd goes on profiling, and says so."""
 import os
 import pathlib
+import shutil
 import subprocess
 
 import pytest
@@ -65,6 +66,31 @@ def test_a_save_that_hangs_does_not_hold_up_the_drain(start, cgroup, state):
     assert touched(daemon.ctl, state / "history.db") == 2 * N
 
 
+DELETIONS = {
+    "file": lambda store: store.unlink(),
+    "moved": lambda store: store.rename(store.with_name("elsewhere")),
+    "folder": lambda store: shutil.rmtree(store.parent),
+}
+
+
+@pytest.mark.parametrize("kind", DELETIONS)
+def test_a_deleted_store_is_reported_and_what_memory_holds_is_kept(start, cgroup, state, kind):
+    daemon, store = start(), state / "history.db"
+    cgroup.run("touch", N)
+    assert touched(daemon.ctl) == N
+    wait_until(lambda: touched(daemon.ctl, store) == N, "a save")
+    DELETIONS[kind](store)
+    cgroup.run("touch", 7)
+    assert touched(daemon.ctl, *EVER) == N + 7
+
+    wait_until(lambda: f"{store} was deleted" in (feature(daemon)["reason"] or ""), "the deletion to be reported")
+    assert feature(daemon)["on"] and f"{store} was deleted" in daemon.log()
+    cgroup.run("touch", 5)
+    assert touched(daemon.ctl, *EVER) == N + 12
+    assert daemon.stop() == 0
+    assert touched(start().ctl, *EVER) == N + 12
+
+
 def overwrite(path, offset, data):
     with path.open("r+b") as file:
         file.seek(offset)
@@ -100,7 +126,7 @@ def test_damage_that_an_answer_finds_costs_one_segment(start, store, cgroup, sta
     daemon.status()
     with open_store(state) as database:
         database.execute("INSERT INTO segments SELECT max(last_save) + 1, max(last_save) + 1, 0, since_ns, until_ns,"
-                         " first_ns, last_ns, substr(snapshot, 1, 200) FROM segments")
+                         " first_ns, last_ns, substr(snapshot, 1, 20) FROM segments")
     assert touched(daemon.ctl, *EVER) == N + 7
     wait_until(lambda: feature(daemon)["reason"], "the store to be set aside")
     answer = daemon.ctl.json("report", *EVER, "--function", "touch_pages")
@@ -109,7 +135,7 @@ def test_damage_that_an_answer_finds_costs_one_segment(start, store, cgroup, sta
 
 def test_a_newer_store_is_refused_and_left_untouched(start, store, cgroup, state):
     with open_store(state) as database:
-        database.execute("PRAGMA user_version = 2")
+        database.execute("PRAGMA user_version = 1000")
     files = {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in state.iterdir()}
     daemon = start()
     assert "newer version" in wait_for_feature(daemon, False)["reason"]

@@ -5,12 +5,11 @@ import json
 import pathlib
 import shutil
 import sqlite3
-import time
 
 import pytest
 
 from answers import answer
-from support.history import SECOND, age_store, open_store, touched
+from support.history import touched
 from support.paths import program
 
 FOLDERS = sorted(pathlib.Path(__file__).parent.glob("v*"))
@@ -47,9 +46,6 @@ def test_the_daemon_goes_on_with_the_store(folder, run_dir, start_daemon, cgroup
     state = run_dir / "state"
     state.mkdir()
     shutil.copyfile(folder / "history.db", state / "history.db")
-    with open_store(state) as store:
-        last_ns, = store.execute("SELECT max(until_ns) FROM segments").fetchone()
-    age_store(state, last_ns / SECOND - time.time() + 60)  # Otherwise it would have expired.
 
     daemon = start_daemon("--state-dir", state, cgroup=cgroup)
     cgroup.run(program("touch"), 50)

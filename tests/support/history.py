@@ -5,6 +5,8 @@ import sqlite3
 from support.waiting import wait_until
 
 SECOND = 10**9
+# A zstd frame with one raw block: version 2, no strings, and 20 tables without rows.
+EMPTY_SEGMENT = bytes.fromhex("28b52ffd2016b10000") + b"\x02" + bytes(21)
 
 
 @contextlib.contextmanager
@@ -13,11 +15,21 @@ def open_store(folder):
         yield store
 
 
-def age_store(folder, seconds):
-    """Makes faultd take every segment for that much older, or younger; the faults inside keep their times."""
+def shift_dates(folder, seconds):
+    """Dates every segment that much later, as a wrong clock would have; the faults inside keep their times."""
     with open_store(folder) as store:
-        store.execute("UPDATE segments SET since_ns = since_ns - ?1, until_ns = until_ns - ?1,"
-                      " first_ns = first_ns - max(?1, 0), last_ns = last_ns - min(?1, 0)", [int(seconds * SECOND)])
+        store.execute("UPDATE segments SET since_ns = since_ns + ?1, until_ns = until_ns + ?1,"
+                      " first_ns = first_ns + min(?1, 0), last_ns = last_ns + max(?1, 0)", [int(seconds * SECOND)])
+
+
+def add_idle_hours(folder, hours):
+    """Adds hours in which nothing happened, dated long ago, after what the store holds: that makes it older."""
+    with open_store(folder) as store:
+        store.execute("BEGIN")
+        for _ in range(hours):
+            store.execute("INSERT INTO segments SELECT n, n, 3, n * ?1, (n + 1) * ?1 - 1, n * ?1, (n + 1) * ?1 - 1, ?2"
+                          " FROM (SELECT max(last_save) + 1 AS n FROM segments)", [3600 * SECOND, EMPTY_SEGMENT])
+        store.execute("COMMIT")
 
 
 def feature(daemon):

@@ -1,6 +1,6 @@
 #include "recordings/read/input_file_private.h"
 
-#include "history/recall.h"
+#include "history/reader.h"
 #include "snapshot/snapshot.h"
 
 #include <errno.h>
@@ -174,7 +174,7 @@ int input_file_read_snapshot(struct input_file *file, struct profile *profile)
         return stream_explain(r, reading->name, reading->error);
     if (store_sniff(reading->stream->ahead.data, reading->stream->ahead.size))
         r = r > 0
-                ? recall_file(file->path, reading->options->query, profile, reading->error)
+                ? history_read_file(file->path, reading->options->query, profile, reading->error)
                 : error_set(reading->error, -ESPIPE,
                             "%s is a history store, which can only be read from a plain file", reading->name);
     else if (r > 0)

@@ -16,7 +16,7 @@ static struct span minute_at(int64_t ns)
 
 static uint64_t count_in(struct store *store, struct span window)
 {
-    AUTO(profile_free) struct profile *profile = recall_between(store, window, 0);
+    AUTO(profile_free) struct profile *profile = read_between(store, window, 0);
 
     return count_faults(profile, window, 0);
 }
@@ -39,10 +39,12 @@ TEST(the_last_hour_has_seconds_the_week_has_minutes_and_the_rest_is_gone)
     for (size_t i = 0; i < ARRAY_SIZE(ages); i++) {
         for (int64_t at = START - ages[i]; at < START - ages[i] + 2 * MINUTE; at += 30 * SECOND) {
             ck_assert_ok(save_busy(store, (struct span){at, at + 30 * SECOND - 1}, 30, 1, ++number, ROOMY));
-            tidy_up(store, at + 30 * SECOND, ROOMY);
+            compact_fully(store, ROOMY);
         }
+        save_idle(store, (struct span){START - ages[i] + 2 * MINUTE,
+                                       i + 1 < ARRAY_SIZE(ages) ? START - ages[i + 1] : START});
     }
-    tidy_up(store, START, ROOMY);
+    compact_fully(store, ROOMY);
     for (size_t i = 0; i < ARRAY_SIZE(ages); i++) {
         int64_t at = START - ages[i];
 
@@ -54,6 +56,65 @@ TEST(the_last_hour_has_seconds_the_week_has_minutes_and_the_rest_is_gone)
     ck_assert_uint_eq(count_stored(store), 4 * 120);
 }
 
+TEST(a_wrong_clock_neither_expires_nor_coarsens_anything)
+{
+    static const int64_t errors[] = {0, 8 * DAY, 0, -8 * DAY, 0, -START, 0, INT64_MAX - HOUR - START, 0};
+    AUTO_SCRATCH struct scratch scratch = scratch_make();
+    AUTO(store_close) struct store *store = open_for_writing(scratch.file);
+    const struct span ever = {0, INT64_MAX - SECOND};
+    unsigned number = 0;
+
+    for (size_t i = 0; i < ARRAY_SIZE(errors); i++) {
+        for (int half = 0; half < 2; half++, number++) {
+            int64_t at = START + errors[i] + number * (30 * SECOND);
+
+            ck_assert_ok(save_busy(store, (struct span){at, at + 30 * SECOND - 1}, 30, 1, number + 1, ROOMY));
+            compact_fully(store, ROOMY);
+        }
+        ck_assert_uint_eq(count_in(store, ever), number * 30);
+    }
+    ck_assert_uint_eq(count_in(store, (struct span){START + SECOND, START + SECOND}), 1);
+    ck_assert_ok(store_verify(store));
+
+    /* What is dated in the future still expires in its turn. */
+    save_idle(store, (struct span){START + HOUR, START + 7 * DAY + 3 * HOUR});
+    compact_fully(store, ROOMY);
+    ck_assert_uint_eq(count_in(store, ever), 0);
+}
+
+TEST(a_save_that_spans_a_long_suspend_expires_nothing)
+{
+    AUTO_SCRATCH struct scratch scratch = scratch_make();
+    AUTO(store_close) struct store *store = open_for_writing(scratch.file);
+
+    ck_assert_ok(save_busy(store, minute_at(START), 60, 1, 1, ROOMY));
+    ck_assert_ok(save_busy(store, (struct span){START + MINUTE, START + 30 * DAY}, 1, 1, 2, ROOMY));
+    compact_fully(store, ROOMY);
+    ck_assert_uint_eq(count_stored(store), 61);
+}
+
+TEST(a_name_that_came_a_save_late_survives_coarsening)
+{
+    AUTO_SCRATCH struct scratch scratch = scratch_make();
+    AUTO(store_close) struct store *store = open_for_writing(scratch.file);
+    AUTO(profile_free) struct profile *first = empty_profile(), *second = empty_profile();
+    struct frame_row frame = {.place = profile_put_place(first, &(struct place_row){.offset = 16})};
+
+    profile_put_fault(first, &(struct fault_row){.bucket_ns = START - SECOND,
+                                                 .frame = profile_put_frame(first, &frame),
+                                                 .span = {START - SECOND, START - SECOND},
+                                                 .count = 1});
+    profile_put_place(second,
+                      &(struct place_row){.offset = 16, .instruction = profile_string(second, "late")});
+    ck_assert_ok(store_save(store, &first, minute_at(START - MINUTE), (struct save_mark){1, 1}, ROOMY));
+    ck_assert_ok(store_save(store, &second, minute_at(START), (struct save_mark){1, 2}, ROOMY));
+    save_idle(store, (struct span){START + MINUTE, START + DAY + 2 * HOUR});
+    compact_fully(store, ROOMY);
+
+    AUTO(profile_free) struct profile *read = read_between(store, ALWAYS, 0);
+    ck_assert_pstr_eq(profile_text(read, profile_place(read, 1)->instruction), "late");
+}
+
 TEST(gaps_survive_merging)
 {
     AUTO_SCRATCH struct scratch scratch = scratch_make();
@@ -63,10 +124,11 @@ TEST(gaps_survive_merging)
 
     ck_assert_ok(save_busy(store, (struct span){START, START + MINUTE}, 1, 1, 1, ROOMY));
     ck_assert_ok(save_busy(store, (struct span){START + 5 * MINUTE, START + 6 * MINUTE}, 1, 1, 2, ROOMY));
-    tidy_up(store, START + 2 * DAY, ROOMY);
+    save_idle(store, (struct span){START + 2 * HOUR, START + 2 * DAY});
+    compact_fully(store, ROOMY);
 
     AUTO(profile_free)
-    struct profile *profile = recall_between(store, (struct span){START - MINUTE, START + HOUR}, 0);
+    struct profile *profile = read_between(store, (struct span){START - MINUTE, START + HOUR}, 0);
     ck_assert_uint_eq(profile_count(profile, TABLE_LOSSES), ARRAY_SIZE(gaps));
     for (uint32_t id = 1; id <= ARRAY_SIZE(gaps); id++) {
         ck_assert_uint_eq(profile_loss(profile, id)->kind, LOSS_TIME);
@@ -81,29 +143,29 @@ TEST(at_the_cap_a_storm_loses_detail_before_a_quiet_time_loses_anything)
     AUTO(store_close) struct store *store = open_for_writing(scratch.file);
     enum {
         STORMS = 18,
-        SITES = 2000
+        SITES = 6000
     };
 
     ck_assert_ok(save_busy(store, minute_at(START), 60, 1, 1, SMALL));
     for (unsigned i = 1; i <= STORMS; i++) {
         ck_assert_ok(save_busy(store, minute_at(START + i * MINUTE), 1, SITES, i + 1, SMALL));
-        tidy_up(store, START + i * MINUTE, SMALL);
+        compact_fully(store, SMALL);
         ck_assert_int_le(file_size(scratch.file), SMALL.max_bytes / 8 * 7);
     }
-    AUTO(profile_free) struct profile *profile = recall_between(store, ALWAYS, 0);
+    AUTO(profile_free) struct profile *profile = read_between(store, ALWAYS, 0);
     ck_assert_uint_eq(count_faults(profile, ALWAYS, 0), 60 + STORMS * SITES);
     ck_assert_uint_gt(count_faults(profile, ALWAYS, FAULT_OTHER), 0);
     ck_assert_uint_eq(count_faults(profile, minute_at(START), FAULT_OTHER), 0);
 }
 
-TEST(saves_that_nobody_tidies_lose_detail_before_they_push_anything_out)
+TEST(saves_that_nobody_compacts_lose_detail_before_they_push_anything_out)
 {
     const struct store_limits limits = {2 << 20, 16 << 20};
     AUTO_SCRATCH struct scratch scratch = scratch_make();
     AUTO(store_close) struct store *store = open_for_writing(scratch.file);
     enum {
         SAVES = 40,
-        SITES = 3000
+        SITES = 7000
     };
 
     for (unsigned i = 1; i <= SAVES; i++)
@@ -118,10 +180,10 @@ TEST(a_lower_cap_shrinks_the_file_and_keeps_the_newest)
     AUTO(store_close) struct store *store = open_for_writing(scratch.file);
 
     for (unsigned i = 1; i <= 12; i++)
-        ck_assert_ok(save_busy(store, minute_at(START + i * MINUTE), 1, 500, i, SMALL));
+        ck_assert_ok(save_busy(store, minute_at(START + i * MINUTE), 1, 1500, i, SMALL));
     ck_assert_int_gt(file_size(scratch.file), tiny.max_bytes);
     ck_assert_ok(save_busy(store, minute_at(START + HOUR), 1, 500, 13, tiny));
-    tidy_up(store, START, tiny);
+    compact_fully(store, tiny);
     ck_assert_int_le(file_size(scratch.file), tiny.max_bytes);
     ck_assert_uint_eq(count_in(store, minute_at(START + HOUR)), 500);
     ck_assert_uint_eq(count_in(store, minute_at(START + MINUTE)), 0);
@@ -135,7 +197,7 @@ TEST(an_answer_over_its_limit_folds_and_keeps_the_total_of_its_window)
 
     for (unsigned i = 1; i <= 5; i++)
         ck_assert_ok(save_busy(store, minute_at(START + i * MINUTE), 10, 200, i, ROOMY));
-    AUTO(profile_free) struct profile *profile = recall_between(store, window, 100 << 10);
+    AUTO(profile_free) struct profile *profile = read_between(store, window, 100 << 10);
     ck_assert_uint_le(profile_bytes(profile), 100 << 10);
     ck_assert_uint_eq(count_faults(profile, window, 0), (5 + 10 + 10 + 5) * 200);
     ck_assert_ptr_nonnull(strstr(profile_text(profile, profile_note(profile, 1)->text), "folded"));
@@ -158,8 +220,9 @@ static _Noreturn void write_until_killed(const char *path, unsigned first, int p
     if (store_open(path, STORE_WRITE, &store) < 0)
         _exit(EXIT_FAILURE);
     for (unsigned i = first;; i++) {
-        if (save_busy(store, minute_at(START + i * MINUTE), 10, 10, i, ROOMY) < 0 ||
-            write(progress_fd, &i, sizeof(i)) < 0 || store_tidy(store, START + 2 * DAY, ROOMY) < 0)
+        if (save_busy(store, (struct span){START + i * 20 * SECOND, START + (i + 1) * 20 * SECOND - 1}, 10,
+                      10, i, ROOMY) < 0 ||
+            write(progress_fd, &i, sizeof(i)) < 0 || store_compact(store, ROOMY) < 0)
             _exit(EXIT_FAILURE);
     }
 }
@@ -240,7 +303,7 @@ TEST(one_wrong_byte_is_found_and_costs_one_segment)
     ck_assert(ends_with(aside.data, "file.damaged-1") && file_size(aside.data) > offset);
     store = open_for_writing(scratch.file);
     ck_assert_ok(store_verify(store));
-    tidy_up(store, START + 2 * DAY, ROOMY);
+    compact_fully(store, ROOMY);
     ck_assert_uint_eq(count_stored(store), 2000);
     store_close(store);
 }

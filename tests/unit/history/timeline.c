@@ -31,16 +31,26 @@ int save_busy(struct store *store, struct span cover, int seconds, int sites, un
     return store_save(store, &profile, cover, (struct save_mark){1, seed}, limits);
 }
 
-void tidy_up(struct store *store, int64_t now_ns, struct store_limits limits)
+void save_idle(struct store *store, struct span time)
+{
+    for (int64_t at = time.first_ns; at < time.last_ns; at += HOUR) {
+        struct span cover = {at, MIN(at + HOUR, time.last_ns) - 1};
+        AUTO(profile_free) struct profile *profile = busy_profile(cover, 0, 0, 0);
+
+        ck_assert_ok(store_save(store, &profile, cover, (struct save_mark){at, 1}, ROOMY));
+    }
+}
+
+void compact_fully(struct store *store, struct store_limits limits)
 {
     struct store_summary summary;
     int r = 0;
 
-    while ((r = store_tidy(store, now_ns, limits)) > 0)
+    while ((r = store_compact(store, limits)) > 0)
         continue;
     ck_assert_ok(r);
-    ck_assert_ok(store_summarize(store, now_ns, limits, &summary));
-    ck_assert(!summary.needs_tidying);
+    ck_assert_ok(store_summarize(store, limits, &summary));
+    ck_assert(!summary.needs_compacting);
 }
 
 struct store *open_for_writing(const char *path)
@@ -59,10 +69,10 @@ static void set_time(struct query *query, const char *name, int64_t ns)
     ck_assert_ok(query_set(query, name, text, NULL));
 }
 
-struct profile *recall_between(struct store *store, struct span window, size_t max_bytes)
+struct profile *read_between(struct store *store, struct span window, size_t max_bytes)
 {
     AUTO(query_free) struct query *query = NULL;
-    AUTO(recall_free) struct recall *recall = NULL;
+    AUTO(history_reader_free) struct history_reader *reader = NULL;
     struct profile *profile = NULL;
     struct save_mark mark;
     unsigned damaged = 0;
@@ -70,11 +80,11 @@ struct profile *recall_between(struct store *store, struct span window, size_t m
     ck_assert_ok(query_new(&query));
     set_time(query, "since", window.first_ns);
     set_time(query, "until", window.last_ns);
-    ck_assert_ok(
-        recall_new((struct recall_request){.query = query, .max_bytes = max_bytes ?: SIZE_MAX}, &recall));
-    ck_assert_ok(recall_add_store(recall, store, &mark, &damaged));
+    ck_assert_ok(history_reader_new(
+        (struct history_request){.query = query, .max_bytes = max_bytes ?: SIZE_MAX}, &reader));
+    ck_assert_ok(history_reader_add_store(reader, store, &mark, &damaged));
     ck_assert_uint_eq(damaged, 0);
-    ck_assert_ok(recall_finish(recall, window.last_ns, &profile));
+    ck_assert_ok(history_reader_finish(reader, window.last_ns, &profile));
     return profile;
 }
 
@@ -94,7 +104,7 @@ uint64_t count_faults(const struct profile *profile, struct span window, unsigne
 
 uint64_t count_stored(struct store *store)
 {
-    AUTO(profile_free) struct profile *profile = recall_between(store, ALWAYS, 0);
+    AUTO(profile_free) struct profile *profile = read_between(store, ALWAYS, 0);
 
     return count_faults(profile, ALWAYS, 0);
 }

@@ -1,4 +1,4 @@
-#include "history/recall.h"
+#include "history/reader.h"
 
 #include "access/restrict.h"
 #include "base/clock.h"
@@ -15,8 +15,8 @@
 #define MAX_ATTEMPTS 8
 #define FEWEST_BUCKETS 100
 
-struct recall {
-    struct recall_request request;
+struct history_reader {
+    struct history_request request;
     struct span window;
     struct profile *profile;
     struct buffer recorded; /* struct span */
@@ -29,7 +29,7 @@ struct wanted_segment {
     struct buffer packed; /* if it was read ahead */
 };
 
-struct span recall_window(const struct query *query)
+struct span history_window(const struct query *query)
 {
     struct span window, shifted;
 
@@ -39,34 +39,34 @@ struct span recall_window(const struct query *query)
                          window.last_ns == shifted.last_ns ? window.last_ns : INT64_MAX};
 }
 
-static int start_over(struct recall *recall)
+static int start_over(struct history_reader *reader)
 {
-    profile_free(TAKE(recall->profile));
-    buffer_clear(&recall->recorded);
-    recall->extent = (struct span){INT64_MAX, 0};
-    recall->was_folded = false;
-    return profile_new(&recall->profile);
+    profile_free(TAKE(reader->profile));
+    buffer_clear(&reader->recorded);
+    reader->extent = (struct span){INT64_MAX, 0};
+    reader->was_folded = false;
+    return profile_new(&reader->profile);
 }
 
-int recall_new(struct recall_request request, struct recall **out)
+int history_reader_new(struct history_request request, struct history_reader **out)
 {
-    AUTO(recall_free) struct recall *recall = calloc(1, sizeof(*recall));
+    AUTO(history_reader_free) struct history_reader *reader = calloc(1, sizeof(*reader));
 
-    if (!recall || start_over(recall) < 0)
+    if (!reader || start_over(reader) < 0)
         return -ENOMEM;
-    recall->request = request;
-    recall->window = recall_window(request.query);
-    *out = TAKE(recall);
+    reader->request = request;
+    reader->window = history_window(request.query);
+    *out = TAKE(reader);
     return 0;
 }
 
-void recall_free(struct recall *recall)
+void history_reader_free(struct history_reader *reader)
 {
-    if (!recall)
+    if (!reader)
         return;
-    profile_free(recall->profile);
-    buffer_release(&recall->recorded);
-    free(recall);
+    profile_free(reader->profile);
+    buffer_release(&reader->recorded);
+    free(reader);
 }
 
 /* Unlike profile_select(), it keeps the faults that the filters cannot judge, which the answer must count. */
@@ -101,67 +101,67 @@ static bool keep_relevant(void *context, enum table_id table, void *row)
     }
 }
 
-static int restrict_to_reader(struct recall *recall)
+static int restrict_to_reader(struct history_reader *reader)
 {
-    AUTO(profile_free) struct profile *whole = recall->profile;
+    AUTO(profile_free) struct profile *whole = reader->profile;
     int r =
-        profile_restrict(whole, recall->request.reader_plus_one - 1, recall->request.query, &recall->profile);
+        profile_restrict(whole, reader->request.reader_plus_one - 1, reader->request.query, &reader->profile);
 
     if (r < 0)
-        recall->profile = TAKE(whole);
+        reader->profile = TAKE(whole);
     return r;
 }
 
-static int narrow(struct recall *recall)
+static int narrow(struct history_reader *reader)
 {
     AUTO(profile_free) struct profile *relevant = NULL;
     AUTO(filter_free) struct filter *filter = NULL;
 
-    if (recall->request.prepare)
-        recall->request.prepare(recall->request.context, recall->profile);
-    int r = recall->request.reader_plus_one ? restrict_to_reader(recall) : 0;
-    r = r ?: profile_new(&relevant) ?: filter_new(recall->profile, recall->request.query, &filter);
-    r = r ?: profile_copy(relevant, recall->profile, &(struct row_selector){keep_relevant, filter});
+    if (reader->request.prepare)
+        reader->request.prepare(reader->request.context, reader->profile);
+    int r = reader->request.reader_plus_one ? restrict_to_reader(reader) : 0;
+    r = r ?: profile_new(&relevant) ?: filter_new(reader->profile, reader->request.query, &filter);
+    r = r ?: profile_copy(relevant, reader->profile, &(struct row_selector){keep_relevant, filter});
     if (r < 0)
         return r;
-    profile_free(recall->profile);
-    recall->profile = TAKE(relevant);
+    profile_free(reader->profile);
+    reader->profile = TAKE(relevant);
     return 0;
 }
 
 /* The widest buckets that still make a timeline, and that fit into the query's intervals. */
-static int64_t choose_bucket_ns(const struct recall *recall)
+static int64_t choose_bucket_ns(const struct history_reader *reader)
 {
     static const int64_t widths[] = {HOUR, 10 * MINUTE, MINUTE, 10 * SECOND};
-    const struct query *query = recall->request.query;
+    const struct query *query = reader->request.query;
 
     for (size_t i = 0; i < ARRAY_SIZE(widths); i++)
         if (query_groups_by(query, KEY_TIME)
                 ? query_interval_ns(query) % widths[i] == 0
-                : widths[i] * FEWEST_BUCKETS <= recall->extent.last_ns - recall->extent.first_ns)
+                : widths[i] * FEWEST_BUCKETS <= reader->extent.last_ns - reader->extent.first_ns)
             return widths[i];
     return SECOND;
 }
 
-static int stay_within_limit(struct recall *recall)
+static int stay_within_limit(struct history_reader *reader)
 {
-    size_t most = recall->request.max_bytes;
+    size_t most = reader->request.max_bytes;
 
-    if (profile_bytes(recall->profile) <= most)
+    if (profile_bytes(reader->profile) <= most)
         return 0;
-    int r = narrow(recall);
-    if (r < 0 || profile_bytes(recall->profile) <= most / 3 * 2)
+    int r = narrow(reader);
+    if (r < 0 || profile_bytes(reader->profile) <= most / 2)
         return r;
-    recall->was_folded = true;
-    return history_shrink(&recall->profile, most / 3 * 2, choose_bucket_ns(recall));
+    reader->was_folded = true;
+    return history_shrink(&reader->profile, most / 2, choose_bucket_ns(reader));
 }
 
 /* A merged segment spans the times between runs of faultd too. */
-static int add_recorded(struct recall *recall, const struct profile *profile, struct span cover)
+static int add_recorded(struct history_reader *reader, const struct profile *profile, struct span cover)
 {
-    recall->extent = span_union(recall->extent, cover);
+    reader->extent = span_union(reader->extent, cover);
     if (!profile_count(profile, TABLE_SOURCES))
-        return buffer_append(&recall->recorded, &cover, sizeof(cover));
+        return buffer_append(&reader->recorded, &cover, sizeof(cover));
     PROFILE_FOREACH (profile, TABLE_SOURCES, id) {
         const struct source_row *source = profile_source(profile, id);
         struct span span = {MAX(cover.first_ns, source->began_ns), MIN(cover.last_ns, source->ended_ns)};
@@ -169,28 +169,28 @@ static int add_recorded(struct recall *recall, const struct profile *profile, st
         if (source->began_ns > source->ended_ns) /* The clock was set back. */
             span.first_ns = cover.first_ns;
         if (span.first_ns <= span.last_ns)
-            buffer_append(&recall->recorded, &span, sizeof(span));
+            buffer_append(&reader->recorded, &span, sizeof(span));
     }
-    return recall->recorded.error;
+    return reader->recorded.error;
 }
 
-int recall_add(struct recall *recall, const struct profile *profile, struct span cover)
+int history_reader_add(struct history_reader *reader, const struct profile *profile, struct span cover)
 {
-    int r = add_recorded(recall, profile, cover) ?: profile_copy(recall->profile, profile, NULL);
+    int r = add_recorded(reader, profile, cover) ?: profile_copy(reader->profile, profile, NULL);
 
-    return r ?: stay_within_limit(recall);
+    return r ?: stay_within_limit(reader);
 }
 
-static int add_segment(struct recall *recall, struct store *store, struct wanted_segment *wanted)
+static int add_segment(struct history_reader *reader, struct store *store, struct wanted_segment *wanted)
 {
     int r = wanted->packed.size ? 0 : store_fetch(store, &wanted->segment, &wanted->packed);
 
-    r = r ?: segment_unpack(&wanted->packed, recall->profile);
-    return r ?: add_recorded(recall, recall->profile, wanted->segment.cover) ?: stay_within_limit(recall);
+    r = r ?: segment_unpack(&wanted->packed, reader->profile);
+    return r ?: add_recorded(reader, reader->profile, wanted->segment.cover) ?: stay_within_limit(reader);
 }
 
 /* Under one short lock. The newest segments are read at once, because they are the next to be merged. */
-static int choose_segments(const struct recall *recall, struct store *store, struct save_mark *mark,
+static int choose_segments(const struct history_reader *reader, struct store *store, struct save_mark *mark,
                            struct buffer *chosen)
 {
     AUTO_BUFFER struct buffer list = {0};
@@ -198,8 +198,8 @@ static int choose_segments(const struct recall *recall, struct store *store, str
     size_t bytes = 0;
 
     SEGMENTS_FOREACH (&list, segment)
-        if (r == 0 && segment->events.last_ns >= recall->window.first_ns &&
-            segment->events.first_ns - LATE_NAMES_NS <= recall->window.last_ns)
+        if (r == 0 && segment->events.last_ns >= reader->window.first_ns &&
+            segment->events.first_ns - LATE_NAMES_NS <= reader->window.last_ns)
             r = buffer_append(chosen, &(struct wanted_segment){.segment = *segment},
                               sizeof(struct wanted_segment));
     for (size_t i = chosen->size / sizeof(struct wanted_segment); r == 0 && i > 0; i--) {
@@ -213,17 +213,18 @@ static int choose_segments(const struct recall *recall, struct store *store, str
     return r;
 }
 
-static int read_once(struct recall *recall, struct store *store, struct save_mark *mark, unsigned *damaged)
+static int read_once(struct history_reader *reader, struct store *store, struct save_mark *mark,
+                     unsigned *damaged)
 {
     AUTO_BUFFER struct buffer chosen = {0};
-    int r = choose_segments(recall, store, mark, &chosen);
+    int r = choose_segments(reader, store, mark, &chosen);
 
     *damaged = 0;
     for (size_t i = 0; i < chosen.size / sizeof(struct wanted_segment); i++) {
         struct wanted_segment *wanted = (struct wanted_segment *)chosen.data + i;
 
         if (r == 0) {
-            r = add_segment(recall, store, wanted);
+            r = add_segment(reader, store, wanted);
             *damaged += r == -EBADMSG;
             r = r == -EBADMSG ? 0 : r;
         }
@@ -232,34 +233,35 @@ static int read_once(struct recall *recall, struct store *store, struct save_mar
     return r;
 }
 
-/* To hold the lock throughout would keep saves waiting, so it starts over if tidying got in between. */
-int recall_add_store(struct recall *recall, struct store *store, struct save_mark *mark, unsigned *damaged)
+/* To hold the lock throughout would keep saves waiting, so it starts over if compaction got in between. */
+int history_reader_add_store(struct history_reader *reader, struct store *store, struct save_mark *mark,
+                             unsigned *damaged)
 {
     int r = -ESTALE;
 
     for (int attempt = 0; r == -ESTALE && attempt < MAX_ATTEMPTS; attempt++)
-        r = start_over(recall) ?: read_once(recall, store, mark, damaged);
+        r = start_over(reader) ?: read_once(reader, store, mark, damaged);
     return r == -ESTALE ? -EBUSY : r;
 }
 
-int recall_finish(struct recall *recall, int64_t now_ns, struct profile **out)
+int history_reader_finish(struct history_reader *reader, int64_t now_ns, struct profile **out)
 {
-    struct profile *profile = recall->profile;
+    struct profile *profile = reader->profile;
 
     int r = recount_log_losses(profile);
-    if (recall->was_folded)
+    if (reader->was_folded)
         profile_add_note(profile,
                          "the window holds more than one answer can, so its coldest detail was folded; "
                          "a shorter window or a filter brings it back");
-    profile_add_gaps(profile, recall->request.query, (struct span *)recall->recorded.data,
-                     recall->recorded.size / sizeof(struct span), now_ns);
+    profile_add_gaps(profile, reader->request.query, (struct span *)reader->recorded.data,
+                     reader->recorded.size / sizeof(struct span), now_ns);
     r = r ?: profile_error(profile);
     if (r == 0)
-        *out = TAKE(recall->profile);
+        *out = TAKE(reader->profile);
     return r;
 }
 
-int64_t recall_latest_ns(const struct recall *recall)
+int64_t history_reader_latest_ns(const struct history_reader *reader)
 {
-    return recall->extent.last_ns;
+    return reader->extent.last_ns;
 }
