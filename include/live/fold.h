@@ -1,4 +1,8 @@
-/* Keeps a growing profile within a size: old times grow coarser, then cold rows fold into "other". */
+/*
+ * Keeps a growing profile within a size. Old times grow coarser for everyone. Beyond that, a process loses
+ * detail only if it takes more than a fair share, and first of the kind that it has most of. Rows that lost
+ * detail have FAULT_OTHER. A live process always keeps its totals.
+ */
 #pragma once
 
 #include "model/profile.h"
@@ -8,11 +12,13 @@ struct fold {
     uint32_t target_pages;
     int64_t now_ns;
     struct row_roots roots; /* `visit` may be NULL */
-    int64_t
-        bucket_ns;  /* if not 0, the width of every time bucket, whatever its age, for as long as it can be */
-    bool is_urgent; /* too little time has passed for coarser times alone to help */
+    int64_t bucket_ns;    /* if not 0, the least width of a time bucket, which then does not depend on age */
+    bool is_urgent;       /* has no effect */
     uint32_t target_slow; /* the slowest faults that stay, if the profile lists any */
 };
 
-/* Replaces `*profile` by a smaller one with the same totals, and rewrites the roots to match. */
+/*
+ * Replaces `*profile` by a smaller one with the same totals, and rewrites the roots to match. What the roots
+ * hold and the totals of live processes may keep it above the target. Returns 0 or -ENOMEM.
+ */
 int profile_fold(struct profile **profile, const struct fold *fold);

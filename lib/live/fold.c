@@ -1,319 +1,224 @@
-#include "live/fold.h"
+/* Makes a fold's plan, which fold_plan.h describes, and copies the profile by it. */
+#include "fold_plan.h"
 
 #include "base/clock.h"
-#include "base/table.h"
-#include "stand_ins.h"
+#include "model/programs.h"
 
 #include <errno.h>
 
-#define LAST_LEVEL 5 /* Level 0 only coarsens time; the last leaves nothing but totals. */
-#define WEIGHT_CLASSES 65
-#define RECENT_NS (10 * SECOND)
-#define KEPT_FLAGS (FAULT_HUGE | FAULT_UNTRACED | FAULT_ESTIMATED)
+#define AIM 0.9 /* of the target, since sizes are worked out only roughly */
+#define MAX_ROUNDS 6
+#define USEFUL_SHARE 8192 /* bytes: about one stack with its names */
+/* What the roots hold cannot be folded, and must not cost everyone all their detail. */
+#define LEAST_SHARE_BESIDE_ROOTS 0.25
 
-/* How many faults a process took at one site, or with one stack. */
-struct weight {
-    uint32_t process;
-    uint32_t frame;
-    uint32_t stack;
-    /* end of key */
-    uint32_t wider; /* the weight of a stack's site, or of a site's process */
-    uint64_t count;
-};
-
-struct coldness {
-    bool process;
-    bool site;
-    bool stack;
-};
-
-struct step {
-    unsigned level;
-    int64_t least_bucket_ns; /* where the fold has a `bucket_ns` */
-    bool gathers;            /* small exited processes become their stand-ins, stacks and all */
-};
-
-struct pass {
-    struct profile *profile;
-    const struct fold *fold;
-    unsigned level;
-    bool gathers;
-    int64_t bucket_ns;
-    struct stand_ins stand_ins;
-    struct table *weights;
-    uint32_t *weight_of_fault;
-    uint64_t cold_up_to;
-    int64_t pages_from_ns;
-    int64_t slow_from_ns;
-};
-
-/* Each level takes the colder half of what is left. */
-static void choose_threshold(struct pass *pass)
+static void plan_release(struct plan *plan)
 {
-    uint32_t classes[WEIGHT_CLASSES] = {0}, below = 0;
-    unsigned class = 0;
-
-    TABLE_FOREACH (pass->weights, id)
-        classes[latency_class(((struct weight *)table_row(pass->weights, id))->count)]++;
-    while (class < WEIGHT_CLASSES - 2 && (below += classes[class]) < table_count(pass->weights) / 2)
-        class ++;
-    pass->cold_up_to = pass->level == LAST_LEVEL ? UINT64_MAX : (UINT64_C(1) << class) - 1;
+    free(plan->owners);
+    free(plan->owner_of_process);
+    stand_ins_release(&plan->stand_ins);
+    for (int detail = 0; detail < DETAIL_COUNT; detail++)
+        free(plan->folded_from[detail]);
+    for (int table = 0; table < TABLE_COUNT; table++)
+        free(plan->new_ids[table]);
+    for (size_t i = 0; i < ARRAY_SIZE(plan->marks); i++)
+        buffer_release(&plan->marks[i]);
 }
 
-/* Adds each stack's weight to its site's, or else each site's to its process's. */
-static int weigh_wider(struct table *weights, bool of_stacks)
+static int find_owners(struct plan *plan)
 {
-    TABLE_FOREACH (weights, id) {
-        struct weight part = *(struct weight *)table_row(weights, id);
-        struct weight key = {.process = part.process, .frame = of_stacks ? part.frame : 0};
+    size_t count = (size_t)plan->counts[TABLE_PROCESSES] + 1;
+    AUTO_FREE uint32_t *programs = programs_of_processes(plan->profile);
+    AUTO_FREE uint32_t *exited =
+        calloc(count, sizeof(*exited)); /* by program: the owner of its exited runs */
 
-        if (!part.frame || of_stacks != !!part.stack)
-            continue;
-        if (table_intern(weights, &key, &part.wider) < 0)
-            return -ENOMEM;
-        ((struct weight *)table_row(weights, id))->wider = part.wider;
-        ((struct weight *)table_row(weights, part.wider))->count += part.count;
+    plan->owners = calloc(count, sizeof(*plan->owners));
+    plan->owner_of_process = calloc(count, sizeof(*plan->owner_of_process));
+    if (!programs || !exited || !plan->owners || !plan->owner_of_process)
+        return -ENOMEM;
+    plan->owner_count = 1;
+    for (uint32_t id = 1; id < count; id++) {
+        const struct process_row *process = profile_process(plan->profile, id);
+        bool is_live = !process->exited_ns && !process->stand_in;
+        uint32_t owner = is_live || !exited[programs[id]] ? plan->owner_count++ : exited[programs[id]];
+
+        if (!is_live)
+            exited[programs[id]] = owner;
+        plan->owner_of_process[id] = owner;
+        plan->owners[owner] = (struct owner){.program = programs[id], .is_live = is_live};
+    }
+    PROFILE_FOREACH (plan->profile, TABLE_FAULTS, id) {
+        const struct fault_row *fault = profile_fault(plan->profile, id);
+
+        owner_of_thread(plan, fault->thread)->faults += fault->count;
     }
     return 0;
 }
 
-static int weigh(struct pass *pass)
+static int plan_init(struct plan *plan)
 {
-    pass->weight_of_fault = calloc(profile_count(pass->profile, TABLE_FAULTS) + 1, sizeof(uint32_t));
-    if (!pass->weight_of_fault ||
-        table_new(sizeof(struct weight), offsetof(struct weight, wider), UINT32_MAX, &pass->weights) < 0)
-        return -ENOMEM;
-    PROFILE_FOREACH (pass->profile, TABLE_FAULTS, id) {
-        const struct fault_row *fault = profile_fault(pass->profile, id);
-        struct weight key = {.process = profile_thread(pass->profile, fault->thread)->process,
-                             .frame = fault->frame,
-                             .stack = fault->frame ? fault->stack : 0};
+    static const enum table_id renumbered[] = {TABLE_THREADS, TABLE_MAPPINGS, TABLE_RELEASES};
 
-        if (table_intern(pass->weights, &key, &pass->weight_of_fault[id]) < 0)
+    for (int table = 0; table < TABLE_COUNT; table++)
+        plan->counts[table] = profile_count(plan->profile, table);
+    for (size_t i = 0; i < ARRAY_SIZE(renumbered); i++) {
+        plan->new_ids[renumbered[i]] = calloc(plan->counts[renumbered[i]] + 1, sizeof(uint32_t));
+        if (!plan->new_ids[renumbered[i]])
             return -ENOMEM;
-        ((struct weight *)table_row(pass->weights, pass->weight_of_fault[id]))->count += fault->count;
     }
-    int r = weigh_wider(pass->weights, true) ?: weigh_wider(pass->weights, false);
-    if (r == 0)
-        choose_threshold(pass);
+    return stand_ins_init(&plan->stand_ins, plan->profile) ?: find_owners(plan) ?: fold_order_lists(plan);
+}
+
+static int measure_all(struct plan *plan, double *bytes)
+{
+    for (uint32_t id = 0; id < plan->owner_count; id++)
+        plan->owners[id].is_measured = true;
+
+    int r = fold_measure(plan);
+    *bytes = 0;
+    for (uint32_t id = 0; id < plan->owner_count; id++)
+        *bytes += plan->owners[id].bytes;
     return r;
 }
 
-/* A fault without a stack is judged by its site, and one without a site by its process. */
-static struct coldness coldness_of(const struct pass *pass, uint32_t fault)
+static bool fits(const struct owner *owner, double share)
 {
-    if (!pass->level)
-        return (struct coldness){0};
-
-    const struct weight *stack = table_row(pass->weights, pass->weight_of_fault[fault]);
-    const struct weight *site = stack->stack ? table_row(pass->weights, stack->wider) : stack;
-    const struct weight *process = site->frame ? table_row(pass->weights, site->wider) : site;
-    return (struct coldness){process->count <= pass->cold_up_to, site->count <= pass->cold_up_to,
-                             stack->count <= pass->cold_up_to};
+    return owner->bytes <= share + 1; /* Shares are rounded. */
 }
 
-static void coarsen(const struct pass *pass, int64_t *bucket_ns)
+static int compare_by_faults(const void *left, const void *right)
 {
-    if (pass->bucket_ns || pass->level >= LAST_LEVEL - 1) {
-        *bucket_ns -= pass->bucket_ns ? *bucket_ns % pass->bucket_ns : *bucket_ns;
-        return;
-    }
-    int64_t age = pass->fold->now_ns - *bucket_ns, width = SECOND;
+    const struct owner *a = *(const struct owner *const *)left, *b = *(const struct owner *const *)right;
 
-    age = MIN(MAX(age, 0), 3 * DAY) << 2 * pass->level;
-    if (age > 2 * MINUTE)
-        width = age > 2 * DAY ? DAY : age > 2 * HOUR ? HOUR : MINUTE;
-    *bucket_ns -= *bucket_ns % width;
+    return (a->faults < b->faults) - (a->faults > b->faults) ?: (a < b) - (a > b);
 }
 
-/* The latest seconds keep their buckets for a while, because rates are read from them. */
-static void forget_mapping(const struct pass *pass, struct fault_row *fault)
+/* Shares too small to be useful are pooled. Half goes to the busiest owners, and half is left for totals. */
+static int find_shares(const struct plan *plan, double budget, double *shares)
 {
-    bool is_recent = pass->fold->bucket_ns || fault->bucket_ns > pass->fold->now_ns - RECENT_NS;
+    AUTO_FREE double *needs = calloc(plan->owner_count, sizeof(*needs));
+    AUTO_FREE const struct owner **cut = calloc(plan->owner_count, sizeof(*cut));
+    size_t count = 0;
+    double room = 0;
 
-    fault->flags = FAULT_OTHER | (fault->flags & KEPT_FLAGS);
-    fault->mapping = fault->release = fault->release_gap_ns = 0;
-    if (!is_recent || pass->level > 1)
-        fault->bucket_ns -= fault->bucket_ns % MINUTE;
-}
-
-static void fold_fault(const struct pass *pass, struct coldness cold, struct fault_row *fault)
-{
-    coarsen(pass, &fault->bucket_ns);
-    if (pass->gathers &&
-        (stand_ins_apply(&pass->stand_ins, fault) || fault_has_stand_in(pass->profile, fault)))
-        forget_mapping(pass, fault);
-    if (!cold.stack && !cold.site)
-        return;
-    fault->flags = FAULT_OTHER | (fault->flags & KEPT_FLAGS);
-    fault->stack = fault->release = fault->release_gap_ns = 0;
-    if (!cold.site)
-        return;
-    forget_mapping(pass, fault);
-    /* A site that is cold in each of many short processes may be hot in all of them together. */
-    if (pass->level < LAST_LEVEL && (cold.process || pass->level > 1) &&
-        stand_ins_apply(&pass->stand_ins, fault))
-        return;
-    fault->frame = 0;
-    if (pass->level == LAST_LEVEL ||
-        (cold.process && pass->level > 2 && fault_has_stand_in(pass->profile, fault)))
-        fault->thread = 0;
-}
-
-static bool keeps_page(const struct pass *pass, const struct page_row *page)
-{
-    return page->span.last_ns >= pass->pages_from_ns;
-}
-
-static bool keep_row(void *context, enum table_id table, uint32_t id, void *row)
-{
-    const struct pass *pass = context;
-    struct hypercall_row *calls = row;
-    struct guest_fault_row *guest = row;
-
-    switch (table) {
-    case TABLE_FAULTS:
-        fold_fault(pass, coldness_of(pass, id), row);
-        return true;
-    case TABLE_LOSSES:
-        coarsen(pass, &((struct loss_row *)row)->bucket_ns);
-        return true;
-    case TABLE_HYPERCALLS:
-        coarsen(pass, &calls->bucket_ns);
-        if (pass->level >= LAST_LEVEL - 1 && (calls->count < 16 || pass->level == LAST_LEVEL))
-            *calls = (struct hypercall_row){.thread = pass->level == LAST_LEVEL ? 0 : calls->thread,
-                                            .other = true,
-                                            .span = calls->span,
-                                            .count = calls->count};
-        return true;
-    case TABLE_GUEST_FAULTS:
-        coarsen(pass, &guest->bucket_ns);
-        if (pass->level >= LAST_LEVEL - 1)
-            *guest = (struct guest_fault_row){.thread = pass->level == LAST_LEVEL ? 0 : guest->thread,
-                                              .other = true,
-                                              .span = guest->span,
-                                              .count = guest->count};
-        return true;
-    case TABLE_PAGES:
-        return keeps_page(pass, row);
-    case TABLE_SLOW_FAULTS:
-        return (int64_t)((struct slow_fault_row *)row)->fault.time_ns >= pass->slow_from_ns;
-    case TABLE_HYPERCALL_LOG:
-        return pass->level == 0;
-    case TABLE_MAPPINGS:
-    case TABLE_RELEASES:
-        return false; /* They stay while a fault or a live process refers to them. */
-    default:
-        return true;
-    }
-}
-
-static int compare_times(const void *left, const void *right)
-{
-    int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
-
-    return (a < b) - (a > b);
-}
-
-/* Finds the least value of the field at `offset` that leaves at most `kept` rows, fewer at each level. */
-static int choose_least(const struct pass *pass, enum table_id table, size_t offset, uint32_t kept,
-                        int64_t *least)
-{
-    uint32_t count = profile_count(pass->profile, table);
-
-    kept = pass->level == LAST_LEVEL ? 0 : kept >> pass->level;
-    *least = INT64_MIN;
-    if (count <= kept)
-        return 0;
-    AUTO_FREE int64_t *times = calloc(count, sizeof(*times));
-    if (!times)
+    if (!needs || !cut)
         return -ENOMEM;
-    for (uint32_t i = 0; i < count; i++)
-        memcpy(&times[i], (const char *)profile_row(pass->profile, table, i + 1) + offset, sizeof(*times));
-    qsort(times, count, sizeof(*times), compare_times);
-    *least = times[kept] + (times[kept] < INT64_MAX);
+    for (uint32_t id = 0; id < plan->owner_count; id++)
+        needs[id] = plan->owners[id].bytes;
+    if (fold_share_out(plan, needs, budget, shares) < 0)
+        return -ENOMEM;
+    for (uint32_t id = 1; id < plan->owner_count; id++) {
+        if (!fits(&plan->owners[id], shares[id]) && shares[id] < USEFUL_SHARE / 2.0) {
+            cut[count++] = &plan->owners[id];
+            room += shares[id] / 2;
+        }
+    }
+    qsort(cut, count, sizeof(*cut), compare_by_faults);
+    for (size_t i = 0; i < count; i++) {
+        double *share = &shares[cut[i] - plan->owners];
+
+        *share = MIN(MIN(cut[i]->bytes, USEFUL_SHARE), count > 1 ? room : *share);
+        room -= *share;
+    }
     return 0;
 }
 
-/* The most recently faulted pages stay, and the slowest faults. */
-static int choose_details(struct pass *pass)
+/* Moves each owner to the middle of its bounds. False once every level is known. */
+static bool choose_levels_to_try(struct plan *plan)
 {
-    return choose_least(pass, TABLE_PAGES, offsetof(struct page_row, span.last_ns), pass->fold->target_pages,
-                        &pass->pages_from_ns)
-               ?: choose_least(pass, TABLE_SLOW_FAULTS, offsetof(struct slow_fault_row, fault.time_ns),
-                               pass->fold->target_slow, &pass->slow_from_ns);
+    bool any = false;
+
+    for (struct owner *owner = plan->owners; owner < plan->owners + plan->owner_count; owner++) {
+        owner->is_measured = owner->too_low + 1 < owner->high_enough;
+        owner->level = owner->is_measured ? (owner->too_low + owner->high_enough) / 2 : owner->high_enough;
+        any |= owner->is_measured;
+    }
+    return any;
 }
 
-static void count_dropped_pages(const struct pass *pass, struct profile *to)
+/* A binary search, for all the owners that are over their share at once. */
+static int find_levels(struct plan *plan, double budget)
 {
-    PROFILE_FOREACH (pass->profile, TABLE_PAGES, id) {
-        const struct page_row *page = profile_page(pass->profile, id);
-        struct loss_row loss = {page->span.first_ns - page->span.first_ns % MINUTE, LOSS_PAGES, page->span,
-                                page->count};
+    AUTO_FREE double *shares = calloc(plan->owner_count, sizeof(*shares));
+    int r = shares ? find_shares(plan, budget, shares) : -ENOMEM;
 
-        if (!keeps_page(pass, page))
+    if (r < 0)
+        return r;
+    for (uint32_t id = 0; id < plan->owner_count; id++) {
+        struct owner *owner = &plan->owners[id];
+
+        owner->is_measured = !fits(owner, shares[id]);
+        owner->high_enough = owner->is_measured ? LAST_LEVEL : 0;
+    }
+    r = fold_order_details(plan);
+    while (r == 0 && choose_levels_to_try(plan)) {
+        r = fold_measure(plan);
+        for (uint32_t id = 0; id < plan->owner_count; id++) {
+            struct owner *owner = &plan->owners[id];
+
+            if (owner->is_measured)
+                *(fits(owner, shares[id]) ? &owner->high_enough : &owner->too_low) = owner->level;
+        }
+    }
+    return r;
+}
+
+static bool keep_row(void *plan, enum table_id table, uint32_t id, void *row)
+{
+    return fold_row(plan, table, id, row);
+}
+
+static void count_dropped_pages(struct plan *plan, struct profile *to)
+{
+    PROFILE_FOREACH (plan->profile, TABLE_PAGES, id) {
+        struct page_row page = *profile_page(plan->profile, id);
+        struct loss_row loss = {page.span.first_ns - page.span.first_ns % MINUTE, LOSS_PAGES, page.span,
+                                page.count};
+
+        if (!fold_row(plan, TABLE_PAGES, id, &page) && fold_row(plan, TABLE_LOSSES, 0, &loss))
             profile_put_loss(to, &loss);
     }
 }
 
-static int fold_once(struct profile **profile, const struct fold *fold, struct step step)
+/* `*budget` is for everything. It becomes what the plan expects, if that is less. */
+static int fold_once(struct profile **profile, const struct fold *fold, double *budget)
 {
+    __attribute__((cleanup(plan_release))) struct plan plan = {.profile = *profile, .fold = fold};
     AUTO(profile_free) struct profile *smaller = NULL;
-    struct pass pass = {
-        .profile = *profile,
-        .fold = fold,
-        .level = step.level,
-        .gathers = step.gathers,
-        .bucket_ns = fold->bucket_ns ? MAX(fold->bucket_ns, step.least_bucket_ns) : 0,
-    };
-    int r = profile_new(&smaller) ?: choose_details(&pass);
+    int earlier_error = profile_error(*profile);
+    double held = 0, owned = 0;
+    int r = plan_init(&plan) ?: fold_measure_roots(&plan, &held) ?: measure_all(&plan, &owned);
+    double least = held > 0 ? LEAST_SHARE_BESIDE_ROOTS * (double)fold->target_bytes : 0;
 
-    if (r == 0 && step.level)
-        r = weigh(&pass);
-    if (r == 0 && (step.level || step.gathers))
-        r = stand_ins_prepare(&pass.stand_ins, *profile, step.gathers);
-    bool is_idle = step.gathers && !pass.stand_ins.is_needed;
-    if (r == 0 && !is_idle) {
-        count_dropped_pages(&pass, smaller);
-        r = profile_copy_by_id(smaller, *profile, &(struct id_selector){keep_row, &pass},
-                               fold->roots.visit ? &fold->roots : NULL);
-    }
-    table_free(pass.weights);
-    free(pass.weight_of_fault);
-    stand_ins_release(&pass.stand_ins);
-    if (r < 0 || is_idle)
+    /* The last measure adds every stand-in that the copy needs, since a copy cannot add rows. */
+    if (r == 0 && owned > MAX(*budget - held, least))
+        r = find_levels(&plan, MAX(*budget - held, least)) ?: measure_all(&plan, &owned);
+    r = r ?: (earlier_error ? 0 : profile_error(*profile)) ?: profile_new(&smaller);
+    if (r < 0)
+        return r;
+    fold_move_sums(&plan);
+    count_dropped_pages(&plan, smaller);
+    r = profile_copy_by_id(smaller, *profile, &(struct id_selector){keep_row, &plan},
+                           fold->roots.visit ? &fold->roots : NULL);
+    if (r < 0)
         return r;
     profile_free(*profile);
     *profile = TAKE(smaller);
+    *budget = *budget - held <= least ? 0 : MIN(*budget, held + owned);
     return 0;
 }
 
 int profile_fold(struct profile **profile, const struct fold *fold)
 {
-    static const struct step by_age[] = {
-        {.level = 0}, {.gathers = true}, {.level = 1},          {.level = 2},
-        {.level = 3}, {.level = 4},      {.level = LAST_LEVEL},
-    };
-    /* More and smaller steps, which give up time last. */
-    static const struct step by_width[] = {
-        {.level = 0},
-        {.gathers = true},
-        {.level = 1},
-        {.level = 2},
-        {.level = 3},
-        {.level = 3, .least_bucket_ns = MINUTE},
-        {.level = 3, .least_bucket_ns = MINUTE},
-        {.level = 4, .least_bucket_ns = MINUTE},
-        {.level = 4, .least_bucket_ns = 10 * MINUTE},
-        {.level = LAST_LEVEL, .least_bucket_ns = 10 * MINUTE},
-        {.level = LAST_LEVEL, .least_bucket_ns = INT64_MAX},
-    };
-    const struct step *steps = fold->bucket_ns ? by_width : by_age;
-    size_t count = fold->bucket_ns ? ARRAY_SIZE(by_width) : ARRAY_SIZE(by_age);
-    int r = fold_once(profile, fold, steps[fold->is_urgent]);
+    double aim = AIM * (double)fold->target_bytes, budget = aim;
 
-    for (size_t i = fold->is_urgent + 1; r == 0 && i < count && profile_bytes(*profile) > fold->target_bytes;
-         i++)
-        r = fold_once(profile, fold, steps[i]);
-    return r;
+    /* One round is the rule. Each further one takes off what the last left over. */
+    for (int round = 0; round < MAX_ROUNDS; round++) {
+        int r = fold_once(profile, fold, &budget);
+
+        if (r < 0 || budget <= 0 || profile_bytes(*profile) <= fold->target_bytes)
+            return r;
+        budget -= (double)profile_bytes(*profile) - aim;
+    }
+    return 0;
 }

@@ -1,21 +1,29 @@
-/* Rows that stand for all exited processes of one name and owner, so that folding keeps who and where. */
+/*
+ * The plainer rows that stand in for folded ones. Those of exited processes belong to their program and have
+ * no addresses, since each run lies at its own. Each function adds a stand-in to the profile if it is new,
+ * and returns its id. A failure gives 0 and is left in profile_error().
+ */
 #pragma once
 
 #include "model/profile.h"
 
-/* Zeroed, it applies to nothing. Each array is indexed by the id of a row, and gives its stand-in or 0. */
+/* Each array is indexed by the id of a row that was there at the start, and gives its stand-in or 0. */
 struct stand_ins {
-    uint32_t *threads;
+    struct profile *profile;
     uint32_t *frames;
     uint32_t *stacks;
-    bool is_needed;
 };
 
-/*
- * Adds the rows to `profile`, where nothing refers to them yet. With `whole`, only processes with few faults
- * get one, and their stacks do too.
- */
-int stand_ins_prepare(struct stand_ins *stand_ins, struct profile *profile, bool whole);
+/* Returns 0 or -ENOMEM. */
+int stand_ins_init(struct stand_ins *stand_ins, struct profile *profile);
 void stand_ins_release(struct stand_ins *stand_ins);
-/* Moves the fault to its stand-ins. False if its thread has none. */
-bool stand_ins_apply(const struct stand_ins *stand_ins, struct fault_row *fault);
+
+/* The same place, without its address. */
+uint32_t stand_in_frame(struct stand_ins *stand_ins, uint32_t frame);
+uint32_t stand_in_stack(struct stand_ins *stand_ins, uint32_t stack);
+/* For the threads of `like.process` that have its name and cgroup. A main thread keeps its id. */
+uint32_t stand_in_thread(struct stand_ins *stand_ins, struct thread_row like);
+/* For the mappings of `like.process` that have its name, file, origin and permissions. */
+uint32_t stand_in_mapping(struct stand_ins *stand_ins, struct mapping_row like);
+/* For the releases of `like.process` that have its stack and call. It starts with no calls. */
+uint32_t stand_in_release(struct stand_ins *stand_ins, struct release_row like);

@@ -82,6 +82,6 @@ def test_at_the_memory_cap_cold_rows_fold_and_totals_stay_exact(watch, capture):
     assert report["totals"]["lost"] == 0
     assert report["totals"]["faults"] == workload.kernel_count() - before
     assert report["totals"]["faults"] == sum(row["count"] for row in report["rows"]) == status["faults"]
-    assert 0 < other == status["folded_faults"]
+    assert 0 < other <= status["folded_faults"]  # Some lose only their stack.
     assert [row["count"] for row in report["rows"] if row["function"] == "touch_pages"] == [6000]
     assert status["profile_bytes"] <= status["max_memory"] == 2 << 20

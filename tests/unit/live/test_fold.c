@@ -55,7 +55,7 @@ static void add_events(struct profile *profile, uint64_t ip, uint64_t count, uns
     static const uint8_t flags[] = {0, 0, FAULT_HUGE, FAULT_SEQUENTIAL, FAULT_UNTRACED};
     uint32_t pid = ip == HOT_IP ? 2 : 1 + rand_r(seed) % 200;
     uint32_t process =
-        profile_put_process(profile, &(struct process_row){.host_pid = pid, .exited_ns = pid % 2});
+        profile_put_process(profile, &(struct process_row){.host_pid = pid, .exited_ns = pid > 10});
     uint32_t thread = profile_put_thread(profile, &(struct thread_row){.process = process});
     uint32_t stack = add_stack(profile, ip, ip == HOT_IP ? 2 : rand_r(seed) % 5);
     int64_t time = NOW - rand_r(seed) % (1 << rand_r(seed) % 20) * SECOND;
@@ -132,7 +132,7 @@ TEST(cold_rows_go_first_and_are_marked)
         const struct fault_row *fault = profile_fault(profile, id);
         bool whole = fault->thread && fault->frame && fault->stack;
 
-        ck_assert(whole != !!(fault->flags & FAULT_OTHER));
+        ck_assert(whole || fault->flags & FAULT_OTHER);
         folded += !whole;
         hot += whole && profile_frame(profile, fault->frame)->ip == HOT_IP ? fault->count : 0;
     }
@@ -187,7 +187,7 @@ TEST(short_processes_fold_into_one_for_each_name_and_owner)
         const struct thread_row *thread = profile_thread(profile, fault->thread);
         const struct process_row *process = profile_process(profile, thread->process);
 
-        ck_assert(fault->flags & FAULT_OTHER && process->stand_in && !process->pid);
+        ck_assert(!!(fault->flags & FAULT_OTHER) == !!process->stand_in);
         ck_assert_str_eq(profile_text(profile, process->comm), "cc");
         ck_assert_str_eq(profile_text(profile, thread->cgroup), "/ci");
         ck_assert_uint_eq(profile_place(profile, profile_frame(profile, fault->frame)->place)->offset, 7);
@@ -197,4 +197,134 @@ TEST(short_processes_fold_into_one_for_each_name_and_owner)
     }
     ck_assert(by_owner[0][0] == 1000 && by_owner[0][1] == 1000 && by_owner[1][0] == 1000 &&
               by_owner[1][1] == 1000);
+}
+
+#define QUIET_PID 1
+#define NOISY_PID 2
+#define QUIET_ROWS 40
+#define NOISY_ROWS 8000
+
+enum flood {
+    FLOOD_THREADS,
+    FLOOD_THREAD_NAMES,
+    FLOOD_MAPPINGS,
+    FLOOD_FILES,
+    FLOOD_STACKS,
+    FLOOD_SITES,
+    FLOOD_PAGES,
+    FLOOD_RELEASES,
+    FLOOD_LIVE_PROCESSES,
+    FLOOD_EXITED_PROCESSES,
+    FLOOD_PROGRAMS,
+    FLOOD_COUNT,
+};
+
+/* The fault differs from its process's others in what `flood` says, and only in that. */
+static void add_varied_fault(struct profile *profile, uint32_t pid, enum flood flood, uint32_t n)
+{
+#define VARY(kind) (flood == (kind) ? n : 0)
+    bool has_exited = flood == FLOOD_EXITED_PROCESSES || flood == FLOOD_PROGRAMS;
+    uint32_t process = profile_put_process(
+        profile, &(struct process_row){.host_pid = pid + (has_exited ? n : VARY(FLOOD_LIVE_PROCESSES) % 200),
+                                       .pid = pid,
+                                       .exited_ns = has_exited,
+                                       .comm = profile_string(profile, "job"),
+                                       .binary = flood == FLOOD_LIVE_PROCESSES ? 1 : VARY(FLOOD_PROGRAMS)});
+    struct thread_row thread = {process, 9 + VARY(FLOOD_THREADS),
+                                .name = profile_stringf(profile, "t%u", VARY(FLOOD_THREAD_NAMES))};
+    struct mapping_row mapping = {.anchor = 1 + VARY(FLOOD_MAPPINGS),
+                                  .process = process,
+                                  .name = profile_stringf(profile, "/f%u", VARY(FLOOD_FILES))};
+    struct release_row release = {process, add_stack(profile, 3, 4 + VARY(FLOOD_RELEASES)), RELEASE_MUNMAP,
+                                  .calls = 1};
+    struct fault_row fault = {.bucket_ns = NOW,
+                              .thread = profile_put_thread(profile, &thread),
+                              .stack = add_stack(profile, 5 + VARY(FLOOD_SITES),
+                                                 6 + VARY(FLOOD_STACKS) + VARY(FLOOD_LIVE_PROCESSES)),
+                              .mapping = profile_put_mapping(profile, &mapping),
+                              .release = profile_put_release(profile, &release),
+                              .span = {NOW, NOW},
+                              .count = pid == QUIET_PID ? 1 : 4};
+
+    fault.frame = profile_stack(profile, fault.stack)->frame;
+    profile_put_fault(profile, &fault);
+    profile_put_page(profile,
+                     &(struct page_row){VARY(FLOOD_PAGES), fault.mapping, fault.thread, {NOW, NOW + pid}, 1});
+#undef VARY
+}
+
+static const struct process_row *process_of(const struct profile *profile, uint32_t thread)
+{
+    return profile_process(profile, profile_thread(profile, thread)->process);
+}
+
+static void check_neighbours(enum flood flood, int64_t bucket_ns)
+{
+    AUTO(profile_free) struct profile *profile = empty_profile();
+    uint64_t quiet = 0, quiet_pages = 0, noisy = 0, noisy_with_stack = 0;
+
+    for (uint32_t n = 1; n <= QUIET_ROWS; n++)
+        add_varied_fault(profile, QUIET_PID, n % FLOOD_LIVE_PROCESSES, n);
+    for (uint32_t n = 1; n <= NOISY_ROWS; n++)
+        add_varied_fault(profile, NOISY_PID, flood, n);
+    ck_assert_ok(profile_fold(&profile, &(struct fold){200 << 10, 500, NOW, .bucket_ns = bucket_ns}));
+    ck_assert_uint_le(profile_bytes(profile), 200 << 10);
+
+    PROFILE_FOREACH (profile, TABLE_FAULTS, id) {
+        const struct fault_row *fault = profile_fault(profile, id);
+        const struct process_row *process = process_of(profile, fault->thread);
+
+        quiet += process->pid == QUIET_PID && !fault->flags ? fault->count : 0;
+        noisy += process->pid == NOISY_PID ? fault->count : 0;
+        noisy_with_stack += process->pid != QUIET_PID && fault->stack && fault->release ? fault->count : 0;
+    }
+    PROFILE_FOREACH (profile, TABLE_PAGES, id)
+        if (process_of(profile, profile_page(profile, id)->thread)->pid == QUIET_PID)
+            quiet_pages += profile_page(profile, id)->count;
+    ck_assert_msg(quiet == QUIET_ROWS && quiet_pages == QUIET_ROWS, "flood %d cost the quiet one detail",
+                  flood);
+    ck_assert_msg(flood > FLOOD_LIVE_PROCESSES || noisy == 4UL * NOISY_ROWS, "flood %d lost a total", flood);
+    if (flood != FLOOD_STACKS && flood != FLOOD_SITES && flood != FLOOD_LIVE_PROCESSES &&
+        flood != FLOOD_PROGRAMS)
+        ck_assert_msg(noisy_with_stack == 4UL * NOISY_ROWS, "flood %d cost its owner stacks", flood);
+}
+
+TEST(whoever_takes_the_memory_loses_what_takes_it_and_a_quiet_process_nothing)
+{
+    for (enum flood flood = 0; flood < FLOOD_COUNT; flood++)
+        check_neighbours(flood, flood % 2 ? SECOND : 0);
+}
+
+TEST(live_processes_keep_their_totals_with_no_room_at_all)
+{
+    AUTO(profile_free) struct profile *profile = empty_profile();
+    uint64_t counts[200] = {0};
+
+    for (uint32_t n = 0; n < 2000; n++)
+        add_varied_fault(profile, NOISY_PID, FLOOD_LIVE_PROCESSES, n);
+    ck_assert_ok(profile_fold(&profile, &(struct fold){.bucket_ns = SECOND}));
+    ck_assert_uint_eq(profile_count(profile, TABLE_FAULTS), ARRAY_SIZE(counts));
+    PROFILE_FOREACH (profile, TABLE_FAULTS, id)
+        counts[process_of(profile, profile_fault(profile, id)->thread)->host_pid - NOISY_PID] +=
+            profile_fault(profile, id)->count;
+    for (size_t i = 0; i < ARRAY_SIZE(counts); i++)
+        ck_assert_uint_eq(counts[i], 40);
+}
+
+TEST(a_stand_in_has_the_releases_and_cpu_time_of_its_runs)
+{
+    AUTO(profile_free) struct profile *profile = empty_profile();
+    uint64_t calls = 0, cpu_ns = 0;
+
+    for (uint32_t n = 1; n <= 3000; n++) {
+        add_varied_fault(profile, NOISY_PID, FLOOD_EXITED_PROCESSES, n);
+        profile_put_usage(profile, &(struct usage_row){profile_count(profile, TABLE_PROCESSES), .cpu_ns = 7});
+        if (n % 1000 == 0)
+            ck_assert_ok(profile_fold(&profile, &(struct fold){32 << 10, .now_ns = NOW}));
+    }
+    PROFILE_FOREACH (profile, TABLE_RELEASES, id)
+        calls += profile_release(profile, id)->calls;
+    PROFILE_FOREACH (profile, TABLE_USAGE, id)
+        cpu_ns += profile_usage(profile, id)->cpu_ns;
+    ck_assert(profile_count(profile, TABLE_PROCESSES) < 100 && calls == 3000 && cpu_ns == 21000);
 }

@@ -1,0 +1,89 @@
+/*
+ * The plan of a fold. Every row has an owner: a live process, or the exited runs of one program. Each owner
+ * gets a fair share of the size, and one that needs more gets the lowest level at which it fits. At level 0
+ * only old times grow coarser. Each level above keeps half as many of the owner's busiest runs, threads,
+ * mappings, stacks, sites and pages as the one before, so whichever it has too many of goes first.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "live/fold.h"
+#include "stand_ins.h"
+
+#define LAST_LEVEL 18 /* leaves only totals */
+
+/* Owner 0 has the rows of no process. */
+struct owner {
+    uint32_t program;  /* as programs_of_processes() gives it */
+    uint32_t stand_in; /* the process that its runs fold into, once it is needed */
+    bool is_live;
+    bool is_measured; /* by the next fold_measure() */
+    uint8_t level;
+    uint8_t too_low, high_enough; /* the bounds of the search for its level */
+    uint64_t faults;
+    double bytes; /* at `level` */
+};
+
+/* What can be folded. Each has an array, by the id of its row, of the level from which it is. */
+enum detail {
+    DETAIL_RUN,          /* by process */
+    DETAIL_THREAD,       /* by thread */
+    DETAIL_THREAD_NAME,  /* by thread */
+    DETAIL_CGROUP,       /* by thread */
+    DETAIL_MAPPING,      /* by mapping: its addresses */
+    DETAIL_MAPPING_NAME, /* by mapping */
+    DETAIL_RELEASER,     /* by release: its stack */
+    DETAIL_STACK,        /* by fault */
+    DETAIL_SITE,         /* by fault */
+    DETAIL_PAGE,         /* by page */
+    DETAIL_SLOW_FAULT,   /* by slow fault */
+    DETAIL_COUNT,
+};
+
+struct plan {
+    struct profile *profile;
+    const struct fold *fold;
+    uint32_t counts[TABLE_COUNT]; /* of rows, before any stand-in was added */
+    struct owner *owners;
+    uint32_t owner_count;
+    uint32_t *owner_of_process;
+    uint8_t *folded_from[DETAIL_COUNT];
+    struct stand_ins stand_ins;
+    uint32_t *new_ids[TABLE_COUNT]; /* of threads, mappings and releases at the present levels, plus one */
+    struct buffer marks[TABLE_COUNT + 1]; /* a byte for each row, and last each string: who has measured it */
+    uint8_t pass;
+};
+
+static inline struct owner *owner_of_process(const struct plan *plan, uint32_t process)
+{
+    return &plan->owners[plan->owner_of_process[process]];
+}
+
+static inline struct owner *owner_of_thread(const struct plan *plan, uint32_t thread)
+{
+    return owner_of_process(plan, profile_thread(plan->profile, thread)->process);
+}
+
+/* The functions that return an int give 0 or -ENOMEM. */
+
+/* fold_shares.c: divides `total` by `needs`, both by owner. Nobody's share is cut while another's is larger.
+ */
+int fold_share_out(const struct plan *plan, const double *needs, double total, double *shares);
+
+/* fold_order.c: sets `folded_from`, for pages and slow faults, and for the other details of measured owners.
+ */
+int fold_order_lists(struct plan *plan);
+int fold_order_details(struct plan *plan);
+
+/* fold_rows.c: the owner of a row in a table that counts something. */
+struct owner *fold_owner_of(const struct plan *plan, enum table_id table, const void *row);
+/* Edits such a row for its owner's level. False if it goes. It adds stand-ins only the first time. */
+bool fold_row(struct plan *plan, enum table_id table, uint32_t id, void *row);
+/* Moves the sums of folded releases, and the CPU time of folded runs, to their stand-ins. */
+void fold_move_sums(struct plan *plan);
+
+/* fold_sizes.c: the bytes of what the roots hold, which no fold frees and no owner is charged for. */
+int fold_measure_roots(struct plan *plan, double *bytes);
+bool fold_is_root(const struct plan *plan, enum table_id table, uint32_t id);
+/* Sets `bytes` for each owner with `is_measured`, without making a copy. */
+int fold_measure(struct plan *plan);
