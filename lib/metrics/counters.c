@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 #include "hypercalls/names.h"
+#include "model/samples.h"
+#include "query/estimate.h"
 #include "query/unit.h"
 
 #include <errno.h>
@@ -14,6 +16,7 @@ static const enum table_id counted_tables[] = {TABLE_FAULTS, TABLE_HYPERCALLS, T
 struct amount {
     uint64_t count;
     uint64_t time_ns;
+    uint64_t weight;
 };
 
 /* What the rows of the counted tables have in common. */
@@ -26,8 +29,9 @@ struct entry {
 struct pass {
     struct counters *counters;
     struct profile *profile;
-    bool admits;     /* units may be given a place */
-    uint8_t *places; /* by thread: 0 until it is looked up, then its unit plus one, or NO_PLACE */
+    bool admits;           /* units may be given a place */
+    uint8_t *places;       /* by thread: 0 until it is looked up, then its unit plus one, or NO_PLACE */
+    struct profile *gains; /* a view with what the fault rows have gained, if any fault was skipped */
 };
 
 int counters_new(struct counters **out)
@@ -61,10 +65,11 @@ static struct entry entry_of(const struct profile *profile, enum table_id table,
     const struct guest_fault_row *guest = row;
 
     if (table == TABLE_FAULTS)
-        return (struct entry){{fault->count, fault->time_ns}, fault->thread, fault->span.last_ns};
+        return (struct entry){
+            {fault->count, fault->time_ns, fault->weight}, fault->thread, fault->span.last_ns};
     if (table == TABLE_HYPERCALLS)
-        return (struct entry){{calls->count, 0}, calls->thread, calls->span.last_ns};
-    return (struct entry){{guest->count, 0}, guest->thread, guest->span.last_ns};
+        return (struct entry){{calls->count, 0, 0}, calls->thread, calls->span.last_ns};
+    return (struct entry){{guest->count, 0, 0}, guest->thread, guest->span.last_ns};
 }
 
 /* Only a unit whose last values have long been on show gives way, so nothing goes unreported. */
@@ -120,21 +125,52 @@ static uint32_t place_of(const struct pass *pass, const struct entry *entry)
     return *place == NO_PLACE ? NO_PLACE : *place - 1;
 }
 
-static void add_faults(struct unit_counters *unit, const struct fault_row *fault, struct amount gain)
+static void add_faults(struct unit_counters *unit, const struct fault_row *fault)
 {
     struct cause_counters *cause = &unit->causes[fault->cause < CAUSE_COUNT ? fault->cause : CAUSE_UNKNOWN];
 
     if (fault->flags & FAULT_UNTRACED) {
-        unit->untraced += gain.count;
+        unit->untraced += fault->count;
         return;
     }
-    cause->faults += gain.count;
-    cause->major += fault->severity == SEVERITY_MAJOR ? gain.count : 0;
-    unit->estimated += fault->flags & FAULT_ESTIMATED ? gain.count : 0;
+    cause->faults += fault->count;
+    cause->major += fault->severity == SEVERITY_MAJOR ? fault->count : 0;
+    unit->estimated += fault->flags & (FAULT_ESTIMATED | FAULT_SKIPPED) ? fault->count : 0;
     if (fault->latency) {
-        cause->time_ns += gain.time_ns;
-        cause->buckets[MIN(MAX(fault->latency - FIRST_BOUND_BITS + 1, 0) / 2, BOUND_COUNT)] += gain.count;
+        cause->time_ns += fault->time_ns;
+        cause->buckets[MIN(MAX(fault->latency - FIRST_BOUND_BITS + 1, 0) / 2, BOUND_COUNT)] += fault->count;
     }
+}
+
+static uint64_t unit_of_fault(void *context, const struct fault_row *fault)
+{
+    return ((const struct pass *)context)->places[fault->thread];
+}
+
+/* The new faults rest on the new samples, so what is already counted never has to change. */
+static void add_estimates(struct pass *pass)
+{
+    AUTO(profile_free) struct profile *view = NULL;
+
+    /* Without memory for estimates, the faults are still counted, as having no cause. */
+    profile_estimate(pass->gains, NULL, (struct grouping){unit_of_fault, pass, true}, &view);
+
+    const struct profile *gains = view ?: pass->gains;
+    PROFILE_FOREACH (gains, TABLE_FAULTS, id)
+        add_faults(&pass->counters->units[pass->places[profile_fault(gains, id)->thread] - 1],
+                   profile_fault(gains, id));
+}
+
+static void add_fault_gain(const struct pass *pass, struct unit_counters *unit, uint32_t id,
+                           struct amount gain)
+{
+    struct fault_row fault = *profile_fault(pass->profile, id);
+
+    fault.count = gain.count;
+    fault.time_ns = gain.time_ns;
+    fault.weight = gain.weight;
+    if (!pass->gains || !profile_append(pass->gains, TABLE_FAULTS, &fault))
+        add_faults(unit, &fault);
 }
 
 static void add_hypercalls(struct counters *counters, uint32_t unit, const struct hypercall_row *calls,
@@ -160,11 +196,12 @@ static void add_gains(const struct pass *pass, enum table_id table)
             continue;
         struct unit_counters *unit = &pass->counters->units[place];
         struct amount gain = {entry.amount.count - before.count,
-                              MAX(entry.amount.time_ns, before.time_ns) - before.time_ns};
+                              MAX(entry.amount.time_ns, before.time_ns) - before.time_ns,
+                              MAX(entry.amount.weight, before.weight) - before.weight};
         seen[id - 1] = entry.amount;
         unit->active_ns = MAX(unit->active_ns, MAX(entry.last_ns, pass->counters->exposed_ns));
         if (table == TABLE_FAULTS)
-            add_faults(unit, profile_fault(pass->profile, id), gain);
+            add_fault_gain(pass, unit, id, gain);
         else if (table == TABLE_HYPERCALLS)
             add_hypercalls(pass->counters, place, profile_hypercall(pass->profile, id), gain.count);
         else
@@ -190,15 +227,20 @@ static int make_room(struct counters *counters, const struct profile *profile)
 void counters_update(struct counters *counters, struct profile *profile)
 {
     AUTO_FREE uint8_t *places = calloc(profile_count(profile, TABLE_THREADS) + 1, 1);
+    AUTO(profile_free) struct profile *gains = NULL;
 
     if (counters->must_skip)
         counters_skip(counters, profile);
     if (!places || counters->must_skip || make_room(counters, profile) < 0)
         return;
+    if (profile_has_skipped_faults(profile) && profile_new_view(profile, &gains) < 0)
+        return;
     /* The known units go first: one that has just woken up must not lose its place. */
     for (int admits = false; admits <= true; admits++)
         for (size_t i = 0; i < ARRAY_SIZE(counted_tables); i++)
-            add_gains(&(struct pass){counters, profile, admits, places}, counted_tables[i]);
+            add_gains(&(struct pass){counters, profile, admits, places, gains}, counted_tables[i]);
+    if (gains)
+        add_estimates(&(struct pass){counters, profile, true, places, gains});
 }
 
 void counters_skip(struct counters *counters, const struct profile *profile)

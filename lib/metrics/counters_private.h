@@ -1,3 +1,4 @@
+/* The counters' values, for the code that updates them and the code that prints them. */
 #pragma once
 
 #include "base/table.h"

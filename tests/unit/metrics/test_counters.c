@@ -131,3 +131,39 @@ TEST(a_guest_cannot_make_up_labels)
     assert_line(scene, "faultd_hypercalls_total{abi=\"kvm\",name=\"[other]\",unit=\"u1.service\"} 19992");
     assert_line(scene, "faultd_guest_faults_total{unit=\"u1.service\"} 4");
 }
+
+/* `samples` timed faults with the cause, and `counted` more that each of them stands for a share of. */
+static void add_sampled(struct scene *scene, unsigned unit, uint8_t cause, uint64_t samples, uint64_t counted)
+{
+    struct fault_row fault = {.thread = thread_in(scene, unit),
+                              .severity = SEVERITY_MINOR,
+                              .flags = FAULT_SKIPPED,
+                              .count = counted};
+
+    profile_put_fault(scene->profile, &fault);
+    fault.flags = 0;
+    fault.cause = cause;
+    fault.latency = latency_class(MILLISECOND);
+    fault.count = samples;
+    fault.time_ns = samples * MILLISECOND;
+    fault.weight = counted * WEIGHT_ONE;
+    if (samples)
+        profile_put_fault(scene->profile, &fault);
+}
+
+TEST(later_samples_and_other_units_change_nothing_that_was_estimated)
+{
+    SCENE(scene);
+
+    add_sampled(&scene, 1, CAUSE_COW, 1, 99);
+    add_sampled(&scene, 2, 0, 0, 7);
+    scrape(&scene);
+    assert_line(scene, FAULTS("u1.service") "100");
+    add_sampled(&scene, 1, CAUSE_ZERO_FILL, 50, 150);
+    scrape(&scene);
+    assert_line(scene, FAULTS("u1.service") "100");
+    assert_line(scene, BUCKET("+Inf") "100");
+    assert_line(scene, "faultd_faults_total{cause=\"zero-fill\",unit=\"u1.service\"} 200");
+    assert_line(scene, "faultd_estimated_faults_total{unit=\"u1.service\"} 249");
+    assert_line(scene, "faultd_faults_total{unit=\"u2.service\"} 7");
+}
