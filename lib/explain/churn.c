@@ -95,8 +95,8 @@ static const struct remedy {
     const char *tradeoff; /* follows what stays resident */
 } remedies[RELEASER_COUNT] = {
     [RELEASER_UNKNOWN] =
-        {"Reuse these buffers instead of freeing them. Record with --capture stacks to learn "
-         "which allocator releases them, and its settings.",
+        {"Reuse these buffers instead of freeing them. `faultctl run` records every releasing stack, "
+         "which shows whether an allocator with settings is behind them.",
          "", ""},
     [RELEASER_PROGRAM] =
         {"The releasing stack shows no allocator with known settings, so change that code: keep "
@@ -151,9 +151,11 @@ void diagnose_churn(struct diagnosis *d)
     buffer_printf(
         &d->summary,
         "The %s%s gives memory back with %s, and it is faulted in again %s later on average: %s zeroed "
-        "anew. The %s releasing calls, of up to %s each, %s%s.",
+        "anew. %s %s releasing calls, of up to %s each, %s%s.",
         allocator ?: "program", allocator ? " allocator" : "", release_word(release->call) ?: "a system call",
         human_duration(mean_gap_ns(finding)).text, human_bytes(finding->bytes).text,
+        /* Only the runs that have samples show their releases. */
+        finding->is_estimate && profile_process(d->profile, finding->process)->stand_in ? "At least" : "The",
         human_count(releases->calls).text, human_bytes((double)releases->largest_bytes).text,
         releases->time_ns ? "took another " : "were not timed",
         releases->time_ns ? human_duration((double)releases->time_ns).text : "");

@@ -1,4 +1,8 @@
-/* What is gathered about one process's faults of one sort, and the steps from there to a row. */
+/*
+ * A finding is what was gathered about one subject's faults of one sort. A subject is a process, or the short
+ * runs of a program. A study holds all the findings for one question. Functions that return an int give 0 or
+ * -ENOMEM.
+ */
 #pragma once
 
 #include "base/buffer.h"
@@ -47,9 +51,11 @@ enum phase {
     PHASE_BURST,
 };
 
-/* A process within the query's window. Sums are doubles because samples are scaled up. */
+/* A subject within the query's window. Sums are doubles because samples are scaled up. */
 struct subject {
     struct span watched;
+    uint32_t runs;      /* of a program; 0 for a process */
+    bool has_more_runs; /* under a stand-in, which does not know how many */
     bool start_seen;
     bool cpu_is_estimate;
     double cpu_ns;
@@ -60,12 +66,10 @@ struct subject {
 
 /* One stack's faults on one mapping, after one release. */
 struct site {
-    uint32_t finding;
     uint32_t stack;
     uint32_t frame;
     uint32_t release;
     text_id mapping;
-    /* end of key */
     double time_ns;
 };
 
@@ -77,12 +81,12 @@ struct releases {
 };
 
 struct finding {
-    uint32_t process;
+    uint32_t process;  /* the subject; for a program, its stand-in */
     uint16_t id;       /* enum finding_id */
     uint16_t releaser; /* enum releaser, for FINDING_CHURN */
     /* end of key */
     double faults, time_ns, lost_ns, bytes, major;
-    double sequential, off_main_thread, throttled;
+    double sequential, off_main_thread, throttled, from_malloc;
     double refaults, release_gap_ns;
     double slots[PHASE_SLOTS]; /* faults in each part of the time watched */
     struct span span;
@@ -98,8 +102,11 @@ struct study {
     struct profile *profile;
     const struct query *query;
     struct filter *filter;
-    struct subject *subjects; /* by process */
-    uint8_t *releasers;       /* by release: enum releaser plus one, once known */
+    uint32_t *subject_of;         /* by process */
+    struct subject *subjects;     /* by the process that names each */
+    uint8_t *releasers;           /* by release: enum releaser plus one, once known */
+    uint8_t *from_malloc;         /* by mapping: a bool plus one, once known */
+    struct table *releaser_votes; /* for releases without a stack */
     struct table *findings;
     uint64_t folded_faults;
 };
@@ -107,10 +114,14 @@ struct study {
 /* Fills in everything after `query`, which study_release() frees. */
 int study_gather(struct study *study);
 void study_release(struct study *study);
+/* Sets `subject_of` and `subjects`. It may add stand-ins to the profile. */
+int study_find_subjects(struct study *study);
 /* Adds the releases and the extent of the mappings behind each finding's re-faults. */
 int study_link_releases(struct study *study, const uint32_t *finding_of_fault);
 
 enum releaser releaser_of(struct profile *profile, const struct release_row *release);
+/* Whether the mapping is known to have been made by glibc's malloc. */
+bool is_from_glibc_malloc(struct profile *profile, const struct mapping_row *mapping);
 /* "glibc", "jemalloc", "tcmalloc", "go", or NULL. */
 const char *releaser_allocator(enum releaser releaser);
 
@@ -139,6 +150,8 @@ struct rule {
     void (*diagnose)(struct diagnosis *diagnosis);
 };
 
+/* Says how many runs a finding about a program adds up. */
+void describe_runs(struct diagnosis *diagnosis, const struct subject *subject);
 const struct rule *rule_of(enum finding_id id);
 void diagnose_churn(struct diagnosis *diagnosis);
 json_t *finding_to_json(const struct study *study, const struct finding *finding);

@@ -1,15 +1,43 @@
 /* Sorts each fault into at most one finding, and adds up the evidence. */
 #include "finding.h"
+#include "query/estimate.h"
 
 #include <errno.h>
 
-/* How many of a process's faults at one instruction have a cause: under a budget, only a sample. */
+#define CLEAR_MAJORITY 0.9
+
+/* How many of a process's faults at one instruction have a cause. Those stand for any whose end was missed.
+ */
 struct sample {
     uint32_t process;
     uint32_t frame;
     uint64_t count;
     uint64_t measured;
 };
+
+struct site_cost {
+    uint32_t finding;
+    text_id mapping;
+    uint64_t stack;
+    uint64_t release;
+    /* end of key */
+    double time_ns;
+};
+
+/* The faults of one subject after releases with one call, by whom their releasing stacks show. */
+struct releaser_vote {
+    uint32_t subject;
+    uint32_t call;
+    /* end of key */
+    double faults[RELEASER_COUNT];
+    double all;
+};
+
+/* A fold takes away a fault's release only along with one of these. */
+static bool lost_evidence(const struct fault_row *fault)
+{
+    return fault->flags & FAULT_OTHER && (!fault->mapping || !fault->stack);
+}
 
 static enum finding_id classify_by_cause(const struct fault_row *fault)
 {
@@ -18,8 +46,9 @@ static enum finding_id classify_by_cause(const struct fault_row *fault)
         if (fault->release)
             return FINDING_CHURN;
         /* A folded fault may have been a re-fault, and populating does not spare reclaim. */
-        return fault->flags & (FAULT_HUGE | FAULT_OTHER) || fault->wait == WAIT_RECLAIM ? FINDING_NONE
-                                                                                        : FINDING_FIRST_TOUCH;
+        return fault->flags & FAULT_HUGE || lost_evidence(fault) || fault->wait == WAIT_RECLAIM
+                   ? FINDING_NONE
+                   : FINDING_FIRST_TOUCH;
     case CAUSE_COW:
         if (fault->severity == SEVERITY_MAJOR)
             return FINDING_COLD_FILE;
@@ -61,13 +90,23 @@ static uint32_t process_of(const struct study *study, const struct fault_row *fa
     return profile_thread(study->profile, fault->thread)->process;
 }
 
+static uint32_t subject_of(const struct study *study, const struct fault_row *fault)
+{
+    return study->subject_of[process_of(study, fault)];
+}
+
+static uint64_t row_of_fault(void *study, const struct fault_row *fault)
+{
+    return subject_of(study, fault);
+}
+
 static bool is_studied(const struct study *study, const struct fault_row *fault)
 {
     return fault->count && !(fault->flags & FAULT_UNTRACED) && filter_fault(study->filter, fault);
 }
 
 /* Reading a stack is slow, and most releases are followed by no fault. */
-static enum releaser releaser_behind(const struct study *study, const struct fault_row *fault)
+static enum releaser own_releaser(const struct study *study, const struct fault_row *fault)
 {
     uint8_t *known = &study->releasers[fault->release];
 
@@ -75,11 +114,57 @@ static enum releaser releaser_behind(const struct study *study, const struct fau
     return *known - 1;
 }
 
+static bool has_releasing_stack(const struct study *study, uint32_t release)
+{
+    return profile_stack(study->profile, profile_release(study->profile, release)->stack)->caller;
+}
+
+static struct releaser_vote vote_key(const struct study *study, const struct fault_row *fault)
+{
+    return (struct releaser_vote){.subject = subject_of(study, fault),
+                                  .call = profile_release(study->profile, fault->release)->call};
+}
+
+static int cast_vote(const struct study *study, const struct fault_row *fault)
+{
+    if (classify(fault) != FINDING_CHURN || !has_releasing_stack(study, fault->release))
+        return 0;
+
+    struct releaser_vote key = vote_key(study, fault), *vote = table_upsert(study->releaser_votes, &key);
+    if (!vote)
+        return -ENOMEM;
+    vote->faults[own_releaser(study, fault)] += (double)fault->count;
+    vote->all += (double)fault->count;
+    return 0;
+}
+
+/* The stacks of releases are sampled too. One without a stack goes with the subject's others, if those agree.
+ */
+static enum releaser releaser_behind(const struct study *study, const struct fault_row *fault)
+{
+    struct releaser_vote key = vote_key(study, fault);
+    const struct releaser_vote *vote =
+        has_releasing_stack(study, fault->release) ? NULL : table_lookup(study->releaser_votes, &key);
+
+    for (enum releaser releaser = 0; vote && releaser < RELEASER_COUNT; releaser++)
+        if (vote->faults[releaser] >= CLEAR_MAJORITY * vote->all)
+            return releaser;
+    return vote ? RELEASER_UNKNOWN : own_releaser(study, fault);
+}
+
+static bool is_from_malloc(const struct study *study, uint32_t mapping)
+{
+    uint8_t *known = &study->from_malloc[mapping];
+
+    *known = *known ?: is_from_glibc_malloc(study->profile, profile_mapping(study->profile, mapping)) + 1;
+    return *known - 1;
+}
+
 static struct finding key_of(const struct study *study, const struct fault_row *fault)
 {
     enum finding_id id = classify(fault);
 
-    return (struct finding){.process = process_of(study, fault),
+    return (struct finding){.process = subject_of(study, fault),
                             .id = id,
                             .releaser = id == FINDING_CHURN ? releaser_behind(study, fault) : 0};
 }
@@ -90,14 +175,15 @@ static int count_samples(struct study *study, struct table *samples)
         const struct fault_row *fault = profile_fault(study->profile, id);
         struct sample key = {.process = process_of(study, fault), .frame = fault->frame};
 
-        if (!is_studied(study, fault))
+        /* A skipped fault that still has no cause found no sample that may stand for it. */
+        if (!is_studied(study, fault) || (fault->flags & FAULT_SKIPPED && !fault->cause))
             continue;
         struct sample *sample = table_upsert(samples, &key);
-        if (!sample)
+        if (!sample || cast_vote(study, fault) < 0)
             return -ENOMEM;
         sample->count += fault->count;
         sample->measured += fault->cause ? fault->count : 0;
-        study->folded_faults += fault->flags & FAULT_OTHER ? fault->count : 0;
+        study->folded_faults += lost_evidence(fault) ? fault->count : 0;
     }
     return 0;
 }
@@ -125,7 +211,7 @@ static void add_to_finding(const struct study *study, struct finding *finding, c
         finding->span = fault->span;
     finding->span.first_ns = MIN(finding->span.first_ns, fault->span.first_ns);
     finding->span.last_ns = MAX(finding->span.last_ns, fault->span.last_ns);
-    finding->is_estimate |= scale > 1 || fault->flags & FAULT_ESTIMATED;
+    finding->is_estimate |= scale > 1 || fault->flags & (FAULT_ESTIMATED | FAULT_SKIPPED);
     finding->cgroup = thread->cgroup ?: finding->cgroup;
     finding->faults += count;
     finding->time_ns += (double)fault->time_ns * scale;
@@ -136,42 +222,75 @@ static void add_to_finding(const struct study *study, struct finding *finding, c
     finding->throttled += fault->wait == WAIT_WRITEBACK ? count : 0;
     finding->refaults += fault->release ? count : 0;
     finding->release_gap_ns += (double)fault->release_gap_ns * scale;
-    if (thread->host_tid != profile_process(study->profile, finding->process)->host_pid)
+    if (finding->id == FINDING_FIRST_TOUCH && is_from_malloc(study, fault->mapping))
+        finding->from_malloc += count;
+    if (thread->host_tid != profile_process(study->profile, thread->process)->host_pid)
         finding->off_main_thread += count;
     finding_spread(finding, &study->subjects[finding->process], fault->span, count);
 }
 
-/* A site with a stack is better evidence than a costlier one without. */
-static int add_to_site(const struct study *study, struct table *sites, uint32_t finding,
+/* A site with stacks is better evidence than a costlier one without. */
+static int evidence_of(const struct study *study, const struct site *site)
+{
+    return 2 * (site->stack != 0) + has_releasing_stack(study, site->release);
+}
+
+/* The runs of a program have one stack at many addresses. This is equal for all of them. */
+static uint64_t code_of_stack(const struct profile *profile, uint32_t stack, uint32_t frame)
+{
+    uint64_t code = 0;
+
+    do {
+        const struct frame_row *row =
+            profile_frame(profile, stack ? profile_stack(profile, stack)->frame : frame);
+
+        code = grouping_add(code, row->place ?: row->ip);
+        stack = profile_stack(profile, stack)->caller;
+    } while (stack);
+    return code;
+}
+
+static int add_to_site(const struct study *study, struct table *costs, uint32_t id,
                        const struct fault_row *fault, double scale)
 {
-    struct site *best = &((struct finding *)table_row(study->findings, finding))->site;
-    struct site *site =
-        table_upsert(sites, &(struct site){finding, fault->stack, fault->frame, fault->release,
-                                           profile_mapping(study->profile, fault->mapping)->name, 0});
+    const struct profile *profile = study->profile;
+    struct finding *finding = table_row(study->findings, id);
+    struct site site = {fault->stack, fault->frame, fault->release,
+                        profile_mapping(profile, fault->mapping)->name, 0};
+    struct site_cost key = {.finding = id, .mapping = site.mapping};
 
-    if (!site)
+    if (profile_process(profile, finding->process)->stand_in) {
+        key.stack = code_of_stack(profile, fault->stack, fault->frame);
+        key.release = code_of_stack(profile, profile_release(profile, fault->release)->stack, 0);
+    } else {
+        key.stack = (uint64_t)fault->stack << 32 | fault->frame;
+        key.release = fault->release;
+    }
+
+    struct site_cost *cost = table_upsert(costs, &key);
+    if (!cost)
         return -ENOMEM;
-    site->time_ns += lost_ns(fault) * scale;
-    if (!site->stack == !best->stack ? site->time_ns >= best->time_ns : site->stack != 0)
-        *best = *site;
+    site.time_ns = cost->time_ns += lost_ns(fault) * scale;
+
+    int better = evidence_of(study, &site) - evidence_of(study, &finding->site);
+    if (better ? better > 0 : site.time_ns >= finding->site.time_ns)
+        finding->site = site;
     return 0;
 }
 
 static int sort_faults(struct study *study, const struct table *samples, uint32_t *finding_of_fault)
 {
     AUTO(table_free) struct table *sites = NULL;
-    int r =
-        table_new(sizeof(struct site), offsetof(struct site, mapping) + sizeof(text_id), UINT32_MAX, &sites);
+    int r = table_new(sizeof(struct site_cost), offsetof(struct site_cost, time_ns), UINT32_MAX, &sites);
 
     for (uint32_t id = 1; r >= 0 && id <= profile_count(study->profile, TABLE_FAULTS); id++) {
         const struct fault_row *fault = profile_fault(study->profile, id);
-        struct finding key = key_of(study, fault);
 
-        if (!key.process || !fault->cause || !is_studied(study, fault))
+        if (!subject_of(study, fault) || !fault->cause || !is_studied(study, fault))
             continue;
-        const struct sample *sample =
-            table_lookup(samples, &(struct sample){.process = key.process, .frame = fault->frame});
+        struct finding key = key_of(study, fault);
+        const struct sample *sample = table_lookup(
+            samples, &(struct sample){.process = process_of(study, fault), .frame = fault->frame});
         double scale = MAX((double)sample->count / (double)MAX(sample->measured, 1), 1);
 
         add_to_subject(&study->subjects[key.process], fault, scale);
@@ -205,23 +324,21 @@ static void add_slow_faults(struct study *study)
     }
 }
 
-int study_gather(struct study *study)
+static int gather_faults(struct study *study)
 {
     struct profile *profile = study->profile;
     AUTO(table_free) struct table *samples = NULL;
     AUTO_FREE uint32_t *finding_of_fault = calloc(profile_count(profile, TABLE_FAULTS) + 1, sizeof(uint32_t));
 
-    study->subjects = calloc(profile_count(profile, TABLE_PROCESSES) + 1, sizeof(*study->subjects));
     study->releasers = calloc(profile_count(profile, TABLE_RELEASES) + 1, sizeof(*study->releasers));
-    if (!finding_of_fault || !study->subjects || !study->releasers)
+    study->from_malloc = calloc(profile_count(profile, TABLE_MAPPINGS) + 1, sizeof(*study->from_malloc));
+    if (!finding_of_fault || !study->releasers || !study->from_malloc)
         return -ENOMEM;
-    PROFILE_FOREACH (profile, TABLE_PROCESSES, id)
-        subject_start(&study->subjects[id], study, id);
 
-    int r = filter_new(profile, study->query, &study->filter);
+    int r = table_new(sizeof(struct finding), offsetof(struct finding, faults), UINT32_MAX, &study->findings);
     r = r
-            ?: table_new(sizeof(struct finding), offsetof(struct finding, faults), UINT32_MAX,
-                         &study->findings);
+            ?: table_new(sizeof(struct releaser_vote), offsetof(struct releaser_vote, faults), UINT32_MAX,
+                         &study->releaser_votes);
     r = r ?: table_new(sizeof(struct sample), offsetof(struct sample, count), UINT32_MAX, &samples);
     r = r ?: count_samples(study, samples);
     r = r ?: sort_faults(study, samples, finding_of_fault);
@@ -231,10 +348,25 @@ int study_gather(struct study *study)
     return study_link_releases(study, finding_of_fault);
 }
 
+int study_gather(struct study *study)
+{
+    struct profile *profile = study->profile;
+    AUTO(profile_free) struct profile *view = NULL;
+    int r = filter_new(profile, study->query, &study->filter) ?: study_find_subjects(study) ?: profile_estimate(profile, study->query, (struct grouping){row_of_fault, study, true}, &view);
+
+    study->profile = view ?: profile;
+    r = r ?: gather_faults(study);
+    study->profile = profile;
+    return r;
+}
+
 void study_release(struct study *study)
 {
     filter_free(study->filter);
     table_free(study->findings);
+    table_free(study->releaser_votes);
+    free(study->subject_of);
     free(study->subjects);
     free(study->releasers);
+    free(study->from_malloc);
 }

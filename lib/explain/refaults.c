@@ -22,20 +22,22 @@ static void add_release(struct releases *sum, const struct release_row *release)
 static int compare_by_address(const void *left, const void *right, void *profile)
 {
     const struct link *a = left, *b = right;
-    uint64_t a_start = profile_mapping(profile, a->target)->start;
-    uint64_t b_start = profile_mapping(profile, b->target)->start;
+    const struct mapping_row *in_a = profile_mapping(profile, a->target),
+                             *in_b = profile_mapping(profile, b->target);
 
     if (a->finding != b->finding)
         return a->finding < b->finding ? -1 : 1;
-    return (a_start > b_start) - (a_start < b_start);
+    if (in_a->process != in_b->process)
+        return in_a->process < in_b->process ? -1 : 1;
+    return (in_a->start > in_b->start) - (in_a->start < in_b->start);
 }
 
-/* Mappings that came and went at one address count once. */
+/* Mappings that came and went at one address count once. Of a program's runs, the largest counts. */
 static int add_extents(struct study *study, const struct table *mappings)
 {
     uint32_t count = table_count(mappings);
     AUTO_FREE struct link *links = calloc(count + 1, sizeof(*links));
-    uint64_t covered = 0;
+    uint64_t covered = 0, extent = 0;
 
     if (!links)
         return -ENOMEM;
@@ -46,10 +48,12 @@ static int add_extents(struct study *study, const struct table *mappings)
         const struct mapping_row *mapping = profile_mapping(study->profile, links[i].target);
         struct finding *finding = table_row(study->findings, links[i].finding);
 
-        if (i && links[i].finding != links[i - 1].finding)
-            covered = 0;
+        if (i && (links[i].finding != links[i - 1].finding ||
+                  mapping->process != profile_mapping(study->profile, links[i - 1].target)->process))
+            covered = extent = 0;
         covered = MAX(covered, mapping->start);
-        finding->releases.extent_bytes += MAX(mapping->end, covered) - covered;
+        extent += MAX(mapping->end, covered) - covered;
+        finding->releases.extent_bytes = MAX(finding->releases.extent_bytes, extent);
         covered = MAX(covered, mapping->end);
     }
     return 0;

@@ -48,7 +48,6 @@ static size_t match_frame(const struct profile *profile, const struct shown_fram
     return best;
 }
 
-/* Without a stack, the libraries that the process has loaded are all there is to go by. */
 static enum releaser loaded_allocator(const struct profile *profile, uint32_t process)
 {
     const char *name = profile_text(profile, profile_process(profile, process)->allocator) ?: "";
@@ -74,6 +73,36 @@ static bool calls_nameless_glibc(struct profile *profile, uint32_t stack)
     return false;
 }
 
+/*
+ * Without a stack there are only the call and the libraries loaded. Nearly every program loads glibc, so that
+ * counts only for brk, which hardly anything but malloc calls. The other allocators release with madvise.
+ */
+static enum releaser infer_releaser(const struct profile *profile, const struct release_row *release)
+{
+    enum releaser loaded = loaded_allocator(profile, release->process);
+
+    return release->call == RELEASE_BRK || (release->call == RELEASE_MADVISE && loaded != RELEASER_GLIBC)
+               ? loaded
+               : RELEASER_UNKNOWN;
+}
+
+bool is_from_glibc_malloc(struct profile *profile, const struct mapping_row *mapping)
+{
+    struct frame_walk walk = frame_walk_start(profile, mapping->origin, 0);
+    struct shown_frame frame;
+
+    if (loaded_allocator(profile, mapping->process) != RELEASER_GLIBC)
+        return false;
+    if (streq(profile_text(profile, mapping->name) ?: "", "[heap]"))
+        return true;
+    for (int depth = 0; depth < FRAMES_TO_READ && frame_walk_next(&walk, &frame); depth++)
+        if (matches(GLIBC, path_basename(profile_text(profile, frame.object) ?: "")) &&
+            matches("*@(malloc|calloc|realloc|memalign|aligned_alloc)*",
+                    profile_text(profile, frame.function)))
+            return true;
+    return calls_nameless_glibc(profile, mapping->origin);
+}
+
 enum releaser releaser_of(struct profile *profile, const struct release_row *release)
 {
     struct frame_walk walk = frame_walk_start(profile, release->stack, 0);
@@ -86,9 +115,10 @@ enum releaser releaser_of(struct profile *profile, const struct release_row *rel
         return signatures[best].releaser;
     if (calls_nameless_glibc(profile, release->stack))
         return RELEASER_GLIBC;
-    /* Hardly anything but malloc moves the heap's end. */
-    if (release->call == RELEASE_BRK || !profile_stack(profile, release->stack)->caller)
-        return loaded_allocator(profile, release->process);
+
+    const struct stack_row *stack = profile_stack(profile, release->stack);
+    if (!stack->caller || (release->call == RELEASE_BRK && !stack->complete))
+        return infer_releaser(profile, release);
     return RELEASER_PROGRAM;
 }
 

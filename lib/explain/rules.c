@@ -40,8 +40,7 @@ static void diagnose_first_touch(struct diagnosis *d)
                   "madvise(MADV_HUGEPAGE).",
                   is_sequential(finding) ? "Populate the memory in one call"
                                          : "If most of the region ends up used, populate it in one call");
-    if (streq(profile_text(d->profile, profile_process(d->profile, finding->process)->allocator) ?: "",
-              "glibc")) {
+    if (finding->from_malloc > finding->faults / 2) {
         buffer_printf(&d->advice,
                       " For large blocks from malloc, glibc 2.35 and later can ask for huge pages "
                       "itself, where transparent_hugepage/enabled is madvise.");
@@ -194,6 +193,15 @@ static void diagnose_numa(struct diagnosis *d)
     buffer_printf(&d->tradeoff,
                   "Pages no longer follow the threads that use them, so remote accesses can grow. "
                   "The setting holds for the whole host.");
+}
+
+void describe_runs(struct diagnosis *d, const struct subject *subject)
+{
+    if (subject->has_more_runs)
+        buffer_printf(&d->summary, " This adds up many runs of the program.");
+    else if (subject->runs)
+        buffer_printf(&d->summary, " This adds up %s short runs of the program.",
+                      human_count(subject->runs).text);
 }
 
 const struct rule *rule_of(enum finding_id id)

@@ -33,7 +33,7 @@ def test_first_touch_and_both_of_its_fixes(faultctl, profile):
     snapshot = profile("small", 64)
     row = finding(faultctl.rows("explain", snapshot, "--function", "fill_table"), "first-touch")
     assert (row["faults"], row["bytes"], row["caller"]) == (64 * PAGES_PER_MIB, 64 << 20, "fill_table")
-    assert row["released_by"] is None
+    assert row["released_by"] is None and row["settings"] is None
     before = all_faults(faultctl, snapshot)
     for how, advised in ("populate", "MADV_POPULATE_WRITE"), ("huge", "MADV_HUGEPAGE"):
         assert advised in row["advice"]
@@ -45,7 +45,7 @@ def test_first_touch_and_both_of_its_fixes(faultctl, profile):
 
 def test_the_printed_setting_gives_malloc_huge_pages(faultctl, profile):
     """The first run opts out of huge pages, which a machine set to `always` would give it unasked."""
-    snapshot = profile("small", 64)
+    snapshot = profile("small-malloc", 64)
     before, settings = all_faults(faultctl, snapshot), printed_settings(faultctl.text("explain", snapshot))
     after = all_faults(faultctl, profile("malloc", 64, env=settings))
     print(f"{settings}: {before} faults, then {after}")

@@ -2,6 +2,7 @@
 #include "workload.h"
 
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <time.h>
 
@@ -36,6 +37,12 @@ static void from_malloc(size_t size)
 
     fill_table(table, size);
     free(table);
+}
+
+static void small_pages_from_malloc(size_t size)
+{
+    MUST(prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) == 0);
+    from_malloc(size);
 }
 
 static void small_pages(size_t size)
@@ -108,8 +115,11 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(size_t size);
     } ways[] = {
-        {"malloc", from_malloc}, {"small", small_pages}, {"populate", populated}, {"huge", huge_pages},
-        {"warm-up", warm_up},    {"steady", steady},     {"healthy", healthy},    {"fork", snapshots},
+        {"malloc", from_malloc}, {"small-malloc", small_pages_from_malloc},
+        {"small", small_pages},  {"populate", populated},
+        {"huge", huge_pages},    {"warm-up", warm_up},
+        {"steady", steady},      {"healthy", healthy},
+        {"fork", snapshots},
     };
 
     for (size_t i = 0; argc == 3 && i < sizeof(ways) / sizeof(ways[0]); i++) {
