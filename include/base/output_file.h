@@ -1,4 +1,8 @@
-/* A file that appears whole or not at all. Devices, pipes and "-" (standard output) are written directly. */
+/*
+ * An output file appears whole or not at all. It may hold any process's memory layout, so it gets mode 0600,
+ * even where it replaces a more open file, and under sudo it belongs to the user who called sudo. Devices,
+ * pipes and "-" (standard output) are written directly. Functions return 0 or a negative errno.
+ */
 #pragma once
 
 #include "base/error.h"

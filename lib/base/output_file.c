@@ -1,10 +1,14 @@
 #include "base/output_file.h"
 
+#include "base/parse.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
 #include <sys/random.h>
 #include <sys/stat.h>
+
+#define OWNER_ONLY 0600
 
 struct output_file {
     FILE *stream;
@@ -23,7 +27,7 @@ static int write_failed(const char *path, int code, struct error *error)
                      strerror(-code), fix);
 }
 
-static int open_temporary(struct output_file *file, mode_t mode)
+static int open_temporary(struct output_file *file)
 {
     AUTO_FREE char *copy = strdup(file->path);
     uint64_t unique = 0;
@@ -35,10 +39,10 @@ static int open_temporary(struct output_file *file, mode_t mode)
         file->temporary = NULL;
         return -ENOMEM;
     }
-    int fd = access("/proc/self/fd", F_OK) == 0 ? open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, mode) : -1;
+    int fd = access("/proc/self/fd", F_OK) == 0 ? open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, OWNER_ONLY) : -1;
     file->unnamed = fd >= 0;
     if (fd < 0)
-        fd = open(file->temporary, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode);
+        fd = open(file->temporary, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, OWNER_ONLY);
     return fd < 0 ? -errno : fd;
 }
 
@@ -60,13 +64,10 @@ static int open_stream(struct output_file *file, const char *path)
     } else if (direct) {
         file->stream = fopen(path, "ae");
     } else {
-        AUTO_CLOSE int fd = open_temporary(file, exists ? old.st_mode & 0777 : 0666);
+        AUTO_CLOSE int fd = open_temporary(file);
 
         if (fd < 0)
             return fd;
-        /* The umask does not apply to a file that is replaced. Some file systems have no modes. */
-        if (exists)
-            (void)fchmod(fd, old.st_mode & 0777);
         file->stream = fdopen(fd, "w");
         if (file->stream)
             take_fd(&fd);
@@ -90,6 +91,20 @@ FILE *output_file_stream(struct output_file *file)
     return file->stream;
 }
 
+static uint32_t id_from_variable(const char *name)
+{
+    uint64_t id = 0;
+
+    return parse_unsigned(getenv(name) ?: "", UINT32_MAX, &id) < 0 ? (uint32_t)-1 : (uint32_t)id;
+}
+
+/* Some file systems have no owners. The file then stays root's, which shows nothing to anyone else. */
+static void give_to_sudo_user(int fd)
+{
+    if (geteuid() == 0 && getenv("SUDO_UID"))
+        (void)!fchown(fd, id_from_variable("SUDO_UID"), id_from_variable("SUDO_GID"));
+}
+
 static int move_into_place(struct output_file *file)
 {
     char self[64];
@@ -99,6 +114,7 @@ static int move_into_place(struct output_file *file)
     (void)snprintf(self, sizeof(self), "/proc/self/fd/%d", fileno(file->stream));
     if (file->unnamed && linkat(AT_FDCWD, self, AT_FDCWD, file->temporary, AT_SYMLINK_FOLLOW) < 0)
         return -errno;
+    give_to_sudo_user(fileno(file->stream));
     if (rename(file->temporary, file->path) < 0)
         return -errno;
     free(TAKE(file->temporary));

@@ -40,19 +40,19 @@ TEST(a_file_changes_only_on_commit)
     ck_assert_int_eq(scratch_clear(&scratch), 1);
 }
 
-TEST(a_replaced_file_keeps_its_mode_and_the_link_to_it)
+TEST(a_replaced_file_is_private_and_keeps_the_link_to_it)
 {
     AUTO_SCRATCH struct scratch scratch = scratch_make();
     struct stat status;
 
-    umask(077);
+    umask(0);
     ck_assert_ok(chdir(scratch.folder));
     ck_assert_ok(write_file("file", "first", 0, true, NULL));
     ck_assert(chmod("file", 0664) == 0 && symlink("file", "link") == 0);
     ck_assert_ok(write_file("link", "second", 0, true, NULL));
     assert_holds("file", "second");
     ck_assert_ok(stat("file", &status));
-    ck_assert_uint_eq(status.st_mode & 0777, 0664);
+    ck_assert_uint_eq(status.st_mode & 0777, 0600);
 }
 
 TEST(a_write_that_fails_halfway_leaves_the_old_file)
