@@ -18,7 +18,7 @@ struct parser {
 
 static int option_code(const struct parser *parser, size_t index)
 {
-    return parser->known[index].spec->letter ?: FIRST_LONG_OPTION + (int)index;
+    return parser->known[index].spec.letter ?: FIRST_LONG_OPTION + (int)index;
 }
 
 static void parser_init(struct parser *parser, const struct verb *verb)
@@ -27,7 +27,7 @@ static void parser_init(struct parser *parser, const struct verb *verb)
 
     parser->count = verb_options(verb, parser->known);
     for (size_t i = 0; i < parser->count; i++) {
-        const struct option_spec *spec = parser->known[i].spec;
+        const struct option_spec *spec = &parser->known[i].spec;
 
         parser->longs[i] = (struct option){spec->name, spec->value != NULL, NULL, option_code(parser, i)};
         if (spec->letter)
@@ -37,14 +37,24 @@ static void parser_init(struct parser *parser, const struct verb *verb)
     }
 }
 
+/* `option_count` if the option was never given. */
+static size_t position_of(const struct call *call, const char *name)
+{
+    size_t i = 0;
+
+    while (i < call->option_count && !streq(call->options[i].name, name))
+        i++;
+    return i;
+}
+
 static int take_option(struct call *call, const struct verb_option *option, const char *value)
 {
-    const char *name = option->spec->name;
+    const char *name = option->spec.name;
+    size_t position = position_of(call, name);
 
-    if (!call_has(call, name))
-        json_object_set_new(call->options, name, json_array());
-    /* A path need not be UTF-8. */
-    if (json_array_append_new(json_object_get(call->options, name), json_string_nocheck(value)) < 0)
+    if (position == call->option_count)
+        call->options[call->option_count++].name = name;
+    if (string_list_add(&call->options[position].values, value) < 0)
         return -ENOMEM;
     if (option->sets_query && query_set(call->query, name, value, &call->error) < 0) {
         call->exit_status = EXIT_MISUSE;
@@ -87,10 +97,11 @@ static int choose_format(struct call *call)
     const char *name = call_option(call, "format");
     const char *suffix = call->output ? strrchr(call->output, '.') : NULL;
     const char *wanted = name ?: (suffix ? suffix + 1 : "");
-    char names[128];
+    char names[FORMAT_NAMES_SIZE];
 
-    for (enum format format = 0; format < FORMAT_COUNT; format++) {
-        if (verb_has_format(call->verb, format) && streq(wanted, format_name(format))) {
+    call->format = &format_table;
+    for (const struct output_format *format = format_next(NULL); format; format = format_next(format)) {
+        if (verb_has_format(call->verb, format) && streq(wanted, format->name)) {
             call->format = format;
             return 0;
         }
@@ -101,24 +112,22 @@ static int choose_format(struct call *call)
     return call_misuse(call, "%s has no format '%s'; use one of %s", call->verb->name, name, names);
 }
 
-static int apply_defaults(struct call *call)
+static void apply_defaults(struct call *call)
 {
     const struct verb *verb = call->verb;
-    char limit[16];
-    int r = 0;
 
-    snprintf(limit, sizeof(limit), "%d", TABLE_DEFAULT_LIMIT);
-    if ((verb->groups & OPTIONS_LIMIT) && call->format == FORMAT_TABLE && !call_has(call, "limit"))
-        r = query_set(call->query, "limit", limit, &call->error);
-    if (r >= 0 && verb->default_by && !call_has(call, "by"))
-        r = query_set(call->query, "by", verb->default_by, &call->error);
-    return r;
+    if ((verb->groups & OPTIONS_LIMIT) && call->format == &format_table &&
+        !query_has(call->query, QUERY_LIMIT))
+        query_set_limit(call->query, TABLE_DEFAULT_LIMIT);
+    if (verb->default_by && !query_has(call->query, QUERY_BY))
+        for (const enum query_key *key = verb->default_by; *key != KEY_COUNT; key++)
+            query_add_key(call->query, *key);
 }
 
 int call_parse(struct call *call, const struct verb *verb, int argc, char **argv)
 {
-    *call = (struct call){.verb = verb, .options = json_object()};
-    int r = call->options ? query_new(&call->query) : -ENOMEM;
+    *call = (struct call){.verb = verb};
+    int r = query_new(&call->query);
 
     if (r >= 0)
         r = take_options(call, argc, argv);
@@ -133,28 +142,50 @@ int call_parse(struct call *call, const struct verb *verb, int argc, char **argv
         return call_misuse(call, "%s takes no argument such as '%s'; see `" PROGRAM " %s --help`", verb->name,
                            call->operands[0], verb->name);
     r = choose_format(call);
-    return r < 0 ? r : apply_defaults(call);
+    if (r >= 0)
+        apply_defaults(call);
+    return r;
 }
 
 void call_release(struct call *call)
 {
     query_free(TAKE(call->query));
-    json_decref(TAKE(call->options));
+    while (call->option_count)
+        string_list_release(&call->options[--call->option_count].values);
+}
+
+const struct string_list *call_values(const struct call *call, const char *name)
+{
+    size_t position = position_of(call, name);
+
+    return position < call->option_count && call->options[position].values.count
+               ? &call->options[position].values
+               : NULL;
+}
+
+void call_forget(struct call *call, const char *name)
+{
+    if (call_has(call, name))
+        string_list_release(&call->options[position_of(call, name)].values);
 }
 
 bool call_has(const struct call *call, const char *name)
 {
-    return json_object_get(call->options, name);
+    return call_values(call, name);
 }
 
 const char *call_option_at(const struct call *call, const char *name, size_t index)
 {
-    return json_string_value(json_array_get(json_object_get(call->options, name), index));
+    const struct string_list *values = call_values(call, name);
+
+    return values && index < values->count ? values->items[index] : NULL;
 }
 
 const char *call_option(const struct call *call, const char *name)
 {
-    return call_option_at(call, name, json_array_size(json_object_get(call->options, name)) - 1);
+    const struct string_list *values = call_values(call, name);
+
+    return values ? values->items[values->count - 1] : NULL;
 }
 
 int call_duration(struct call *call, const char *name, int64_t *out_ns)

@@ -1,45 +1,33 @@
-/* One command line, parsed. */
+/*
+ * A call is one command line, parsed. Functions that return int give 0, or a negative number with the call's
+ * error set.
+ */
 #pragma once
 
-#include "query/query.h"
+#include "formats/format.h"
 
 #define PROGRAM "faultctl"
 #define EXIT_MISUSE 2
 #define TABLE_DEFAULT_LIMIT 25
-
-enum format {
-    FORMAT_TABLE,
-    FORMAT_JSON,
-    FORMAT_JSONL,
-    FORMAT_CSV,
-    FORMAT_FOLDED,
-    FORMAT_PPROF,
-    FORMAT_SVG,
-    FORMAT_HTML,
-    FORMAT_CHROME,
-    FORMAT_KONA,
-    FORMAT_COUNT,
-};
-
-#define FORMAT_BIT(format) (1U << (format))
-/* What output/render.h writes. */
-#define ROW_FORMATS \
-    (FORMAT_BIT(FORMAT_TABLE) | FORMAT_BIT(FORMAT_JSON) | FORMAT_BIT(FORMAT_JSONL) | FORMAT_BIT(FORMAT_CSV))
-#define ALL_FORMATS (FORMAT_BIT(FORMAT_COUNT) - 1)
-
-const char *format_name(enum format format);
+#define MAX_OPTIONS 64
 
 struct verb;
+
+struct given_option {
+    const char *name; /* the long one */
+    struct string_list values;
+};
 
 struct call {
     const struct verb *verb;
     /* The filters, --by, --per, --sort and --limit; in a table the limit defaults to TABLE_DEFAULT_LIMIT. */
     struct query *query;
-    enum format format;
+    const struct output_format *format;
     const char *output; /* -o, or NULL */
     char **operands;    /* ends with NULL */
     size_t operand_count;
-    json_t *options;    /* long name -> the values given */
+    struct given_option options[MAX_OPTIONS];
+    size_t option_count;
     struct error error; /* main prints it if the verb fails */
     int exit_status;    /* if 0, main exits with 0 or 1 as the verb returned */
 };
@@ -54,6 +42,10 @@ bool call_has(const struct call *call, const char *name);
 const char *call_option(const struct call *call, const char *name);
 /* The values of a repeated option; NULL after the last. */
 const char *call_option_at(const struct call *call, const char *name, size_t index);
+/* All of its values, or NULL if it was not given. */
+const struct string_list *call_values(const struct call *call, const char *name);
+/* From now on, the option counts as not given. */
+void call_forget(struct call *call, const char *name);
 /* These two leave `out` alone if the option was not given, and refuse 0. */
 int call_duration(struct call *call, const char *name, int64_t *out_ns);
 int call_number(struct call *call, const char *name, uint64_t most, uint64_t *out);

@@ -2,7 +2,7 @@
 #include "cli/help.h"
 
 #include "cli/options.h"
-#include "output/words.h"
+#include "text/words.h"
 
 #define HELP_WIDTH 80
 #define HELP_INDENT 28
@@ -23,19 +23,23 @@ void help_print_overview(void)
          "Exit status: 0, 1 for a failure, 2 for a wrong call.");
 }
 
-static void print_option(const struct verb *verb, const struct option_spec *spec)
+static void print_option(const struct verb *verb, const struct verb_option *option)
 {
-    AUTO_BUFFER struct buffer line = {0};
-    char formats[128];
+    const struct option_spec *spec = &option->spec;
+    AUTO_BUFFER struct buffer line = {0}, help = {0};
+    char formats[FORMAT_NAMES_SIZE];
 
     verb_format_names(verb, formats, sizeof(formats));
+    buffer_printf(&help, "%s", spec->help ?: formats);
+    for (unsigned i = 1; option->words && option->words(i); i++)
+        buffer_printf(&help, "%s%s", i == 1 ? "" : (option->words(i + 1) ? ", " : " or "), option->words(i));
     if (spec->letter)
         buffer_printf(&line, "  -%c, ", spec->letter);
     else
         buffer_printf(&line, "      ");
     buffer_printf(&line, "--%s %s", spec->name, spec->value ?: "");
     buffer_printf(&line, "%*s", MAX(HELP_INDENT - (int)line.size, 1), "");
-    append_wrapped(&line, spec->help ?: formats, line.size, HELP_INDENT, HELP_WIDTH);
+    append_wrapped(&line, help.data ?: "", line.size, HELP_INDENT, HELP_WIDTH);
     puts(line.data ?: "");
 }
 
@@ -49,7 +53,7 @@ void help_print_verb(const struct verb *verb)
     for (size_t i = 0; i < count; i++) {
         if (i == 0 || !streq(options[i].heading, options[i - 1].heading))
             printf("\n%s:\n", options[i].heading);
-        print_option(verb, options[i].spec);
+        print_option(verb, &options[i]);
     }
     if (verb->examples)
         printf("\nExamples:\n%s\n", verb->examples);

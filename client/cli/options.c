@@ -1,44 +1,7 @@
 /* The option groups that verbs share. */
 #include "cli/options.h"
 
-static const struct option_spec filters[] = {
-    {"pid", 'p', "PID", "this process"},
-    {"tid", 0, "TID", "this thread"},
-    {"comm", 0, "GLOB", "process or thread name"},
-    {"cgroup", 0, "GLOB", "cgroup path"},
-    {"unit", 0, "GLOB", "systemd unit"},
-    {"host", 0, "GLOB", "host name, in merged snapshots"},
-    {"kind", 0, "KIND", "read, write, wrprotect or exec"},
-    {"mode", 0, "MODE", "user or kernel"},
-    {"cause", 0, "CAUSE",
-     "zero-fill, file-cached, file-read, cow, shared-write, swap-in, userfaultfd, numa, signal, failed or "
-     "unknown"},
-    {"major", 0, NULL, "major faults only"},
-    {"function", 0, "GLOB", "the faulting function"},
-    {"object", 0, "GLOB", "the binary or library of the faulting code"},
-    {"mapping", 0, "GLOB", "what holds the data: a path, [heap], [stack], [anon]"},
-    {"under", 0, "GLOB", "a function anywhere in the stack"},
-    {"since", 0, "TIME",
-     "Unix seconds, ISO 8601, 03:12, an age such as 10m, or +2s from the process's start"},
-    {"until", 0, "TIME", "the same; both ends are included"},
-    {0},
-};
-
-static const struct option_spec grouping[] = {
-    {"by", 0, "KEY,...",
-     "group by pid, tid, comm, cgroup, unit, host, ip, function, source, object, caller, stack, kind, mode, "
-     "cause, mapping, time, huge, waited_for or released_by"},
-    {"per", 0, "KEY", "one ranking, with its own limit, for each value of KEY"},
-    {"interval", 0, "TIME", "the length of each row of --by time"},
-    {0},
-};
-
-static const struct option_spec sort[] = {{"sort", 0, "ORDER", "count (default), time or major"}, {0}};
-
-static const struct option_spec limit[] = {
-    {"limit", 'n', "N", "at most N rows (default: 25 in a table, otherwise all; 0: all)"},
-    {0},
-};
+#include "query/options.h"
 
 static const struct option_spec output[] = {
     {"format", 0, "FORMAT", NULL},
@@ -71,65 +34,80 @@ static const struct option_spec socket_path[] = {
 
 static const struct option_spec help[] = {{"help", 'h', NULL, "show this help"}, {0}};
 
-static const struct {
+static const struct option_group_row {
     const char *heading;
-    const struct option_spec *specs;
     unsigned group;
-    bool sets_query;
+    const struct option_spec *specs;
+    enum query_option first, last; /* without `specs`: these options of the query */
 } groups[] = {
-    {"Filters (a leading ! negates text)", filters, OPTIONS_FILTERS, true},
-    {"Output", grouping, OPTIONS_GROUPING, true},
-    {"Output", sort, OPTIONS_SORT, true},
-    {"Output", limit, OPTIONS_LIMIT, true},
-    {"Output", output, OPTIONS_OUTPUT, false},
-    {"Output", weight, OPTIONS_WEIGHT, false},
-    {"Files", recordings, OPTIONS_RECORDINGS, false},
-    {"General", socket_path, OPTIONS_SOCKET, false},
-    {"General", help, 0, false},
+    {"Filters (a leading ! negates text)", OPTIONS_FILTERS, .first = QUERY_PID, .last = QUERY_BY - 1},
+    {"Output", OPTIONS_GROUPING, .first = QUERY_BY, .last = QUERY_INTERVAL},
+    {"Output", OPTIONS_SORT, .first = QUERY_SORT, .last = QUERY_SORT},
+    {"Output", OPTIONS_LIMIT, .first = QUERY_LIMIT, .last = QUERY_LIMIT},
+    {"Output", OPTIONS_OUTPUT, .specs = output},
+    {"Output", OPTIONS_WEIGHT, .specs = weight},
+    {"Files", OPTIONS_RECORDINGS, .specs = recordings},
+    {"General", OPTIONS_SOCKET, .specs = socket_path},
+    {"General", 0, .specs = help},
 };
 
-static size_t add_options(struct verb_option *list, size_t count, struct verb_option option)
+/* An earlier option of the same name hides it. Returns the new count. */
+static size_t add_option(struct verb_option *list, size_t count, struct verb_option option)
 {
-    for (; option.spec && option.spec->name && count < MAX_OPTIONS; option.spec++) {
-        bool hidden = false;
+    for (size_t i = 0; i < count; i++)
+        if (streq(list[i].spec.name, option.spec.name))
+            return count;
+    ASSERT(count < MAX_OPTIONS);
+    list[count] = option;
+    return count + 1;
+}
 
-        for (size_t i = 0; i < count; i++)
-            hidden |= streq(list[i].spec->name, option.spec->name);
-        if (!hidden)
-            list[count++] = option;
-    }
+static size_t add_specs(struct verb_option *list, size_t count, const char *heading,
+                        const struct option_spec *specs)
+{
+    for (; specs && specs->name; specs++)
+        count = add_option(list, count, (struct verb_option){*specs, .heading = heading});
     return count;
+}
+
+static size_t add_group(struct verb_option *list, size_t count, const struct option_group_row *group)
+{
+    for (enum query_option id = group->first; !group->specs && id <= group->last; id++) {
+        const struct query_option_descriptor *option = query_option_describe(id);
+        bool lists_words = !*option->help || ends_with(option->help, " ");
+
+        count =
+            add_option(list, count,
+                       (struct verb_option){{option->name, option->letter, option->placeholder, option->help},
+                                            lists_words ? option->words : NULL,
+                                            group->heading,
+                                            true});
+    }
+    return add_specs(list, count, group->heading, group->specs);
 }
 
 size_t verb_options(const struct verb *verb, struct verb_option out[MAX_OPTIONS])
 {
-    size_t count = add_options(out, 0, (struct verb_option){verb->options, "Options", false});
+    size_t count = add_specs(out, 0, "Options", verb->options);
 
     for (size_t i = 0; i < ARRAY_SIZE(groups); i++)
         if (!groups[i].group || (verb->groups & groups[i].group))
-            count = add_options(
-                out, count, (struct verb_option){groups[i].specs, groups[i].heading, groups[i].sets_query});
+            count = add_group(out, count, &groups[i]);
     return count;
 }
 
-const char *format_name(enum format format)
+bool verb_has_format(const struct verb *verb, const struct output_format *format)
 {
-    static const char *const names[FORMAT_COUNT] = {"table", "json", "jsonl", "csv",    "folded",
-                                                    "pprof", "svg",  "html",  "chrome", "kona"};
-
-    return names[format];
-}
-
-bool verb_has_format(const struct verb *verb, enum format format)
-{
-    return (ROW_FORMATS | verb->formats) & FORMAT_BIT(format);
+    return format->write_row || format == verb->own_format || (format->write_flame && verb->writes_flames) ||
+           (format->write_profile && verb->writes_profiles);
 }
 
 void verb_format_names(const struct verb *verb, char *text, size_t size)
 {
     size_t used = 0;
 
-    for (enum format format = 0; format < FORMAT_COUNT && used < size; format++)
+    for (const struct output_format *format = format_next(NULL); format && used < size;
+         format = format_next(format))
         if (verb_has_format(verb, format))
-            used += snprintf(text + used, size - used, "%s%s", used ? ", " : "", format_name(format));
+            used += snprintf(text + used, size - used, "%s%s", used ? ", " : "", format->name);
 }

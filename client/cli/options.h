@@ -3,10 +3,11 @@
 
 #include "cli/verb.h"
 
-#define MAX_OPTIONS 64
+#define FORMAT_NAMES_SIZE 256
 
 struct verb_option {
-    const struct option_spec *spec;
+    struct option_spec spec;
+    const char *(*words)(unsigned); /* the values with which its help goes on; may be NULL */
     const char *heading;
     bool sets_query;
 };
@@ -14,4 +15,4 @@ struct verb_option {
 size_t verb_options(const struct verb *verb, struct verb_option out[MAX_OPTIONS]);
 /* "table, json, ..." */
 void verb_format_names(const struct verb *verb, char *text, size_t size);
-bool verb_has_format(const struct verb *verb, enum format format);
+bool verb_has_format(const struct verb *verb, const struct output_format *format);

@@ -33,8 +33,10 @@ struct verb {
     const char *examples;              /* the same, each line indented by two */
     unsigned groups;                   /* enum option_group */
     const struct option_spec *options; /* its own; they hide shared ones of the same name */
-    unsigned formats;                  /* FORMAT_BIT()s beyond ROW_FORMATS */
-    const char *default_by;
+    /* Every verb has the formats of rows. These add others; see formats/format.h. */
+    bool writes_profiles, writes_flames;
+    const struct output_format *own_format; /* one that the verb writes itself */
+    const enum query_key *default_by;
     bool takes_command;  /* options end at the first operand */
     bool verbatim_table; /* its columns are not ours: a table keeps their names, order and values */
     /* Returns 0, or a negative errno with call->error set. */

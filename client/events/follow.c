@@ -1,7 +1,6 @@
 /* Streams the daemon's Follow method. */
 #include "events/listing.h"
 #include "input/load.h"
-#include "query/values.h"
 
 #include <errno.h>
 #include <math.h>
@@ -52,11 +51,12 @@ static int take_reply(struct listing *listing, json_t *reply)
     }
     json_array_foreach (json_object_get(reply, "events"), index, row) {
         struct event event = {
-            .time_ns = llround(json_number_value(json_object_get(row, "Time")) * 1e6) * MICROSECOND,
-            .task = {id_of(row, "__pid"), id_of(row, "__tgid"),
-                     slice_of(json_string_value(json_object_get(row, "__comm")))},
-            .cpu = id_of(row, "__cpu"),
-            .name = slice_of(json_string_value(json_object_get(row, "event")) ?: "unnamed"),
+            .time_ns = llround(json_number_value(json_object_get(row, field_name(FIELD_EVENT_TIME))) * 1e6) *
+                       MICROSECOND,
+            .task = {id_of(row, field_name(FIELD_EVENT_TID)), id_of(row, field_name(FIELD_EVENT_PID)),
+                     slice_of(json_string_value(json_object_get(row, field_name(FIELD_EVENT_COMM))))},
+            .cpu = id_of(row, field_name(FIELD_EVENT_CPU)),
+            .name = slice_of(json_string_value(json_object_get(row, field_name(FIELD_EVENT))) ?: "unnamed"),
             .decode = decode_json,
             .source = row,
         };

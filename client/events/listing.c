@@ -3,7 +3,7 @@
 #include "base/table.h"
 #include "output/render.h"
 #include "query/filter.h"
-#include "query/values.h"
+#include "query/profile_fields.h"
 
 #include <errno.h>
 #include <fnmatch.h>
@@ -110,12 +110,13 @@ static uint32_t wanted_types(const struct listing *listing)
 /* Different events share a table's width, or a stream's header, only as one column of text. */
 static int open_writer(struct listing *listing)
 {
-    enum format format = listing->call->format;
+    const struct output_format *format = listing->call->format;
+    bool is_json = format == &format_json || format == &format_jsonl;
     bool single = names_one_event(listing->call);
     bool mixed = listing->surveyed ? wanted_types(listing) > 1 : !single;
     struct event_layout layout = {
         .with_name = !single,
-        .joined_fields = mixed && (format == FORMAT_TABLE || (format == FORMAT_CSV && !listing->surveyed)),
+        .joined_fields = mixed && !is_json && (format == &format_table || !listing->surveyed),
     };
 
     return listing->writer ? 0 : event_writer_open(listing->call, listing->columns, layout, &listing->writer);
@@ -126,7 +127,7 @@ static int write_event(struct listing *listing, const struct event *event)
     const struct cell *cells = NULL;
     struct event shown = *event;
     /* JSON lines share no columns, so theirs must not be learnt from the first event. */
-    int r = listing->call->format == FORMAT_JSONL || listing->call->format == FORMAT_JSON
+    int r = listing->call->format == &format_jsonl || listing->call->format == &format_json
                 ? open_writer(listing)
                 : 0;
     int count = r < 0 ? r : spread(listing, event, &cells);
@@ -168,7 +169,8 @@ int listing_init(struct listing *listing, struct call *call)
     *listing = (struct listing){
         .sink.event = take_event, .call = call, .limit = query_limit(query), .origin_ns = INT64_MAX};
     int r = profile_new(&listing->names);
-    if (r >= 0 && (query_has(query, "pid") || query_has(query, "tid") || query_has(query, "comm")))
+    if (r >= 0 &&
+        (query_has(query, QUERY_PID) || query_has(query, QUERY_TID) || query_has(query, QUERY_COMM)))
         r = filter_new(listing->names, query, &listing->filter);
     if (r >= 0)
         r = table_new(sizeof(struct event_type), sizeof(text_id), MAX_EVENT_TYPES, &listing->types);
@@ -194,26 +196,29 @@ static int compare_types(const void *left, const void *right, void *names)
     return strcmp(profile_text(names, a->name), profile_text(names, b->name));
 }
 
-static int render_counts(struct listing *listing, json_t *answer)
+static int render_counts(struct listing *listing, struct answer *answer)
 {
     uint32_t types = table_count(listing->types), counted = 0;
     AUTO_FREE struct event_type *sorted = calloc(types + 1, sizeof(*sorted));
-    json_t *rows = json_array();
 
-    if (json_object_set_new(answer, "rows", rows) < 0 || !sorted)
+    if (!sorted)
         return -ENOMEM;
     TABLE_FOREACH (listing->types, id) {
         sorted[counted] = *(struct event_type *)table_row(listing->types, id);
         counted += sorted[counted].count > 0;
     }
     qsort_r(sorted, counted, sizeof(*sorted), compare_types, listing->names);
-    for (uint32_t i = 0; i < counted && (!listing->limit || i < listing->limit); i++)
-        json_array_append_new(rows,
-                              json_pack("{so so}", "event", json_profile_text(listing->names, sorted[i].name),
-                                        "count", json_count(sorted[i].count)));
-    json_object_set_new(answer, "columns", json_pack("[ss]", "event", "count"));
-    json_object_set_new(answer, "row_count", json_count(counted));
-    return render_answer(listing->call, answer);
+    answer_set_columns(answer, FIELDS(FIELD_EVENT, FIELD_COUNT));
+
+    size_t shown = answer_limit(answer, listing->limit, counted);
+    for (size_t i = 0; i < shown; i++) {
+        struct row *row = row_new();
+
+        row_set_name(row, FIELD_EVENT, listing->names, sorted[i].name);
+        row_set_count(row, FIELD_COUNT, sorted[i].count);
+        answer_add_row(answer, row);
+    }
+    return answer->rows.error ?: render_answer(listing->call, answer);
 }
 
 int listing_finish(struct listing *listing)
@@ -221,12 +226,13 @@ int listing_finish(struct listing *listing)
     if (call_has(listing->call, "event") && !listing->filtered && wanted_types(listing) == 0)
         profile_add_note(listing->names, "No event has that name; --list shows the names that there are.");
 
-    AUTO(json_decref)
-    json_t *tail = json_pack("{s{so so} so so}", "totals", "events", json_count(listing->count), "lost",
-                             json_count(listing->sink.lost), "row_count", json_count(listing->count), "notes",
-                             json_notes(listing->names));
-    if (!tail)
+    AUTO(answer_free) struct answer *tail = NULL;
+    if (answer_new(NULL, &tail) < 0)
         return -ENOMEM;
+    row_set_count(tail->totals, FIELD_EVENTS, listing->count);
+    row_set_count(tail->totals, FIELD_LOST, listing->sink.lost);
+    tail->row_count = listing->count;
+    answer_add_profile_notes(tail, listing->names);
     if (call_has(listing->call, "list"))
         return render_counts(listing, tail);
     int r = open_writer(listing);

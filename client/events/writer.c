@@ -1,22 +1,23 @@
 #include "events/writer.h"
 
 #include "base/text.h"
-#include "output/csv.h"
 #include "output/destination.h"
-#include "output/json_text.h"
-#include "output/prose.h"
 #include "output/render.h"
+#include "text/csv.h"
+#include "text/json_text.h"
 
 #include <inttypes.h>
 
-static const char *const common_names[] = {"event", "Time", "__comm", "__pid", "__tgid", "__cpu"};
+static const enum field_id common_fields[] = {FIELD_EVENT,     FIELD_EVENT_TIME, FIELD_EVENT_COMM,
+                                              FIELD_EVENT_TID, FIELD_EVENT_PID,  FIELD_EVENT_CPU};
 
 struct event_writer {
     struct call *call;
     const struct columns *columns;
     struct event_layout layout;
+    struct answer *head;
     struct renderer *renderer;
-    json_t *table_row;
+    struct row *row; /* the one that is being filled for the renderer */
     struct destination destination;
     struct buffer line;
     struct buffer scratch;
@@ -26,13 +27,6 @@ struct event_writer {
     uint32_t column_count;
     const struct cell **by_column;
 };
-
-static json_t *json_valid_text(struct slice text)
-{
-    AUTO_BUFFER struct buffer valid = {0};
-
-    return text_append_valid(&valid, text.text, text.size) < 0 ? NULL : json_string(valid.data ?: "");
-}
 
 /* Text that needs no care in JSON or CSV. */
 static bool is_plain(struct slice text)
@@ -45,7 +39,7 @@ static bool is_plain(struct slice text)
 
 static void append_value(struct event_writer *writer, enum field_type type, struct slice value)
 {
-    bool is_csv = writer->call->format == FORMAT_CSV;
+    bool is_csv = writer->call->format == &format_csv;
     struct buffer *line = &writer->line;
 
     if (!value.text) {
@@ -57,34 +51,42 @@ static void append_value(struct event_writer *writer, enum field_type type, stru
         buffer_append(line, value.text, value.size);
         buffer_append(line, "\"", quote);
     } else {
-        AUTO(json_decref) json_t *text = json_valid_text(value);
+        AUTO_BUFFER struct buffer valid = {0};
 
+        line->error = line->error ?: text_append_valid(&valid, value.text, value.size);
         if (is_csv)
-            csv_append_cell(line, text);
+            csv_append_text(line, valid.data ?: "");
         else
-            json_text_append(line, text);
+            json_text_append_new(line, json_string(valid.data ?: ""));
     }
 }
 
-/* Whole numbers align to the right. */
-static json_t *table_value(enum field_type type, struct slice value)
+/* Whole numbers stay numbers, so that a table aligns them to the right. */
+static void set_next_column(struct event_writer *writer, enum field_type type, struct slice value)
 {
-    bool is_whole = type == FIELD_NUMBER && value.size < 19 && value.text &&
-                    value.text[strspn(value.text, "-0123456789")] == '\0';
+    AUTO_BUFFER struct buffer valid = {0};
+    enum field_id field = FIELD_FIRST_FOREIGN + writer->cells_written;
 
-    if (!value.text)
-        return json_null();
-    return is_whole ? json_integer(strtoll(value.text, NULL, 10)) : json_valid_text(value);
+    if (writer->cells_written++ >= writer->head->column_count)
+        return;
+    if (!value.text) {
+        row_set_unknown(writer->row, field);
+    } else if (type == FIELD_NUMBER && value.size < 19 && !value.text[strspn(value.text, "-0123456789")]) {
+        row_set(writer->row, field, (struct value){VALUE_INTEGER, .integer = strtoll(value.text, NULL, 10)});
+    } else {
+        text_append_valid(&valid, value.text, value.size);
+        row_set(writer->row, field, (struct value){VALUE_TEXT, .text = valid.data ?: ""});
+    }
 }
 
 static void put(struct event_writer *writer, const char *name, enum field_type type, struct slice value)
 {
     if (writer->renderer) {
-        json_object_set_new(writer->table_row, name, table_value(type, value));
+        set_next_column(writer, type, value);
         return;
     }
     buffer_append(&writer->line, ",", writer->cells_written++ > 0);
-    if (writer->call->format != FORMAT_CSV) {
+    if (writer->call->format != &format_csv) {
         append_value(writer, FIELD_TEXT, slice_of(name));
         buffer_append(&writer->line, ":", 1);
     }
@@ -109,52 +111,43 @@ static void put_time(struct event_writer *writer, int64_t time_ns)
 
     if (size % MICROSECOND == 0)
         text[length - 3] = '\0';
-    put(writer, "Time", FIELD_NUMBER, slice_of(text));
+    put(writer, field_name(FIELD_EVENT_TIME), FIELD_NUMBER, slice_of(text));
 }
 
-static json_t *column_names(const struct event_writer *writer)
+static int make_head(struct event_writer *writer)
 {
-    json_t *names = json_array();
+    AUTO(answer_free) struct answer *head = NULL;
 
-    for (size_t i = !writer->layout.with_name; i < ARRAY_SIZE(common_names); i++)
-        json_array_append_new(names, json_string(common_names[i]));
+    if (answer_new(NULL, &head) < 0)
+        return -ENOMEM;
+    for (size_t i = !writer->layout.with_name; i < ARRAY_SIZE(common_fields); i++)
+        answer_add_foreign_column(head, field_name(common_fields[i]));
     if (writer->layout.joined_fields)
-        json_array_append_new(names, json_string("fields"));
+        answer_add_foreign_column(head, "fields");
     for (uint32_t i = 0; i < writer->column_count; i++)
-        json_array_append_new(names, json_string(columns_name(writer->columns, writer->order[i])));
-    return names;
+        answer_add_foreign_column(head, columns_name(writer->columns, writer->order[i]));
+    return answer_finish(&head, &writer->head);
 }
 
 static int write_line(struct event_writer *writer)
 {
-    struct buffer *line = &writer->line;
-
-    if (line->error)
-        return line->error;
-    if (line->size && fwrite(line->data, 1, line->size, writer->destination.stream) != line->size)
-        return error_set(&writer->call->error, -EIO, "cannot write %s: %s",
-                         writer->call->output ?: "the output", strerror(errno));
-    buffer_clear(line);
-    return 0;
+    return destination_write(writer->call, &writer->destination, &writer->line);
 }
 
 static int write_head(struct event_writer *writer)
 {
-    struct call *call = writer->call;
-    AUTO(json_decref) json_t *head = json_pack("{so}", "columns", column_names(writer));
+    const struct output_format *format = writer->call->format;
 
-    if (!head)
-        return -ENOMEM;
-    if (call->format == FORMAT_TABLE)
-        return renderer_open(call, head, &writer->renderer);
-    int r = destination_open(call, &writer->destination);
+    if (format != &format_csv && format != &format_json && format != &format_jsonl)
+        return renderer_open(writer->call, writer->head, &writer->renderer);
+    int r = destination_open(writer->call, &writer->destination);
     if (r < 0)
         return r;
-    if (call->format == FORMAT_CSV)
-        csv_append_line(&writer->line, json_object_get(head, "columns"), NULL);
-    if (call->format == FORMAT_JSON) {
+    if (format == &format_csv)
+        csv_append_header(&writer->line, writer->head);
+    if (format == &format_json) {
         buffer_printf(&writer->line, "{\"columns\":");
-        json_text_append(&writer->line, json_object_get(head, "columns"));
+        json_text_append_new(&writer->line, strings_to_json(&writer->head->foreign_names));
         buffer_printf(&writer->line, ",\n\"rows\":[");
     }
     return write_line(writer);
@@ -175,7 +168,7 @@ int event_writer_open(struct call *call, const struct columns *columns, struct e
         .column_count = layout.joined_fields ? 0 : columns_count(columns),
         .by_column = calloc(columns_count(columns) + 1, sizeof(*writer->by_column)),
     };
-    int r = writer->order && writer->by_column ? write_head(writer) : -ENOMEM;
+    int r = writer->order && writer->by_column ? make_head(writer) ?: write_head(writer) : -ENOMEM;
     if (r >= 0)
         *out = TAKE(writer);
     return r;
@@ -204,7 +197,7 @@ static void put_fields(struct event_writer *writer, const struct cell *cells, si
             writer->by_column[cells[i].column] = &cells[i];
     for (uint32_t i = 0; i < writer->column_count; i++)
         put_cell(writer, writer->order[i], TAKE(writer->by_column[writer->order[i]]));
-    for (size_t i = 0; writer->call->format != FORMAT_CSV && i < count; i++)
+    for (size_t i = 0; writer->call->format != &format_csv && i < count; i++)
         if (cells[i].column > writer->column_count)
             put_cell(writer, cells[i].column, &cells[i]);
 }
@@ -212,32 +205,32 @@ static void put_fields(struct event_writer *writer, const struct cell *cells, si
 int event_writer_row(struct event_writer *writer, const struct event *event, const struct cell *cells,
                      size_t count)
 {
-    enum format format = writer->call->format;
-    AUTO(json_decref) json_t *row = writer->table_row = writer->renderer ? json_object() : NULL;
+    const struct output_format *format = writer->call->format;
 
+    writer->row = writer->renderer ? row_new() : NULL;
     writer->cells_written = 0;
-    if (format == FORMAT_JSON)
+    if (format == &format_json)
         buffer_printf(&writer->line, writer->rows++ ? ",\n{" : "\n{");
-    if (format == FORMAT_JSONL)
+    if (format == &format_jsonl)
         buffer_append(&writer->line, "{", 1);
     if (writer->layout.with_name)
-        put(writer, "event", FIELD_TEXT, event->name);
+        put(writer, field_name(FIELD_EVENT), FIELD_TEXT, event->name);
     if (event->untimed)
-        put(writer, "Time", FIELD_NUMBER, slice_of(NULL));
+        put(writer, field_name(FIELD_EVENT_TIME), FIELD_NUMBER, slice_of(NULL));
     else
         put_time(writer, event->time_ns);
-    put(writer, "__comm", FIELD_TEXT, event->task.comm);
-    put_id(writer, "__pid", event->task.tid);
-    put_id(writer, "__tgid", event->task.tgid);
-    put_id(writer, "__cpu", event->cpu);
+    put(writer, field_name(FIELD_EVENT_COMM), FIELD_TEXT, event->task.comm);
+    put_id(writer, field_name(FIELD_EVENT_TID), event->task.tid);
+    put_id(writer, field_name(FIELD_EVENT_PID), event->task.tgid);
+    put_id(writer, field_name(FIELD_EVENT_CPU), event->cpu);
     if (writer->layout.joined_fields)
         put_joined_fields(writer, cells, count);
     else
         put_fields(writer, cells, count);
     if (writer->renderer)
-        return row ? renderer_row(writer->renderer, row) : -ENOMEM;
-    buffer_append(&writer->line, "}", format != FORMAT_CSV);
-    buffer_append(&writer->line, "\n", format != FORMAT_JSON);
+        return renderer_add_row(writer->renderer, TAKE(writer->row));
+    buffer_append(&writer->line, "}", format != &format_csv);
+    buffer_append(&writer->line, "\n", format != &format_json);
     return write_line(writer);
 }
 
@@ -248,26 +241,26 @@ int event_writer_flush(struct event_writer *writer)
     return fflush(writer->destination.stream) ? destination_commit(writer->call, &writer->destination) : 0;
 }
 
-int event_writer_finish(struct event_writer *writer, json_t *tail)
+int event_writer_finish(struct event_writer *writer, const struct answer *tail)
 {
-    const char *name;
-    json_t *value;
-
-    if (writer->renderer)
-        return renderer_finish(writer->renderer, tail);
-    if (writer->call->format == FORMAT_JSON) {
-        buffer_printf(&writer->line, "\n]");
-        json_object_foreach (tail, name, value) {
-            buffer_printf(&writer->line, ",\n\"%s\":", name);
-            json_text_append(&writer->line, value);
-        }
+    if (writer->renderer) {
+        row_add_missing(writer->head->totals, tail->totals);
+        answer_add_extra(writer->head, tail);
+        writer->head->row_count = tail->row_count;
+        return renderer_finish(writer->renderer);
+    }
+    if (writer->call->format == &format_json) {
+        buffer_printf(&writer->line, "\n],\n\"totals\":");
+        json_text_append_new(&writer->line, row_to_json(NULL, tail->totals));
+        buffer_printf(&writer->line, ",\n\"row_count\":%" PRIu64 ",\n\"notes\":", tail->row_count);
+        json_text_append_new(&writer->line, strings_to_json(&tail->notes));
         buffer_printf(&writer->line, "}\n");
     }
     int r = write_line(writer);
     if (r >= 0)
         r = destination_commit(writer->call, &writer->destination);
-    if (r >= 0 && writer->call->format != FORMAT_JSON)
-        prose_warn(tail);
+    if (r >= 0 && writer->call->format != &format_json)
+        warn_of_caveats(tail);
     return r;
 }
 
@@ -276,6 +269,7 @@ void event_writer_free(struct event_writer *writer)
     if (!writer)
         return;
     renderer_free(writer->renderer);
+    answer_free(writer->head);
     destination_release(&writer->destination);
     buffer_release(&writer->line);
     buffer_release(&writer->scratch);

@@ -1,6 +1,7 @@
 /*
- * Writes events as rows. A table goes through the shared renderer. The other formats are spelt out here,
- * because a double cannot hold a time to the nanosecond, nor Jansson an unsigned 64-bit field.
+ * Writes events as rows. JSON and CSV are spelt out here,
+ * because a double cannot hold a time to the nanosecond, nor Jansson an unsigned 64-bit field. Every other
+ * format goes through the shared renderer.
  */
 #pragma once
 
@@ -20,7 +21,7 @@ int event_writer_open(struct call *call, const struct columns *columns, struct e
 int event_writer_row(struct event_writer *writer, const struct event *event, const struct cell *cells,
                      size_t count);
 int event_writer_flush(struct event_writer *writer);
-/* `tail` has the answer's "totals", "row_count" and "notes". */
-int event_writer_finish(struct event_writer *writer, json_t *tail);
+/* `tail` has the answer's totals, row_count and notes. */
+int event_writer_finish(struct event_writer *writer, const struct answer *tail);
 void event_writer_free(struct event_writer *writer);
 DEFINE_AUTO(struct event_writer *, event_writer_free)

@@ -15,7 +15,7 @@ static int read_symbols(struct call *call, const char *option, struct symbol_lis
     int r = path ? symbol_file_read(path, call_has(call, "strict"), out, &call->error) : 0;
 
     /* The names are the guest's, not the recording's, and a pipe can be read only once. */
-    json_object_del(call->options, option);
+    call_forget(call, option);
     return r;
 }
 
@@ -32,10 +32,10 @@ static int read_options(struct call *call, struct pairing_options *options)
             call, "--within %s needs the guest's names: add --program-symbols or --kernel-symbols", within);
     *options = (struct pairing_options){
         .protocol = protocol,
-        .function = json_object_get(call->options, "function"),
-        .under = json_object_get(call->options, "under"),
-        .within = json_object_get(call->options, "within"),
-        .mode = json_object_get(call->options, "mode"),
+        .function = call_values(call, "function"),
+        .under = call_values(call, "under"),
+        .within = call_values(call, "within"),
+        .mode = call_values(call, "mode"),
     };
     return 0;
 }
@@ -43,7 +43,8 @@ static int read_options(struct call *call, struct pairing_options *options)
 /* A guest task moves between vCPUs, so pairing needs the records of those that the filters leave out too. */
 static int load_whole_vms(struct call *call, struct profile **out)
 {
-    static const char *const applied_later[] = {"tid", "comm", "cgroup", "unit", "function", "under", "mode"};
+    static const enum query_option applied_later[] = {QUERY_TID,      QUERY_COMM,  QUERY_CGROUP, QUERY_UNIT,
+                                                      QUERY_FUNCTION, QUERY_UNDER, QUERY_MODE};
     AUTO(query_free) struct query *wider = NULL;
     struct query *asked = call->query;
     int r = query_copy(asked, &wider);
@@ -60,8 +61,8 @@ static int load_whole_vms(struct call *call, struct profile **out)
 
 static int write_functions(struct call *call, const struct guest_calls *calls)
 {
-    AUTO(json_decref) json_t *answer = NULL;
-    int r = guest_functions_to_json(calls, &answer);
+    AUTO(answer_free) struct answer *answer = NULL;
+    int r = guest_functions_answer(calls, &answer);
 
     return r < 0 ? r : render_answer(call, answer);
 }
@@ -69,17 +70,16 @@ static int write_functions(struct call *call, const struct guest_calls *calls)
 static int write_calls(struct call *call, const struct profile *profile, const struct guest_calls *calls,
                        size_t count)
 {
-    AUTO(json_decref) json_t *summary = guest_calls_summary_json(calls);
+    AUTO(answer_free) struct answer *head = NULL;
     AUTO(renderer_free) struct renderer *renderer = NULL;
-    int r = summary ? renderer_open(call, summary, &renderer) : -ENOMEM;
+    int r = guest_calls_head(calls, &head) ?: renderer_open(call, head, &renderer);
 
     for (size_t i = 0; r >= 0 && i < count; i++) {
         struct guest_call guest_call = guest_calls_at(calls, i);
-        AUTO(json_decref) json_t *row = guest_call_json(profile, &guest_call);
 
-        r = row ? renderer_row(renderer, row) : -ENOMEM;
+        r = renderer_add_row(renderer, guest_call_row(profile, &guest_call));
     }
-    return r < 0 ? r : renderer_finish(renderer, NULL);
+    return r < 0 ? r : renderer_finish(renderer);
 }
 
 int answer_with_calls(struct call *call)
@@ -105,9 +105,9 @@ int answer_with_calls(struct call *call)
         return r;
 
     size_t count = MIN(guest_calls_count(calls), query_limit(call->query) ?: SIZE_MAX);
-    if (call->format == FORMAT_CHROME)
+    if (call->format == &format_chrome)
         return timeline_write(call, profile, calls, count);
-    if (call->format == FORMAT_TABLE || call_has(call, "per-function"))
+    if (call->format == &format_table || call_has(call, "per-function"))
         return write_functions(call, calls);
     return write_calls(call, profile, calls, count);
 }

@@ -5,8 +5,8 @@
 #include "base/table.h"
 #include "model/words.h"
 #include "output/destination.h"
-#include "output/json_text.h"
-#include "output/prose.h"
+#include "output/render.h"
+#include "text/json_text.h"
 
 #include <inttypes.h>
 
@@ -38,12 +38,6 @@ static void timeline_release(struct timeline *timeline)
     buffer_release(&timeline->text);
 }
 
-static void append_json(struct buffer *out, json_t *value)
-{
-    json_text_append(out, value);
-    json_decref(value);
-}
-
 static void begin_event(struct timeline *timeline, const char *phase, uint32_t pid, uint32_t track)
 {
     buffer_printf(&timeline->text, "%s\n{\"ph\":\"%s\",\"pid\":%" PRIu32 ",\"tid\":%" PRIu32 ",",
@@ -56,7 +50,7 @@ static void append_name(struct timeline *timeline, const char *what, uint32_t pi
 {
     begin_event(timeline, "M", pid, track);
     buffer_printf(&timeline->text, "\"name\":\"%s\",\"args\":", what);
-    append_json(&timeline->text, json_pack("{so}", "name", name));
+    json_text_append_new(&timeline->text, json_pack("{so}", "name", name));
     buffer_append(&timeline->text, "}", 1);
 }
 
@@ -97,7 +91,7 @@ static void append_microseconds(struct buffer *out, const char *field, uint64_t 
 
 static int append_call(struct timeline *timeline, const struct guest_call *call)
 {
-    AUTO(json_decref) json_t *fields = guest_call_json(timeline->profile, call);
+    AUTO(row_unref) struct row *fields = guest_call_row(timeline->profile, call);
     uint32_t pid = announce_vm(timeline, profile_thread(timeline->profile, call->thread)->process), id = 0;
     int is_new_track = table_intern(timeline->tracks, &call->track, &id);
     struct buffer *text = &timeline->text;
@@ -112,23 +106,13 @@ static int append_call(struct timeline *timeline, const struct guest_call *call)
     if (call->guest_ns)
         append_microseconds(text, "tdur", call->guest_ns);
     buffer_printf(text, "\"cat\":\"%s\",\"name\":", mode_word(call->space));
-    json_text_append(text, json_object_get(fields, call->function ? "function" : "address"));
+    json_text_append_new(text, field_to_json(fields, call->function ? FIELD_FUNCTION : FIELD_ADDRESS));
     buffer_printf(text, ",\"args\":");
-    append_json(text, json_pack("{sO sO sO sO}", "depth", json_object_get(fields, "depth"),
-                                "overhead_percent", json_object_get(fields, "overhead_percent"), "vcpu",
-                                json_object_get(fields, "vcpu"), "host_tid", json_object_get(fields, "tid")));
+    json_text_append_new(text, json_pack("{so so so so}", "depth", field_to_json(fields, FIELD_DEPTH),
+                                         "overhead_percent", field_to_json(fields, FIELD_OVERHEAD_PERCENT),
+                                         "vcpu", field_to_json(fields, FIELD_VCPU), "host_tid",
+                                         field_to_json(fields, FIELD_TID)));
     return buffer_append(text, "}", 1);
-}
-
-/* destination_commit() reports a failed write. */
-static int flush_text(struct buffer *text, FILE *stream)
-{
-    int r = text->error;
-
-    if (r >= 0)
-        (void)fwrite(text->data, 1, text->size, stream);
-    buffer_clear(text);
-    return r;
 }
 
 int timeline_write(struct call *call, const struct profile *profile, const struct guest_calls *calls,
@@ -136,10 +120,11 @@ int timeline_write(struct call *call, const struct profile *profile, const struc
 {
     __attribute__((cleanup(timeline_release))) struct timeline timeline = {
         .profile = profile, .origin_ns = count ? guest_calls_at(calls, 0).start_ns : 0};
-    AUTO(json_decref) json_t *summary = guest_calls_summary_json(calls);
+    AUTO(answer_free) struct answer *summary = NULL;
     AUTO_DESTINATION struct destination destination = {0};
 
-    if (!summary || table_new(sizeof(struct vm), sizeof(uint32_t), UINT32_MAX, &timeline.vms) < 0 ||
+    if (guest_calls_head(calls, &summary) < 0 ||
+        table_new(sizeof(struct vm), sizeof(uint32_t), UINT32_MAX, &timeline.vms) < 0 ||
         table_new(sizeof(uint32_t), sizeof(uint32_t), UINT32_MAX, &timeline.pids) < 0 ||
         table_new(sizeof(uint32_t), sizeof(uint32_t), UINT32_MAX, &timeline.tracks) < 0)
         return -ENOMEM;
@@ -153,14 +138,14 @@ int timeline_write(struct call *call, const struct profile *profile, const struc
 
         r = append_call(&timeline, &guest_call);
         if (r >= 0 && timeline.text.size >= WRITE_SIZE)
-            r = flush_text(&timeline.text, destination.stream);
+            r = destination_write(call, &destination, &timeline.text);
     }
     buffer_printf(&timeline.text, "\n]}\n");
     if (r >= 0)
-        r = flush_text(&timeline.text, destination.stream);
+        r = destination_write(call, &destination, &timeline.text);
     if (r >= 0)
         r = destination_commit(call, &destination);
     if (r >= 0)
-        prose_warn(summary);
+        warn_of_caveats(summary);
     return r;
 }

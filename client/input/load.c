@@ -1,6 +1,7 @@
 /* Fills a profile from the daemon or from files. */
 #include "input/load.h"
 
+#include "cli/verb.h"
 #include "history/reader.h"
 #include "names/late_names.h"
 #include "snapshot/snapshot.h"
@@ -39,9 +40,10 @@ int call_recording_options(struct call *call, unsigned detail, struct recording_
         .input_format = call_option(call, "input-format"),
         .strict = call_has(call, "strict"),
         .keep_hypercall_log = detail & LOAD_HYPERCALL_LOG,
-        .keep_pages = detail & LOAD_PAGES,
-        .keep_timeline = detail & LOAD_TIMELINE,
-        .keep_sampler_frames = call->format == FORMAT_KONA,
+        .keep_pages = detail & LOAD_PAGES || call->format->uses_pages,
+        .keep_timeline =
+            detail & LOAD_TIMELINE || (call->verb->writes_profiles && call->format->uses_timeline),
+        .keep_sampler_frames = call->format->uses_sampler_frames,
         .query = call->query,
     };
     if (out->input_format && !recording_format_exists(out->input_format))

@@ -11,13 +11,26 @@
 int destination_open(struct call *call, struct destination *out)
 {
     *out = (struct destination){.stream = call->verb->takes_command ? stderr : stdout};
-    if (!call->output)
-        return 0;
 
-    int r = output_file_open(call->output, &out->file, &call->error);
-    if (r >= 0)
+    int r = call->output ? output_file_open(call->output, &out->file, &call->error) : 0;
+    if (r < 0)
+        return r;
+    if (out->file)
         out->stream = output_file_stream(out->file);
-    return r;
+    if (call->format->is_binary && isatty(fileno(out->stream)))
+        return call_misuse(call, "%s is a binary format; name a file with -o", call->format->name);
+    return 0;
+}
+
+int destination_write(struct call *call, struct destination *destination, struct buffer *text)
+{
+    if (text->error)
+        return text->error;
+    if (text->size && fwrite(text->data, 1, text->size, destination->stream) != text->size)
+        return error_set(&call->error, -EIO, "cannot write %s: %s", call->output ?: "the output",
+                         strerror(errno));
+    buffer_clear(text);
+    return 0;
 }
 
 size_t destination_width(const struct destination *destination)

@@ -12,6 +12,8 @@ struct destination {
 int destination_open(struct call *call, struct destination *out);
 /* The terminal's columns, else $COLUMNS for a standard stream, else SIZE_MAX. */
 size_t destination_width(const struct destination *destination);
+/* Writes the text and empties it. Fails if the text could not be built or written. */
+int destination_write(struct call *call, struct destination *destination, struct buffer *text);
 /* Reports any write that failed. */
 int destination_commit(struct call *call, struct destination *destination);
 void destination_release(struct destination *destination);

@@ -2,15 +2,15 @@
 
 #include "cli/verb.h"
 #include "input/load.h"
-#include "output/prose.h"
+#include "output/render.h"
 #include "query/filter.h"
+#include "query/report.h"
 #include "snapshot/snapshot.h"
-#include "views/answer.h"
 
 int save_input(struct call *call)
 {
     AUTO(profile_free) struct profile *profile = NULL, *selected = NULL;
-    AUTO(json_decref) json_t *summary = NULL;
+    AUTO(answer_free) struct answer *summary = NULL;
 
     if (!call->output)
         return call_misuse(call, "%s needs -o FILE", call->verb->name);
@@ -22,7 +22,7 @@ int save_input(struct call *call)
         r = profile_select_only(profile, call->query, &selected);
     if (r >= 0)
         r = snapshot_write(call->output, selected ?: profile, &call->error);
-    if (r >= 0 && answer_new(profile, call->query, "", &summary) >= 0)
-        prose_warn(summary);
+    if (r >= 0 && report_summarize(profile, call->query, NULL, &summary) >= 0)
+        warn_of_caveats(summary);
     return r;
 }

@@ -1,74 +1,72 @@
 /* Draws what does not fit into the list: the selected row in full, and the help. */
 #include "base/text.h"
-#include "output/cells.h"
-#include "output/prose.h"
-#include "output/words.h"
+#include "text/cells.h"
+#include "text/prose.h"
+#include "text/words.h"
 #include "top/frame.h"
 
 #define LABEL_WIDTH 10
 
-static void append_stack(struct buffer *out, json_t *row, const char *field, size_t width, size_t lines)
+static const char *label_of(enum field_id field)
 {
-    json_t *stack = json_object_get(row, field);
-    size_t count = json_array_size(stack), room = lines - MIN(count_lines(out), lines);
-    bool is_own = streq(field, "stack"),
-         incomplete = is_own && json_is_false(json_object_get(row, "complete"));
+    return field_describe(field)->label ?: field_name(field);
+}
+
+static void append_stack(struct buffer *out, const struct row *row, enum field_id field, size_t width,
+                         size_t lines)
+{
+    const struct row_list *stack = row_items(row, field);
+    size_t count = stack->count, room = lines - MIN(count_lines(out), lines);
+    bool incomplete =
+        field == FIELD_STACK && row_knows(row, FIELD_COMPLETE) && !row_flag(row, FIELD_COMPLETE);
 
     for (size_t i = 0; i < count && i < room; i++) {
-        buffer_printf(out, FAINT "%-*s" PLAIN, LABEL_WIDTH, i ? "" : (is_own ? "stack" : "released"));
+        buffer_printf(out, FAINT "%-*s" PLAIN, LABEL_WIDTH, i ? "" : label_of(field));
         if (i + 1 == room && count + incomplete > room)
             buffer_printf(out, FAINT "Enter shows all %zu frames%s", count,
                           incomplete ? " (incomplete)" : "");
         else
-            prose_append_frame(out, json_array_get(stack, i), width - LABEL_WIDTH);
+            prose_append_frame(out, stack->items[i], width - LABEL_WIDTH);
         buffer_printf(out, "\n");
     }
     if (incomplete && count < room)
         buffer_printf(out, FAINT "%*s[incomplete]\n", LABEL_WIDTH, "");
 }
 
-static const char *label_of(const char *field)
+static void append_field(struct buffer *out, const struct row *row, enum field_id field, size_t width)
 {
-    static const char *const labels[][2] = {
-        {"caller_source", "source"}, {"instruction", "code"}, {"summary", "evidence"},
-        {"advice", "fix"},           {"settings", ""},        {"tradeoff", "price"}};
+    AUTO_BUFFER struct buffer value = {0};
+    enum value_type type = field_describe(field)->type;
+    const char *settings = row_text(row, FIELD_SETTINGS);
 
-    for (size_t i = 0; i < ARRAY_SIZE(labels); i++)
-        if (streq(labels[i][0], field))
-            return labels[i][1];
-    return field;
+    cell_append(&value, row, field);
+    if (field == FIELD_INSTRUCTION && row_knows(row, FIELD_IP)) {
+        buffer_printf(&value, "  at ");
+        value_append(&value, row, FIELD_IP);
+    }
+    /* The settings that end the advice get a line of their own. */
+    if (field == FIELD_ADVICE && settings && value.data && ends_with(value.data, settings))
+        value.data[value.size - strlen(settings)] = '\0';
+    buffer_printf(out, FAINT "%-*s%s", LABEL_WIDTH, label_of(field), field == FIELD_SETTINGS ? BOLD : PLAIN);
+    if (type == VALUE_FUNCTION)
+        append_function(out, value.data ?: "", width - LABEL_WIDTH);
+    else if (type == VALUE_PATH)
+        append_end(out, value.data ?: "", width - LABEL_WIDTH);
+    else
+        append_wrapped(out, value.data ?: "", LABEL_WIDTH, LABEL_WIDTH, width);
+    buffer_printf(out, "\n");
 }
 
-void compose_details(const struct top *top, json_t *row, size_t width, size_t lines, struct buffer *out)
+void compose_details(const struct top *top, const struct row *row, size_t width, size_t lines,
+                     struct buffer *out)
 {
-    char name[32];
-
     if (width < 2 * LABEL_WIDTH)
         return;
-    for (const char *list = top->level->details; next_name(&list, name);) {
-        AUTO_BUFFER struct buffer value = {0};
-        struct cell_style style = cell_style_of(name);
-
-        if (value_is_stack(json_object_get(row, name)))
-            append_stack(out, row, name, width, lines);
-        if (!has_field(row, name) || json_is_array(json_object_get(row, name)))
-            continue;
-        cell_append(&value, &style, row);
-        if (streq(name, "instruction") && has_field(row, "ip"))
-            buffer_printf(&value, "  at %s", text_field(row, "ip") ?: "");
-        /* The settings that end the advice get a line of their own. */
-        if (streq(name, "advice") && has_field(row, "settings") && value.data &&
-            ends_with(value.data, text_field(row, "settings") ?: ""))
-            value.data[value.size - strlen(text_field(row, "settings") ?: "")] = '\0';
-        buffer_printf(out, FAINT "%-*s%s", LABEL_WIDTH, label_of(name),
-                      streq(name, "settings") ? BOLD : PLAIN);
-        if (style.type == CELL_FUNCTION)
-            append_function(out, value.data ?: "", width - LABEL_WIDTH);
-        else if (style.type == CELL_PATH)
-            append_end(out, value.data ?: "", width - LABEL_WIDTH);
-        else
-            append_wrapped(out, value.data ?: "", LABEL_WIDTH, LABEL_WIDTH, width);
-        buffer_printf(out, "\n");
+    FIELDS_FOREACH (top->level->details, field) {
+        if (row_get(row, *field).type == VALUE_STACK)
+            append_stack(out, row, *field, width, lines);
+        else if (row_knows(row, *field))
+            append_field(out, row, *field, width);
     }
 }
 

@@ -2,9 +2,9 @@
 #include "top/frame.h"
 
 #include "base/text.h"
-#include "output/cells.h"
-#include "output/grid.h"
-#include "output/words.h"
+#include "text/cells.h"
+#include "text/grid.h"
+#include "text/words.h"
 
 #define SHORT_DETAILS 4
 #define LEAST_LIST_LINES 3
@@ -46,13 +46,11 @@ static void append_notice(struct buffer *out, const char *style, const char *tex
 
 static void compose_notices(const struct top *top, const struct frame *frame, struct buffer *out)
 {
-    json_t *notes = json_object_get(top->answer, "notes");
     char text[sizeof(top->trouble.text) + 64];
 
-    for (size_t i = 0; i < json_array_size(notes) && (!frame->height || i < MOST_NOTES); i++)
-        append_notice(out, FAINT "", json_string_value(json_array_get(notes, i)) ?: "", frame,
-                      !json_array_size(top->rows));
-    if (!frame->height && lists_estimates(json_object_get(top->answer, "totals")))
+    for (size_t i = 0; top->answer && i < top->answer->notes.count && (!frame->height || i < MOST_NOTES); i++)
+        append_notice(out, FAINT "", top->answer->notes.items[i], frame, !top->rows.count);
+    if (!frame->height && top->answer && row_has_estimates(top->answer->totals))
         append_notice(out, FAINT, ESTIMATE_LEGEND, frame, false);
     if (top->exited_pid) {
         snprintf(text, sizeof(text), "Process %u has exited; these are its final totals.", top->exited_pid);
@@ -70,9 +68,8 @@ static void compose_keys(const struct top *top, const struct frame *frame, struc
                                            {"Esc", "back"},    {"c/t/m", "sort"}, {"/", "search"},
                                            {"[ ]", "history"}, {"p", "pause"},    {"s", "save"},
                                            {"g", "go to"},     {"u", "units"}};
-    size_t shown = json_array_size(top->rows),
-           fetched = json_array_size(json_object_get(top->answer, "rows"));
-    uint64_t all = count_field(top->answer, "row_count");
+    size_t shown = top->rows.count, fetched = top->answer ? top->answer->rows.count : 0;
+    uint64_t all = top->answer ? top->answer->row_count : 0;
 
     if (top->message.text[0]) {
         append_notice(out, BOLD, top->message.text, frame, true);
@@ -95,7 +92,7 @@ static void compose_keys(const struct top *top, const struct frame *frame, struc
 
 static const char *style_of_row(const struct top *top, size_t index)
 {
-    uint32_t pid = count_field(json_array_get(top->rows, index), "pid");
+    uint32_t pid = row_integer(row_list_at(&top->rows, index), FIELD_PID);
 
     if (index == top->index)
         return CHOSEN;
@@ -110,35 +107,34 @@ static const char *why_empty(const struct top *top)
         return top->stale ? "" : "Waiting for faultd...";
     if (top->search[0])
         return "Nothing matches.";
-    if (text_field(top->answer, "empty"))
-        return text_field(top->answer, "empty");
+    if (top->lacks_timing)
+        return "These faults were not timed, which this tab needs.";
     return top->level->empty ?: top->in_history || top->source.profile ? "No faults." : "No faults yet.";
 }
 
 static void compose_list(struct top *top, struct frame *frame, size_t lines)
 {
-    AUTO(json_decref) json_t *visible = json_array();
+    AUTO_ROW_LIST struct row_list visible = {0};
     AUTO(grid_free) struct grid *grid = NULL;
     AUTO(query_free) struct query *keys = NULL;
-    size_t count = json_array_size(top->rows), index;
-    json_t *row;
+    size_t count = top->rows.count;
 
     top->page = lines;
     top->scroll = MIN(MIN(top->scroll, top->index), count - MIN(lines, count));
     top->scroll = MAX(top->scroll + lines, top->index + 1) - lines;
     for (size_t i = top->scroll; i < count && i - top->scroll < lines; i++)
-        json_array_append(visible, json_array_get(top->rows, i));
+        row_list_add(&visible, row_ref(top->rows.items[i]));
     if (top->level->by)
-        top_query(top, true, top->level == &level_processes ? "comm" : top->level->by, &keys);
-    if (grid_new(json_object_get(top->answer, "columns"), visible,
+        top_query(top, true, top->level == &level_processes ? KEYS(KEY_COMM) : top->level->by, &keys);
+    if (grid_new(top->answer ?: &(struct answer){0}, &visible,
                  (struct grid_options){.width = frame->width, .query = keys}, &grid) < 0)
         return;
     buffer_printf(&frame->text, "%s", top->answer ? TITLES : "");
     grid_append_titles(grid, &frame->text);
     buffer_printf(&frame->text, "\n");
-    json_array_foreach (visible, index, row) {
+    for (size_t index = 0; index < visible.count; index++) {
         buffer_printf(&frame->text, "%s", frame->height ? style_of_row(top, top->scroll + index) : "");
-        grid_append_row(grid, row, &frame->text);
+        grid_append_row(grid, visible.items[index], &frame->text);
         buffer_printf(&frame->text, "\n");
     }
     if (!count)
@@ -147,8 +143,8 @@ static void compose_list(struct top *top, struct frame *frame, size_t lines)
 
 static void append_rule(const struct top *top, struct frame *frame)
 {
-    size_t count = json_array_size(top->rows);
-    uint64_t all = top->search[0] ? count : MAX(count_field(top->answer, "row_count"), count);
+    size_t count = top->rows.count;
+    uint64_t all = top->search[0] || !top->answer ? count : MAX(top->answer->row_count, count);
     char position[96] = "";
 
     if (count)
@@ -170,15 +166,14 @@ static void pad_to(struct frame *frame, size_t line)
 static size_t details_height(const struct top *top, size_t room)
 {
     size_t fields = 0, spare = room - MIN(room, LEAST_LIST_LINES);
-    char name[32];
 
-    for (const char *list = top->level->details; next_name(&list, name);)
+    FIELDS_FOREACH (top->level->details, field)
         fields++;
-    if (!json_array_size(top->rows))
+    if (!top->rows.count)
         return 0;
     if (!top->level->has_stacks)
         return room > 3 * SHORT_DETAILS ? fields : 0;
-    return MIN(spare, room - MIN(json_array_size(top->rows), room * 2 / 5));
+    return MIN(spare, room - MIN(top->rows.count, room * 2 / 5));
 }
 
 static void append_lines(struct frame *frame, struct buffer *text, size_t first, size_t count)
@@ -215,7 +210,7 @@ static void compose_list_and_details(struct top *top, struct frame *frame, size_
     compose_list(top, frame, MAX(room - detail_lines, 1));
     pad_to(frame, end - MIN(detail_lines + 1, end));
     append_rule(top, frame);
-    compose_details(top, json_array_get(top->rows, top->index), frame->width, detail_lines, &details);
+    compose_details(top, row_list_at(&top->rows, top->index), frame->width, detail_lines, &details);
     append_lines(frame, &details, 0, detail_lines);
 }
 

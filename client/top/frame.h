@@ -28,7 +28,8 @@ void top_compose(struct top *top, struct frame *frame);
 void compose_header(const struct top *top, struct frame *frame);
 void compose_help(struct frame *frame);
 /* A row's details, in at most `lines` lines. */
-void compose_details(const struct top *top, json_t *row, size_t width, size_t lines, struct buffer *out);
+void compose_details(const struct top *top, const struct row *row, size_t width, size_t lines,
+                     struct buffer *out);
 
 /* The columns taken by the last line of styled text. */
 size_t last_line_width(const struct buffer *text);

@@ -2,15 +2,16 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "model/words.h"
-#include "output/cells.h"
-#include "output/prose.h"
-#include "output/words.h"
+#include "text/cells.h"
+#include "text/prose.h"
+#include "text/words.h"
 #include "top/frame.h"
 
 #include <math.h>
 
 #define MIX_BAR_WIDTH 20
 #define WIDE_SCREEN 110
+#define WIDE_COST_LINE 120
 
 /* Ends the line with `right` at its right edge, if there is room. */
 static void end_line_with(struct frame *frame, const char *style, const char *right)
@@ -29,7 +30,7 @@ static void append_path(const struct top *top, struct buffer *out)
     if (call->operand_count)
         text_append_printable(out, path_basename(call->operands[0]));
     else
-        value_append(out, json_object_get(top->pulse.status, "scope"));
+        text_append_printable(out, top->pulse.status.scope);
     if (call->operand_count > 1)
         buffer_printf(out, " and %zu more", call->operand_count - 1);
     if (call_has(call, "pid"))
@@ -38,11 +39,11 @@ static void append_path(const struct top *top, struct buffer *out)
         const struct choice *choice = &top->path[i];
         AUTO_BUFFER struct buffer label = {0};
 
-        value_append(&label, json_object_get(choice->row, choice->level->label));
+        value_append(&label, choice->row, choice->level->label);
         buffer_printf(out, " > ");
         append_function(out, label.size ? label.data : "?", 28);
-        if (choice->level == &level_processes && has_field(choice->row, "pid"))
-            buffer_printf(out, " %.0f", number_field(choice->row, "pid"));
+        if (choice->level == &level_processes && row_knows(choice->row, FIELD_PID))
+            buffer_printf(out, " %.0f", row_number(choice->row, FIELD_PID));
     }
     buffer_printf(out, " > %s", top->level->name);
 }
@@ -117,14 +118,14 @@ static void append_sparkline(const struct pulse *pulse, size_t width, bool squee
 static void compose_rates(const struct top *top, struct frame *frame)
 {
     const struct pulse *pulse = &top->pulse;
-    json_t *totals = json_object_get(pulse->whole, "totals");
+    const struct row *totals = pulse->whole->totals;
     const char *about = pulse->approximate ? "~" : "";
     struct buffer *out = &frame->text;
     const size_t figures_width = 50, label_width = 6;
 
     if (pulse->faults_per_second >= 0)
         buffer_printf(out, BOLD "%s%s" PLAIN " faults/s  ",
-                      pulse->approximate || json_is_estimate(totals, "faults") ? "~" : "",
+                      pulse->approximate || row_is_estimate(totals, FIELD_FAULTS) ? "~" : "",
                       human_rate(pulse->faults_per_second).text);
     if (pulse->majors_per_second >= 0)
         buffer_printf(out, BOLD "%s%s" PLAIN " major/s  ", about, human_rate(pulse->majors_per_second).text);
@@ -152,18 +153,14 @@ static unsigned take_largest(double *causes)
     return largest;
 }
 
-/* How much detail the budget allows at present, and what that costs. */
+/* How much detail the budget allows at present. */
 static void describe_sampling(const struct top *top, size_t width, char *text, size_t size)
 {
-    json_t *sampling = json_object_get(top->pulse.status, "sampling");
-    double percent = has_field(sampling, "detail_rate") ? 100 * number_field(sampling, "detail_rate") : 100;
+    double rate = top->pulse.status.sampling.detail_rate, percent = rate < 0 ? 100 : 100 * rate;
     double shown = percent < 10 ? ceil(percent * 10) / 10 : floor(percent);
 
-    if (!sampling || top->in_history || streq(text_field(top->pulse.status, "capture") ?: "", "sites"))
-        return;
-    snprintf(text, size,
-             width < WIDE_SCREEN ? "detail %g%%, %.1f%% CPU" : "detail for %g%% of faults costs %.1f%% CPU",
-             shown, number_field(sampling, "detail_cost_percent"));
+    if (top->pulse.status.takes_detail && !top->in_history)
+        snprintf(text, size, width < WIDE_SCREEN ? "detail %g%%" : "detail for %g%% of faults", shown);
 }
 
 static void compose_causes(const struct top *top, struct frame *frame)
@@ -209,10 +206,7 @@ static void compose_causes(const struct top *top, struct frame *frame)
 static void compose_totals(const struct top *top, struct frame *frame)
 {
     const struct pulse *pulse = &top->pulse;
-    json_t *totals = json_object_get(pulse->whole, "totals");
-    double resident =
-        number_field(pulse->status, "rss_bytes") + number_field(pulse->status, "helpers_rss_bytes");
-    char cost[96] = "";
+    const struct row *totals = pulse->whole->totals;
 
     if (top_totals_are_recent(top))
         buffer_printf(
@@ -220,20 +214,43 @@ static void compose_totals(const struct top *top, struct frame *frame)
             span_word((double)(top_recent_end(top) - MIN(top_pulse_start(top), top_recent_start(top))) /
                       SECOND)
                 .text);
-    buffer_printf(&frame->text, "%s%s faults", estimate_mark(totals, "faults"),
-                  human_count(count_field(totals, "faults")).text);
-    if (has_field(totals, "time_ns"))
-        buffer_printf(&frame->text, " in %s%s", estimate_mark(totals, "time_ns"),
-                      human_duration(number_field(totals, "time_ns")).text);
-    if (has_field(totals, "major"))
-        buffer_printf(&frame->text, ", %s%s major", estimate_mark(totals, "major"),
-                      human_count(count_field(totals, "major")).text);
-    buffer_printf(&frame->text, ", %s%s lost" PLAIN, count_field(totals, "lost") ? ALARM : "",
-                  human_count(count_field(totals, "lost")).text);
-    if (pulse->status && !top->in_history)
-        snprintf(cost, sizeof(cost), "faultd %.1f%% CPU %s", pulse->own_cpu_percent,
-                 human_bytes(resident).text);
-    end_line_with(frame, FAINT, cost);
+    buffer_printf(&frame->text, "%s%s faults", estimate_mark(totals, FIELD_FAULTS),
+                  human_count(row_integer(totals, FIELD_FAULTS)).text);
+    if (row_knows(totals, FIELD_TIME_NS))
+        buffer_printf(&frame->text, " in %s%s", estimate_mark(totals, FIELD_TIME_NS),
+                      human_duration(row_number(totals, FIELD_TIME_NS)).text);
+    if (row_knows(totals, FIELD_MAJOR))
+        buffer_printf(&frame->text, ", %s%s major", estimate_mark(totals, FIELD_MAJOR),
+                      human_count(row_integer(totals, FIELD_MAJOR)).text);
+    buffer_printf(&frame->text, ", %s%s lost" PLAIN, row_integer(totals, FIELD_LOST) ? ALARM : "",
+                  human_count(row_integer(totals, FIELD_LOST)).text);
+    buffer_printf(&frame->text, "\n");
+}
+
+/* What faultd costs now, whatever time is shown. A narrow screen gets its three kinds of process as one part.
+ */
+static void compose_cost(const struct daemon_status *status, struct frame *frame)
+{
+    static const char *const short_names[] = {[COST_COUNTING] = "count",
+                                              [COST_STACKS] = "stacks",
+                                              [COST_TIMING] = "timing",
+                                              [COST_MAPPING_CALLS] = "mmap",
+                                              [COST_DAEMON] = "own"};
+    const double *costs = status->sampling.costs;
+    bool is_wide = frame->width >= WIDE_COST_LINE;
+    AUTO_BUFFER struct buffer line = {0};
+
+    buffer_printf(&line, "faultd %s", human_bytes((double)status->rss_bytes).text);
+    if (status->sampling.total_cost >= 0)
+        buffer_printf(&line, ", %.1f%% CPU", status->sampling.total_cost);
+    for (size_t part = 0; part < (is_wide ? COST_PART_COUNT : ARRAY_SIZE(short_names)) && costs[part] >= 0;
+         part++)
+        buffer_printf(
+            &line, "%s %s %.1f", part ? "," : ":", is_wide ? cost_part_name(part) : short_names[part],
+            costs[part] + (!is_wide && part == COST_DAEMON ? costs[COST_HELPER] + costs[COST_WORKERS] : 0));
+    buffer_printf(&frame->text, FAINT);
+    append_start(&frame->text, line.data ?: "", frame->width);
+    buffer_printf(&frame->text, "\n");
 }
 
 static void compose_tabs(const struct top *top, struct frame *frame)
@@ -253,6 +270,8 @@ void compose_header(const struct top *top, struct frame *frame)
     compose_rates(top, frame);
     compose_causes(top, frame);
     compose_totals(top, frame);
+    if (!top->source.profile)
+        compose_cost(&top->pulse.status, frame);
     if (frame->height)
         compose_tabs(top, frame);
 }

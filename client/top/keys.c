@@ -1,29 +1,26 @@
 /* What each key does. */
 #include "base/clock.h"
-#include "output/cells.h"
 #include "top/top.h"
 
 #include <limits.h>
 #include <math.h>
 #include <wchar.h>
 
-#define MINUTE (60 * SECOND)
-
 static void select_row(struct top *top, ssize_t index)
 {
-    ssize_t count = (ssize_t)json_array_size(top->rows);
+    ssize_t count = (ssize_t)top->rows.count;
 
     top->index = MAX(MIN(index, count - 1), 0);
-    json_decref(top->selected);
-    top->selected = json_incref(json_array_get(top->rows, top->index));
+    row_unref(top->selected);
+    top->selected = row_ref(row_list_at(&top->rows, top->index));
 }
 
 /* Takes over `selected`. */
-static enum top_refresh show_level(struct top *top, const struct level *level, json_t *selected)
+static enum top_refresh show_level(struct top *top, const struct level *level, struct row *selected)
 {
-    json_decref(TAKE(top->answer));
-    json_decref(TAKE(top->rows));
-    json_decref(top->selected);
+    answer_free(TAKE(top->answer));
+    row_list_release(&top->rows);
+    row_unref(top->selected);
     top->selected = selected;
     top->level = level;
     top->index = top->scroll = 0;
@@ -33,7 +30,7 @@ static enum top_refresh show_level(struct top *top, const struct level *level, j
 
 static enum top_refresh go_in(struct top *top)
 {
-    json_t *row = json_array_get(top->rows, top->index);
+    struct row *row = row_list_at(&top->rows, top->index);
 
     if (row && top->level->has_stacks) {
         select_row(top, (ssize_t)top->index);
@@ -42,7 +39,7 @@ static enum top_refresh go_in(struct top *top)
     }
     if (!row || !top->level->inner || top->depth == MAX_DEPTH)
         return REFRESH_NOTHING;
-    top->path[top->depth++] = (struct choice){top->level, top->tab, json_incref(row)};
+    top->path[top->depth++] = (struct choice){top->level, top->tab, row_ref(row)};
     return show_level(top, top->level->inner, NULL);
 }
 
@@ -63,7 +60,7 @@ static enum top_refresh go_back(struct top *top)
 static enum top_refresh show_tab(struct top *top, size_t tab)
 {
     while (top->depth && !top->path[top->depth - 1].level->is_scope)
-        json_decref(top->path[--top->depth].row);
+        row_unref(top->path[--top->depth].row);
     top->tab = tab % TAB_COUNT;
     if (top->tab)
         return show_level(top, tabs[top->tab].level, NULL);
@@ -73,7 +70,7 @@ static enum top_refresh show_tab(struct top *top, size_t tab)
 static enum top_refresh toggle_units(struct top *top)
 {
     while (top->depth)
-        json_decref(top->path[--top->depth].row);
+        row_unref(top->path[--top->depth].row);
     top->root = top->root == &level_units ? &level_processes : &level_units;
     return show_tab(top, 0);
 }
@@ -104,7 +101,7 @@ static void save_snapshot(struct top *top)
     present.paused = false;
     present.in_history &= !top->source.profile;
 
-    int r = top_query(&present, true, "pid", &query) ?: source_save(&present.source, query, path);
+    int r = top_query(&present, true, KEYS(KEY_PID), &query) ?: source_save(&present.source, query, path);
     if (r < 0)
         error_format(&top->message, "%s", error->text[0] ? error->text : strerror(-r));
     else

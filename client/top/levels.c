@@ -3,124 +3,129 @@
 
 #include "explain/explain.h"
 #include "hypercalls/counts.h"
-#include "output/cells.h"
 #include "views/memory.h"
 
-#define MEASURES "count,percent,time_ns,major,bytes,p99_ns,"
+#include <xxhash.h>
+
+#define MEASURES FIELD_COUNT, FIELD_PERCENT, FIELD_TIME_NS, FIELD_MAJOR, FIELD_BYTES, FIELD_P99_NS
 #define LONGEST_PATTERN 4000
 
 static const struct level level_stacks = {
     .name = "stacks",
-    .by = "stack",
-    .identity = "stack,complete",
-    .columns = "count,percent,time_ns,major,path",
-    .details = "instruction,stack",
+    .by = KEYS(KEY_STACK),
+    .identity = FIELDS(FIELD_STACK, FIELD_COMPLETE),
+    .columns = FIELDS(FIELD_COUNT, FIELD_PERCENT, FIELD_TIME_NS, FIELD_MAJOR, FIELD_CALL_PATH),
+    .details = FIELDS(FIELD_INSTRUCTION, FIELD_STACK),
     .has_stacks = true,
 };
 
 static const struct level level_callers = {
     .name = "callers",
-    .by = "caller",
-    .identity = "caller,caller_source",
-    .columns = MEASURES "caller,caller_source",
-    .label = "caller",
-    .details = "caller,caller_source",
+    .by = KEYS(KEY_CALLER),
+    .identity = FIELDS(FIELD_CALLER, FIELD_CALLER_SOURCE),
+    .columns = FIELDS(MEASURES, FIELD_CALLER, FIELD_CALLER_SOURCE),
+    .label = FIELD_CALLER,
+    .details = FIELDS(FIELD_CALLER, FIELD_CALLER_SOURCE),
     .inner = &level_stacks,
 };
 
 const struct level level_sites = {
     .name = "sites",
-    .by = "ip,kind",
-    .identity = "ip,object,kind",
-    .columns = MEASURES "kind,function,source,object,instruction",
-    .label = "function",
-    .details = "function,source,instruction,object",
+    .by = KEYS(KEY_IP, KEY_KIND),
+    .identity = FIELDS(FIELD_IP, FIELD_OBJECT, FIELD_KIND),
+    .columns = FIELDS(MEASURES, FIELD_KIND, FIELD_FUNCTION, FIELD_SOURCE, FIELD_OBJECT, FIELD_INSTRUCTION),
+    .label = FIELD_FUNCTION,
+    .details = FIELDS(FIELD_FUNCTION, FIELD_SOURCE, FIELD_INSTRUCTION, FIELD_OBJECT),
     .inner = &level_callers,
 };
 
 const struct level level_processes = {
     .name = "processes",
-    .by = "pid",
-    .identity = "pid,started",
-    .columns = MEASURES "pid,comm,top_cause,top_caller",
-    .label = "comm",
+    .by = KEYS(KEY_PID),
+    .identity = FIELDS(FIELD_PID, FIELD_STARTED),
+    .columns = FIELDS(MEASURES, FIELD_PID, FIELD_COMM, FIELD_TOP_CAUSE, FIELD_TOP_CALLER),
+    .label = FIELD_COMM,
     .inner = &level_sites,
     .is_scope = true,
 };
 
 const struct level level_units = {
     .name = "units",
-    .by = "unit",
-    .identity = "unit",
-    .columns = MEASURES "unit",
-    .label = "unit",
+    .by = KEYS(KEY_UNIT),
+    .identity = FIELDS(FIELD_UNIT),
+    .columns = FIELDS(MEASURES, FIELD_UNIT),
+    .label = FIELD_UNIT,
     .inner = &level_processes,
     .is_scope = true,
 };
 
 static const struct level level_threads = {
     .name = "threads",
-    .by = "pid,tid",
-    .identity = "pid,started,tid",
-    .columns = MEASURES "pid,tid,thread,comm",
-    .label = "thread",
+    .by = KEYS(KEY_PID, KEY_TID),
+    .identity = FIELDS(FIELD_PID, FIELD_STARTED, FIELD_TID),
+    .columns = FIELDS(MEASURES, FIELD_PID, FIELD_TID, FIELD_THREAD, FIELD_COMM),
+    .label = FIELD_THREAD,
     .inner = &level_sites,
 };
 
 static const struct level level_mappings = {
     .name = "mappings",
-    .by = "pid,mapping",
-    .identity = "pid,started,mapping",
-    .columns = MEASURES "pid,comm,mapping",
-    .label = "mapping",
-    .details = "mapping",
+    .by = KEYS(KEY_PID, KEY_MAPPING),
+    .identity = FIELDS(FIELD_PID, FIELD_STARTED, FIELD_MAPPING),
+    .columns = FIELDS(MEASURES, FIELD_PID, FIELD_COMM, FIELD_MAPPING),
+    .label = FIELD_MAPPING,
+    .details = FIELDS(FIELD_MAPPING),
     .inner = &level_sites,
 };
 
 static const struct level level_slow = {
     .name = "slow",
-    .identity = "time,tid",
-    .columns = "time_ns,time,pid,comm,cause,waited_for,lock_holder,caller",
-    .details = "mapping,offset,stack",
+    .identity = FIELDS(FIELD_TIME, FIELD_TID),
+    .columns = FIELDS(FIELD_TIME_NS, FIELD_TIME, FIELD_PID, FIELD_COMM, FIELD_CAUSE, FIELD_WAITED_FOR,
+                      FIELD_LOCK_HOLDER, FIELD_CALLER),
+    .details = FIELDS(FIELD_MAPPING, FIELD_OFFSET, FIELD_STACK),
     .empty = "No slow faults.",
-    .view = slow_to_json,
+    .view = slow_answer,
     .has_stacks = true,
 };
 
 static const struct level level_findings = {
     .name = "findings",
-    .identity = "id,pid,started,caller",
-    .columns = "faults,time_ns,pid,comm,id,phase,caller",
-    .details = "summary,advice,settings,tradeoff,stack,released_by",
+    .identity = FIELDS(FIELD_ID, FIELD_PID, FIELD_STARTED, FIELD_CALLER),
+    .columns =
+        FIELDS(FIELD_FAULTS, FIELD_TIME_NS, FIELD_PID, FIELD_COMM, FIELD_ID, FIELD_PHASE, FIELD_CALLER),
+    .details =
+        FIELDS(FIELD_SUMMARY, FIELD_ADVICE, FIELD_SETTINGS, FIELD_TRADEOFF, FIELD_STACK, FIELD_RELEASED_BY),
     .empty = "No findings.",
-    .view = explain_to_json,
+    .view = explain_answer,
     .has_stacks = true,
 };
 
-static int hypercalls_view(struct profile *profile, const struct query *query, json_t **out)
+static int hypercalls_view(struct profile *profile, const struct query *query, struct answer **out)
 {
-    return guest_counts_to_json(profile, query, GUEST_VIEW_HYPERCALLS, out);
+    return guest_counts_answer(profile, query, GUEST_VIEW_HYPERCALLS, out);
 }
 
-static int vms_view(struct profile *profile, const struct query *query, json_t **out)
+static int vms_view(struct profile *profile, const struct query *query, struct answer **out)
 {
-    return guest_counts_to_json(profile, query, GUEST_VIEW_VMS, out);
+    return guest_counts_answer(profile, query, GUEST_VIEW_VMS, out);
 }
 
 static const struct level level_hypercalls = {
     .name = "hypercalls",
-    .identity = "pid,tid,abi,nr",
-    .columns = "count,tid,vcpu,abi,nr,name",
+    .identity = FIELDS(FIELD_PID, FIELD_TID, FIELD_ABI, FIELD_NR),
+    .columns = FIELDS(FIELD_COUNT, FIELD_TID, FIELD_VCPU, FIELD_ABI, FIELD_NR, FIELD_NAME),
     .empty = "No hypercalls.",
     .view = hypercalls_view,
 };
 
 static const struct level level_vms = {
     .name = "vms",
-    .by = "pid",
-    .identity = "pid,started",
-    .columns = "pid,comm,vcpus,hypercalls,guest_faults,host_faults,untraced",
-    .label = "comm",
+    .by = KEYS(KEY_PID),
+    .identity = FIELDS(FIELD_PID, FIELD_STARTED),
+    .columns = FIELDS(FIELD_PID, FIELD_COMM, FIELD_VCPUS, FIELD_HYPERCALLS, FIELD_GUEST_FAULTS,
+                      FIELD_HOST_FAULTS, FIELD_UNTRACED),
+    .label = FIELD_COMM,
     .empty = "No hypercalls or guest faults.",
     .view = vms_view,
     .inner = &level_hypercalls,
@@ -143,56 +148,60 @@ const struct level *level_find(const char *name, size_t *tab)
     return NULL;
 }
 
-bool next_name(const char **list, char name[32])
+static uint64_t hash_field(uint64_t seed, const struct row *row, enum field_id field)
 {
-    size_t length = *list ? strcspn(*list, ",") : 0;
+    struct value value = row_get(row, field);
 
-    if (!length)
-        return false;
-    snprintf(name, 32, "%.*s", (int)length, *list);
-    *list += length + ((*list)[length] == ',');
-    return true;
+    if (type_is_text(value.type))
+        return XXH3_64bits_withSeed(value.text, strlen(value.text), seed);
+    if (value.type == VALUE_FLAG)
+        return XXH3_64bits_withSeed(&value.flag, sizeof(value.flag), seed);
+    if (value.type != VALUE_STACK)
+        return XXH3_64bits_withSeed(&value.integer, value.type ? sizeof(value.integer) : 0, seed);
+    /* A frame may have lost its address, or may have no name. */
+    for (size_t i = 0; i < value.list->count; i++)
+        seed = hash_field(hash_field(seed, value.list->items[i], FIELD_IP), value.list->items[i],
+                          row_knows(value.list->items[i], FIELD_IP) ? FIELD_NONE : FIELD_FUNCTION);
+    return seed;
 }
 
-void level_identity(const struct level *level, json_t *row, struct buffer *out)
+uint64_t level_subject(const struct level *level, const struct row *row)
 {
-    char name[32];
+    uint64_t hash = 0;
 
-    buffer_clear(out);
-    for (const char *list = level->identity; next_name(&list, name);) {
-        json_t *value = json_object_get(row, name);
+    FIELDS_FOREACH (level->identity, field)
+        hash = hash_field(hash, row, *field);
+    return hash;
+}
 
-        for (size_t i = 0; i < json_array_size(value); i++)
-            buffer_printf(out, "%s ", text_field(json_array_get(value, i), "ip") ?: "");
-        if (!json_is_array(value))
-            value_append(out, value);
-        buffer_append(out, "\n", 1);
+uint64_t level_identity(const struct level *level, const struct row *row)
+{
+    return level_subject(level, row) + row_flag(row, FIELD_OTHER);
+}
+
+/* The row passed the user's own filter of this kind, so nothing is lost by replacing it. */
+static void narrow_to(struct query *query, enum query_option filter, struct value value)
+{
+    if (type_is_integer(value.type)) {
+        query_unset(query, filter);
+        query_add_id(query, filter, value.integer);
     }
-    buffer_printf(out, "%d", json_is_true(json_object_get(row, "other")));
-}
-
-static void narrow_to(struct query *query, const char *filter, json_t *value)
-{
-    AUTO_BUFFER struct buffer pattern = {0};
-
-    if (json_is_integer(value))
-        value_append(&pattern, value);
-    else if (json_is_string(value))
-        buffer_printf(&pattern, "%s", json_string_value(value));
     /* Any text matches itself, whatever it means as a glob, unless it reads as a negation. */
-    if (!pattern.size || pattern.size > LONGEST_PATTERN || pattern.data[0] == '!')
-        return;
-    /* The row passed the user's own filter of this name, so nothing is lost by replacing it. */
-    query_unset(query, filter);
-    query_set(query, filter, pattern.data, NULL);
+    if (type_is_text(value.type) && value.text[0] && value.text[0] != '!' &&
+        strlen(value.text) <= LONGEST_PATTERN) {
+        query_unset(query, filter);
+        query_add_glob(query, filter, value.text);
+    }
 }
 
-void level_narrow(const struct level *level, json_t *row, struct query *query)
+void level_narrow(const struct level *level, const struct row *row, struct query *query)
 {
-    static const char *const filters[] = {"unit", "pid", "tid", "mapping", "function", "kind"};
-
-    for (size_t i = 0; i < ARRAY_SIZE(filters); i++)
-        narrow_to(query, filters[i], json_object_get(row, filters[i]));
-    if (level == &level_callers && !query_has(query, "under"))
-        narrow_to(query, "under", json_object_get(row, "caller"));
+    narrow_to(query, QUERY_UNIT, row_get(row, FIELD_UNIT));
+    narrow_to(query, QUERY_PID, row_get(row, FIELD_PID));
+    narrow_to(query, QUERY_TID, row_get(row, FIELD_TID));
+    narrow_to(query, QUERY_MAPPING, row_get(row, FIELD_MAPPING));
+    narrow_to(query, QUERY_FUNCTION, row_get(row, FIELD_FUNCTION));
+    narrow_to(query, QUERY_KIND, row_get(row, FIELD_KIND));
+    if (level == &level_callers && !query_has(query, QUERY_UNDER))
+        narrow_to(query, QUERY_UNDER, row_get(row, FIELD_CALLER));
 }

@@ -1,19 +1,17 @@
-/* The lists that top can show, and where Enter leads from each. */
+/* A level is one of the lists that top can show. Enter leads from a row of it to its inner level. */
 #pragma once
 
-#include "base/buffer.h"
-#include "model/profile.h"
-#include "query/query.h"
+#include "top/source.h"
 
 struct level {
     const char *name;
-    const char *by;       /* its keys; a view has them only if it leads further in */
-    const char *identity; /* the fields that tell its rows apart */
-    const char *columns;
-    const char *label;   /* the field that names a chosen row in the title */
-    const char *details; /* the fields shown below the list */
-    const char *empty;   /* what a view without rows says */
-    int (*view)(struct profile *profile, const struct query *query, json_t **out);
+    const enum query_key *by;      /* a view has keys only if it leads further in */
+    const enum field_id *identity; /* the fields that tell its rows apart */
+    const enum field_id *columns;
+    enum field_id label;          /* names a chosen row in the title */
+    const enum field_id *details; /* shown below the list */
+    const char *empty;            /* what a view without rows says */
+    view_function *view;          /* NULL for a report */
     const struct level *inner;
     bool is_scope;   /* a choice here holds in every tab */
     bool has_stacks; /* its rows are large */
@@ -31,9 +29,9 @@ extern const struct tab tabs[TAB_COUNT];
 
 /* The tab and level of that name, for --view; NULL if there is none. */
 const struct level *level_find(const char *name, size_t *tab);
-/* Replaces `out` with text that is equal for the same row in two answers. */
-void level_identity(const struct level *level, json_t *row, struct buffer *out);
+/* A hash that is equal for rows of the same thing, such as one process, in any answers. */
+uint64_t level_subject(const struct level *level, const struct row *row);
+/* The same, but a thing's folded row differs from its ordinary one. */
+uint64_t level_identity(const struct level *level, const struct row *row);
 /* Narrows the query towards a chosen row. It may still let other rows through. */
-void level_narrow(const struct level *level, json_t *row, struct query *query);
-/* Steps through a list with commas; false after the last name. */
-bool next_name(const char **list, char name[32]);
+void level_narrow(const struct level *level, const struct row *row, struct query *query);

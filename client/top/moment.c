@@ -1,11 +1,8 @@
 /* The time that top shows: the windows of its figures, and the way through history. */
 #include "base/clock.h"
 #include "base/parse.h"
-#include "output/cells.h"
-#include "output/words.h"
+#include "text/words.h"
 #include "top/top.h"
-
-#include <inttypes.h>
 
 /* The store keeps seconds for an hour, and then merges them ten minutes at a time. */
 #define FINE_HISTORY (HOUR + 10 * MINUTE)
@@ -18,20 +15,6 @@ static int64_t round_down(int64_t ns, int64_t unit)
 static int64_t round_up(int64_t ns, int64_t unit)
 {
     return round_down(ns + unit - 1, unit);
-}
-
-static void set_time(struct query *query, const char *name, int64_t ns)
-{
-    char text[32];
-
-    ns = MAX(ns, 0);
-    snprintf(text, sizeof(text), "%" PRId64 ".%09" PRId64, ns / SECOND, ns % SECOND);
-    query_set(query, name, text, NULL);
-}
-
-static int64_t status_time(const struct top *top, const char *field)
-{
-    return (int64_t)number_field(top->pulse.status, field) * SECOND;
 }
 
 bool top_has_present(const struct top *top)
@@ -53,7 +36,7 @@ int64_t top_recent_start(const struct top *top)
 double top_recent_seconds(const struct top *top)
 {
     double end = (double)top_recent_end(top) / SECOND, start = (double)top_recent_start(top) / SECOND;
-    double started = number_field(top->pulse.status, "started");
+    double started = top->pulse.status.started;
 
     return end - (!top->in_history && started > start && started < end ? started : start);
 }
@@ -65,7 +48,7 @@ int64_t top_pulse_start(const struct top *top)
 
 bool top_totals_are_recent(const struct top *top)
 {
-    return top->in_history && !top->source.profile && !query_has(top->source.call->query, "since");
+    return top->in_history && !top->source.profile && !query_has(top->source.call->query, QUERY_SINCE);
 }
 
 void top_set_since(struct query *query, int64_t since_ns)
@@ -73,7 +56,7 @@ void top_set_since(struct query *query, int64_t since_ns)
     int64_t since, until;
 
     query_window(query, 0, &since, &until);
-    set_time(query, "since", MAX(since, since_ns));
+    query_set_time(query, QUERY_SINCE, MAX(since, since_ns));
 }
 
 void top_set_window(const struct top *top, struct query *query)
@@ -83,28 +66,26 @@ void top_set_window(const struct top *top, struct query *query)
     if (!top->in_history && (!top->paused || top->source.profile))
         return;
     query_window(query, 0, &since, &until);
-    set_time(query, "until", MIN(until, top_recent_end(top) - 1));
+    query_set_time(query, QUERY_UNTIL, MIN(until, top_recent_end(top) - 1));
     /* With only an end, the daemon would read all of its history. */
     if (top_totals_are_recent(top))
-        set_time(query, "since", MIN(top_pulse_start(top), top_recent_start(top)));
-    else if (!top->source.profile && !query_has(query, "since"))
-        set_time(query, "since", (int64_t)(number_field(top->pulse.status, "started") * SECOND));
+        query_set_time(query, QUERY_SINCE, MIN(top_pulse_start(top), top_recent_start(top)));
+    else if (!top->source.profile && !query_has(query, QUERY_SINCE))
+        query_set_time(query, QUERY_SINCE, (int64_t)(top->pulse.status.started * SECOND));
 }
 
 /* Returns 1 if no bucket reaches across the ends of the last seconds. */
 static int grain_fits(struct top *top)
 {
-    AUTO(query_free) struct query *query = NULL;
-    AUTO(json_decref) json_t *answer = NULL;
-    int r = top_query(top, true, "mode", &query);
+    __attribute__((cleanup(question_release))) struct question question = {0};
+    int r = top_query(top, true, KEYS(KEY_MODE), &question.query);
 
     if (r < 0)
         return r;
-    query_unset(query, "since");
-    set_time(query, "since", top_recent_start(top));
-    set_time(query, "until", top_recent_end(top) - 1);
-    r = source_report(&top->source, query, &answer);
-    return r < 0 ? r : json_is_true(json_object_get(json_object_get(answer, "window"), "exact"));
+    query_set_time(question.query, QUERY_SINCE, top_recent_start(top));
+    query_set_time(question.query, QUERY_UNTIL, top_recent_end(top) - 1);
+    r = source_ask(&top->source, &question, 1);
+    return r < 0 ? r : row_flag(question.answer->window, FIELD_EXACT);
 }
 
 /* A minute's faults must not pass for a second's. */
@@ -129,11 +110,12 @@ int top_refresh_grain(struct top *top)
 static struct span reach_of_history(const struct top *top)
 {
     const struct profile *profile = top->source.profile;
-    int64_t started = status_time(top, "started");
+    int64_t started = (int64_t)top->pulse.status.started * SECOND;
+    int64_t kept_since = (int64_t)top->pulse.status.history_since * SECOND;
     struct span reach = {INT64_MAX - DAY, 0};
 
     if (!profile)
-        return (struct span){MIN(status_time(top, "history_since") ?: started, started),
+        return (struct span){MIN(kept_since ?: started, started),
                              round_down(clock_ns(CLOCK_REALTIME), SECOND)};
     PROFILE_FOREACH (profile, TABLE_FAULTS, id) {
         reach.first_ns = MIN(reach.first_ns, profile_fault(profile, id)->span.first_ns);

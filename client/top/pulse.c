@@ -1,90 +1,66 @@
-/* Fetches the header's figures. */
+/* Asks for the header's figures, and works out its rates and its sparkline. */
 #include "base/clock.h"
 #include "model/words.h"
-#include "output/cells.h"
 #include "top/top.h"
 
 #include <math.h>
 
-int pulse_refresh_status(struct top *top)
+static void add_cause(struct pulse *pulse, const struct row *row)
 {
-    struct pulse *pulse = &top->pulse;
-    json_t *status = NULL, *old = pulse->status;
-    int r = source_status(&top->source, &status);
-
-    if (r < 0 || !status)
-        return r;
-
-    int64_t now = clock_ns(CLOCK_REALTIME);
-    double used = number_field(status, "cpu_ns") + number_field(status, "helpers_cpu_ns");
-    double elapsed = (double)now - number_field(status, "started") * SECOND;
-    if (old && number_field(old, "started") == number_field(status, "started")) {
-        used -= number_field(old, "cpu_ns") + number_field(old, "helpers_cpu_ns");
-        elapsed = (double)(now - pulse->status_at_ns);
-    }
-    pulse->own_cpu_percent = MAX(used, 0) * 100 / MAX(elapsed, 1);
-    pulse->status_at_ns = now;
-    pulse->status = status;
-    json_decref(old);
-    return 0;
-}
-
-static void add_cause(struct pulse *pulse, json_t *row)
-{
-    int cause = word_value(cause_word, text_field(row, "cause") ?: "");
+    int cause = word_value(cause_word, row_text(row, FIELD_CAUSE) ?: "");
 
     if (cause > 0 && cause < (int)ARRAY_SIZE(pulse->causes))
-        pulse->causes[cause] += number_field(row, "count");
+        pulse->causes[cause] += row_number(row, FIELD_COUNT);
 }
 
 /* Rates over all of a file. */
 static void take_whole(struct pulse *pulse, double seconds)
 {
-    json_t *totals = json_object_get(pulse->whole, "totals"), *row;
-    size_t index;
+    const struct row *totals = pulse->whole->totals;
 
     memset(pulse->causes, 0, sizeof(pulse->causes));
-    json_array_foreach (json_object_get(pulse->whole, "rows"), index, row)
-        add_cause(pulse, row);
-    pulse->is_sampled = json_is_estimate(totals, "time_ns");
-    pulse->faults_per_second = seconds > 0 ? number_field(totals, "faults") / seconds : -1;
+    for (size_t i = 0; i < pulse->whole->rows.count; i++)
+        add_cause(pulse, pulse->whole->rows.items[i]);
+    pulse->is_sampled = row_is_estimate(totals, FIELD_TIME_NS);
+    pulse->faults_per_second = seconds > 0 ? row_number(totals, FIELD_FAULTS) / seconds : -1;
     pulse->majors_per_second =
-        seconds > 0 && has_field(totals, "major") ? number_field(totals, "major") / seconds : -1;
+        seconds > 0 && row_knows(totals, FIELD_MAJOR) ? row_number(totals, FIELD_MAJOR) / seconds : -1;
     pulse->ns_per_second =
-        seconds > 0 && has_field(totals, "time_ns") ? number_field(totals, "time_ns") / seconds : -1;
+        seconds > 0 && row_knows(totals, FIELD_TIME_NS) ? row_number(totals, FIELD_TIME_NS) / seconds : -1;
 }
 
 /* Rates over the last seconds. The mix of causes stays that of the whole while nothing faults. */
-static void take_recent(struct top *top, json_t *rows)
+static void take_recent(struct top *top, const struct row_list *rows)
 {
     struct pulse *pulse = &top->pulse;
-    json_t *totals = json_object_get(pulse->whole, "totals"), *row;
+    const struct row *totals = pulse->whole->totals;
     double start = (double)top_recent_start(top) / SECOND, seconds = top_recent_seconds(top);
-    size_t index;
 
     pulse->faults_per_second = 0;
-    pulse->majors_per_second = has_field(totals, "major") ? 0 : -1;
-    pulse->ns_per_second = has_field(totals, "time_ns") ? 0 : -1;
-    json_array_foreach (rows, index, row) {
-        if (number_field(row, "time") < start)
+    pulse->majors_per_second = row_knows(totals, FIELD_MAJOR) ? 0 : -1;
+    pulse->ns_per_second = row_knows(totals, FIELD_TIME_NS) ? 0 : -1;
+    for (size_t i = 0; i < rows->count; i++) {
+        const struct row *row = rows->items[i];
+
+        if (row_number(row, FIELD_TIME) < start)
             continue;
         if (pulse->faults_per_second == 0) {
             memset(pulse->causes, 0, sizeof(pulse->causes));
             pulse->is_sampled = false;
         }
-        pulse->is_sampled |= lists_estimates(row);
+        pulse->is_sampled |= row_has_estimates(row);
         add_cause(pulse, row);
-        pulse->faults_per_second += number_field(row, "count") / seconds;
-        pulse->majors_per_second += number_field(row, "major") / seconds;
-        pulse->ns_per_second += number_field(row, "time_ns") / seconds;
+        pulse->faults_per_second += row_number(row, FIELD_COUNT) / seconds;
+        pulse->majors_per_second += row_number(row, FIELD_MAJOR) / seconds;
+        pulse->ns_per_second += row_number(row, FIELD_TIME_NS) / seconds;
     }
 }
 
 /* Lays the sparkline's steps over the last seconds, or over a file's `window`. */
-static void lay_steps(struct top *top, json_t *window, int64_t kept_until_ns)
+static void lay_steps(struct top *top, const struct row *window, int64_t kept_until_ns)
 {
     struct pulse *pulse = &top->pulse;
-    double since = number_field(window, "since"), until = MAX(number_field(window, "until"), since);
+    double since = row_number(window, FIELD_SINCE), until = MAX(row_number(window, FIELD_UNTIL), since);
     double old[PULSE_STEPS], old_first = pulse->first_step;
 
     if (window) {
@@ -105,78 +81,94 @@ static void lay_steps(struct top *top, json_t *window, int64_t kept_until_ns)
     }
 }
 
-static void take_steps(struct pulse *pulse, json_t *rows)
+static void take_steps(struct pulse *pulse, const struct row_list *rows)
 {
-    size_t index;
-    json_t *row;
-
-    json_array_foreach (rows, index, row) {
-        double step = round((number_field(row, "time") - pulse->first_step) / pulse->step_seconds);
+    for (size_t i = 0; i < rows->count; i++) {
+        const struct row *row = rows->items[i];
+        double step = round((row_number(row, FIELD_TIME) - pulse->first_step) / pulse->step_seconds);
 
         if (step >= 0 && step < (double)pulse->step_count)
-            pulse->steps[(size_t)step] += number_field(row, "count");
+            pulse->steps[(size_t)step] += row_number(row, FIELD_COUNT);
     }
 }
 
-static int ask_steps(struct top *top, double step_seconds, struct question *question)
+static int steps_query(const struct top *top, struct query **out)
 {
-    char interval[32];
+    int r = top_query(top, true, KEYS(KEY_TIME, KEY_CAUSE), out);
 
-    snprintf(interval, sizeof(interval), "%.0f", step_seconds);
-    return query_set(question->query, "interval", interval, NULL) ?: source_ask(&top->source, question);
+    if (r >= 0)
+        query_unset(*out, QUERY_SORT);
+    return r;
 }
 
-int pulse_ask(struct top *top, struct pulse_request *request)
+/*
+ * The steps before this time need not be asked for. That also keeps the daemon from reading its store for
+ * seconds that it has folded away.
+ */
+static int64_t steps_known_until(const struct top *top, const struct query *query)
 {
     const struct pulse *pulse = &top->pulse;
-    int r = top_query(top, true, "cause", &request->whole.query) ?: source_ask(&top->source, &request->whole)
-            ?: top_query(top, true, "time,cause", &request->steps.query);
+    int64_t ns = top_pulse_start(top);
+
+    if (!top->in_history && !top->paused && pulse->steps_query && query_equal(query, pulse->steps_query))
+        ns = MAX(ns, ((int64_t)pulse->first_step + PULSE_STEPS - 1) * SECOND);
+    return MIN(ns, top_recent_start(top));
+}
+
+int pulse_prepare(const struct top *top, struct question *questions)
+{
+    struct query **steps = &questions[ASK_HEADER_STEPS].query;
+    int r = top_query(top, true, KEYS(KEY_CAUSE), &questions[ASK_HEADER_TOTALS].query);
 
     if (r < 0 || !top_has_present(top))
         return r;
-    query_unset(request->steps.query, "sort");
-    request->steps_query = query_to_json(request->steps.query);
-
-    /* Seconds that the daemon has folded away would come from its store, each time anew. */
-    int64_t since = top_pulse_start(top);
-    if (!top->in_history && !top->paused && json_equal(request->steps_query, pulse->steps_query))
-        since = MAX(since, ((int64_t)pulse->first_step + PULSE_STEPS - 1) * SECOND);
-    request->kept_until_ns = MIN(since, top_recent_start(top));
-    top_set_since(request->steps.query, request->kept_until_ns);
-    return ask_steps(top, (double)top->grain_ns / SECOND, &request->steps);
-}
-
-int pulse_refresh(struct top *top, struct pulse_request *request)
-{
-    AUTO(json_decref) json_t *whole = NULL, *steps = NULL;
-    struct pulse *pulse = &top->pulse;
-    bool present = top_has_present(top);
-    int r = source_answer(&top->source, &request->whole, &whole);
-    json_t *window = json_object_get(whole, "window");
-
-    if (r >= 0 && !present) {
-        lay_steps(top, window, 0);
-        r = ask_steps(top, pulse->step_seconds, &request->steps);
-    }
-    r = r ?: source_answer(&top->source, &request->steps, &steps);
+    r = steps_query(top, steps);
     if (r < 0)
         return r;
-    json_decref(pulse->whole);
-    pulse->whole = TAKE(whole);
-    json_decref(pulse->steps_query);
-    pulse->steps_query = TAKE(request->steps_query);
-    take_whole(pulse, number_field(window, "until") - number_field(window, "since"));
-    if (present) {
-        lay_steps(top, NULL, request->kept_until_ns);
-        take_recent(top, json_object_get(steps, "rows"));
-    }
-    take_steps(pulse, json_object_get(steps, "rows"));
+    top_set_since(*steps, steps_known_until(top, *steps));
+    query_set_interval(*steps, top->grain_ns);
     return 0;
 }
 
-void pulse_request_release(struct pulse_request *request)
+/* The length of a whole file's steps follows from its totals, so they are asked for after those. */
+static int update_for_file(struct top *top, struct question *steps)
 {
-    question_release(&request->whole);
-    question_release(&request->steps);
-    json_decref(TAKE(request->steps_query));
+    int r = steps_query(top, &steps->query);
+
+    if (r < 0)
+        return r;
+    lay_steps(top, top->pulse.whole->window, 0);
+    query_set_interval(steps->query, (int64_t)MIN(top->pulse.step_seconds * SECOND, 0x1p62));
+    query_free(TAKE(top->pulse.steps_query));
+    return source_ask(&top->source, steps, 1);
+}
+
+static int update_for_present(struct top *top, const struct question *steps)
+{
+    struct query *query = NULL;
+    int r = steps_query(top, &query);
+
+    if (r < 0)
+        return r;
+    lay_steps(top, NULL, steps_known_until(top, query));
+    query_free(top->pulse.steps_query);
+    top->pulse.steps_query = query;
+    take_recent(top, &steps->answer->rows);
+    return 0;
+}
+
+int pulse_update(struct top *top, struct question *questions)
+{
+    struct pulse *pulse = &top->pulse;
+    struct question *steps = &questions[ASK_HEADER_STEPS];
+
+    answer_free(pulse->whole);
+    pulse->whole = TAKE(questions[ASK_HEADER_TOTALS].answer);
+    take_whole(pulse,
+               row_number(pulse->whole->window, FIELD_UNTIL) - row_number(pulse->whole->window, FIELD_SINCE));
+
+    int r = top_has_present(top) ? update_for_present(top, steps) : update_for_file(top, steps);
+    if (r >= 0)
+        take_steps(pulse, &steps->answer->rows);
+    return r;
 }

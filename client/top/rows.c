@@ -1,9 +1,8 @@
-/* Fetches the list: each row's totals, and its rates over the last seconds. */
-#include "output/cells.h"
-#include "output/words.h"
-#include "query/values.h"
+/* Asks for the list, and puts it together: each row's totals, and its rates over the last seconds. */
+#include "base/table.h"
+#include "base/text.h"
+#include "text/words.h"
 #include "top/top.h"
-#include "views/answer.h"
 #include "views/measure.h"
 
 #include <errno.h>
@@ -15,250 +14,283 @@
 #define PATH_FRAMES 12
 #define PATH_NAME_WIDTH 32
 
-static const char *const rate_fields[] = {
-    [SORT_COUNT] = "rate", [SORT_TIME] = "time_rate", [SORT_MAJOR] = "major_rate"};
+static const enum field_id rate_fields[] = {
+    [SORT_COUNT] = FIELD_RATE, [SORT_TIME] = FIELD_TIME_RATE, [SORT_MAJOR] = FIELD_MAJOR_RATE};
 
-static bool is_on_path(const struct top *top, json_t *row)
+/* Where a row is in its list. */
+struct indexed_row {
+    uint64_t identity;
+    size_t position;
+};
+
+/* Of rows that look alike, as two hosts' may, the first is indexed. */
+static int index_rows(const struct level *level, const struct row_list *rows, struct table **out)
 {
-    AUTO_BUFFER struct buffer chosen = {0}, its = {0};
+    int r = table_new(sizeof(struct indexed_row), sizeof(uint64_t), UINT32_MAX, out);
 
-    for (size_t i = 0; i < top->depth; i++) {
-        level_identity(top->path[i].level, top->path[i].row, &chosen);
-        level_identity(top->path[i].level, row, &its);
-        /* The last character tells folded rows, and a chosen process has both kinds. */
-        if (chosen.error || its.error || chosen.size != its.size ||
-            memcmp(chosen.data, its.data, its.size - 1) != 0)
-            return false;
+    for (size_t i = rows->count; r >= 0 && i > 0; i--) {
+        struct indexed_row *entry =
+            table_upsert(*out, &(uint64_t){level_identity(level, rows->items[i - 1])});
+
+        if (!entry)
+            return -ENOMEM;
+        entry->position = i - 1;
     }
+    return r;
+}
+
+/* The position of the row that stands for the same thing as `row`, or SIZE_MAX. */
+static size_t find_alike(const struct table *index, const struct level *level, const struct row *row)
+{
+    const struct indexed_row *entry = table_lookup(index, &(uint64_t){level_identity(level, row)});
+
+    return entry ? entry->position : SIZE_MAX;
+}
+
+static int replace_rows(struct answer *answer, struct row_list *rows)
+{
+    row_list_release(&answer->rows);
+    answer->rows = *rows;
+    return rows->error;
+}
+
+static bool is_on_path(const struct top *top, const struct row *row)
+{
+    for (const struct choice *choice = top->path; choice < top->path + top->depth; choice++)
+        if (level_subject(choice->level, choice->row) != level_subject(choice->level, row))
+            return false;
     return true;
 }
 
 /* Percentages are of what was chosen. */
-static void keep_path_rows(const struct top *top, json_t *answer)
+static int keep_path_rows(const struct top *top, struct answer *answer)
 {
-    json_t *rows = json_object_get(answer, "rows"), *kept = json_array(), *row;
-    uint64_t total = count_field(json_object_get(answer, "totals"), "faults");
-    size_t index;
+    uint64_t total = row_integer(answer->totals, FIELD_FAULTS);
+    struct row_list kept = {0};
 
-    json_array_foreach (rows, index, row) {
+    for (size_t i = 0; i < answer->rows.count; i++) {
+        struct row *row = answer->rows.items[i];
+
         if (is_on_path(top, row))
-            json_array_append(kept, row);
+            row_list_add(&kept, row_ref(row));
         else
-            total -= count_field(row, "count");
+            total -= row_integer(row, FIELD_COUNT);
     }
-    json_array_foreach (kept, index, row)
-        json_object_set_new(row, "percent", json_percent(count_field(row, "count"), total));
-    json_object_set_new(
-        answer, "row_count",
-        json_count(count_field(answer, "row_count") - json_array_size(rows) + json_array_size(kept)));
-    json_object_set_new(answer, "rows", kept);
+    for (size_t i = 0; i < kept.count; i++)
+        row_set_percent(kept.items[i], FIELD_PERCENT, row_integer(kept.items[i], FIELD_COUNT), total);
+    answer->row_count -= answer->rows.count - kept.count;
+    return replace_rows(answer, &kept);
 }
 
-static int fetch_ranking(struct top *top, struct question *question, json_t **out)
-{
-    int r = source_answer(&top->source, question, out);
-
-    if (r >= 0 && top->depth)
-        keep_path_rows(top, *out);
-    return r;
-}
-
-static void set_rates(json_t *row, json_t *recent, double seconds)
+/* Gives `row` a rate for each measure that `known` has. Without `recent`, they are 0. */
+static void set_rates(struct row *row, const struct row *known, const struct row *recent, double seconds)
 {
     for (enum query_sort sort = 0; sort < ARRAY_SIZE(rate_fields); sort++) {
-        if (has_field(row, measure_field(sort)))
-            json_object_set_new(row, rate_fields[sort],
-                                json_real(number_field(recent, measure_field(sort)) / seconds));
-        if (json_is_estimate(recent, measure_field(sort)))
-            json_array_append_new(json_object_get(row, "estimated"), json_string(rate_fields[sort]));
+        double rate = row_number(recent, measure_field(sort)) / seconds;
+
+        if (!row_knows(known, measure_field(sort)))
+            continue;
+        if (sort == SORT_TIME)
+            row_set_count(row, rate_fields[sort], (uint64_t)MIN(MAX(rate, 0), 0x1p62));
+        else
+            row_set_real(row, rate_fields[sort], rate);
+        row_mark_estimate(row, rate_fields[sort], row_is_estimate(recent, measure_field(sort)));
     }
 }
 
-/* Its totals are not known: it is not among the rows that were fetched by total. */
-static json_t *without_totals(json_t *row)
+/* For a row that is not among those that were fetched by total, so that its totals are not known. */
+static struct row *with_rates_only(const struct row *recent, double seconds)
 {
-    const char *name;
-    json_t *value;
-    void *next;
+    struct row *row = row_new();
 
-    json_object_foreach_safe(row, next, name, value) if (cell_style_of(name).leads &&
-                                                         !ends_with(name, "rate")) json_object_del(row, name);
+    ROW_FOREACH (recent, field)
+        if (!field_describe(field)->is_measure)
+            row_set(row, field, row_get(recent, field));
+    set_rates(row, recent, recent, seconds);
     return row;
 }
 
 /* What is faulting now comes first, in its order; then the rest in theirs. */
-static void merge_recent(const struct top *top, json_t *answer, json_t *recent)
+static int merge_recent(const struct top *top, struct answer *whole, const struct answer *recent)
 {
-    AUTO(json_decref) json_t *unplaced = json_object();
-    AUTO_BUFFER struct buffer identity = {0};
-    json_t *rows = json_array(), *row, *whole;
+    AUTO(table_free) struct table *index = NULL;
+    AUTO_FREE bool *is_placed = calloc(whole->rows.count + 1, sizeof(bool));
+    struct row_list rows = {0};
     double seconds = top_recent_seconds(top);
-    const char *key;
-    size_t index;
 
-    json_array_foreach (json_object_get(answer, "rows"), index, row) {
-        level_identity(top->level, row, &identity);
-        set_rates(row, NULL, 1);
-        /* Two hosts' rows may look alike. */
-        if (json_object_get(unplaced, identity.data))
-            buffer_printf(&identity, " %zu", index);
-        json_object_set_nocheck(unplaced, identity.data, row);
-    }
-    json_array_foreach (json_object_get(recent, "rows"), index, row) {
-        level_identity(top->level, row, &identity);
-        whole = json_object_get(unplaced, identity.data);
-        set_rates(whole ?: row, row, seconds);
-        if (!count_field(row, measure_field(top->sort)))
+    if (!is_placed || index_rows(top->level, &whole->rows, &index) < 0)
+        return -ENOMEM;
+    for (size_t i = 0; i < whole->rows.count; i++)
+        set_rates(whole->rows.items[i], whole->rows.items[i], NULL, 1);
+    for (size_t i = 0; i < recent->rows.count; i++) {
+        const struct row *now = recent->rows.items[i];
+        size_t position = find_alike(index, top->level, now);
+        struct row *totals = position == SIZE_MAX || is_placed[position] ? NULL : whole->rows.items[position];
+
+        if (totals)
+            set_rates(totals, totals, now, seconds);
+        if (!row_integer(now, measure_field(top->sort)))
             continue;
-        json_array_append(rows, whole ?: without_totals(row));
-        json_object_del(unplaced, identity.data);
+        row_list_add(&rows, totals ? row_ref(totals) : with_rates_only(now, seconds));
+        if (totals)
+            is_placed[position] = true;
     }
-    json_object_foreach (unplaced, key, row)
-        json_array_append(rows, row);
-    json_object_set_new(answer, "rows", rows);
+    for (size_t i = 0; i < whole->rows.count; i++)
+        if (!is_placed[i])
+            row_list_add(&rows, row_ref(whole->rows.items[i]));
+    return replace_rows(whole, &rows);
 }
 
-static json_t *function_at(json_t *row, size_t depth)
+/* NULL past the stack's end. */
+static const char *function_at(const struct row *row, size_t depth)
 {
-    return json_object_get(json_array_get(json_object_get(row, "stack"), depth), "function");
+    const struct row *frame = row_list_at(row_items(row, FIELD_STACK), depth);
+
+    return frame ? row_text(frame, FIELD_FUNCTION) ?: "?" : NULL;
 }
 
 /* How many innermost frames all rows share, leaving each row at least one. */
-static size_t shared_depth(json_t *rows)
+static size_t shared_depth(const struct row_list *rows)
 {
-    for (size_t depth = 0; json_array_size(rows) > 1; depth++)
-        for (size_t i = 0; i < json_array_size(rows); i++)
-            if (!function_at(json_array_get(rows, i), depth + 1) ||
-                !json_equal(function_at(json_array_get(rows, i), depth),
-                            function_at(json_array_get(rows, 0), depth)))
+    for (size_t depth = 0; rows->count > 1; depth++)
+        for (size_t i = 0; i < rows->count; i++)
+            if (!function_at(rows->items[i], depth + 1) ||
+                !streq(function_at(rows->items[i], depth) ?: "", function_at(rows->items[0], depth) ?: ""))
                 return depth;
     return 0;
 }
 
 /* Stacks under one caller differ further out, so a row starts where they part. */
-static void add_paths(json_t *rows)
+static void add_paths(const struct row_list *rows)
 {
-    size_t index, shared = shared_depth(rows);
-    json_t *row;
+    size_t shared = shared_depth(rows);
 
-    json_array_foreach (rows, index, row) {
+    for (size_t i = 0; i < rows->count; i++) {
         AUTO_BUFFER struct buffer path = {0};
+        const char *function;
 
-        for (size_t depth = shared; function_at(row, depth) && depth < shared + PATH_FRAMES; depth++) {
+        for (size_t depth = shared;
+             depth < shared + PATH_FRAMES && (function = function_at(rows->items[i], depth)); depth++) {
             AUTO_BUFFER struct buffer name = {0};
 
-            value_append(&name, function_at(row, depth));
+            text_append_printable(&name, function);
             buffer_printf(&path, "%s%s", depth > shared ? " " : "", depth ? "< " : "");
             append_function(&path, name.data ?: "?", PATH_NAME_WIDTH);
         }
-        json_object_set_new(row, "path", json_text_or_null(path.data));
+        row_set_text(rows->items[i], FIELD_CALL_PATH, path.data);
     }
 }
 
-static void copy_sources(json_t *rows, json_t *from, const char *cause, const char *caller)
+/* Gives each process in `rows` these two fields of its first row in `from`. */
+static int copy_top_causes(const struct row_list *rows, const struct row_list *from, enum field_id cause,
+                           enum field_id caller)
 {
-    AUTO(json_decref) json_t *largest = json_object();
-    AUTO_BUFFER struct buffer identity = {0};
-    json_t *row, *source;
+    AUTO(table_free) struct table *index = NULL;
+    int r = index_rows(&level_processes, from, &index);
 
-    for (size_t i = json_array_size(from); i > 0; i--) {
-        level_identity(&level_processes, json_array_get(from, i - 1), &identity);
-        json_object_set_nocheck(largest, identity.data, json_array_get(from, i - 1));
+    for (size_t i = 0; r >= 0 && i < rows->count; i++) {
+        const struct row *largest = row_list_at(from, find_alike(index, &level_processes, rows->items[i]));
+
+        if (!largest)
+            continue;
+        row_set_text(rows->items[i], FIELD_TOP_CAUSE, row_text(largest, cause));
+        row_set_text(rows->items[i], FIELD_TOP_CALLER, row_text(largest, caller));
     }
-    for (size_t i = 0; (row = json_array_get(rows, i)); i++) {
-        level_identity(&level_processes, row, &identity);
-        source = json_object_get(largest, identity.data);
-        json_object_set(row, "top_cause", json_object_get(source, cause));
-        json_object_set(row, "top_caller", json_object_get(source, caller));
-    }
+    return r;
 }
 
 /* Gives each process the cause and caller of its largest group of faults; an idle one keeps its last. */
-static void add_sources(const struct top *top, json_t *rows, json_t *sources)
+static int add_top_causes(const struct top *top, const struct row_list *rows, const struct answer *groups)
 {
-    copy_sources(rows, json_object_get(top->answer, "rows"), "top_cause", "top_caller");
-    copy_sources(rows, sources, "cause", "caller");
+    int r = top->answer ? copy_top_causes(rows, &top->answer->rows, FIELD_TOP_CAUSE, FIELD_TOP_CALLER) : 0;
+
+    return r ?: copy_top_causes(rows, &groups->rows, FIELD_CAUSE, FIELD_CALLER);
 }
 
-static int fetch_list(struct top *top, struct list_request *request, json_t **out)
+static int combine_reports(struct top *top, struct question *questions, struct answer **out)
 {
-    AUTO(json_decref) json_t *answer = NULL, *recent = NULL, *sources = NULL;
-    int r = fetch_ranking(top, &request->whole, &answer);
+    struct answer *whole = questions[ASK_LIST_TOTALS].answer, *recent = questions[ASK_LIST_RATES].answer;
+    const struct answer *groups = questions[ASK_TOP_CAUSES].answer;
+    int r = top->depth ? keep_path_rows(top, whole) : 0;
 
-    top->pulse.approximate = false;
-    if (r >= 0 && request->recent.query)
-        r = fetch_ranking(top, &request->recent, &recent);
-    if (r >= 0 && request->sources.query)
-        r = source_answer(&top->source, &request->sources, &sources);
-    if (r < 0)
-        return r;
-    if (recent) {
-        top->pulse.approximate = json_is_false(json_object_get(json_object_get(recent, "window"), "exact"));
-        merge_recent(top, answer, recent);
-    }
-    if (sources)
-        add_sources(top, json_object_get(answer, "rows"), json_object_get(sources, "rows"));
+    top->pulse.approximate = recent && !row_flag(recent->window, FIELD_EXACT);
+    if (r >= 0 && recent)
+        r = keep_path_rows(top, recent) ?: merge_recent(top, whole, recent);
+    if (r >= 0 && groups)
+        r = add_top_causes(top, &whole->rows, groups);
     if (top->level->has_stacks)
-        add_paths(json_object_get(answer, "rows"));
-    *out = TAKE(answer);
-    return 0;
+        add_paths(&whole->rows);
+    return r ?: answer_finish(&questions[ASK_LIST_TOTALS].answer, out);
 }
 
-static void set_columns(const struct top *top, json_t *answer)
+static void set_columns(const struct top *top, struct answer *answer)
 {
-    json_t *columns;
-
     answer_set_columns(answer, top->level->columns);
-    columns = json_object_get(answer, "columns");
     if (top->level->view || !top_has_present(top))
         return;
-    json_array_insert_new(columns, 0, json_string(rate_fields[SORT_COUNT]));
+    answer_add_column(answer, rate_fields[SORT_COUNT]);
     if (top->sort != SORT_COUNT)
-        json_array_insert_new(columns, 0, json_string(rate_fields[top->sort]));
+        answer_add_column(answer, rate_fields[top->sort]);
 }
 
-static int ask_sources(struct top *top, struct question *question)
-{
-    int r = top_query(top, false, "pid,caller,cause", &question->query)
-                ?: query_set_limit(question->query, FETCHED_ROWS);
-
-    if (r >= 0 && top_has_present(top) && top->answer)
-        top_set_since(question->query, top_recent_start(top));
-    return r ?: source_ask(&top->source, question);
-}
-
-int rows_ask(struct top *top, struct list_request *request)
+static int list_query(const struct top *top, struct query **out)
 {
     const struct level *level = top->level;
     size_t limit = (level->has_stacks ? FETCHED_STACKS : FETCHED_ROWS) * (top->search[0] ? WIDER : 1);
-    int r = top_query(top, false, level->by ?: "pid", &request->whole.query);
+    int r = top_query(top, false, level->by ?: KEYS(KEY_PID), out);
 
-    r = r ?: query_set_limit(request->whole.query, MAX(limit, top->row_limit));
-    if (r < 0 || level->view)
-        return r;
-    if (top_has_present(top)) {
-        r = query_copy(request->whole.query, &request->recent.query);
-        if (r < 0)
-            return r;
-        top_set_since(request->recent.query, top_recent_start(top));
-        r = source_ask(&top->source, &request->recent);
-    }
-    r = r ?: source_ask(&top->source, &request->whole);
-    return r ?: level == &level_processes ? ask_sources(top, &request->sources) : 0;
+    if (r >= 0)
+        query_set_limit(*out, MAX(limit, top->row_limit));
+    return r;
 }
 
-int rows_refresh(struct top *top, struct list_request *request)
+static int top_causes_query(const struct top *top, struct query **out)
 {
-    json_t *answer = NULL;
-    int r = top->level->view ? source_view(&top->source, request->whole.query, top->level->view, &answer)
-                             : fetch_list(top, request, &answer);
+    int r = top_query(top, false, KEYS(KEY_PID, KEY_CALLER, KEY_CAUSE), out);
 
-    if (r == -ENODATA)
-        answer = json_pack("{s[] ss}", "rows", "empty", "These faults were not timed, which this tab needs.");
-    else if (r < 0)
+    if (r < 0)
+        return r;
+    query_set_limit(*out, FETCHED_ROWS);
+    if (top_has_present(top) && top->answer)
+        top_set_since(*out, top_recent_start(top));
+    return 0;
+}
+
+int rows_prepare(const struct top *top, struct question *questions)
+{
+    if (top->level->view)
+        return 0;
+
+    int r = list_query(top, &questions[ASK_LIST_TOTALS].query);
+    if (r >= 0 && top->level == &level_processes)
+        r = top_causes_query(top, &questions[ASK_TOP_CAUSES].query);
+    if (r < 0 || !top_has_present(top))
+        return r;
+    r = list_query(top, &questions[ASK_LIST_RATES].query);
+    if (r >= 0)
+        top_set_since(questions[ASK_LIST_RATES].query, top_recent_start(top));
+    return r;
+}
+
+static int fetch_view(struct top *top, struct answer **out)
+{
+    AUTO(query_free) struct query *query = NULL;
+
+    return list_query(top, &query) ?: source_view(&top->source, query, top->level->view, out);
+}
+
+int rows_update(struct top *top, struct question *questions)
+{
+    struct answer *answer = NULL;
+    int r = top->level->view ? fetch_view(top, &answer) : combine_reports(top, questions, &answer);
+
+    top->lacks_timing = r == -ENODATA;
+    if (top->lacks_timing)
+        r = answer_new(NULL, &answer);
+    if (r < 0)
         return r;
     set_columns(top, answer);
-    json_decref(top->answer);
+    answer_free(top->answer);
     top->answer = answer;
     return 0;
 }

@@ -21,7 +21,7 @@ void source_release(struct source *source)
 void question_release(struct question *question)
 {
     query_free(TAKE(question->query));
-    connection_free(TAKE(question->connection));
+    answer_free(TAKE(question->answer));
 }
 
 static int connect_to(struct source *source, struct connection **out)
@@ -33,35 +33,37 @@ static int connect_to(struct source *source, struct connection **out)
     return r;
 }
 
-int source_ask(struct source *source, struct question *question)
+static int ask_daemon(struct source *source, struct question *questions, size_t count)
 {
-    if (source->profile)
+    AUTO(connection_free) struct connection *connection = NULL;
+    struct report_batch batch = {0};
+
+    ASSERT(count <= REPORTS_MAX);
+    for (size_t i = 0; i < count; i++)
+        if (questions[i].query)
+            batch.queries[batch.count++] = questions[i].query;
+    if (!batch.count)
         return 0;
-    return connect_to(source, &question->connection)
-               ?: connection_send(question->connection, "Report",
-                                  json_pack("{so}", "query", query_to_json(question->query)), false,
-                                  &source->call->error);
-}
 
-int source_answer(struct source *source, struct question *question, json_t **out)
-{
-    int r = -EINTR;
-
-    if (source->profile)
-        return report_to_json(source->profile, question->query, out);
-    while (r == -EINTR)
-        r = connection_receive(question->connection, out, &source->call->error);
+    int r = connect_to(source, &connection) ?: connection_reports(connection, &batch, &source->call->error);
+    for (size_t i = 0, next = 0; i < count; i++)
+        if (questions[i].query)
+            questions[i].answer = batch.answers[next++];
+    source->daemon_cpu_ns += batch.cpu_ns;
     return r;
 }
 
-int source_report(struct source *source, const struct query *query, json_t **out)
+int source_ask(struct source *source, struct question *questions, size_t count)
 {
-    __attribute__((cleanup(question_release))) struct question question = {0};
+    int r = source->profile ? 0 : ask_daemon(source, questions, count);
 
-    return query_copy(query, &question.query) ?: source_ask(source, &question) ?: source_answer(source, &question, out);
+    for (size_t i = 0; source->profile && r >= 0 && i < count; i++)
+        if (questions[i].query)
+            r = report_answer(source->profile, questions[i].query, &questions[i].answer);
+    return r;
 }
 
-int source_status(struct source *source, json_t **out)
+int source_status(struct source *source, struct daemon_status *out)
 {
     AUTO(connection_free) struct connection *connection = NULL;
 
@@ -80,8 +82,7 @@ static int select_profile(struct source *source, const struct query *query, stru
            ?: connection_export(connection, query, *out, &source->call->error);
 }
 
-int source_view(struct source *source, const struct query *query,
-                int (*view)(struct profile *, const struct query *, json_t **), json_t **out)
+int source_view(struct source *source, const struct query *query, view_function *view, struct answer **out)
 {
     AUTO(profile_free) struct profile *exported = NULL;
     int r = source->profile ? 0 : select_profile(source, query, &exported);

@@ -1,4 +1,7 @@
-/* Where top's answers come from: files, or a daemon that may go away and come back. */
+/*
+ * Where top's answers come from: files, or a daemon that may go away and come back. Functions return 0, or a
+ * negative errno with the call's error set.
+ */
 #pragma once
 
 #include "cli/call.h"
@@ -8,23 +11,24 @@ struct source {
     struct call *call;
     struct profile *profile; /* the files'; NULL for a daemon */
     struct waiter waiter;
+    int64_t daemon_cpu_ns; /* what the daemon says that its answers to us have cost */
 };
 
-/* A report that was asked for. Each has a connection of its own, so the daemon works on several at once. */
+/* A report to ask for, and then its answer. One without a query is not asked. */
 struct question {
     struct query *query;
-    struct connection *connection;
+    struct answer *answer;
 };
+
+typedef int view_function(struct profile *profile, const struct query *query, struct answer **out);
 
 int source_open(struct source *source, struct call *call);
 void source_release(struct source *source);
 void question_release(struct question *question);
 
-/* These set the call's error. */
-int source_ask(struct source *source, struct question *question);
-int source_answer(struct source *source, struct question *question, json_t **out);
-int source_report(struct source *source, const struct query *query, json_t **out);
-int source_status(struct source *source, json_t **out);
-int source_view(struct source *source, const struct query *query,
-                int (*view)(struct profile *, const struct query *, json_t **), json_t **out);
+/* Answers them all from one moment of the profile. The daemon then forks only once. */
+int source_ask(struct source *source, struct question *questions, size_t count);
+/* Leaves `out` alone for files. */
+int source_status(struct source *source, struct daemon_status *out);
+int source_view(struct source *source, const struct query *query, view_function *view, struct answer **out);
 int source_save(struct source *source, const struct query *query, const char *path);

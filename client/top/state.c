@@ -1,8 +1,7 @@
 /* Turns top's state into queries, and keeps what they gave. */
 #include "base/clock.h"
-#include "output/cells.h"
+#include "text/cells.h"
 #include "top/top.h"
-#include "views/answer.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -11,68 +10,65 @@
 void top_release(struct top *top)
 {
     while (top->depth)
-        json_decref(top->path[--top->depth].row);
-    json_decref(top->pulse.whole);
-    json_decref(top->pulse.status);
-    json_decref(top->pulse.steps_query);
-    json_decref(top->answer);
-    json_decref(top->rows);
-    json_decref(top->selected);
+        row_unref(top->path[--top->depth].row);
+    answer_free(top->pulse.whole);
+    query_free(top->pulse.steps_query);
+    answer_free(top->answer);
+    row_list_release(&top->rows);
+    row_unref(top->selected);
     source_release(&top->source);
 }
 
-int top_query(const struct top *top, bool scope_only, const char *by, struct query **out)
+static void add_keys(struct query *query, const enum query_key *keys)
 {
-    static const char *const orders[] = {
-        [SORT_COUNT] = "count", [SORT_TIME] = "time", [SORT_MAJOR] = "major"};
-    AUTO_BUFFER struct buffer keys = {0};
+    for (; *keys != KEY_COUNT; keys++)
+        query_add_key(query, *keys);
+}
 
-    for (size_t i = 0; !scope_only && i < top->depth; i++)
-        buffer_printf(&keys, "%s,", top->path[i].level->by);
+int top_query(const struct top *top, bool scope_only, const enum query_key *by, struct query **out)
+{
+    int r = query_regroup(top->source.call->query, (enum query_key[]){KEY_COUNT}, out);
 
-    int r =
-        buffer_printf(&keys, "%s", by) < 0 ? -ENOMEM : query_regroup(top->source.call->query, keys.data, out);
     if (r < 0)
         return r;
+    for (size_t i = 0; !scope_only && i < top->depth; i++)
+        add_keys(*out, top->path[i].level->by);
+    add_keys(*out, by);
     for (size_t i = 0; i < top->depth && (!scope_only || top->path[i].level->is_scope); i++)
         level_narrow(top->path[i].level, top->path[i].row, *out);
     top_set_window(top, *out);
-    return query_set(*out, "sort", orders[top->sort], NULL);
+    query_set_sort(*out, top->sort);
+    return 0;
 }
 
-static bool row_matches(const struct top *top, json_t *row, struct buffer *text)
+static bool row_matches(const struct top *top, const struct row *row)
 {
-    char name[32];
+    AUTO_BUFFER struct buffer text = {0};
 
-    buffer_clear(text);
-    for (const char *list = top->level->columns; next_name(&list, name);) {
-        if (!cell_style_of(name).leads)
-            value_append(text, json_object_get(row, name));
-        buffer_append(text, "\n", 1);
+    FIELDS_FOREACH (top->level->columns, field) {
+        if (!field_describe(*field)->is_measure)
+            value_append(&text, row, *field);
+        buffer_append(&text, "\n", 1);
     }
-    value_append(text, json_object_get(row, "stack"));
-    return text->data && strcasestr(text->data, top->search);
+    value_append(&text, row, FIELD_STACK);
+    return text.data && strcasestr(text.data, top->search);
 }
 
 void top_filter_rows(struct top *top)
 {
-    AUTO_BUFFER struct buffer wanted = {0}, text = {0};
-    size_t index;
-    json_t *row;
-
-    json_decref(top->rows);
-    top->rows = json_array();
-    json_array_foreach (json_object_get(top->answer, "rows"), index, row)
-        if (!top->search[0] || row_matches(top, row, &text))
-            json_array_append(top->rows, row);
-    top->index = top->selected ? MIN(top->index, MAX(json_array_size(top->rows), 1) - 1) : 0;
+    row_list_release(&top->rows);
+    top->updates++;
+    for (size_t i = 0; top->answer && i < top->answer->rows.count; i++)
+        if (!top->search[0] || row_matches(top, top->answer->rows.items[i]))
+            row_list_add(&top->rows, row_ref(top->answer->rows.items[i]));
+    top->index = top->selected ? MIN(top->index, MAX(top->rows.count, 1) - 1) : 0;
     if (!top->selected)
         return;
-    level_identity(top->level, top->selected, &wanted);
-    json_array_foreach (top->rows, index, row) {
-        level_identity(top->level, row, &text);
-        if (!wanted.error && !text.error && streq(wanted.data, text.data)) {
-            top->index = index;
+
+    uint64_t wanted = level_identity(top->level, top->selected);
+    for (size_t i = 0; i < top->rows.count; i++) {
+        if (level_identity(top->level, top->rows.items[i]) == wanted) {
+            top->index = i;
             return;
         }
     }
@@ -90,32 +86,23 @@ static uint32_t watched_pid(const struct top *top)
     const struct query *query = top->source.call->query;
 
     for (size_t i = 0; i < top->depth; i++)
-        if (has_field(top->path[i].row, "pid"))
-            return count_field(top->path[i].row, "pid");
+        if (row_knows(top->path[i].row, FIELD_PID))
+            return row_integer(top->path[i].row, FIELD_PID);
     return query_pid(query, 1) ? 0 : query_pid(query, 0);
 }
 
-/* The rows can be shown while the header is still to come. */
-static int fetch_rows(struct top *top, struct pulse_request *header)
+static int fetch(struct top *top, bool with_header)
 {
-    struct list_request request = {0};
-    int r = rows_ask(top, &request);
+    struct question questions[ASK_COUNT] = {0};
+    int r = with_header ? source_status(&top->source, &top->pulse.status) ?: top_refresh_grain(top) ?: pulse_prepare(top, questions) : 0;
 
-    if (r >= 0 && header)
-        r = pulse_ask(top, header) ?: pulse_refresh_status(top);
-    r = r ?: rows_refresh(top, &request);
-    question_release(&request.whole);
-    question_release(&request.recent);
-    question_release(&request.sources);
+    r = r ?: rows_prepare(top, questions) ?: source_ask(&top->source, questions, ASK_COUNT) ?: rows_update(top, questions);
+    if (r >= 0 && with_header)
+        r = pulse_update(top, questions);
+    for (size_t i = 0; i < ASK_COUNT; i++)
+        question_release(&questions[i]);
     top_filter_rows(top);
     return r;
-}
-
-static int fetch_all(struct top *top)
-{
-    __attribute__((cleanup(pulse_request_release))) struct pulse_request header = {0};
-
-    return top_refresh_grain(top) ?: fetch_rows(top, &header) ?: pulse_refresh(top, &header);
 }
 
 int top_refresh(struct top *top, enum top_refresh what)
@@ -131,7 +118,7 @@ int top_refresh(struct top *top, enum top_refresh what)
         top->shown_ns = clock_ns(CLOCK_REALTIME);
     error->text[0] = '\0';
 
-    int r = what == REFRESH_ALL ? fetch_all(top) : fetch_rows(top, NULL);
+    int r = fetch(top, what == REFRESH_ALL);
     if (r == -ECANCELED)
         return r;
     top->stale = r < 0;

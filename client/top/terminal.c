@@ -22,13 +22,13 @@ struct session {
     unsigned key; /* read, and not yet pressed */
     bool is_tick; /* no key asked for the refresh under way */
     int64_t asked_ns;
-    const json_t *painted_rows;
+    uint64_t painted_update;
 };
 
 static void paint(struct session *session)
 {
     screen_paint(session->top, &session->frame, session->coloured);
-    session->painted_rows = session->top->rows;
+    session->painted_update = session->top->updates;
 }
 
 static unsigned peek_key(struct session *session)
@@ -51,7 +51,7 @@ static bool gives_way(struct session *session)
     struct top *top = session->top;
     bool is_late = clock_ns(CLOCK_MONOTONIC) - session->asked_ns >
                    (session->is_tick ? PATIENCE_FOR_A_TICK : PATIENCE_FOR_A_KEY);
-    bool changed = is_late != top->is_waiting || (is_late && top->rows != session->painted_rows);
+    bool changed = is_late != top->is_waiting || (is_late && top->updates != session->painted_update);
 
     top->is_waiting = is_late;
     for (; session->is_tick && peek_key(session) && top_key_moves(top, session->key); changed = true)

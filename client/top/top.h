@@ -13,22 +13,20 @@
 struct choice {
     const struct level *level;
     size_t tab;
-    json_t *row;
+    struct row *row;
 };
 
 /* What the header shows. */
 struct pulse {
-    json_t *whole;                                              /* a report by cause, up to the time shown */
-    json_t *status;                                             /* the daemon's */
+    struct answer *whole;                                       /* a report by cause, up to the time shown */
+    struct daemon_status status;                                /* zeros for a file */
     double faults_per_second, majors_per_second, ns_per_second; /* negative: not known */
     double causes[CAUSE_FAILED + 1];
     bool is_sampled;           /* the time and the causes above */
     double steps[PULSE_STEPS]; /* faults, oldest first */
     size_t step_count;
     double first_step, step_seconds;
-    json_t *steps_query; /* without times; while it stays the same, only new steps are asked for */
-    double own_cpu_percent;
-    int64_t status_at_ns;
+    struct query *steps_query; /* without times; while it stays the same, only new steps are asked for */
     bool approximate; /* its rates: some faults were counted in buckets that reach across their seconds */
 };
 
@@ -52,12 +50,14 @@ struct top {
     bool is_waiting;  /* for an answer that is slow to come */
 
     struct pulse pulse;
-    json_t *answer;
-    json_t *rows;     /* the answer's that match the search */
-    json_t *selected; /* NULL until the user has picked one */
+    struct answer *answer;
+    bool lacks_timing;    /* which the level's view needs */
+    struct row_list rows; /* the answer's that match the search */
+    struct row *selected; /* NULL until the user has picked one */
     size_t index, scroll, page;
     bool expanded; /* the selected row's details fill the screen */
     size_t expanded_scroll;
+    uint64_t updates; /* counts the changes of `rows` */
     uint32_t exited_pid;
     bool stale;
     struct error trouble; /* why it is stale */
@@ -97,7 +97,7 @@ void top_filter_rows(struct top *top);
 
 /* The user's filters, the time shown, and the choices on the path: all of them, or just a unit and process.
  */
-int top_query(const struct top *top, bool scope_only, const char *by, struct query **out);
+int top_query(const struct top *top, bool scope_only, const enum query_key *by, struct query **out);
 bool process_has_exited(uint32_t pid);
 
 /* Whether rates are of the seconds before the time shown, and not of a whole file. */
@@ -118,27 +118,20 @@ int top_refresh_grain(struct top *top);
 enum top_refresh top_step(struct top *top, int64_t step_ns);
 enum top_refresh top_go_to(struct top *top, const char *time);
 
-/* The header's questions are asked with the list's, and answered after them. */
-struct pulse_request {
-    struct question whole;
-    struct question steps;
-    json_t *steps_query;
-    int64_t kept_until_ns; /* earlier steps are at hand */
+/* The reports behind one frame. They are asked for together. */
+enum top_question {
+    ASK_LIST_TOTALS,
+    ASK_LIST_RATES,    /* the same rows, of the last seconds */
+    ASK_TOP_CAUSES,    /* what each process faults on */
+    ASK_HEADER_TOTALS, /* by cause */
+    ASK_HEADER_STEPS,  /* by time and cause */
+    ASK_COUNT,
 };
 
-int pulse_refresh_status(struct top *top);
-int pulse_ask(struct top *top, struct pulse_request *request);
-int pulse_refresh(struct top *top, struct pulse_request *request);
-void pulse_request_release(struct pulse_request *request);
-
-/* The list's questions, which the daemon works on side by side. */
-struct list_request {
-    struct question whole;
-    struct question recent;  /* without a query where there are no rates */
-    struct question sources; /* what each process faults on; only for a list of processes */
-};
-
-int rows_ask(struct top *top, struct list_request *request);
-int rows_refresh(struct top *top, struct list_request *request);
+/* The list and the header each prepare the queries that they need, and are then updated from the answers. */
+int rows_prepare(const struct top *top, struct question *questions);
+int rows_update(struct top *top, struct question *questions);
+int pulse_prepare(const struct top *top, struct question *questions);
+int pulse_update(struct top *top, struct question *questions);
 
 int top_run_in_terminal(struct top *top);

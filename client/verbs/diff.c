@@ -1,13 +1,11 @@
 /* faultctl diff: what changed between two runs. */
 #include "views/diff.h"
 #include "cli/verb.h"
-#include "export/export.h"
 #include "input/load.h"
-#include "output/cells.h"
 #include "output/destination.h"
-#include "output/prose.h"
+#include "output/export.h"
 #include "output/render.h"
-#include "output/words.h"
+#include "text/prose.h"
 
 #include <errno.h>
 #include <math.h>
@@ -23,54 +21,31 @@ static int read_threshold(struct call *call, double *percent)
     return 0;
 }
 
-static int write_flame(struct call *call, struct profile *const *profiles, json_t *answer)
+static int write_flame(struct call *call, struct profile *const *profiles, const struct answer *answer)
 {
     struct export_job job = {.weight = query_sort(call->query), .summary = answer};
     AUTO_DESTINATION struct destination destination = {0};
     AUTO(flame_free) struct flame *flame = NULL;
     int r = flame_new(true, &flame);
 
-    query_unset(call->query, "limit");
+    query_unset(call->query, QUERY_LIMIT);
     for (size_t side = 0; r >= 0 && side < FLAME_SERIES; side++)
         r = flame_add(flame, profiles[side], call->query, side, &job.weight, 1);
     r = r ?: flame_finish(flame) ?: destination_open(call, &destination);
     if (r < 0)
         return r;
     job.out = destination.stream;
-    r = (call->format == FORMAT_SVG ? svg_write : folded_write)(&job, flame, FLAME_SERIES)
-            ?: destination_commit(call, &destination);
-    prose_warn(answer);
+    r = call->format->write_flame(&job, flame, FLAME_SERIES) ?: destination_commit(call, &destination);
+    warn_of_caveats(answer);
     return r;
 }
 
-/* A table shows a field as a duration if its name says that it is one. */
-static void name_as_durations(json_t *answer)
+static int check_threshold(struct call *call, const struct answer *answer, double percent)
 {
-    json_t *columns = json_object_get(answer, "columns"), *row;
-    size_t index;
-
-    for (size_t i = 0; i < json_array_size(columns); i++) {
-        const char *name = json_string_value(json_array_get(columns, i));
-
-        if (!streq(name, "before") && !streq(name, "after") && !streq(name, "delta"))
-            continue;
-
-        json_t *renamed = json_sprintf("%s_ns", name);
-        json_array_foreach (json_object_get(answer, "rows"), index, row) {
-            json_object_set(row, json_string_value(renamed), json_object_get(row, name));
-            if (json_is_estimate(row, name))
-                json_array_append(json_object_get(row, "estimated"), renamed);
-        }
-        json_array_set_new(columns, i, renamed);
-    }
-}
-
-static int check_threshold(struct call *call, json_t *answer, double percent)
-{
-    json_t *totals = json_object_get(answer, "totals");
+    const struct row *totals = answer->totals;
     AUTO_BUFFER struct buffer change = {0};
 
-    if (isinf(percent) || number_field(totals, "delta") * 100 <= number_field(totals, "before") * percent)
+    if (isinf(percent) || row_number(totals, FIELD_DELTA) * 100 <= row_number(totals, FIELD_BEFORE) * percent)
         return 0;
     prose_append_totals(&change, answer);
     return error_set(&call->error, -ERANGE, "%s: more than --fail-above %g%% allows", change.data ?: "",
@@ -80,7 +55,8 @@ static int check_threshold(struct call *call, json_t *answer, double percent)
 static int run_diff(struct call *call)
 {
     AUTO(profile_free) struct profile *before = NULL, *after = NULL;
-    AUTO(json_decref) json_t *answer = NULL;
+    AUTO(answer_free) struct answer *answer = NULL;
+    enum query_sort compared = SORT_COUNT;
     double percent;
     int r = read_threshold(call, &percent);
 
@@ -88,23 +64,20 @@ static int run_diff(struct call *call)
         r = call_misuse(call, "diff needs two files: the run before, and the run after");
     if (r >= 0 && call_has(call, "per"))
         r = call_misuse(call, "diff has one ranking; put the key of --per into --by");
-    if (r >= 0 && call_has(call, "weight") &&
-        query_set(call->query, "sort", call_option(call, "weight"), NULL) < 0)
-        r = call_weight(call, &(enum query_sort){0});
+    r = r ?: call_weight(call, &compared);
+    if (r >= 0 && call_has(call, "weight"))
+        query_set_sort(call->query, compared);
     r = r ?: load_files(call, call->operands, 1, 0, &before) ?: load_files(call, call->operands + 1, 1, 0, &after);
     if (r < 0)
         return r;
-    r = diff_to_json(before, after, call->query, &answer);
+    r = diff_answer(before, after, call->query, &answer);
     if (r == -ENODATA)
         return error_set(&call->error, r,
                          "one of the runs was not timed, so only their counts can be compared");
     if (r < 0)
         return r;
-    if (call->format == FORMAT_TABLE && query_sort(call->query) == SORT_TIME)
-        name_as_durations(answer);
-    r = FORMAT_BIT(call->format) & ROW_FORMATS
-            ? render_answer(call, answer)
-            : write_flame(call, (struct profile *[]){before, after}, answer);
+    r = call->format->write_row ? render_answer(call, answer)
+                                : write_flame(call, (struct profile *[]){before, after}, answer);
     return r < 0 ? r : check_threshold(call, answer, percent);
 }
 
@@ -121,5 +94,4 @@ VERB(.name = "diff", .position = 70, .operands = "BEFORE AFTER", .summary = "com
                  "  faultctl diff old.faultd new.faultd --format svg -o change.svg\n"
                  "  faultctl diff main.faultd branch.faultd --fail-above 10",
      .groups = (OPTIONS_READING & ~OPTIONS_SOCKET) | OPTIONS_GROUPING | OPTIONS_SORT | OPTIONS_WEIGHT,
-     .options = options, .formats = FORMAT_BIT(FORMAT_SVG) | FORMAT_BIT(FORMAT_FOLDED),
-     .default_by = "function,kind", .run = run_diff);
+     .options = options, .writes_flames = true, .default_by = KEYS(KEY_FUNCTION, KEY_KIND), .run = run_diff);

@@ -2,6 +2,7 @@
 #include "cli/verb.h"
 #include "events/listing.h"
 #include "input/load.h"
+#include "query/options.h"
 #include "recordings/input_file.h"
 
 #include <errno.h>
@@ -49,8 +50,8 @@ static int list_files(struct listing *listing)
     int r = call_recording_options(call, 0, &options);
 
     listing->surveying =
-        call_has(call, "list") ? window_is_relative(call->query) : call->format != FORMAT_JSONL;
-    listing->may_stop = call->format == FORMAT_JSONL;
+        call_has(call, "list") ? window_is_relative(call->query) : call->format != &format_jsonl;
+    listing->may_stop = call->format == &format_jsonl;
     if (r >= 0)
         r = input_files_new((const char *const *)call->operands, call->operand_count, listing->surveying,
                             &files, &call->error);
@@ -67,7 +68,7 @@ static int list_daemon(struct listing *listing)
     int r = load_profile(listing->call, LOAD_HYPERCALL_LOG, &profile);
 
     listing->filtered = true;
-    listing->surveying = listing->call->format != FORMAT_JSONL;
+    listing->surveying = listing->call->format != &format_jsonl;
     if (r >= 0 && listing->surveying) {
         r = listing_take_profile(listing, profile);
         end_survey(listing);
@@ -85,8 +86,9 @@ static int follow_daemon(struct listing *listing)
 
 static int check_call(struct call *call)
 {
-    static const char *const needs_profile[] = {"host",  "cgroup",   "unit",   "kind",    "mode", "cause",
-                                                "major", "function", "object", "mapping", "under"};
+    enum query_option of_faults = query_first_of(
+        call->query, QUERY_OPTIONS(QUERY_HOST, QUERY_CGROUP, QUERY_UNIT, QUERY_KIND, QUERY_MODE, QUERY_CAUSE,
+                                   QUERY_MAJOR, QUERY_FUNCTION, QUERY_OBJECT, QUERY_MAPPING, QUERY_UNDER));
     bool follow = call_has(call, "follow");
 
     if (follow && call->operand_count)
@@ -97,12 +99,11 @@ static int check_call(struct call *call)
         !listing_wants(call, "kvm_xen_hypercall"))
         return call_misuse(call,
                            "the daemon's events are page_fault_user, page_fault_kernel and kvm_hypercall");
-    for (size_t i = 0; call->operand_count && i < ARRAY_SIZE(needs_profile); i++)
-        if (query_has(call->query, needs_profile[i]))
-            return call_misuse(call,
-                               "--%s does not apply to a file's events; their filters are -e, -p, --tid, "
-                               "--comm, --since and --until",
-                               needs_profile[i]);
+    if (call->operand_count && of_faults != QUERY_OPTION_COUNT)
+        return call_misuse(call,
+                           "--%s does not apply to a file's events; their filters are -e, -p, --tid, "
+                           "--comm, --since and --until",
+                           query_option_name(of_faults));
     return 0;
 }
 

@@ -1,14 +1,14 @@
 /* faultctl explain: findings, as paragraphs for people and as rows for programs. */
 #include "explain/explain.h"
 
+#include "base/text.h"
 #include "cli/verb.h"
 #include "input/load.h"
-#include "output/cells.h"
 #include "output/destination.h"
-#include "output/prose.h"
 #include "output/render.h"
-#include "output/words.h"
-#include "views/answer.h"
+#include "text/cells.h"
+#include "text/prose.h"
+#include "text/words.h"
 
 #include <errno.h>
 
@@ -28,11 +28,11 @@ static void append_label(struct page *page, const char *label)
     buffer_printf(&page->text, "%*s%-*s", INDENT, "", TEXT_COLUMN - INDENT, label);
 }
 
-static void append_paragraph(struct page *page, const char *label, json_t *value, size_t without_last)
+static void append_paragraph(struct page *page, const char *label, const char *text, size_t without_last)
 {
     AUTO_BUFFER struct buffer printable = {0};
 
-    value_append(&printable, value);
+    text_append_printable(&printable, text ?: "");
     if (printable.size <= without_last)
         return;
     printable.data[printable.size - without_last] = '\0';
@@ -42,89 +42,84 @@ static void append_paragraph(struct page *page, const char *label, json_t *value
 }
 
 /* Settings end the advice. They get a line of their own, never wrapped, so that they can be pasted. */
-static void append_advice(struct page *page, json_t *row)
+static void append_advice(struct page *page, const struct row *row)
 {
-    const char *settings = text_field(row, "settings");
+    const char *settings = row_text(row, FIELD_SETTINGS);
 
-    append_paragraph(page, "fix:", json_object_get(row, "advice"), settings ? strlen(settings) + 1 : 0);
+    append_paragraph(page, "fix:", row_text(row, FIELD_ADVICE), settings ? strlen(settings) + 1 : 0);
     if (settings)
         buffer_printf(&page->text, "%*s%s\n", TEXT_COLUMN + 2, "", settings);
 }
 
 /* An allocator's own frames can be many, so a cut comes only after the program's. */
-static size_t frames_to_show(const struct page *page, json_t *stack)
+static size_t frames_to_show(const struct page *page, const struct row_list *stack)
 {
-    size_t count = json_array_size(stack), first_foreign = 0;
-    json_t *outermost = json_array_get(stack, count - 1);
+    const char *program = row_text(row_list_at(stack, stack->count - 1), FIELD_OBJECT) ?: "";
+    size_t first_own = 0;
 
-    while (first_foreign < count &&
-           !json_equal(json_object_get(json_array_get(stack, first_foreign), "object"),
-                       json_object_get(outermost, "object")))
-        first_foreign++;
-    return page->whole_stacks ? count : MIN(count, first_foreign % MAX(count, 1) + FRAMES_SHOWN);
+    while (first_own < stack->count && !streq(row_text(stack->items[first_own], FIELD_OBJECT) ?: "", program))
+        first_own++;
+    return page->whole_stacks ? stack->count : MIN(stack->count, first_own + FRAMES_SHOWN);
 }
 
-static void append_stack(struct page *page, const char *label, json_t *stack)
+static void append_stack(struct page *page, const char *label, const struct row_list *stack)
 {
     size_t shown = frames_to_show(page, stack);
 
     for (size_t i = 0; i < shown; i++) {
         append_label(page, i ? "" : label);
-        prose_append_frame(&page->text, json_array_get(stack, i),
-                           MAX(page->width, 2 * TEXT_COLUMN) - TEXT_COLUMN);
+        prose_append_frame(&page->text, stack->items[i], MAX(page->width, 2 * TEXT_COLUMN) - TEXT_COLUMN);
         buffer_append(&page->text, "\n", 1);
     }
-    if (shown < json_array_size(stack))
+    if (shown < stack->count)
         buffer_printf(&page->text, "%*s(%zu more; --stacks shows all)\n", TEXT_COLUMN, "",
-                      json_array_size(stack) - shown);
+                      stack->count - shown);
 }
 
-static void append_finding(struct page *page, size_t rank, json_t *row)
+static void append_finding(struct page *page, size_t rank, const struct row *row)
 {
-    buffer_printf(&page->text, "%zu. %s in ", rank, text_field(row, "id"));
-    value_append(&page->text, json_object_get(row, "comm"));
-    if (has_field(row, "pid"))
-        buffer_printf(&page->text, " (%llu)", (unsigned long long)count_field(row, "pid"));
-    buffer_printf(&page->text, ": %s%s in %s%s faults, %s%.0f%% of its time\n", estimate_mark(row, "time_ns"),
-                  human_duration(number_field(row, "time_ns")).text, estimate_mark(row, "faults"),
-                  human_count(count_field(row, "faults")).text, estimate_mark(row, "percent"),
-                  number_field(row, "percent"));
-    append_paragraph(page, "evidence:", json_object_get(row, "summary"), 0);
-    append_stack(page, "faults at:", json_object_get(row, "stack"));
-    append_stack(page, "released by:", json_object_get(row, "released_by"));
+    buffer_printf(&page->text, "%zu. %s in ", rank, row_text(row, FIELD_ID));
+    value_append(&page->text, row, FIELD_COMM);
+    if (row_knows(row, FIELD_PID))
+        buffer_printf(&page->text, " (%llu)", (unsigned long long)row_integer(row, FIELD_PID));
+    buffer_printf(&page->text, ": %s%s in %s%s faults, %s%.0f%% of its time\n",
+                  estimate_mark(row, FIELD_TIME_NS), human_duration(row_number(row, FIELD_TIME_NS)).text,
+                  estimate_mark(row, FIELD_FAULTS), human_count(row_integer(row, FIELD_FAULTS)).text,
+                  estimate_mark(row, FIELD_PERCENT), row_number(row, FIELD_PERCENT));
+    append_paragraph(page, "evidence:", row_text(row, FIELD_SUMMARY), 0);
+    append_stack(page, "faults at:", row_items(row, FIELD_STACK));
+    append_stack(page, "released by:", row_items(row, FIELD_RELEASED_BY));
     append_advice(page, row);
-    append_paragraph(page, "price:", json_object_get(row, "tradeoff"), 0);
+    append_paragraph(page, "price:", row_text(row, FIELD_TRADEOFF), 0);
     buffer_append(&page->text, "\n", 1);
 }
 
-static int print_findings(struct call *call, json_t *answer)
+static int print_findings(struct call *call, const struct answer *answer)
 {
     AUTO_DESTINATION struct destination destination = {0};
-    AUTO(json_decref) json_t *caveats = answer_caveats(answer);
-    json_t *rows = json_object_get(answer, "rows");
-    int r = destination_open(call, &destination);
+    AUTO_STRING_LIST struct string_list caveats = {0};
+    const struct row_list *rows = &answer->rows;
+    int r = answer_caveats(answer, &caveats) ?: destination_open(call, &destination);
 
     if (r < 0)
         return r;
 
     struct page page = {.width = destination_width(&destination), .whole_stacks = call_has(call, "stacks")};
     prose_append_totals(&page.text, answer);
-    buffer_printf(&page.text, "\n\n%s", json_array_size(rows) ? "" : "No findings.\n");
-    bool has_estimates = lists_estimates(json_object_get(answer, "totals"));
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        append_finding(&page, i + 1, json_array_get(rows, i));
-        has_estimates |= lists_estimates(json_array_get(rows, i));
+    buffer_printf(&page.text, "\n\n%s", rows->count ? "" : "No findings.\n");
+    bool has_estimates = row_has_estimates(answer->totals);
+    for (size_t i = 0; i < rows->count; i++) {
+        append_finding(&page, i + 1, rows->items[i]);
+        has_estimates |= row_has_estimates(rows->items[i]);
     }
     if (has_estimates)
-        json_array_append_new(caveats, json_string(ESTIMATE_LEGEND));
-    if (count_field(answer, "row_count") > json_array_size(rows))
-        buffer_printf(&page.text, "(%zu of %s findings; -n 0 shows all)\n", json_array_size(rows),
-                      human_count(count_field(answer, "row_count")).text);
-    for (size_t i = 0; i < json_array_size(caveats); i++)
-        append_paragraph(&page, "note:", json_array_get(caveats, i), 0);
-    r = page.text.error;
-    if (r >= 0)
-        fwrite(page.text.data, 1, page.text.size, destination.stream);
+        string_list_add(&caveats, ESTIMATE_LEGEND);
+    if (answer->row_count > rows->count)
+        buffer_printf(&page.text, "(%zu of %s findings; -n 0 shows all)\n", rows->count,
+                      human_count(answer->row_count).text);
+    for (size_t i = 0; i < caveats.count; i++)
+        append_paragraph(&page, "note:", caveats.items[i], 0);
+    r = destination_write(call, &destination, &page.text);
     buffer_release(&page.text);
     return r ?: destination_commit(call, &destination);
 }
@@ -132,19 +127,19 @@ static int print_findings(struct call *call, json_t *answer)
 static int run_explain(struct call *call)
 {
     AUTO(profile_free) struct profile *profile = NULL;
-    AUTO(json_decref) json_t *answer = NULL;
+    AUTO(answer_free) struct answer *answer = NULL;
     int r = load_profile(call, 0, &profile);
 
     if (r < 0)
         return r;
-    r = explain_to_json(profile, call->query, &answer);
+    r = explain_answer(profile, call->query, &answer);
     if (r == -ENODATA)
         return error_set(
             &call->error, r,
             "these faults have no time or cause; explain needs faultd's --capture timing or stacks");
     if (r < 0)
         return r;
-    return call->format == FORMAT_TABLE ? print_findings(call, answer) : render_answer(call, answer);
+    return call->format == &format_table ? print_findings(call, answer) : render_answer(call, answer);
 }
 
 static const struct option_spec options[] = {

@@ -3,9 +3,8 @@
 #include "hypercalls/calls_answer.h"
 #include "hypercalls/counts.h"
 #include "input/load.h"
-#include "output/cells.h"
 #include "output/render.h"
-#include "output/words.h"
+#include "text/words.h"
 
 #define MOST_VMS_NOTED 5
 
@@ -30,7 +29,7 @@ static int check_options(struct call *call, bool pairs)
         return call_misuse(call, "--%s needs --calls", of_calls);
     if (pairs + call_has(call, "guest-faults") + call_has(call, "vms") > 1)
         return call_misuse(call, "give only one of --calls (or --format chrome), --guest-faults and --vms");
-    if (call->format == FORMAT_CHROME && call_has(call, "per-function"))
+    if (call->format == &format_chrome && call_has(call, "per-function"))
         return call_misuse(call, "a timeline shows single calls; leave out --per-function");
     if (query_sort(call->query) == SORT_MAJOR || (query_sort(call->query) == SORT_TIME && !pairs))
         return call_misuse(call, "hypercalls sorts by count, and with --calls also by time");
@@ -38,44 +37,42 @@ static int check_options(struct call *call, bool pairs)
 }
 
 /* A table has no place for "vms", and a VM that only faults would look idle. */
-static void note_guest_faults(json_t *answer, enum guest_view view)
+static void note_guest_faults(struct answer *answer, enum guest_view view)
 {
-    json_t *vms = json_object_get(answer, "vms");
+    const struct row_list *vms = row_items(answer->about, FIELD_VMS);
 
-    for (size_t i = 0; i < MIN(json_array_size(vms), MOST_VMS_NOTED); i++) {
-        json_t *vm = json_array_get(vms, i);
+    for (size_t i = 0; i < MIN(vms->count, MOST_VMS_NOTED); i++) {
+        const struct row *vm = vms->items[i];
 
-        if (!count_field(vm, "guest_faults"))
+        if (!row_integer(vm, FIELD_GUEST_FAULTS))
             continue;
-        json_array_append_new(
-            json_object_get(answer, "notes"),
-            json_sprintf(
-                "%s (%llu) took %s guest memory faults, beside %s faults of its own on the host; see %s",
-                text_field(vm, "comm") ?: "a VM", (unsigned long long)count_field(vm, "pid"),
-                human_count(count_field(vm, "guest_faults")).text,
-                human_count(count_field(vm, "host_faults")).text,
-                view == GUEST_VIEW_FAULTS ? "--vms" : "--guest-faults"));
+        answer_add_note(
+            answer, "%s (%llu) took %s guest memory faults, beside %s faults of its own on the host; see %s",
+            row_text(vm, FIELD_COMM) ?: "a VM", (unsigned long long)row_integer(vm, FIELD_PID),
+            human_count(row_integer(vm, FIELD_GUEST_FAULTS)).text,
+            human_count(row_integer(vm, FIELD_HOST_FAULTS)).text,
+            view == GUEST_VIEW_FAULTS ? "--vms" : "--guest-faults");
     }
 }
 
 static int answer_with_counts(struct call *call, enum guest_view view)
 {
     AUTO(profile_free) struct profile *profile = NULL;
-    AUTO(json_decref) json_t *answer = NULL;
+    AUTO(answer_free) struct answer *answer = NULL;
     int r = load_profile(call, 0, &profile);
 
     if (r >= 0)
-        r = guest_counts_to_json(profile, call->query, view, &answer);
+        r = guest_counts_answer(profile, call->query, view, &answer);
     if (r < 0)
         return r;
-    if (call->format == FORMAT_TABLE && view != GUEST_VIEW_VMS)
+    if (call->format == &format_table && view != GUEST_VIEW_VMS)
         note_guest_faults(answer, view);
     return render_answer(call, answer);
 }
 
 static int run_hypercalls(struct call *call)
 {
-    bool pairs = call_has(call, "calls") || call->format == FORMAT_CHROME;
+    bool pairs = call_has(call, "calls") || call->format == &format_chrome;
     int r = check_options(call, pairs);
 
     if (r < 0)
@@ -107,5 +104,5 @@ VERB(.name = "hypercalls", .position = 65, .operands = "[FILE...]",
                  "  faultctl hypercalls --guest-faults -p 4242\n"
                  "  faultctl hypercalls --calls --program-symbols app.nm --within main guest.dat\n"
                  "  faultctl hypercalls --calls --format chrome -o timeline.json",
-     .groups = OPTIONS_READING | OPTIONS_SORT, .options = options, .formats = FORMAT_BIT(FORMAT_CHROME),
+     .groups = OPTIONS_READING | OPTIONS_SORT, .options = options, .own_format = &format_chrome,
      .run = run_hypercalls);

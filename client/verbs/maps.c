@@ -5,13 +5,14 @@
 
 static int run_maps(struct call *call)
 {
-    static const struct view view = {
-        .to_json = maps_to_json,
+    const struct view view = {
+        .answer = maps_answer,
         .missing =
             "this recording does not say which mapping held each address; if it has data addresses, give "
             "a copy of /proc/PID/maps with --maps",
-        .table_columns = "reads,writes,time_ns,major,pid,start,end,perms,mapping,mapped_by,accessors",
-        .stack_column = "origin",
+        .table_columns = FIELDS(FIELD_READS, FIELD_WRITES, FIELD_TIME_NS, FIELD_MAJOR, FIELD_PID, FIELD_START,
+                                FIELD_END, FIELD_PERMS, FIELD_MAPPING, FIELD_MAPPED_BY, FIELD_ACCESSORS),
+        .stack_column = FIELD_ORIGIN,
     };
 
     return show_view(call, &view);

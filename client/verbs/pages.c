@@ -2,26 +2,28 @@
 #include "cli/verb.h"
 #include "input/load.h"
 #include "output/view.h"
+#include "query/options.h"
 #include "views/memory.h"
 
 static int run_pages(struct call *call)
 {
-    static const char *const of_faults[] = {"kind", "mode", "cause", "major", "function", "object", "under"};
-    static const struct view view = {
-        .to_json = pages_to_json,
+    enum query_option of_faults =
+        query_first_of(call->query, QUERY_OPTIONS(QUERY_KIND, QUERY_MODE, QUERY_CAUSE, QUERY_MAJOR,
+                                                  QUERY_FUNCTION, QUERY_OBJECT, QUERY_UNDER));
+    const struct view view = {
+        .answer = pages_answer,
         .detail = LOAD_PAGES,
         .missing = "there are no pages here: the recording has no data addresses, or this is a snapshot of a "
                    "recording, which keeps none",
-        .table_columns = "count,time,pid,address,mapping,offset,section,window_offset,window_bytes",
+        .table_columns = FIELDS(FIELD_COUNT, FIELD_TIME, FIELD_PID, FIELD_ADDRESS, FIELD_MAPPING,
+                                FIELD_OFFSET, FIELD_SECTION, FIELD_WINDOW_OFFSET, FIELD_WINDOW_BYTES),
     };
 
-    for (size_t i = 0; i < ARRAY_SIZE(of_faults); i++)
-        if (call_has(call, of_faults[i]))
-            return call_misuse(
-                call,
-                "pages are kept by process, mapping and time, so --%s cannot choose among them; "
-                "use --mapping, --pid or --since",
-                of_faults[i]);
+    if (of_faults != QUERY_OPTION_COUNT)
+        return call_misuse(call,
+                           "pages are kept by process, mapping and time, so --%s cannot choose among them; "
+                           "use --mapping, --pid or --since",
+                           query_option_name(of_faults));
     if (query_sort(call->query) == SORT_MAJOR)
         return call_misuse(call, "pages are in the order of time, or with --sort count of their faults");
     return show_view(call, &view);

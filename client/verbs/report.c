@@ -1,13 +1,13 @@
 /* faultctl report: ranked rows. */
 #include "cli/verb.h"
-#include "export/export.h"
 #include "input/load.h"
+#include "output/export.h"
 #include "output/render.h"
 
 static int report_from_daemon(struct call *call)
 {
     AUTO(connection_free) struct connection *connection = NULL;
-    AUTO(json_decref) json_t *answer = NULL;
+    AUTO(answer_free) struct answer *answer = NULL;
     int r = call_connect(call, &connection);
 
     if (r >= 0)
@@ -18,15 +18,14 @@ static int report_from_daemon(struct call *call)
 static int run_report(struct call *call)
 {
     AUTO(profile_free) struct profile *profile = NULL;
-    unsigned detail = call->format == FORMAT_HTML ? LOAD_PAGES | LOAD_TIMELINE : 0;
     enum query_sort weight;
     int r = call_weight(call, &weight);
 
     if (r < 0)
         return r;
-    if (!call->operand_count && (FORMAT_BIT(call->format) & ROW_FORMATS))
+    if (!call->operand_count && call->format->write_row)
         return report_from_daemon(call);
-    r = load_profile(call, call->format == FORMAT_CHROME ? LOAD_TIMELINE : detail, &profile);
+    r = load_profile(call, 0, &profile);
     return r < 0 ? r : export_report(call, profile, NULL);
 }
 
@@ -36,5 +35,5 @@ VERB(.name = "report", .position = 30, .operands = "[FILE...]", .summary = "rank
                  "  faultctl report --per tid -n 3 --since 10m\n"
                  "  faultctl report --by stack --cause cow before.faultd\n"
                  "  faultctl report --format svg --weight time -o faults.svg",
-     .groups = OPTIONS_READING | OPTIONS_GROUPING | OPTIONS_SORT | OPTIONS_WEIGHT, .formats = ALL_FORMATS,
-     .run = run_report);
+     .groups = OPTIONS_READING | OPTIONS_GROUPING | OPTIONS_SORT | OPTIONS_WEIGHT, .writes_profiles = true,
+     .writes_flames = true, .run = run_report);

@@ -2,15 +2,12 @@
 #include "base/clock.h"
 #include "base/output_file.h"
 #include "cli/verb.h"
-#include "export/export.h"
-#include "output/cells.h"
+#include "output/export.h"
 #include "output/render.h"
-#include "output/words.h"
-#include "query/values.h"
 #include "run/private_daemon.h"
 #include "run/target.h"
 #include "snapshot/snapshot.h"
-#include "views/answer.h"
+#include "text/words.h"
 #include "wire/connection.h"
 
 #include <errno.h>
@@ -40,8 +37,8 @@ static int check_call(struct call *call, uint64_t *pid, int64_t *duration_ns)
                            "run needs either a command after -- or -p PID; see `" PROGRAM " run --help`");
     if (*duration_ns && !*pid)
         return call_misuse(call, "-d goes with -p PID; to limit a command's time, run it under timeout");
-    if (call->format == FORMAT_PPROF && !call->output)
-        return call_misuse(call, "pprof is a binary format; name a file with -o");
+    if (call->format->is_binary && !call->output)
+        return call_misuse(call, "%s is a binary format; name a file with -o", call->format->name);
     return check_writable(call, call->output) ?: check_writable(call, call_option(call, "save"));
 }
 
@@ -76,12 +73,11 @@ static int start_daemon(struct call *call, const struct target *target, struct p
 
 /* Unless the profile itself is needed, the daemon ranks it: that is sooner done than sending all of it. */
 static int collect(struct call *call, const struct private_daemon *daemon, struct profile *profile,
-                   json_t **ranking, json_t **status)
+                   struct answer **ranking, struct daemon_status *status)
 {
     AUTO(connection_free) struct connection *connection = NULL;
     AUTO(query_free) struct query *everything = NULL;
-    bool is_short =
-        FORMAT_BIT(call->format) & ROW_FORMATS && query_limit(call->query) && !query_has(call->query, "per");
+    bool is_short = call->format->write_row && query_limit(call->query) && !query_has(call->query, QUERY_PER);
 
     if (query_new(&everything) < 0)
         return -ENOMEM;
@@ -95,25 +91,36 @@ static int collect(struct call *call, const struct private_daemon *daemon, struc
 }
 
 /* JSON has it as numbers; every other format as a sentence. */
-static json_t *own_cost(const struct call *call, json_t *status, int64_t elapsed_ns)
+static int own_cost(const struct call *call, const struct daemon_status *status, int64_t elapsed_ns,
+                    struct answer **out)
 {
-    uint64_t cpu_ns = count_field(status, "cpu_ns") + count_field(status, "helpers_cpu_ns");
-    uint64_t rss_bytes = count_field(status, "rss_bytes") + count_field(status, "helpers_rss_bytes");
+    AUTO(answer_free) struct answer *extra = NULL;
 
-    if (call->format == FORMAT_JSON)
-        return json_pack("{s{so so so}}", "cost", "elapsed_ns", json_count(elapsed_ns), "cpu_ns",
-                         json_count(cpu_ns), "rss_bytes", json_count(rss_bytes));
-    return json_pack("{s[o]}", "notes",
-                     json_sprintf("own cost: faultd used %s of CPU and %s in a run of %s",
-                                  human_duration((double)cpu_ns).text, human_bytes((double)rss_bytes).text,
-                                  human_duration((double)elapsed_ns).text));
+    if (answer_new(NULL, &extra) < 0)
+        return -ENOMEM;
+    if (call->format == &format_json) {
+        struct row_list record = {0};
+        struct row *cost = row_new();
+
+        row_set_count(cost, FIELD_ELAPSED_NS, elapsed_ns);
+        row_set_count(cost, FIELD_CPU_NS, status->cpu_ns);
+        row_set_count(cost, FIELD_RSS_BYTES, status->rss_bytes);
+        row_list_add(&record, cost);
+        row_set_list(extra->about, FIELD_COST, &record);
+    } else {
+        answer_add_note(extra, "own cost: faultd used %s of CPU and %s in a run of %s",
+                        human_duration((double)status->cpu_ns).text,
+                        human_bytes((double)status->rss_bytes).text, human_duration((double)elapsed_ns).text);
+    }
+    return answer_finish(&extra, out);
 }
 
 static int profile_target(struct call *call, struct target *target, int64_t duration_ns)
 {
     AUTO(private_daemon_free) struct private_daemon *daemon = NULL;
     AUTO(profile_free) struct profile *profile = NULL;
-    AUTO(json_decref) json_t *ranking = NULL, *status = NULL, *cost = NULL;
+    AUTO(answer_free) struct answer *ranking = NULL, *cost = NULL;
+    struct daemon_status status;
     const char *save = call_option(call, "save");
     int r = profile_new(&profile) ?: start_daemon(call, target, &daemon);
     int64_t began = clock_ns(CLOCK_MONOTONIC);
@@ -121,10 +128,9 @@ static int profile_target(struct call *call, struct target *target, int64_t dura
     r = r ?: target_wait(target, duration_ns, &call->exit_status, &call->error);
 
     int64_t elapsed_ns = clock_ns(CLOCK_MONOTONIC) - began;
-    r = r ?: collect(call, daemon, profile, &ranking, &status);
+    r = r ?: collect(call, daemon, profile, &ranking, &status) ?: own_cost(call, &status, elapsed_ns, &cost);
     if (r < 0)
         return r;
-    cost = own_cost(call, status, elapsed_ns);
     if (ranking) {
         answer_add_extra(ranking, cost);
         return render_answer(call, ranking);
@@ -169,5 +175,5 @@ VERB(.name = "run", .position = 20, .operands = "-- CMD [ARG...]",
                  "  sudo faultctl run -p 4242 -d 10 -o faults.html",
      .groups = OPTIONS_FILTERS | OPTIONS_GROUPING | OPTIONS_SORT | OPTIONS_LIMIT | OPTIONS_OUTPUT |
                OPTIONS_WEIGHT,
-     .options = options, .formats = ALL_FORMATS, .default_by = "comm,function,caller", .takes_command = true,
-     .run = run_run);
+     .options = options, .writes_profiles = true, .writes_flames = true,
+     .default_by = KEYS(KEY_COMM, KEY_FUNCTION, KEY_CALLER), .takes_command = true, .run = run_run);

@@ -5,11 +5,13 @@
 
 static int run_slow(struct call *call)
 {
-    static const struct view view = {
-        .to_json = slow_to_json,
+    const struct view view = {
+        .answer = slow_answer,
         .missing = "these faults were not timed; slow needs faultd's --capture timing or stacks",
-        .table_columns = "time_ns,time,pid,comm,cause,waited_for,lock_holder,mapping,offset,caller",
-        .stack_column = "stack",
+        .table_columns =
+            FIELDS(FIELD_TIME_NS, FIELD_TIME, FIELD_PID, FIELD_COMM, FIELD_CAUSE, FIELD_WAITED_FOR,
+                   FIELD_LOCK_HOLDER, FIELD_MAPPING, FIELD_OFFSET, FIELD_CALLER),
+        .stack_column = FIELD_STACK,
     };
 
     return show_view(call, &view);

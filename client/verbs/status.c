@@ -1,12 +1,13 @@
 /* faultctl status: what the daemon has counted, what it costs, and what it can do here. */
+#include "wire/status.h"
 #include "base/text.h"
 #include "cli/verb.h"
 #include "input/load.h"
-#include "output/cells.h"
-#include "output/csv.h"
 #include "output/destination.h"
-#include "output/json_text.h"
-#include "output/words.h"
+#include "output/render.h"
+#include "text/cells.h"
+#include "text/json_text.h"
+#include "text/words.h"
 
 #define NAME_WIDTH 22
 
@@ -26,37 +27,75 @@ static void append_name(struct buffer *out, const char *indent, const char *name
     buffer_printf(out, "%*s ", MAX(NAME_WIDTH - (int)(out->size - start), 0), "");
 }
 
+/* The daemon may send figures that this release does not know, so a figure's name gives its type. */
+static enum value_type type_by_name(const char *name)
+{
+    if (streq(name, "started") || ends_with(name, "_since"))
+        return VALUE_TIME;
+    if (streq(name, "max_memory") || ends_with(name, "_bytes"))
+        return VALUE_BYTES;
+    if (ends_with(name, "_ns"))
+        return VALUE_DURATION;
+    return ends_with(name, "pid") ? VALUE_INTEGER : VALUE_COUNT;
+}
+
+/* What is neither a number nor text keeps its JSON. */
+static void set_figure(struct row *row, enum field_id field, const char *name, json_t *json)
+{
+    enum value_type type = type_by_name(name);
+    AUTO_FREE char *dumped = json_dumps(json, JSON_DUMP_FLAGS);
+
+    if (json_is_number(json) && type == VALUE_TIME)
+        row_set(row, field, (struct value){type, .real = json_number_value(json)});
+    else if (json_is_integer(json))
+        row_set(row, field, (struct value){type, .integer = json_integer_value(json)});
+    else if (json && !json_is_null(json))
+        row_set(row, field, (struct value){VALUE_TEXT, .text = json_string_value(json) ?: dumped ?: ""});
+}
+
 static void append_figure(struct buffer *out, json_t *status, const char *name)
 {
-    struct cell_style style = cell_style_of(name);
+    AUTO(row_unref) struct row *row = row_new();
 
-    if (streq(name, "started") || ends_with(name, "_since"))
-        style.type = CELL_TIME;
-    else if (streq(name, "max_memory"))
-        style.type = CELL_BYTES;
-    else if (style.type == CELL_PLAIN && !ends_with(name, "pid"))
-        style.type = CELL_COUNT;
+    set_figure(row, FIELD_FIRST_FOREIGN, name, json_object_get(status, name));
     append_name(out, "", name);
-    cell_append(out, &style, status);
+    cell_append(out, row, FIELD_FIRST_FOREIGN);
     buffer_append(out, "\n", 1);
 }
 
-static void append_share(struct buffer *out, const char *name, double percent, const char *of_what)
+/* A negative share is one that the daemon did not give. */
+static void append_share(struct buffer *out, const char *indent, const char *name, double percent,
+                         const char *what)
 {
-    append_name(out, "", name);
-    buffer_printf(out, "%.3g%% of %s\n", percent < 0.005 ? 0 : percent, of_what);
+    if (percent < 0)
+        return;
+    append_name(out, indent, name);
+    buffer_printf(out, "%.3g%% %s\n", percent < 0.005 ? 0 : percent, what);
 }
 
-static void append_sampling(struct buffer *out, json_t *sampling)
+static void append_sampling(struct buffer *out, json_t *status)
 {
-    if (number_field(sampling, "budget_percent") > 0)
-        append_share(out, "budget", number_field(sampling, "budget_percent"), "each CPU");
-    append_figure(out, sampling, "sampled_faults");
-    if (has_field(sampling, "detail_rate"))
-        append_share(out, "detail rate", 100 * number_field(sampling, "detail_rate"),
-                     "the last seconds' faults");
-    append_share(out, "detail cost", number_field(sampling, "detail_cost_percent"),
-                 "one CPU in the last seconds, in the kernel");
+    static const char *const spent_on[COST_PART_COUNT] = {
+        [COST_COUNTING] = "in the kernel, to count every fault",
+        [COST_STACKS] = "in the kernel, to take faults' stacks",
+        [COST_TIMING] = "in the kernel, to time faults",
+        [COST_MAPPING_CALLS] = "in the kernel, to follow mmap, munmap and the like",
+        [COST_DAEMON] = "in the main process",
+        [COST_HELPER] = "to open programs' files",
+        [COST_WORKERS] = "to read their names and unwind rules",
+    };
+    struct sampling_status sampling = status_from_json(status).sampling;
+
+    if (sampling.budget_percent > 0) {
+        append_share(out, "", "budget", sampling.budget_percent, "of each CPU");
+        append_share(out, "", "allowed now", sampling.allowed_percent, "of one CPU, for all but counting");
+    }
+    append_figure(out, json_object_get(status, "sampling"), "sampled_faults");
+    append_share(out, "", "detail rate", 100 * sampling.detail_rate, "of the last seconds' faults");
+    append_share(out, "", "timed share", 100 * sampling.timed_share, "of the last seconds");
+    append_share(out, "", "whole cost", sampling.total_cost, "of one CPU in the last seconds");
+    for (enum cost_part part = 0; part < COST_PART_COUNT; part++)
+        append_share(out, "  ", cost_part_name(part), sampling.costs[part], spent_on[part]);
 }
 
 static void append_table(struct buffer *out, json_t *status, size_t width)
@@ -66,32 +105,36 @@ static void append_table(struct buffer *out, json_t *status, size_t width)
 
     json_object_foreach (status, name, value)
         if (streq(name, "sampling"))
-            append_sampling(out, value);
+            append_sampling(out, status);
         else if (!streq(name, "features") && !json_is_null(value))
             append_figure(out, status, name);
     buffer_printf(out, "\nfeatures\n");
     json_object_foreach (json_object_get(status, "features"), name, value) {
         AUTO_BUFFER struct buffer state = {0};
+        const char *reason = json_string_value(json_object_get(value, "reason"));
 
         buffer_printf(&state, "%s%s", json_is_true(json_object_get(value, "on")) ? "on" : "off",
-                      has_field(value, "reason") ? ": " : "");
-        value_append(&state, json_object_get(value, "reason"));
+                      reason ? ": " : "");
+        text_append_printable(&state, reason ?: "");
         append_name(out, "  ", name);
         append_wrapped(out, state.data ?: "", NAME_WIDTH + 1, NAME_WIDTH + 1, width);
         buffer_append(out, "\n", 1);
     }
 }
 
-static void append_csv(struct buffer *out, json_t *status)
+static int render_as_one_row(struct call *call, json_t *status)
 {
-    AUTO(json_decref) json_t *columns = json_array();
+    AUTO(answer_free) struct answer *answer = NULL;
     const char *name;
     json_t *value;
 
+    if (answer_new(NULL, &answer) < 0)
+        return -ENOMEM;
+
+    struct row *row = row_new();
     json_object_foreach (status, name, value)
-        json_array_append_new(columns, json_string(name));
-    csv_append_line(out, columns, NULL);
-    csv_append_line(out, columns, status);
+        set_figure(row, answer_add_foreign_column(answer, name), name, value);
+    return answer_add_row(answer, row) ?: render_answer(call, answer);
 }
 
 static int run_status(struct call *call)
@@ -103,23 +146,21 @@ static int run_status(struct call *call)
     int r = call_connect(call, &connection);
 
     if (r >= 0)
-        r = connection_status(connection, &status, &call->error);
-    if (r >= 0)
-        r = destination_open(call, &destination);
+        r = connection_call(connection, "Status", NULL, &status, &call->error);
     if (r < 0)
         return r;
-    if (call->format == FORMAT_TABLE) {
+    if (call->format != &format_table && call->format != &format_json && call->format != &format_jsonl)
+        return render_as_one_row(call, status);
+    r = destination_open(call, &destination);
+    if (r < 0)
+        return r;
+    if (call->format == &format_table) {
         append_table(&text, status, destination_width(&destination));
-    } else if (call->format == FORMAT_CSV) {
-        append_csv(&text, status);
     } else {
         json_text_append(&text, status);
         buffer_append(&text, "\n", 1);
     }
-    if (text.error)
-        return text.error;
-    fputs(text.data, destination.stream);
-    return destination_commit(call, &destination);
+    return destination_write(call, &destination, &text) ?: destination_commit(call, &destination);
 }
 
 VERB(.name = "status", .position = 90, .summary = "the daemon's totals, losses, own cost and features",

@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "log.h"
-#include "query/values.h"
+#include "wire/json.h"
 
 #include <errno.h>
 

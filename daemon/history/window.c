@@ -74,7 +74,7 @@ int history_load_window(struct history *history, struct history_request request,
     const struct source_row *source = profile_source(*profile, profile_count(*profile, TABLE_SOURCES));
     struct span run = {source->began_ns, source->ended_ns};
 
-    if (!query_has(request.query, "since") && !query_has(request.query, "until"))
+    if (!query_has(request.query, QUERY_SINCE) && !query_has(request.query, QUERY_UNTIL))
         return 0;
     if (history && history->is_refused && history_window(request.query).first_ns < run.first_ns) {
         profile_add_note(*profile, "history is off; 'faultctl status' says why");

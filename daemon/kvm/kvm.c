@@ -5,8 +5,8 @@
 #include "kvm/probes.h"
 #include "kvm/window.h"
 #include "kvm_records.h"
-#include "query/values.h"
 #include "serve/server.h"
+#include "wire/json.h"
 
 #include <errno.h>
 

@@ -3,8 +3,7 @@
 #include "base/clock.h"
 #include "base/parse.h"
 #include "child.h"
-#include "query/values.h"
-#include "views/answer.h"
+#include "query/report.h"
 #include "views/pprof.h"
 
 #include <errno.h>
@@ -53,33 +52,27 @@ void profiles_free(struct profiles *profiles)
     free(profiles);
 }
 
-static int set_time(struct query *query, const char *name, int64_t ns)
-{
-    char text[32];
-
-    snprintf(text, sizeof(text), "%" PRId64 ".%09" PRId64, ns / SECOND, ns % SECOND);
-    return query_set(query, name, text, NULL);
-}
-
 static int write_profile(void *context, FILE *stream)
 {
     const struct profiles *profiles = context;
     struct profile *profile = recorder_profile(profiles->recorder);
     struct span window = profiles->running->window;
     AUTO(query_free) struct query *query = NULL;
-    AUTO(json_decref) json_t *summary = NULL;
+    AUTO(answer_free) struct answer *summary = NULL;
     int r = query_new(&query);
 
     recorder_finish_profile(profiles->recorder);
-    if (r == 0 && window.last_ns)
-        r = set_time(query, "since", window.first_ns) ?: set_time(query, "until", window.last_ns - 1);
-    r = r ?: answer_new(profile, query, "", &summary);
+    if (r == 0 && window.last_ns) {
+        query_set_time(query, QUERY_SINCE, window.first_ns);
+        query_set_time(query, QUERY_UNTIL, window.last_ns - 1);
+    }
+    r = r ?: report_summarize(profile, query, NULL, &summary);
     if (r < 0)
         return r;
-    if (window.last_ns)
-        json_object_set_new(summary, "window",
-                            json_pack("{so so}", "since", json_seconds(window.first_ns), "until",
-                                      json_seconds(window.last_ns)));
+    if (window.last_ns) {
+        row_set_time(summary->window, FIELD_SINCE, window.first_ns);
+        row_set_time(summary->window, FIELD_UNTIL, window.last_ns);
+    }
     return pprof_write(&(struct pprof_job){profile, query, SORT_COUNT, summary, true}, stream);
 }
 

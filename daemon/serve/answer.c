@@ -13,14 +13,18 @@
 #include <signal.h>
 
 #define PATIENCE_NS (20 * SECOND)
+/* The copy's exit, and the daemon's faults on the pages that they shared, each cost about as much as the
+ * fork. */
+#define FORK_COSTS 3
 #define SUPERVISED_PATIENCE_NS (50 * SECOND) /* `faultctl run` cannot ask again */
 
-static uint32_t find_unknown_pid(const struct client *client, const struct profile *profile)
+static uint32_t find_unknown_pid(const struct client *client, const struct query *query,
+                                 const struct profile *profile)
 {
     bool can_check = client->pid_namespace == client->server->pid_namespace;
     uint32_t pid = 0;
 
-    for (size_t i = 0; can_check && (pid = query_pid(client->query, i)); i++) {
+    for (size_t i = 0; can_check && (pid = query_pid(query, i)); i++) {
         bool known = kill((pid_t)pid, 0) == 0 || errno != ESRCH;
 
         PROFILE_FOREACH (profile, TABLE_PROCESSES, id)
@@ -31,10 +35,13 @@ static uint32_t find_unknown_pid(const struct client *client, const struct profi
     return 0;
 }
 
+/* Replaces whatever was written so far. */
 static int write_failure(FILE *stream, const char *name, const char *message)
 {
     AUTO_BUFFER struct buffer reply = {0};
 
+    if (fseek(stream, 0, SEEK_SET) < 0 || ftruncate(fileno(stream), 0) < 0)
+        return -errno;
     varlink_append_failure(&reply, name, message);
     fwrite(reply.data, 1, reply.size, stream);
     return reply.error;
@@ -48,45 +55,72 @@ static void translate_pids(void *context, struct profile *profile)
         profile_translate_pids(profile, client->server->pid_namespace, client->pid_namespace);
 }
 
-static int write_answer(const struct client *client, bool names_are_final, FILE *stream)
+/* Returns -ESRCH, with `error` set, if the query names a PID that is not known. */
+static int write_answer(const struct client *client, size_t index, FILE *stream, struct error *error)
 {
     const struct service *service = &client->server->service;
-    struct profile *profile = recorder_profile(service->recorder), *selected = NULL;
-    struct error error;
+    const struct query *query = client->request.queries[index];
+    struct profile *profile = recorder_profile(service->recorder);
+    AUTO(profile_free) struct profile *from_store = NULL, *restricted = NULL, *selected = NULL;
+    struct history_request request = {
+        .query = query,
+        .prepare = translate_pids,
+        .context = (void *)client,
+        .reader_plus_one = client->account->is_restricted ? client->account->uid + 1 : 0,
+    };
 
-    recorder_finish_profile(service->recorder);
-    if (client->question == QUESTION_EXPORT)
-        kvm_finish_profile(service->kvm, service->recorder);
-
-    struct history_request request = {.query = client->query,
-                                      .prepare = translate_pids,
-                                      .context = (void *)client,
-                                      .reader_plus_one =
-                                          client->account->is_restricted ? client->account->uid + 1 : 0};
-    bool is_from_store = history_load_window(service->history, request, &profile) > 0;
-    if (!names_are_final)
+    if (history_load_window(service->history, request, &profile) > 0)
+        from_store = profile;
+    if (!client->names_are_final)
         profile_add_note(profile, "some names are still being looked up; ask again for them");
     translate_pids((void *)client, profile);
-
     if (client->account->is_restricted) {
-        int r = profile_restrict(profile, client->account->uid, client->query, &profile);
+        int r = profile_restrict(profile, client->account->uid, query, &restricted);
 
         if (r < 0)
             return r;
-        profile_note_restriction(profile, client->query);
+        profile = restricted;
+        profile_note_restriction(profile, query);
     }
 
     /* Only a part of the store was read, so it may have seen any PID. */
-    uint32_t unknown = is_from_store ? 0 : find_unknown_pid(client, profile);
-    if (unknown) {
-        error_format(&error,
-                     "no process has PID %u, and faultd has seen none; check it with ps or 'faultctl top'%s",
-                     unknown, service->history ? ", or give --since to search the history" : "");
-        return write_failure(stream, VARLINK_NO_SUCH_PROCESS, error.text);
+    uint32_t unknown = from_store ? 0 : find_unknown_pid(client, query, profile);
+    if (unknown)
+        return error_set(
+            error, -ESRCH,
+            "no process has PID %u, and faultd has seen none; check it with ps or 'faultctl top'%s", unknown,
+            service->history ? ", or give --since to search the history" : "");
+    if (client->request.question == QUESTION_REPORT)
+        return reply_with_report(stream, profile, query);
+    if (client->request.question == QUESTION_REPORTS)
+        return reply_add_report(stream, index, profile, query);
+    return profile_select(profile, query, &selected) ?: reply_with_profile(stream, selected);
+}
+
+static int write_answers(const struct client *client, FILE *stream)
+{
+    const struct service *service = &client->server->service;
+    struct profile *profile = recorder_profile(service->recorder);
+    struct error error = {0};
+    int r = 0;
+
+    recorder_finish_profile(service->recorder);
+    if (client->request.question == QUESTION_EXPORT)
+        kvm_finish_profile(service->kvm, service->recorder);
+
+    uint32_t notes = profile_count(profile, TABLE_NOTES), losses = profile_count(profile, TABLE_LOSSES);
+    for (size_t i = 0; r >= 0 && i < client->request.query_count; i++) {
+        /* The gaps in one query's window, and the notes on them, are not the next one's. */
+        profile_truncate(profile, TABLE_NOTES, notes);
+        profile_truncate(profile, TABLE_LOSSES, losses);
+        r = write_answer(client, i, stream, &error);
     }
-    if (client->question == QUESTION_REPORT)
-        return reply_with_report(stream, profile, client->query);
-    return profile_select(profile, client->query, &selected) ?: reply_with_profile(stream, selected);
+    if (r == -ESRCH)
+        return write_failure(stream, VARLINK_NO_SUCH_PROCESS, error.text);
+    if (r < 0 || client->request.question != QUESTION_REPORTS)
+        return r;
+    return reply_end_reports(stream,
+                             clock_ns(CLOCK_PROCESS_CPUTIME_ID) + FORK_COSTS * client->server->fork_cpu_ns);
 }
 
 static int write_own_status(const struct client *client, FILE *stream)
@@ -105,8 +139,8 @@ static int write_in_child(void *context, FILE *stream)
 {
     const struct client *client = context;
 
-    return client->question == QUESTION_STATUS ? write_own_status(client, stream)
-                                               : write_answer(client, client->names_are_final, stream);
+    return client->request.question == QUESTION_STATUS ? write_own_status(client, stream)
+                                                       : write_answers(client, stream);
 }
 
 void client_cancel_answer(struct client *client)
@@ -140,8 +174,11 @@ static void start_child(struct client *client)
     struct child_job job = {write_in_child, on_answer, client, client->account->pool->limits->answer,
                             history_directory(client->server->service.history)};
 
-    client->status = client->question == QUESTION_STATUS ? status_to_json(&client->server->service) : NULL;
+    client->status =
+        client->request.question == QUESTION_STATUS ? status_to_json(&client->server->service) : NULL;
+    int64_t began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     int r = child_new(client->server->event, &job, &client->child);
+    client->server->fork_cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
     json_decref(TAKE(client->status));
     client->account->served_ns = clock_ns(CLOCK_MONOTONIC);
     client->state = r < 0 ? CLIENT_IDLE : CLIENT_ANSWERING;
@@ -168,10 +205,11 @@ void client_try_answer(struct client *client)
     if (history_is_opening(service->history))
         return;
     client->names_are_final = recorder_reached(service->recorder, &client->barrier, is_late);
-    if (client->question != QUESTION_STATUS ? !client->names_are_final && !is_late : !client->barrier.counted)
+    if (client->request.question != QUESTION_STATUS ? !client->names_are_final && !is_late
+                                                    : !client->barrier.counted)
         return;
     client->state = CLIENT_QUEUED;
-    if (client->question == QUESTION_STATUS && !client->account->is_restricted) {
+    if (client->request.question == QUESTION_STATUS && !client->account->is_restricted) {
         varlink_append_reply(&client->output, status_to_json(service), false);
         client->state = CLIENT_IDLE;
     }

@@ -68,8 +68,7 @@ struct client {
     int answer_fd; /* sent after `output`; -1 for none */
     off_t answer_sent, answer_size;
 
-    enum question question;
-    struct query *query;
+    struct request request;
     uint32_t pid_namespace;
     struct barrier barrier;
     bool names_are_final;
@@ -91,6 +90,7 @@ struct server {
     struct pool trusted_pool, restricted_pool;
     gid_t trusted_group; /* -1 for none */
     uint32_t pid_namespace;
+    int64_t fork_cpu_ns; /* what the latest fork for an answer took */
     struct buffer events;
     int64_t first_event_ns;
 };

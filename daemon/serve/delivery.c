@@ -5,7 +5,7 @@
 #include "model/words.h"
 #include "query/filter.h"
 #include "query/frames.h"
-#include "query/values.h"
+#include "query/profile_fields.h"
 #include "serve/namespace.h"
 
 #define EVENTS_A_REPLY 64
@@ -21,49 +21,51 @@ void client_send_events(struct client *client, json_t *events)
     client->missed_events = 0;
 }
 
-static void set_fault_fields(json_t *row, struct profile *profile, const struct single_fault *single)
+static void set_fault_fields(struct row *row, struct profile *profile, const struct single_fault *single)
 {
     const struct fault_row *fault = &single->fault;
     struct shown_frame site = frame_innermost(profile, fault->frame),
                        caller = frame_caller(profile, fault->stack, fault->frame);
 
-    json_object_set_new(row, "address", json_hex(single->address));
-    json_object_set_new(row, "ip", json_ip(profile, fault->frame));
-    json_object_set_new(row, "kind", json_text_or_null(kind_word(fault->kind)));
-    json_object_set_new(row, "cause", json_text_or_null(cause_word(fault->cause)));
-    json_object_set_new(row, "major",
-                        fault->severity ? json_integer(fault->severity == SEVERITY_MAJOR) : json_null());
-    json_object_set_new(row, "time_ns", fault->latency ? json_count(fault->time_ns) : json_null());
-    json_object_set_new(row, "function", json_profile_text(profile, site.function));
-    json_object_set_new(row, "caller", json_profile_text(profile, caller.function));
-    json_object_set_new(row, "object", json_profile_text(profile, site.object));
-    json_object_set_new(row, "mapping",
-                        json_profile_text(profile, profile_mapping(profile, fault->mapping)->name));
+    row_set_address(row, FIELD_ADDRESS, single->address);
+    row_set_ip(row, profile, fault->frame);
+    row_set_text(row, FIELD_KIND, kind_word(fault->kind));
+    row_set_text(row, FIELD_CAUSE, cause_word(fault->cause));
+    row_set_count_if(row, FIELD_MAJOR, fault->severity, fault->severity == SEVERITY_MAJOR);
+    row_set_count_if(row, FIELD_TIME_NS, fault->latency, fault->time_ns);
+    row_set_name(row, FIELD_FUNCTION, profile, site.function);
+    row_set_name(row, FIELD_CALLER, profile, caller.function);
+    row_set_name(row, FIELD_OBJECT, profile, site.object);
+    row_set_name(row, FIELD_MAPPING, profile, profile_mapping(profile, fault->mapping)->name);
 }
 
-static json_t *event_json(struct profile *profile, const struct event *event)
+static json_t *event_to_json(struct profile *profile, const struct event *event, bool hide_address)
 {
     const struct thread_row *thread = profile_thread(profile, event->single.fault.thread);
-    json_t *row =
-        json_pack("{ss so}", "event", event->name, "Time", json_seconds(event->single.fault.span.first_ns));
+    AUTO(row_unref) struct row *row = row_new();
 
-    json_object_set_new(row, "__comm", json_profile_text(profile, thread->name));
-    json_object_set_new(row, "__pid", json_id_or_null(thread->tid));
-    json_object_set_new(row, "__tgid", json_id_or_null(profile_process(profile, thread->process)->pid));
-    json_object_set_new(row, "__cpu", json_integer(event->single.cpu));
-    if (event->fields)
-        json_object_update(row, event->fields);
-    else
+    row_set_text(row, FIELD_EVENT, event->name);
+    row_set_time(row, FIELD_EVENT_TIME, event->single.fault.span.first_ns);
+    row_set_name(row, FIELD_EVENT_COMM, profile, thread->name);
+    row_set_nonzero(row, FIELD_EVENT_TID, thread->tid);
+    row_set_nonzero(row, FIELD_EVENT_PID, profile_process(profile, thread->process)->pid);
+    row_set_integer(row, FIELD_EVENT_CPU, event->single.cpu);
+    if (!event->fields)
         set_fault_fields(row, profile, &event->single);
-    return row;
+    if (hide_address)
+        row_set_unknown(row, FIELD_ADDRESS);
+
+    json_t *json = row_to_json(NULL, row);
+    json_object_update(json, event->fields);
+    return json;
 }
 
 /* A glob can take as many steps as its length times the text's, and the user chooses both. */
 static bool is_cheap_to_filter(const struct client *client, struct profile *profile,
                                const struct fault_row *fault)
 {
-    struct frame_walk walk =
-        frame_walk_start(profile, query_has(client->query, "under") ? fault->stack : 0, fault->frame);
+    struct frame_walk walk = frame_walk_start(
+        profile, query_has(client->request.queries[0], QUERY_UNDER) ? fault->stack : 0, fault->frame);
     struct shown_frame shown;
     size_t steps = 0;
 
@@ -101,9 +103,7 @@ static void deliver(struct delivery *delivery, const struct event *event, bool h
 
     if (!filter_fault(delivery->filter, &event->single.fault))
         return;
-    json_t *row = can_send(client) ? event_json(delivery->profile, event) : NULL;
-    if (row && hide_address)
-        json_object_set_new(row, "address", json_null());
+    json_t *row = can_send(client) ? event_to_json(delivery->profile, event, hide_address) : NULL;
     if (json_array_append_new(delivery->rows, row) < 0)
         client->missed_events++;
     if (json_array_size(delivery->rows) == EVENTS_A_REPLY) {
@@ -140,7 +140,7 @@ static void send_events(struct client *client, struct profile *profile, const st
 
     if (is_elsewhere)
         profile_translate_pids(profile, own_namespace, client->pid_namespace);
-    is_served = is_served && filter_new(profile, client->query, &delivery.filter) == 0;
+    is_served = is_served && filter_new(profile, client->request.queries[0], &delivery.filter) == 0;
     for (size_t i = 0; i < count; i++) {
         if (!may_see(client, profile, &events[i]))
             continue;

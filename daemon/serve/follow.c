@@ -33,7 +33,7 @@ static const char *why_not_follow(const struct client *client)
 void client_start_following(struct client *client)
 {
     struct server *server = client->server;
-    AUTO(json_decref) json_t *query = query_to_json(client->query);
+    AUTO(json_decref) json_t *query = query_to_json(client->request.queries[0]);
 
     client->query_size = json_dumpb(query, NULL, 0, JSON_COMPACT);
     const char *refusal = why_not_follow(client);

@@ -2,7 +2,7 @@
 #include "serve/client.h"
 
 #include "access/restrict.h"
-#include "query/values.h"
+#include "wire/json.h"
 
 /* Any other field becomes null, so a new one stays private until it is listed here. */
 static bool is_about_the_daemon(const char *field)

@@ -24,7 +24,7 @@ void client_free(struct client *client)
     close(client->fd);
     buffer_release(&client->input);
     buffer_release(&client->output);
-    query_free(client->query);
+    request_release(&client->request);
     free(client);
 }
 
@@ -62,11 +62,10 @@ static bool is_ready_for_call(const struct client *client)
 
 static void ask(struct client *client, const struct request *request)
 {
-    query_free(client->query);
-    client->query = request->query;
-    client->question = request->question;
+    request_release(&client->request);
+    client->request = *request;
     client->pid_namespace = request->pid_namespace ?: client->server->pid_namespace;
-    if (client->question == QUESTION_FOLLOW) {
+    if (client->request.question == QUESTION_FOLLOW) {
         client_start_following(client);
         return;
     }

@@ -3,8 +3,7 @@
 
 #include "options.h"
 #include "record/recorder.h"
-
-#include <jansson.h>
+#include "wire/json.h"
 
 struct server;
 struct kvm;

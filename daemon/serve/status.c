@@ -6,7 +6,7 @@
 #include "history/history.h"
 #include "kvm/kvm.h"
 #include "model/words.h"
-#include "query/values.h"
+#include "wire/json.h"
 
 #include <stdio.h>
 #include <sys/resource.h>

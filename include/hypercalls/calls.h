@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "answer/answer.h"
 #include "model/profile.h"
 #include "query/query.h"
 
@@ -16,15 +17,15 @@ enum guest_protocol {
 /* NULL for PROTOCOL_DETECT, as in model/words.h. */
 const char *guest_protocol_word(unsigned protocol);
 
-/* Any member may be zero. Each json_t is an array of globs, as in a query's filters. */
+/* Any member may be zero. Each list holds globs, as in a query's filters. */
 struct pairing_options {
     enum guest_protocol protocol;
     const struct symbol_list *kernel_symbols;
     const struct symbol_list *program_symbols;
-    json_t *function; /* keeps the calls of these functions, */
-    json_t *under;    /* and with these, what their own task ran meanwhile, */
-    json_t *within;   /* and with these, also what their vCPU ran meanwhile */
-    json_t *mode;
+    const struct string_list *function; /* keeps the calls of these functions, */
+    const struct string_list *under;    /* and with these, what their own task ran meanwhile, */
+    const struct string_list *within;   /* and with these, also what their vCPU ran meanwhile */
+    const struct string_list *mode;
 };
 
 /* What was left unpaired, on the vCPUs that pass the query. */
@@ -69,8 +70,9 @@ size_t guest_calls_count(const struct guest_calls *calls);
 struct guest_call guest_calls_at(const struct guest_calls *calls, size_t index);
 const struct pairing_totals *guest_calls_totals(const struct guest_calls *calls);
 
-/* An answer but for its rows: "totals", "protocol", "columns", "notes" and "row_count". */
-json_t *guest_calls_summary_json(const struct guest_calls *calls);
-json_t *guest_call_json(const struct profile *profile, const struct guest_call *call);
+/* The answer without its rows, for callers that take them one at a time. */
+int guest_calls_head(const struct guest_calls *calls, struct answer **out);
+/* A new row. */
+struct row *guest_call_row(const struct profile *profile, const struct guest_call *call);
 /* A whole answer, with a row for each VM and function, after the query's limit. */
-int guest_functions_to_json(const struct guest_calls *calls, json_t **out);
+int guest_functions_answer(const struct guest_calls *calls, struct answer **out);

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "answer/answer.h"
 #include "model/profile.h"
 #include "query/query.h"
 
@@ -16,5 +17,5 @@ enum guest_view {
     GUEST_VIEW_VMS,
 };
 
-int guest_counts_to_json(struct profile *profile, const struct query *query, enum guest_view view,
-                         json_t **out);
+int guest_counts_answer(struct profile *profile, const struct query *query, enum guest_view view,
+                        struct answer **out);

@@ -3,8 +3,6 @@
 
 #include "model/profile.h"
 
-#include <jansson.h>
-
 struct shown_frame {
     uint32_t frame; /* its frame_row, for the ip and the place */
     text_id function;
@@ -28,6 +26,3 @@ bool frame_walk_next(struct frame_walk *walk, struct shown_frame *out);
 struct shown_frame frame_innermost(struct profile *profile, uint32_t frame);
 /* The innermost frame outside the kernel, the language runtimes, the loader and allocators; zeros if none. */
 struct shown_frame frame_caller(struct profile *profile, uint32_t stack, uint32_t frame);
-
-/* The interface's list of frames; JSON null where there are none. */
-json_t *stack_to_json(struct profile *profile, uint32_t stack, uint32_t frame);

@@ -1,6 +1,10 @@
-/* The one query engine: filters a profile's faults, groups them and ranks the groups. */
+/*
+ * A report is a profile's faults, filtered, grouped and ranked as a query says. Every ranking comes from this
+ * one engine. Functions that return int give 0 or a negative errno.
+ */
 #pragma once
 
+#include "answer/answer.h"
 #include "model/profile.h"
 #include "query/query.h"
 
@@ -31,8 +35,8 @@ void sums_add(struct sums *sums, const struct fault_row *fault);
 uint64_t sums_time_ns(const struct sums *sums);
 uint64_t sums_bytes(const struct sums *sums);
 bool sums_is_estimate(const struct sums *sums, enum query_sort measure);
-/* Sets the row's "estimated" to those of its fields that are not exact. */
-void sums_set_estimated(const struct sums *sums, json_t *row);
+/* Marks those of the row's fields that are not exact. */
+void sums_set_estimated(const struct sums *sums, struct row *row);
 
 struct group {
     const struct fault_row *fault; /* one of its fault rows: they all agree on the query's keys */
@@ -51,13 +55,14 @@ DEFINE_AUTO(struct report *, report_free)
 size_t report_count(const struct report *report);
 const struct group *report_group(const struct report *report, size_t index);
 const struct sums *report_totals(const struct report *report);
-json_t *report_row_json(struct report *report, size_t index);
+/* A new row with the group's keys and measures, or with its keys alone. */
+struct row *report_row(struct report *report, size_t index);
+struct row *report_key_row(struct report *report, size_t index);
 
-/*
- * All of the answer but its rows: "totals", "window", "columns" (the rows' fields, in order), "notes",
- * "row_count" (before the limit) and "counts" ("faults" or "accesses").
- */
-json_t *report_summary_json(struct report *report);
-
-/* The summary with "rows": the interface's report. */
-int report_to_json(struct profile *profile, const struct query *query, json_t **out);
+/* An answer without its rows, for callers that take them one at a time. */
+int report_head(struct report *report, struct answer **out);
+/* The whole answer. */
+int report_answer(struct profile *profile, const struct query *query, struct answer **out);
+/* What other views start from: the totals, window and notes of a report, with `columns` and no rows. */
+int report_summarize(struct profile *profile, const struct query *query, const enum field_id *columns,
+                     struct answer **out);

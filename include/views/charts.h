@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "answer/answer.h"
 #include "model/profile.h"
 #include "query/query.h"
 
@@ -29,15 +30,30 @@ struct table;
 int timeline_new(struct profile *profile, const struct query *query, uint32_t most_steps, bool per_process,
                  struct time_axis *axis, struct table **out);
 
-/* [{"below_ns", "count", "time_ns"}], one for each power of two from the shortest fault to the longest. */
-int latencies_to_json(struct profile *profile, const struct query *query, json_t **out);
+/* Adds a row with below_ns, count and time_ns for each power of two, from the shortest fault to the longest.
+ */
+int latency_rows(struct profile *profile, const struct query *query, struct row_list *out);
 
 #define HEAT_MAP_BANDS 48
+#define HEAT_MAPS_MAX 24
 
-/*
- * For the `most` mappings with most faults: [{"pid", "comm", "mapping", "start", "end", "count", "low",
- * "band_bytes", "cells": [[step, band, faults], ...]}]. Bands start at the address "low". "unlisted" counts
- * the faults, of any mapping, whose pages were not kept.
- */
-int heat_maps_to_json(struct profile *profile, const struct query *query, struct time_axis axis, size_t most,
-                      json_t **out);
+/* One mapping's faults by time and address. */
+struct heat_map {
+    /*
+     * Its process, mapping, start, end and count. Its bands are band_bytes wide, from the address `low` up.
+     * `unlisted` counts the faults, of any mapping, whose pages were not kept.
+     */
+    struct row *about;
+    double *faults; /* at [step * HEAT_MAP_BANDS + band] */
+};
+
+/* Zeroed is empty. */
+struct heat_maps {
+    struct heat_map maps[HEAT_MAPS_MAX];
+    size_t count;
+};
+
+/* Fills in the mappings with the most faults. */
+int heat_maps_fill(struct profile *profile, const struct query *query, struct time_axis axis,
+                   struct heat_maps *out);
+void heat_maps_release(struct heat_maps *maps);

@@ -11,11 +11,11 @@ static inline uint64_t sums_measure(const struct sums *sums, enum query_sort mea
 }
 
 /* Its field in a report's rows. */
-static inline const char *measure_field(enum query_sort measure)
+static inline enum field_id measure_field(enum query_sort measure)
 {
     if (measure == SORT_TIME)
-        return "time_ns";
-    return measure == SORT_MAJOR ? "major" : "count";
+        return FIELD_TIME_NS;
+    return measure == SORT_MAJOR ? FIELD_MAJOR : FIELD_COUNT;
 }
 
 /* For qsort(): the larger comes first. */

@@ -2,12 +2,13 @@
  * needs. */
 #pragma once
 
+#include "answer/answer.h"
 #include "model/profile.h"
 #include "query/query.h"
 
 /* Reads and writes for each mapping, split by the object whose code made them. */
-int maps_to_json(struct profile *profile, const struct query *query, json_t **out);
+int maps_answer(struct profile *profile, const struct query *query, struct answer **out);
 /* Faulted pages in first-touch order. */
-int pages_to_json(struct profile *profile, const struct query *query, json_t **out);
+int pages_answer(struct profile *profile, const struct query *query, struct answer **out);
 /* The slowest single faults. */
-int slow_to_json(struct profile *profile, const struct query *query, json_t **out);
+int slow_answer(struct profile *profile, const struct query *query, struct answer **out);

@@ -1,6 +1,7 @@
 /* pprof's profile.proto, compressed with gzip. */
 #pragma once
 
+#include "answer/answer.h"
 #include "model/profile.h"
 #include "query/query.h"
 
@@ -10,8 +11,8 @@ struct pprof_job {
     struct profile *profile;
     const struct query *query;
     enum query_sort weight;
-    json_t *summary;        /* totals, window and notes */
-    bool without_addresses; /* names only, which tell nothing of where code lies in memory */
+    const struct answer *summary; /* totals, window and notes */
+    bool without_addresses;       /* names only, which tell nothing of where code lies in memory */
 };
 
 int pprof_write(const struct pprof_job *job, FILE *out);

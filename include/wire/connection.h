@@ -2,7 +2,8 @@
 #pragma once
 
 #include "model/profile.h"
-#include "query/query.h"
+#include "wire/status.h"
+#include "wire/varlink.h"
 
 struct connection;
 
@@ -27,10 +28,24 @@ int connection_send(struct connection *connection, const char *method, json_t *p
 /* Waits for one reply. Returns 1 if more follow, 0 for the last, -EINTR if a signal handler ran. */
 int connection_receive(struct connection *connection, json_t **reply, struct error *error);
 
-int connection_status(struct connection *connection, json_t **out, struct error *error);
-/* As report_to_json(). Returns -ESRCH if the query names a PID that neither exists nor was ever seen. */
-int connection_report(struct connection *connection, const struct query *query, json_t **out,
+/* Both steps, for a method with one reply. It goes on waiting after a signal. */
+int connection_call(struct connection *connection, const char *method, json_t *parameters, json_t **reply,
+                    struct error *error);
+
+int connection_status(struct connection *connection, struct daemon_status *out, struct error *error);
+/* As report_answer(). Returns -ESRCH if the query names a PID that neither exists nor was ever seen. */
+int connection_report(struct connection *connection, const struct query *query, struct answer **out,
                       struct error *error);
+
+struct report_batch {
+    const struct query *queries[REPORTS_MAX];
+    size_t count;
+    struct answer *answers[REPORTS_MAX]; /* the caller frees them, also after a failure */
+    int64_t cpu_ns;                      /* what they cost the daemon */
+};
+
+/* Several reports of one moment, for the price of one fork of the daemon. */
+int connection_reports(struct connection *connection, struct report_batch *batch, struct error *error);
 /* Merges what passes the query's filters into `profile`. Returns -ESRCH as above. */
 int connection_export(struct connection *connection, const struct query *query, struct profile *profile,
                       struct error *error);

@@ -2,10 +2,12 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "query/query.h"
+#include "wire/json.h"
 
 #define VARLINK_INTERFACE "io.faultd"
 #define VARLINK_DEFAULT_SOCKET "/run/faultd/faultd.sock"
+
+#define REPORTS_MAX 8 /* queries in one call of Reports */
 
 #define VARLINK_NO_SUCH_PROCESS VARLINK_INTERFACE ".NoSuchProcess"
 #define VARLINK_INVALID_QUERY VARLINK_INTERFACE ".InvalidQuery"

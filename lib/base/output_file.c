@@ -39,7 +39,8 @@ static int open_temporary(struct output_file *file)
         file->temporary = NULL;
         return -ENOMEM;
     }
-    int fd = access("/proc/self/fd", F_OK) == 0 ? open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, OWNER_ONLY) : -1;
+    int fd =
+        access("/proc/self/fd", F_OK) == 0 ? open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, OWNER_ONLY) : -1;
     file->unnamed = fd >= 0;
     if (fd < 0)
         fd = open(file->temporary, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, OWNER_ONLY);

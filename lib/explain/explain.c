@@ -3,15 +3,40 @@
 
 #include "finding.h"
 #include "query/frames.h"
-#include "views/answer.h"
+#include "query/report.h"
 
 #include <errno.h>
 
-#define COLUMNS \
-    "id,pid,comm,started,faults,time_ns,percent,bytes,phase,summary,advice,settings,tradeoff,mapping," \
-    "cgroup," \
-    "memory_limit,lock_holder,caller,stack,complete,stack_percent,allocator,release_call,release_calls," \
-    "release_time_ns,release_largest_bytes,release_gap_ns,released_by,estimated"
+static const enum field_id columns[] = {FIELD_ID,
+                                        FIELD_PID,
+                                        FIELD_COMM,
+                                        FIELD_STARTED,
+                                        FIELD_FAULTS,
+                                        FIELD_TIME_NS,
+                                        FIELD_PERCENT,
+                                        FIELD_BYTES,
+                                        FIELD_PHASE,
+                                        FIELD_SUMMARY,
+                                        FIELD_ADVICE,
+                                        FIELD_SETTINGS,
+                                        FIELD_TRADEOFF,
+                                        FIELD_MAPPING,
+                                        FIELD_CGROUP,
+                                        FIELD_MEMORY_LIMIT,
+                                        FIELD_LOCK_HOLDER,
+                                        FIELD_CALLER,
+                                        FIELD_STACK,
+                                        FIELD_COMPLETE,
+                                        FIELD_STACK_PERCENT,
+                                        FIELD_ALLOCATOR,
+                                        FIELD_RELEASE_CALL,
+                                        FIELD_RELEASE_CALLS,
+                                        FIELD_RELEASE_TIME_NS,
+                                        FIELD_RELEASE_LARGEST_BYTES,
+                                        FIELD_RELEASE_GAP_NS,
+                                        FIELD_RELEASED_BY,
+                                        FIELD_ESTIMATED,
+                                        FIELD_NONE};
 
 static int compare_findings(const void *left, const void *right)
 {
@@ -51,7 +76,7 @@ static bool is_superseded(const struct study *study, const struct finding *findi
     return finding->id == FINDING_COLD_FILE && larger_finding(study, finding, FINDING_THRASHING, 0);
 }
 
-static int add_rows(json_t *answer, const struct study *study)
+static int add_rows(struct answer *answer, const struct study *study)
 {
     AUTO_FREE const struct finding **ranked = calloc(table_count(study->findings) + 1, sizeof(*ranked));
     size_t count = 0;
@@ -70,9 +95,9 @@ static int add_rows(json_t *answer, const struct study *study)
             ranked[count++] = finding;
     }
     qsort(ranked, count, sizeof(*ranked), compare_findings);
-    count = answer_limit(answer, study->query, count);
+    count = answer_limit(answer, query_limit(study->query), count);
     for (size_t i = 0; r >= 0 && i < count; i++)
-        r = answer_add_row(answer, finding_to_json(study, ranked[i]));
+        r = answer_add_row(answer, finding_row(study, ranked[i]));
     return r;
 }
 
@@ -91,7 +116,7 @@ static struct subject sum_subjects(const struct study *study)
     return all;
 }
 
-static void add_verdict(json_t *answer, const struct study *study)
+static void add_verdict(struct answer *answer, const struct study *study)
 {
     struct subject all = sum_subjects(study);
     double rest_ns = all.lost_ns - all.found_ns, percent = 100 * rest_ns / subject_time_ns(&all);
@@ -113,7 +138,7 @@ static void add_verdict(json_t *answer, const struct study *study)
                         human_duration(rest_ns).text);
 }
 
-static void add_caveats(json_t *answer, const struct study *study)
+static void add_caveats(struct answer *answer, const struct study *study)
 {
     bool lacks_stacks = false;
 
@@ -137,15 +162,15 @@ static bool has_causes(const struct profile *profile)
     return false;
 }
 
-int explain_to_json(struct profile *profile, const struct query *query, json_t **out)
+int explain_answer(struct profile *profile, const struct query *query, struct answer **out)
 {
     __attribute__((cleanup(study_release))) struct study study = {.profile = profile, .query = query};
-    AUTO(json_decref) json_t *answer = NULL;
+    AUTO(answer_free) struct answer *answer = NULL;
 
     if (!has_causes(profile))
         return -ENODATA;
 
-    int r = answer_new(profile, query, COLUMNS, &answer);
+    int r = report_summarize(profile, query, columns, &answer);
     if (r >= 0)
         r = study_gather(&study);
     if (r >= 0)
@@ -154,6 +179,5 @@ int explain_to_json(struct profile *profile, const struct query *query, json_t *
         return r;
     add_verdict(answer, &study);
     add_caveats(answer, &study);
-    *out = TAKE(answer);
-    return 0;
+    return answer_finish(&answer, out);
 }

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "answer/row.h"
 #include "base/buffer.h"
 #include "base/human.h"
 #include "base/table.h"
@@ -154,7 +155,7 @@ struct rule {
 void describe_runs(struct diagnosis *diagnosis, const struct subject *subject);
 const struct rule *rule_of(enum finding_id id);
 void diagnose_churn(struct diagnosis *diagnosis);
-json_t *finding_to_json(const struct study *study, const struct finding *finding);
+struct row *finding_row(const struct study *study, const struct finding *finding);
 
 /* Rounds a sum, which may come from an untrusted file. */
 static inline uint64_t whole(double value)

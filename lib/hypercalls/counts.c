@@ -1,9 +1,10 @@
 /* Sums hypercalls and guest memory faults per VM and vCPU. */
 #include "hypercalls/counts.h"
 
-#include "answer.h"
 #include "hypercalls/names.h"
-#include "query/values.h"
+#include "query/filter.h"
+#include "query/profile_fields.h"
+#include "ranking.h"
 
 #include <errno.h>
 
@@ -130,60 +131,55 @@ static void find_coverage(struct counting *counting)
     }
 }
 
-static json_t *count_if_known(bool known, uint64_t count)
-{
-    return known ? json_count(count) : json_null();
-}
-
-static json_t *count_json(const struct counting *counting, uint32_t id)
+static struct row *count_row(const struct counting *counting, uint32_t id)
 {
     const struct count *count = table_row(counting->counts, id);
-    json_t *row = json_object();
+    struct row *row = row_new();
 
-    json_set_process(row, counting->profile, count->vcpu.process);
-    json_object_set_new(row, "tid", json_id_or_null(count->tid));
-    json_object_set_new(row, "vcpu", json_vcpu(count->vcpu.vcpu_plus_one));
+    row_set_process(row, counting->profile, count->vcpu.process);
+    row_set_nonzero(row, FIELD_TID, count->tid);
+    row_set_count_if(row, FIELD_VCPU, count->vcpu.vcpu_plus_one, count->vcpu.vcpu_plus_one - 1);
     if (counting->view == GUEST_VIEW_FAULTS) {
-        json_object_set_new(row, "region", count->other ? json_null() : json_hex(count->what));
+        row_set_address_if(row, FIELD_REGION, !count->other, count->what);
     } else {
-        json_object_set_new(row, "abi",
-                            json_text_or_null(count->other ? NULL : hypercall_abi_word(count->abi)));
-        json_object_set_new(row, "nr", count->other ? json_null() : json_integer((json_int_t)count->what));
-        json_object_set_new(row, "name",
-                            json_text_or_null(count->other ? NULL : hypercall_name(count->abi, count->what)));
+        row_set_text(row, FIELD_ABI, count->other ? NULL : hypercall_abi_word(count->abi));
+        if (count->other)
+            row_set_unknown(row, FIELD_NR);
+        else
+            row_set_integer(row, FIELD_NR, (int64_t)count->what);
+        row_set_text(row, FIELD_NAME, count->other ? NULL : hypercall_name(count->abi, count->what));
     }
-    json_object_set_new(row, "count", json_count(count->count));
-    json_object_set_new(row, "other", json_boolean(count->other));
+    row_set_count(row, FIELD_COUNT, count->count);
+    row_set_flag(row, FIELD_OTHER, count->other);
     return row;
 }
 
-static json_t *vm_json(const struct counting *counting, uint32_t id)
+static struct row *vm_row(const struct counting *counting, uint32_t id)
 {
     const struct vm *vm = table_row(counting->vms, id);
-    json_t *row = json_object();
+    struct row *row = row_new();
 
-    json_set_process(row, counting->profile, vm->process);
-    json_object_set_new(row, "vcpus", json_id_or_null(vm->vcpus));
-    json_object_set_new(row, "hypercalls", json_count(vm->hypercalls));
-    json_object_set_new(row, "guest_faults", count_if_known(counting->sees_guest_faults, vm->guest_faults));
-    json_object_set_new(row, "host_faults", count_if_known(counting->sees_host_faults, vm->host_faults));
-    json_object_set_new(row, "untraced", count_if_known(counting->sees_untraced, vm->untraced));
+    row_set_process(row, counting->profile, vm->process);
+    row_set_nonzero(row, FIELD_VCPUS, vm->vcpus);
+    row_set_count(row, FIELD_HYPERCALLS, vm->hypercalls);
+    row_set_count_if(row, FIELD_GUEST_FAULTS, counting->sees_guest_faults, vm->guest_faults);
+    row_set_count_if(row, FIELD_HOST_FAULTS, counting->sees_host_faults, vm->host_faults);
+    row_set_count_if(row, FIELD_UNTRACED, counting->sees_untraced, vm->untraced);
     return row;
 }
 
-static json_t *rows_json(const struct counting *counting, bool of_vms, size_t length)
+static void add_rows(const struct counting *counting, bool of_vms, size_t count, struct row_list *out)
 {
-    AUTO_FREE uint32_t *ids = of_vms ? answer_ranking(counting->vms, offsetof(struct vm, events))
-                                     : answer_ranking(counting->counts, offsetof(struct count, count));
-    AUTO(json_decref) json_t *rows = ids ? json_array() : NULL;
+    AUTO_FREE uint32_t *ids = of_vms ? rank_by_weight(counting->vms, offsetof(struct vm, events))
+                                     : rank_by_weight(counting->counts, offsetof(struct count, count));
 
-    for (size_t i = 0; rows && i < length; i++)
-        if (json_array_append_new(rows, (of_vms ? vm_json : count_json)(counting, ids[i])) < 0)
-            return NULL;
-    return TAKE(rows);
+    if (!ids)
+        out->error = -ENOMEM;
+    for (size_t i = 0; ids && i < count; i++)
+        row_list_add(out, (of_vms ? vm_row : count_row)(counting, ids[i]));
 }
 
-static json_t *totals_json(const struct counting *counting)
+static void set_totals(const struct counting *counting, struct row *totals)
 {
     uint64_t lost = 0;
 
@@ -191,45 +187,44 @@ static json_t *totals_json(const struct counting *counting)
         lost += filter_lost(counting->filter, LOSS_HYPERCALLS);
     if (counting->view != GUEST_VIEW_HYPERCALLS)
         lost += filter_lost(counting->filter, LOSS_GUEST_FAULTS);
-    return json_pack("{so so so}", "hypercalls", json_count(counting->hypercalls), "guest_faults",
-                     count_if_known(counting->sees_guest_faults, counting->guest_faults), "lost",
-                     json_count(lost));
+    row_set_count(totals, FIELD_HYPERCALLS, counting->hypercalls);
+    row_set_count_if(totals, FIELD_GUEST_FAULTS, counting->sees_guest_faults, counting->guest_faults);
+    row_set_count(totals, FIELD_LOST, lost);
 }
 
-static json_t *notes_json(const struct counting *counting)
+static void fill_answer(const struct counting *counting, struct answer *answer)
 {
-    json_t *notes = json_notes(counting->profile);
+    bool of_vms = counting->view == GUEST_VIEW_VMS;
+    size_t shown = answer_limit(answer, query_limit(counting->query),
+                                table_count(of_vms ? counting->vms : counting->counts));
+    struct row_list vms = {0};
 
+    answer_set_columns_like(answer, (of_vms ? vm_row : count_row)(counting, 0));
+    add_rows(counting, of_vms, shown, &answer->rows);
+    add_rows(counting, true, table_count(counting->vms), &vms);
+    row_set_list(answer->about, FIELD_VMS, &vms);
+    set_totals(counting, answer->totals);
+    answer_add_profile_notes(answer, counting->profile);
     if (counting->view == GUEST_VIEW_FAULTS && !counting->sees_guest_faults)
-        json_array_append_new(notes, json_string("this input records no guest memory faults; faultd does"));
-    return notes;
+        answer_add_note(answer, "this input records no guest memory faults; faultd does");
 }
 
-int guest_counts_to_json(struct profile *profile, const struct query *query, enum guest_view view,
-                         json_t **out)
+int guest_counts_answer(struct profile *profile, const struct query *query, enum guest_view view,
+                        struct answer **out)
 {
     __attribute__((cleanup(counting_release))) struct counting counting = {
         .profile = profile, .query = query, .view = view};
+    AUTO(answer_free) struct answer *answer = NULL;
 
     if (filter_new(profile, query, &counting.filter) < 0 ||
         table_new(sizeof(struct count), offsetof(struct count, tid), UINT32_MAX, &counting.counts) < 0 ||
         table_new(sizeof(struct vm), offsetof(struct vm, vcpus), UINT32_MAX, &counting.vms) < 0 ||
         table_new(sizeof(struct vcpu_key), sizeof(struct vcpu_key), UINT32_MAX, &counting.vcpus) < 0 ||
-        count_guests(&counting) < 0)
+        count_guests(&counting) < 0 || answer_new(NULL, &answer) < 0)
         return -ENOMEM;
-    bool exact = !filter_overran_window(counting.filter);
+    row_set_flag(answer->window, FIELD_EXACT, !filter_overran_window(counting.filter));
     count_host_faults(&counting);
     find_coverage(&counting);
-
-    bool of_vms = view == GUEST_VIEW_VMS;
-    uint32_t row_count = table_count(of_vms ? counting.vms : counting.counts);
-    json_t *answer = json_pack(
-        "{so s{sb} so so sI so so}", "totals", totals_json(&counting), "window", "exact", exact, "columns",
-        answer_columns((of_vms ? vm_json : count_json)(&counting, 0)), "notes", notes_json(&counting),
-        "row_count", (json_int_t)row_count, "vms", rows_json(&counting, true, table_count(counting.vms)),
-        "rows", rows_json(&counting, of_vms, answer_length(query, row_count)));
-    if (!answer)
-        return -ENOMEM;
-    *out = answer;
-    return 0;
+    fill_answer(&counting, answer);
+    return answer_finish(&answer, out);
 }

@@ -1,10 +1,12 @@
 /* Applies the filters to the paired calls. */
 #include "pairing.h"
 
-#include "../query/patterns.h"
 #include "model/words.h"
+#include "query/patterns.h"
 
-static bool function_matches(json_t *patterns, const struct function *function)
+#include <stdio.h>
+
+static bool function_matches(const struct string_list *patterns, const struct function *function)
 {
     struct match match = {.patterns = patterns};
     char address[sizeof("0x") + 2 * sizeof(uint64_t)];

@@ -248,6 +248,12 @@ uint32_t profile_find(const struct profile *profile, enum table_id table, const 
     return table_find(profile->tables[table], key);
 }
 
+void profile_truncate(struct profile *profile, enum table_id table, uint32_t count)
+{
+    while (profile_count(profile, table) > count)
+        table_remove(profile->tables[table], profile_count(profile, table));
+}
+
 uint32_t profile_count(const struct profile *profile, enum table_id table)
 {
     return table_count(profile->tables[table]);

@@ -1,8 +1,8 @@
 #include "query/filter.h"
 
 #include "model/words.h"
-#include "patterns.h"
 #include "query/frames.h"
+#include "query/patterns.h"
 #include "query/unit.h"
 #include "query_private.h"
 
@@ -45,10 +45,9 @@ struct filter {
 };
 
 static int memo_init(struct memo *memo, const struct filter *filter, enum table_id table,
-                     const char *const *names)
+                     const enum query_option *options)
 {
-    for (; *names; names++)
-        memo->active |= query_has(filter->query, *names);
+    memo->active = query_first_of(filter->query, options) != QUERY_OPTION_COUNT;
     memo->count = memo->active ? profile_count(filter->profile, table) + 1 : 0;
     memo->verdicts = calloc(memo->count + 1, 1);
     return memo->verdicts ? 0 : -ENOMEM;
@@ -66,13 +65,11 @@ static bool memo_passes(struct filter *filter, struct memo *memo, uint32_t id,
     return memo->verdicts[id] == PASSES;
 }
 
-static void decide_words(bool *passes, json_t *patterns, const char *(*word_of)(unsigned))
+static void decide_words(bool *passes, const struct string_list *patterns, const char *(*word_of)(unsigned))
 {
     for (unsigned value = 0; value <= UINT8_MAX; value++)
         passes[value] = patterns_pass(patterns, word_of(value), SHAPE_PLAIN);
 }
-
-#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 int filter_new(struct profile *profile, const struct query *query, struct filter **out)
 {
@@ -82,21 +79,23 @@ int filter_new(struct profile *profile, const struct query *query, struct filter
         return -ENOMEM;
     filter->profile = profile;
     filter->query = query;
-    filter->major_only = query_has(query, "major");
-    filter->has_window = query_has(query, "since") || query_has(query, "until");
+    filter->major_only = query_has(query, QUERY_MAJOR);
+    filter->has_window = query_has(query, QUERY_SINCE) || query_has(query, QUERY_UNTIL);
     filter->began_ns = profile_source(profile, MIN(profile_count(profile, TABLE_SOURCES), 1))->began_ns;
-    decide_words(filter->kinds, query_patterns(query, "kind"), kind_word);
-    decide_words(filter->modes, query_patterns(query, "mode"), mode_word);
-    decide_words(filter->causes, query_patterns(query, "cause"), cause_word);
+    decide_words(filter->kinds, query_globs(query, QUERY_KIND), kind_word);
+    decide_words(filter->modes, query_globs(query, QUERY_MODE), mode_word);
+    decide_words(filter->causes, query_globs(query, QUERY_CAUSE), cause_word);
     if (memo_init(&filter->threads, filter, TABLE_THREADS,
-                  NAMES("pid", "tid", "comm", "cgroup", "unit", "host")) < 0 ||
-        memo_init(&filter->frames, filter, TABLE_FRAMES, NAMES("function", "object")) < 0 ||
-        memo_init(&filter->stacks, filter, TABLE_STACKS, NAMES("under")) < 0 ||
-        memo_init(&filter->mappings, filter, TABLE_MAPPINGS, NAMES("mapping")) < 0)
+                  QUERY_OPTIONS(QUERY_PID, QUERY_TID, QUERY_COMM, QUERY_CGROUP, QUERY_UNIT, QUERY_HOST)) <
+            0 ||
+        memo_init(&filter->frames, filter, TABLE_FRAMES, QUERY_OPTIONS(QUERY_FUNCTION, QUERY_OBJECT)) < 0 ||
+        memo_init(&filter->stacks, filter, TABLE_STACKS, QUERY_OPTIONS(QUERY_UNDER)) < 0 ||
+        memo_init(&filter->mappings, filter, TABLE_MAPPINGS, QUERY_OPTIONS(QUERY_MAPPING)) < 0)
         return -ENOMEM;
     filter->passes_all = !filter->major_only && !filter->has_window && !filter->threads.active &&
                          !filter->frames.active && !filter->stacks.active && !filter->mappings.active &&
-                         !query_has(query, "kind") && !query_has(query, "mode") && !query_has(query, "cause");
+                         !query_has(query, QUERY_KIND) && !query_has(query, QUERY_MODE) &&
+                         !query_has(query, QUERY_CAUSE);
     *out = TAKE(filter);
     return 0;
 }
@@ -120,36 +119,37 @@ static bool id_passes(const struct id_list *list, uint32_t id)
     return list->count == 0;
 }
 
-static bool text_passes(const struct filter *filter, const char *name, text_id text, enum text_shape shape)
+static bool text_passes(const struct filter *filter, enum query_option option, text_id text,
+                        enum text_shape shape)
 {
-    return patterns_pass(query_patterns(filter->query, name), profile_text(filter->profile, text), shape);
+    return patterns_pass(query_globs(filter->query, option), profile_text(filter->profile, text), shape);
 }
 
 static bool decide_thread(struct filter *filter, uint32_t id)
 {
     const struct thread_row *thread = profile_thread(filter->profile, id);
     const struct process_row *process = profile_process(filter->profile, thread->process);
-    struct match comm = {.patterns = query_patterns(filter->query, "comm")};
+    struct match comm = {.patterns = query_globs(filter->query, QUERY_COMM)};
 
     match_text(&comm, profile_text(filter->profile, process->comm), SHAPE_PLAIN);
     match_text(&comm, profile_text(filter->profile, thread->name), SHAPE_PLAIN);
     return id_passes(&filter->query->pids, process->pid) && id_passes(&filter->query->tids, thread->tid) &&
-           match_passes(&comm) && text_passes(filter, "host", process->host, SHAPE_PLAIN) &&
-           text_passes(filter, "cgroup", thread->cgroup, SHAPE_CGROUP) &&
-           text_passes(filter, "unit", unit_of_cgroup(filter->profile, thread->cgroup), SHAPE_PLAIN);
+           match_passes(&comm) && text_passes(filter, QUERY_HOST, process->host, SHAPE_PLAIN) &&
+           text_passes(filter, QUERY_CGROUP, thread->cgroup, SHAPE_CGROUP) &&
+           text_passes(filter, QUERY_UNIT, unit_of_cgroup(filter->profile, thread->cgroup), SHAPE_PLAIN);
 }
 
 static bool decide_frame(struct filter *filter, uint32_t frame)
 {
     struct shown_frame shown = frame_innermost(filter->profile, frame);
 
-    return text_passes(filter, "function", shown.function, SHAPE_FUNCTION) &&
-           text_passes(filter, "object", shown.object, SHAPE_PATH);
+    return text_passes(filter, QUERY_FUNCTION, shown.function, SHAPE_FUNCTION) &&
+           text_passes(filter, QUERY_OBJECT, shown.object, SHAPE_PATH);
 }
 
 static bool passes_under(struct filter *filter, uint32_t stack, uint32_t frame)
 {
-    struct match under = {.patterns = query_patterns(filter->query, "under")};
+    struct match under = {.patterns = query_globs(filter->query, QUERY_UNDER)};
     struct frame_walk walk = frame_walk_start(filter->profile, stack, frame);
     struct shown_frame shown;
 
@@ -165,7 +165,7 @@ static bool decide_stack(struct filter *filter, uint32_t stack)
 
 static bool decide_mapping(struct filter *filter, uint32_t mapping)
 {
-    return text_passes(filter, "mapping", profile_mapping(filter->profile, mapping)->name, SHAPE_PATH);
+    return text_passes(filter, QUERY_MAPPING, profile_mapping(filter->profile, mapping)->name, SHAPE_PATH);
 }
 
 bool filter_thread(struct filter *filter, uint32_t thread)
@@ -262,7 +262,7 @@ bool filter_judges_by_sample(struct filter *filter, const struct fault_row *faul
 
 bool query_filters_by_sample(const struct query *query)
 {
-    return query_has(query, "cause") || query_has(query, "under");
+    return query_has(query, QUERY_CAUSE) || query_has(query, QUERY_UNDER);
 }
 
 struct span query_reach(const struct query *query)

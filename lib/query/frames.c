@@ -1,7 +1,6 @@
 #include "query/frames.h"
 
 #include "base/text.h"
-#include "query/values.h"
 #include "runtime.h"
 
 #include <inttypes.h>
@@ -88,19 +87,4 @@ struct shown_frame frame_caller(struct profile *profile, uint32_t stack, uint32_
         if (is_programs_own(profile, &shown))
             return shown;
     return (struct shown_frame){0};
-}
-
-json_t *stack_to_json(struct profile *profile, uint32_t stack, uint32_t frame)
-{
-    struct frame_walk walk = frame_walk_start(profile, stack, frame);
-    json_t *frames = walk.frame ? json_array() : json_null();
-    struct shown_frame shown;
-
-    while (frame_walk_next(&walk, &shown))
-        json_array_append_new(frames,
-                              json_pack("{so so so so sb}", "ip", json_ip(profile, shown.frame), "function",
-                                        json_profile_text(profile, shown.function), "source",
-                                        json_profile_text(profile, shown.source), "object",
-                                        json_profile_text(profile, shown.object), "inlined", shown.inlined));
-    return frames;
 }

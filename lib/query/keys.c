@@ -1,10 +1,9 @@
 #include "keys.h"
 
 #include "base/table.h"
-#include "model/words.h"
 #include "query/frames.h"
+#include "query/profile_fields.h"
 #include "query/unit.h"
-#include "query/values.h"
 
 #include <errno.h>
 
@@ -12,10 +11,16 @@
 #define FOUND (UINT64_C(1) << 62) /* a frame of the program's own, even if it has no name */
 #define WITHOUT_STACK (UINT64_C(1) << 32)
 
+enum {
+    FLAG_FALSE = 1,
+    FLAG_TRUE
+};
+
 struct keys {
     struct profile *profile;
     const enum query_key *list;
     size_t count;
+    bool is_wide[KEY_COUNT]; /* for each of `list` */
     int64_t interval_ns;
     bool has_clock;
     bool by_id;               /* of a process or thread */
@@ -77,6 +82,8 @@ int keys_new(struct profile *profile, const struct query *query, struct keys **o
         .units = per_row(profile, TABLE_THREADS, sizeof(uint64_t)),
     };
     keys->count = query_keys(query, &keys->list);
+    for (size_t i = 0; i < keys->count; i++)
+        keys->is_wide[i] = key_describe(keys->list[i])->is_wide;
     PROFILE_FOREACH (profile, TABLE_SOURCES, id)
         keys->has_clock |= profile_source(profile, id)->clock != SOURCE_CLOCK_NONE;
     if (!keys->latest_threads || !keys->functions || !keys->callers || !keys->site_callers || !keys->units ||
@@ -103,13 +110,6 @@ int64_t keys_interval_start(const struct keys *keys, int64_t ns)
     return ns - ns % keys->interval_ns;
 }
 
-static text_id function_of(struct keys *keys, uint32_t frame)
-{
-    if (!keys->functions[frame])
-        keys->functions[frame] = KNOWN | frame_innermost(keys->profile, frame).function;
-    return (text_id)keys->functions[frame];
-}
-
 /* Many stacks share a frame, and judging its names is slow. */
 static uint64_t caller_in_frame(struct keys *keys, uint32_t frame)
 {
@@ -133,6 +133,76 @@ static uint64_t caller_in_stack(struct keys *keys, uint32_t stack)
     return *memo;
 }
 
+static const struct place_row *place_of(const struct keys *keys, const struct fault_row *fault)
+{
+    return profile_place(keys->profile, profile_frame(keys->profile, fault->frame)->place);
+}
+
+/*
+ * The getters that answer/field_list.h names. Each returns a number that is equal for faults that belong in
+ * one row, and 0 where the value is not known. What the number means depends on the key's type:
+ *
+ *   text      the profile's text_id, or the number of one of the key's `words`
+ *   integer   the integer            flag    FLAG_FALSE or FLAG_TRUE
+ *   time      KNOWN | nanoseconds    stack   the stack's id
+ *
+ * A key that fills several fields may return anything, and has a case in keys_set_fields().
+ */
+
+static uint64_t process_of(struct keys *keys, const struct fault_row *fault)
+{
+    return profile_thread(keys->profile, fault->thread)->process;
+}
+
+static uint64_t thread_of(struct keys *keys, const struct fault_row *fault)
+{
+    return keys->latest_threads[fault->thread];
+}
+
+static uint64_t comm_of(struct keys *keys, const struct fault_row *fault)
+{
+    return profile_process(keys->profile, process_of(keys, fault))->comm;
+}
+
+static uint64_t cgroup_of(struct keys *keys, const struct fault_row *fault)
+{
+    return profile_thread(keys->profile, fault->thread)->cgroup;
+}
+
+static uint64_t unit_of(struct keys *keys, const struct fault_row *fault)
+{
+    if (!keys->units[fault->thread])
+        keys->units[fault->thread] = KNOWN | unit_of_cgroup(keys->profile, cgroup_of(keys, fault));
+    return (text_id)keys->units[fault->thread];
+}
+
+static uint64_t host_of(struct keys *keys, const struct fault_row *fault)
+{
+    return profile_process(keys->profile, process_of(keys, fault))->host;
+}
+
+static uint64_t frame_of(UNUSED struct keys *keys, const struct fault_row *fault)
+{
+    return fault->frame;
+}
+
+static uint64_t function_of(struct keys *keys, const struct fault_row *fault)
+{
+    if (!keys->functions[fault->frame])
+        keys->functions[fault->frame] = KNOWN | frame_innermost(keys->profile, fault->frame).function;
+    return (text_id)keys->functions[fault->frame];
+}
+
+static uint64_t source_of(struct keys *keys, const struct fault_row *fault)
+{
+    return profile_symbol(keys->profile, place_of(keys, fault)->symbol)->source;
+}
+
+static uint64_t object_of(struct keys *keys, const struct fault_row *fault)
+{
+    return profile_object(keys->profile, place_of(keys, fault)->object)->path;
+}
+
 /* The function in the low half and its source line in the high one. */
 static uint64_t caller_of(struct keys *keys, const struct fault_row *fault)
 {
@@ -140,77 +210,65 @@ static uint64_t caller_of(struct keys *keys, const struct fault_row *fault)
            ~(KNOWN | FOUND);
 }
 
-static text_id unit_of(struct keys *keys, uint32_t thread)
+static uint64_t stack_of(UNUSED struct keys *keys, const struct fault_row *fault)
 {
-    if (!keys->units[thread])
-        keys->units[thread] =
-            KNOWN | unit_of_cgroup(keys->profile, profile_thread(keys->profile, thread)->cgroup);
-    return (text_id)keys->units[thread];
+    return fault->stack || !fault->frame ? fault->stack : WITHOUT_STACK | fault->frame;
 }
 
-static const struct place_row *place_of(const struct profile *profile, const struct fault_row *fault)
+static uint64_t kind_of(UNUSED struct keys *keys, const struct fault_row *fault)
 {
-    return profile_place(profile, profile_frame(profile, fault->frame)->place);
+    return fault->kind;
 }
 
-static uint32_t process_of(const struct profile *profile, const struct fault_row *fault)
+static uint64_t mode_of(UNUSED struct keys *keys, const struct fault_row *fault)
 {
-    return profile_thread(profile, fault->thread)->process;
+    return fault->mode;
+}
+
+static uint64_t cause_of(UNUSED struct keys *keys, const struct fault_row *fault)
+{
+    return fault->cause;
+}
+
+static uint64_t mapping_of(struct keys *keys, const struct fault_row *fault)
+{
+    return profile_mapping(keys->profile, fault->mapping)->name;
+}
+
+static uint64_t interval_of(struct keys *keys, const struct fault_row *fault)
+{
+    return keys->has_clock ? KNOWN | keys_interval_start(keys, fault->span.first_ns) : 0;
+}
+
+static uint64_t huge_of(UNUSED struct keys *keys, const struct fault_row *fault)
+{
+    if (!fault->cause)
+        return 0;
+    return fault->flags & FAULT_HUGE ? FLAG_TRUE : FLAG_FALSE;
+}
+
+static uint64_t wait_of(UNUSED struct keys *keys, const struct fault_row *fault)
+{
+    return fault->wait;
+}
+
+static uint64_t releaser_of(struct keys *keys, const struct fault_row *fault)
+{
+    return profile_release(keys->profile, fault->release)->stack;
 }
 
 uint64_t keys_value(struct keys *keys, enum query_key key, const struct fault_row *fault)
 {
-    const struct profile *profile = keys->profile;
-
+    /* A switch, not a table of pointers, so that the getters are inlined into the loop over all faults. */
     switch (key) {
-    case KEY_PID:
-        return process_of(profile, fault);
-    case KEY_TID:
-        return keys->latest_threads[fault->thread];
-    case KEY_COMM:
-        return profile_process(profile, process_of(profile, fault))->comm;
-    case KEY_CGROUP:
-        return profile_thread(profile, fault->thread)->cgroup;
-    case KEY_UNIT:
-        return unit_of(keys, fault->thread);
-    case KEY_HOST:
-        return profile_process(profile, process_of(profile, fault))->host;
-    case KEY_IP:
-        return fault->frame;
-    case KEY_FUNCTION:
-        return function_of(keys, fault->frame);
-    case KEY_SOURCE:
-        return profile_symbol(profile, place_of(profile, fault)->symbol)->source;
-    case KEY_OBJECT:
-        return profile_object(profile, place_of(profile, fault)->object)->path;
-    case KEY_CALLER:
-        return caller_of(keys, fault);
-    case KEY_STACK:
-        return fault->stack || !fault->frame ? fault->stack : WITHOUT_STACK | fault->frame;
-    case KEY_KIND:
-        return fault->kind;
-    case KEY_MODE:
-        return fault->mode;
-    case KEY_CAUSE:
-        return fault->cause;
-    case KEY_MAPPING:
-        return profile_mapping(profile, fault->mapping)->name;
-    case KEY_TIME:
-        return keys->has_clock ? KNOWN | keys_interval_start(keys, fault->span.first_ns) : 0;
-    case KEY_HUGE:
-        return fault->cause ? KNOWN | (fault->flags & FAULT_HUGE) : 0;
-    case KEY_WAITED_FOR:
-        return fault->wait;
-    case KEY_RELEASED_BY:
-        return profile_release(profile, fault->release)->stack;
+#define FIELD(...)
+#define KEY(id, name, type, getter, ...) \
+    case KEY_##id: \
+        return getter(keys, fault);
+#include "answer/field_list.h"
     default:
         return 0;
     }
-}
-
-static bool is_wide(enum query_key key)
-{
-    return key == KEY_CALLER || key == KEY_STACK || key == KEY_TIME || key == KEY_HUGE;
 }
 
 size_t keys_packed_size(const struct keys *keys)
@@ -218,7 +276,7 @@ size_t keys_packed_size(const struct keys *keys)
     size_t words = 1;
 
     for (size_t i = 0; i < keys->count; i++)
-        words += 1 + is_wide(keys->list[i]);
+        words += 1 + keys->is_wide[i];
     return (words + words % 2) * sizeof(uint32_t);
 }
 
@@ -230,9 +288,10 @@ bool keys_pack(struct keys *keys, const struct fault_row *fault, struct packed_k
     for (size_t i = 0; i < keys->count; i++) {
         uint64_t value = keys_value(keys, keys->list[i], fault);
 
+        ASSERT(keys->is_wide[i] || value <= UINT32_MAX);
         lacks_one |= !value;
         *word++ = (uint32_t)value;
-        if (is_wide(keys->list[i]))
+        if (keys->is_wide[i])
             *word++ = value >> 32;
     }
     word[0] = (lacks_one && fault->flags & FAULT_OTHER) ||
@@ -245,72 +304,67 @@ uint64_t keys_first_value(const struct keys *keys, const void *packed)
 {
     const uint32_t *words = packed;
 
-    return words[0] | (is_wide(keys->list[0]) ? (uint64_t)words[1] << 32 : 0);
+    return words[0] | (keys->is_wide[0] ? (uint64_t)words[1] << 32 : 0);
 }
 
-static void set_text(const struct keys *keys, json_t *row, const char *field, text_id text)
-{
-    json_object_set_new(row, field, json_profile_text(keys->profile, text));
-}
-
-static void set_site_fields(struct keys *keys, const struct fault_row *fault, json_t *row)
+static void set_site_fields(struct keys *keys, const struct fault_row *fault, struct row *row)
 {
     struct shown_frame shown = frame_innermost(keys->profile, fault->frame);
 
-    json_object_set_new(row, "ip", json_ip(keys->profile, fault->frame));
-    set_text(keys, row, "function", shown.function);
-    set_text(keys, row, "source", shown.source);
-    set_text(keys, row, "object", shown.object);
-    set_text(keys, row, "instruction", place_of(keys->profile, fault)->instruction);
+    row_set_ip(row, keys->profile, fault->frame);
+    row_set_name(row, FIELD_FUNCTION, keys->profile, shown.function);
+    row_set_name(row, FIELD_SOURCE, keys->profile, shown.source);
+    row_set_name(row, FIELD_OBJECT, keys->profile, shown.object);
+    row_set_name(row, FIELD_INSTRUCTION, keys->profile, place_of(keys, fault)->instruction);
 }
 
-static json_t *single_field(struct keys *keys, enum query_key key, uint64_t value)
+static void set_single_field(struct keys *keys, enum field_id field, uint64_t value, struct row *row)
 {
-    switch (key) {
-    case KEY_KIND:
-        return json_text_or_null(kind_word(value));
-    case KEY_MODE:
-        return json_text_or_null(mode_word(value));
-    case KEY_CAUSE:
-        return json_text_or_null(cause_word(value));
-    case KEY_WAITED_FOR:
-        return json_text_or_null(wait_word(value));
-    case KEY_TIME:
-        return value ? json_seconds((int64_t)(value & ~KNOWN)) : json_null();
-    case KEY_HUGE:
-        return value ? json_boolean(value & FAULT_HUGE) : json_null();
-    case KEY_RELEASED_BY:
-        return stack_to_json(keys->profile, value, 0);
-    default:
-        return json_profile_text(keys->profile, value);
-    }
+    const struct field_descriptor *descriptor = field_describe(field);
+
+    if (!value)
+        row_set_unknown(row, field);
+    else if (descriptor->words)
+        row_set_text(row, field, descriptor->words(value));
+    else if (type_is_text(descriptor->type))
+        row_set_name(row, field, keys->profile, value);
+    else if (descriptor->type == VALUE_TIME)
+        row_set_time(row, field, (int64_t)(value & ~KNOWN));
+    else if (descriptor->type == VALUE_FLAG)
+        row_set_flag(row, field, value == FLAG_TRUE);
+    else if (descriptor->type == VALUE_STACK)
+        row_set_stack(row, field, keys->profile, value, 0);
+    else if (descriptor->type == VALUE_ADDRESS)
+        row_set_address(row, field, value);
+    else
+        row_set_count(row, field, value);
 }
 
-void keys_set_fields(struct keys *keys, enum query_key key, const struct fault_row *fault, json_t *row)
+void keys_set_fields(struct keys *keys, enum query_key key, const struct fault_row *fault, struct row *row)
 {
+    struct profile *profile = keys->profile;
     uint64_t value = keys_value(keys, key, fault);
 
     switch (key) {
     case KEY_PID:
-        json_set_process(row, keys->profile, value);
+        row_set_process(row, profile, value);
         break;
     case KEY_TID:
-        json_object_set_new(row, "tid", json_id_or_null(profile_thread(keys->profile, value)->tid));
-        set_text(keys, row, "thread", profile_thread(keys->profile, value)->name);
+        row_set_nonzero(row, FIELD_TID, profile_thread(profile, value)->tid);
+        row_set_name(row, FIELD_THREAD, profile, profile_thread(profile, value)->name);
         break;
     case KEY_IP:
         set_site_fields(keys, fault, row);
         break;
     case KEY_CALLER:
-        set_text(keys, row, "caller", (text_id)value);
-        set_text(keys, row, "caller_source", value >> 32);
+        row_set_name(row, FIELD_CALLER, profile, (text_id)value);
+        row_set_name(row, FIELD_CALLER_SOURCE, profile, value >> 32);
         break;
     case KEY_STACK:
-        json_object_set_new(row, "stack", stack_to_json(keys->profile, fault->stack, fault->frame));
-        json_object_set_new(row, "complete",
-                            json_boolean(profile_stack(keys->profile, fault->stack)->complete));
+        row_set_stack(row, FIELD_STACK, profile, fault->stack, fault->frame);
+        row_set_flag(row, FIELD_COMPLETE, profile_stack(profile, fault->stack)->complete);
         break;
     default:
-        json_object_set_new(row, query_key_name(key), single_field(keys, key, value));
+        set_single_field(keys, key_field(key), value, row);
     }
 }

@@ -1,6 +1,7 @@
 /* The value that a fault has under each grouping key, and the fields that show it. */
 #pragma once
 
+#include "answer/row.h"
 #include "model/profile.h"
 #include "query/query.h"
 
@@ -12,7 +13,7 @@ DEFINE_AUTO(struct keys *, keys_free)
 
 /* Equal for faults that belong in one row; 0 where it is not known. */
 uint64_t keys_value(struct keys *keys, enum query_key key, const struct fault_row *fault);
-void keys_set_fields(struct keys *keys, enum query_key key, const struct fault_row *fault, json_t *row);
+void keys_set_fields(struct keys *keys, enum query_key key, const struct fault_row *fault, struct row *row);
 /* The start of the query's interval that holds `ns`. */
 int64_t keys_interval_start(const struct keys *keys, int64_t ns);
 

@@ -1,4 +1,4 @@
-#include "patterns.h"
+#include "query/patterns.h"
 
 #include "base/text.h"
 
@@ -63,8 +63,8 @@ static bool shape_matches(const char *pattern, const char *text, enum text_shape
 
 void match_text(struct match *match, const char *text, enum text_shape shape)
 {
-    for (size_t i = 0; text && i < json_array_size(match->patterns); i++) {
-        const char *pattern = json_string_value(json_array_get(match->patterns, i));
+    for (size_t i = 0; text && match->patterns && i < match->patterns->count; i++) {
+        const char *pattern = match->patterns->items[i];
 
         if (pattern[0] == '!')
             match->refused |= shape_matches(pattern + 1, text, shape);
@@ -77,13 +77,13 @@ bool match_passes(const struct match *match)
 {
     if (match->refused || match->wanted)
         return !match->refused;
-    for (size_t i = 0; i < json_array_size(match->patterns); i++)
-        if (json_string_value(json_array_get(match->patterns, i))[0] != '!')
+    for (size_t i = 0; match->patterns && i < match->patterns->count; i++)
+        if (match->patterns->items[i][0] != '!')
             return false;
     return true;
 }
 
-bool patterns_pass(json_t *patterns, const char *text, enum text_shape shape)
+bool patterns_pass(const struct string_list *patterns, const char *text, enum text_shape shape)
 {
     struct match match = {.patterns = patterns};
 

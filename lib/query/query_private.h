@@ -1,12 +1,10 @@
-/* What the filter needs to see of a query. */
+/* A query's members, for the code that parses it and the filter that applies it. */
 #pragma once
 
 #include "query/query.h"
 
-#define QUERY_MAX_IDS 64
-
 struct id_list {
-    uint32_t ids[QUERY_MAX_IDS];
+    uint32_t ids[QUERY_MAX_VALUES];
     size_t count;
 };
 
@@ -16,12 +14,13 @@ struct time_bound {
 };
 
 struct query {
-    json_t *options; /* the socket's form; text filters live only here */
+    bool given[QUERY_OPTION_COUNT];
+    struct string_list globs[QUERY_OPTION_COUNT];
     enum query_key by[KEY_COUNT];
     size_t by_count;
     enum query_key keys[KEY_COUNT]; /* `per`, then `by` */
     size_t key_count;
-    enum query_key per; /* KEY_COUNT for none */
+    enum query_key per;
     enum query_sort sort;
     size_t limit;
     int64_t interval_ns;
@@ -31,11 +30,5 @@ struct query {
     struct id_list tids;
 };
 
-/* A text filter's globs, or NULL. */
-static inline json_t *query_patterns(const struct query *query, const char *name)
-{
-    return json_object_get(query->options, name);
-}
-
-/* As query_set(), but "by" adds to the keys. */
-int query_add(struct query *query, const char *name, const char *value, struct error *error);
+void query_set_per(struct query *query, enum query_key key);
+void query_set_bound(struct query *query, enum query_option option, struct time_bound bound);

@@ -93,9 +93,9 @@ int report_rank(struct report *report, uint32_t *place_of_group)
 {
     const enum query_key *keys = NULL;
     size_t limit = query_limit(report->query) ?: SIZE_MAX;
-    bool per = query_has(report->query, "per");
-    bool in_time_order =
-        query_keys(report->query, &keys) && keys[0] == KEY_TIME && (per || !query_has(report->query, "sort"));
+    bool per = query_has(report->query, QUERY_PER);
+    bool in_time_order = query_keys(report->query, &keys) && keys[0] == KEY_TIME &&
+                         (per || !query_has(report->query, QUERY_SORT));
     AUTO_FREE struct rank *ranks = calloc(table_count(report->groups) + 1, sizeof(*ranks));
 
     if (!ranks)

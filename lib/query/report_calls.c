@@ -5,9 +5,10 @@
 #include "model/words.h"
 #include "query/filter.h"
 #include "query/frames.h"
-#include "query/values.h"
+#include "query/profile_fields.h"
 
 #include <errno.h>
+#include <stdio.h>
 
 #define MOST_LISTED 25
 #define MOST_NOTED 3
@@ -56,94 +57,88 @@ static int compare_tallies(const void *left, const void *right)
     return a->count != b->count ? (a->count < b->count) - (a->count > b->count) : (a > b) - (a < b);
 }
 
-static json_t *tally_json(struct profile *profile, const struct tally *tally)
+static struct row *tally_row(struct profile *profile, const struct tally *tally)
 {
     const struct release_row *release = profile_release(profile, tally->release);
     uint32_t stack = tally->release ? release->stack : tally->stack;
     struct shown_frame innermost = frame_innermost(profile, profile_stack(profile, stack)->frame);
-    json_t *row = json_object();
+    struct row *row = row_new();
 
-    json_set_process(row, profile, tally->process);
-    json_object_set_new(row, "call",
-                        tally->release ? json_text_or_null(release_word(release->call))
-                                       : json_profile_text(profile, innermost.function));
-    json_object_set_new(row, "caller", json_profile_text(profile, frame_caller(profile, stack, 0).function));
-    json_object_set_new(row, "count", json_count(tally->count));
-    json_object_set_new(row, "major", json_count(tally->major));
+    row_set_process(row, profile, tally->process);
+    row_set_text(row, FIELD_CALL,
+                 tally->release ? release_word(release->call) : profile_text(profile, innermost.function));
+    row_set_name(row, FIELD_CALLER, profile, frame_caller(profile, stack, 0).function);
+    row_set_count(row, FIELD_COUNT, tally->count);
+    row_set_count(row, FIELD_MAJOR, tally->major);
     if (tally->release) {
-        json_object_set_new(row, "gap_ns", json_count(tally->gap_ns / MAX(tally->count, 1)));
-        json_object_set_new(row, "calls", json_count(release->calls));
-        json_object_set_new(row, "calls_bytes", json_count(release->bytes));
-        json_object_set_new(row, "calls_time_ns",
-                            release->time_ns ? json_count(release->time_ns) : json_null());
+        row_set_count(row, FIELD_GAP_NS, tally->gap_ns / MAX(tally->count, 1));
+        row_set_count(row, FIELD_CALLS, release->calls);
+        row_set_count(row, FIELD_CALLS_BYTES, release->bytes);
+        row_set_count_if(row, FIELD_CALLS_TIME_NS, release->time_ns, release->time_ns);
     }
-    json_object_set_new(row, "stack", stack_to_json(profile, stack, 0));
+    row_set_stack(row, FIELD_STACK, profile, stack, 0);
     return row;
 }
 
-static json_t *list_calls(const struct report *report, bool untraced)
+static int list_calls(const struct report *report, bool untraced, struct row_list *out)
 {
     AUTO(table_free) struct table *tallies = NULL;
+    int r = table_new(sizeof(struct tally), offsetof(struct tally, release) + sizeof(uint32_t), UINT32_MAX,
+                      &tallies)
+                ?: tally_faults(report, untraced, tallies);
 
-    if (table_new(sizeof(struct tally), offsetof(struct tally, release) + sizeof(uint32_t), UINT32_MAX,
-                  &tallies) < 0 ||
-        tally_faults(report, untraced, tallies) < 0)
-        return NULL;
+    if (r < 0)
+        return r;
 
     size_t count = table_count(tallies);
     AUTO_FREE const struct tally **sorted = calloc(count + 1, sizeof(*sorted));
     if (!sorted)
-        return NULL;
+        return -ENOMEM;
     TABLE_FOREACH (tallies, id)
         sorted[id - 1] = table_row(tallies, id);
     qsort(sorted, count, sizeof(*sorted), compare_tallies);
-
-    json_t *list = json_array();
     for (size_t i = 0; i < MIN(count, MOST_LISTED); i++)
-        json_array_append_new(list, tally_json(report->profile, sorted[i]));
-    return list;
+        row_list_add(out, tally_row(report->profile, sorted[i]));
+    return out->error;
 }
 
-static json_int_t number_in(json_t *row, const char *field)
+static void add_note(struct answer *answer, const struct row *row)
 {
-    return json_integer_value(json_object_get(row, field));
-}
-
-static json_t *note_of(json_t *row)
-{
-    const char *call = json_string_value(json_object_get(row, "call")) ?: "the kernel";
-    const char *caller = json_string_value(json_object_get(row, "caller"))
-                             ?: json_string_value(json_object_get(row, "comm")) ?: "an unknown process";
-
-    if (!json_object_get(row, "calls"))
-        return json_sprintf("%s took %lld untraced faults for %s, which are in no row", call,
-                            number_in(row, "count"), caller);
-
+    const char *call = row_text(row, FIELD_CALL) ?: "the kernel";
+    const char *caller = row_text(row, FIELD_CALLER) ?: row_text(row, FIELD_COMM) ?: "an unknown process";
     char cost[48] = "were not timed";
-    if (number_in(row, "calls_time_ns"))
-        snprintf(cost, sizeof(cost), "took %.3f ms", (double)number_in(row, "calls_time_ns") / 1e6);
-    return json_sprintf("%lld faults came %.3f ms, on average, after %s in %s; its %lld calls %s",
-                        number_in(row, "count"), (double)number_in(row, "gap_ns") / 1e6, call, caller,
-                        number_in(row, "calls"), cost);
+
+    if (!row_has(row, FIELD_CALLS)) {
+        answer_add_note(answer, "%s took %" PRId64 " untraced faults for %s, which are in no row", call,
+                        row_integer(row, FIELD_COUNT), caller);
+        return;
+    }
+    if (row_knows(row, FIELD_CALLS_TIME_NS))
+        snprintf(cost, sizeof(cost), "took %.3f ms", row_number(row, FIELD_CALLS_TIME_NS) / 1e6);
+    answer_add_note(answer,
+                    "%" PRId64 " faults came %.3f ms, on average, after %s in %s; its %" PRId64 " calls %s",
+                    row_integer(row, FIELD_COUNT), row_number(row, FIELD_GAP_NS) / 1e6, call, caller,
+                    row_integer(row, FIELD_CALLS), cost);
 }
 
-static void add_list(json_t *summary, const char *field, json_t *list, uint64_t least_noted)
+static void add_list(const struct report *report, struct answer *answer, enum field_id field,
+                     uint64_t least_noted)
 {
-    for (size_t i = 0; i < MIN(json_array_size(list), MOST_NOTED); i++)
-        if ((uint64_t)number_in(json_array_get(list, i), "count") >= least_noted)
-            json_array_append_new(json_object_get(summary, "notes"), note_of(json_array_get(list, i)));
-    json_object_set_new(summary, field, list);
+    bool untraced = field == FIELD_UNTRACED_CALLS;
+    struct row_list list = {0};
+
+    if (!untraced || report->untraced)
+        list.error = list_calls(report, untraced, &list);
+    for (size_t i = 0; i < MIN(list.count, MOST_NOTED); i++)
+        if ((uint64_t)row_integer(list.items[i], FIELD_COUNT) >= least_noted)
+            add_note(answer, list.items[i]);
+    row_set_list(answer->about, field, &list);
 }
 
-void report_add_calls(const struct report *report, json_t *summary)
+void report_add_calls(const struct report *report, struct answer *answer)
 {
-    const enum query_key *keys = NULL;
-    size_t key_count = query_keys(report->query, &keys);
-
-    if (json_is_integer(json_object_get(json_object_get(summary, "totals"), "untraced")))
-        add_list(summary, "untraced", report->untraced ? list_calls(report, true) : json_array(),
-                 MAX(LEAST_NOTED_UNTRACED, report->totals.count / 20));
-    for (size_t i = 0; i < key_count; i++)
-        if (keys[i] == KEY_RELEASED_BY)
-            add_list(summary, "releases", list_calls(report, false), 0);
+    if (row_knows(answer->totals, FIELD_UNTRACED))
+        add_list(report, answer, FIELD_UNTRACED_CALLS, MAX(LEAST_NOTED_UNTRACED, report->totals.count / 20));
+    if (query_groups_by(report->query, KEY_RELEASED_BY))
+        add_list(report, answer, FIELD_RELEASES, 0);
 }

@@ -25,8 +25,9 @@ struct search {
 /* Version 1 files hold estimated waits and exact releases. For skipped faults it is the other way round. */
 static bool is_sampled_key(enum query_key key, bool has_skipped)
 {
-    return key == KEY_CALLER || key == KEY_STACK || key == KEY_CAUSE || key == KEY_HUGE ||
-           key == (has_skipped ? KEY_RELEASED_BY : KEY_WAITED_FOR);
+    if (!has_skipped && (key == KEY_WAITED_FOR || key == KEY_RELEASED_BY))
+        return key == KEY_WAITED_FOR;
+    return key_describe(key)->is_sampled;
 }
 
 static uint64_t exact_keys_of(void *context, const struct fault_row *fault)
@@ -44,8 +45,8 @@ static uint64_t exact_keys_of(void *context, const struct fault_row *fault)
 int report_estimate(struct report *report)
 {
     const struct query *query = report->query;
-    bool by_cause =
-        query_groups_by(query, KEY_CAUSE) || query_groups_by(query, KEY_HUGE) || query_has(query, "cause");
+    bool by_cause = query_groups_by(query, KEY_CAUSE) || query_groups_by(query, KEY_HUGE) ||
+                    query_has(query, QUERY_CAUSE);
     int r = profile_estimate(report->profile, query, (struct grouping){exact_keys_of, report, by_cause},
                              &report->view);
 

@@ -1,4 +1,4 @@
-/* A finished report, as its JSON writer sees it. */
+/* A finished report, as the steps that build it and the code that makes its answer see it. */
 #pragma once
 
 #include "base/table.h"
@@ -54,4 +54,4 @@ int report_estimate(struct report *report);
 int report_find_estimates(struct report *report, const uint32_t *place_of_fault);
 
 /* Adds the lists "untraced" and "releases", and notes on their first entries. */
-void report_add_calls(const struct report *report, json_t *summary);
+void report_add_calls(const struct report *report, struct answer *answer);

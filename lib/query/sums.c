@@ -67,30 +67,16 @@ bool sums_is_estimate(const struct sums *sums, enum query_sort measure)
     return rests_on_samples(sums) || (sums->timed && sums->timed != sums->count);
 }
 
-void sums_set_estimated(const struct sums *sums, json_t *row)
+void sums_set_estimated(const struct sums *sums, struct row *row)
 {
     bool count = sums->count_is_estimate, detail = rests_on_samples(sums);
-    const struct {
-        const char *name;
-        bool is_estimate;
-    } fields[] = {
-        {"faults", count},
-        {"reads", count},
-        {"writes", count},
-        {"count", count},
-        {"percent", count},
-        {"major", sums_is_estimate(sums, SORT_MAJOR)},
-        {"time_ns", sums_is_estimate(sums, SORT_TIME)},
-        {"bytes", detail || sums->with_cause != sums->count},
-        {"huge_pages", detail},
-        {"p50_ns", detail},
-        {"p90_ns", detail},
-        {"p99_ns", detail},
-    };
-    json_t *names = json_array();
 
-    for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
-        if (fields[i].is_estimate && json_is_number(json_object_get(row, fields[i].name)))
-            json_array_append_new(names, json_string(fields[i].name));
-    json_object_set_new(row, "estimated", names);
+    row_list_estimates(row);
+    FIELDS_FOREACH (FIELDS(FIELD_FAULTS, FIELD_READS, FIELD_WRITES, FIELD_COUNT, FIELD_PERCENT), field)
+        row_mark_estimate(row, *field, count);
+    row_mark_estimate(row, FIELD_MAJOR, sums_is_estimate(sums, SORT_MAJOR));
+    row_mark_estimate(row, FIELD_TIME_NS, sums_is_estimate(sums, SORT_TIME));
+    row_mark_estimate(row, FIELD_BYTES, detail || sums->with_cause != sums->count);
+    FIELDS_FOREACH (FIELDS(FIELD_HUGE_PAGES, FIELD_P50_NS, FIELD_P90_NS, FIELD_P99_NS), field)
+        row_mark_estimate(row, *field, detail);
 }

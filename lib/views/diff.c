@@ -2,16 +2,35 @@
 #include "views/diff.h"
 
 #include "base/buffer.h"
+#include "base/table.h"
 #include "base/text.h"
-#include "query/values.h"
-#include "views/answer.h"
+#include "query/report.h"
 #include "views/measure.h"
 
 #include <errno.h>
+#include <xxhash.h>
 
 #define RUST_HASH_DIGITS 16
 
-static const char *const sides[] = {"before", "after"};
+static const enum field_id sides[] = {FIELD_BEFORE, FIELD_AFTER};
+
+/* The groups of both profiles that have the same names. */
+struct pair {
+    XXH128_hash_t names;
+    /* end of key */
+    uint64_t measures[2]; /* by side */
+    bool is_estimate[2];
+    uint8_t first_side; /* where it was first seen, which gives its row's keys */
+    size_t first_group;
+};
+
+struct comparison {
+    const struct query *query;
+    struct report *reports[2];
+    struct table *pairs;
+    struct pair totals;
+    struct answer *answer;
+};
 
 size_t function_stem_length(const char *name)
 {
@@ -32,192 +51,168 @@ size_t function_stem_length(const char *name)
     return length;
 }
 
-static void append_function(struct buffer *identity, json_t *frame, const char *field)
+static void append_names(struct buffer *names, const struct row *row, enum field_id field)
 {
-    const char *name = json_string_value(json_object_get(frame, field))
-                           ?: json_string_value(json_object_get(frame, "ip"))
-                           ?: "";
+    struct value value = row_get(row, field);
 
-    buffer_printf(identity, "%.*s\n", (int)function_stem_length(name), name);
-}
-
-static void append_identity(struct buffer *identity, enum query_key key, json_t *row)
-{
-    const char *field = query_key_name(key);
-    json_t *value = json_object_get(row, field);
-
-    if (json_is_array(value)) {
-        for (size_t i = 0; i < json_array_size(value); i++)
-            append_function(identity, json_array_get(value, i), "function");
-    } else if (json_is_string(value) && (key == KEY_FUNCTION || key == KEY_CALLER)) {
-        append_function(identity, row, field);
-    } else if (json_is_string(value) && (key == KEY_SOURCE || key == KEY_OBJECT)) {
-        buffer_printf(identity, "%s", path_basename(json_string_value(value)));
-    } else {
-        AUTO_FREE char *text = json_dumps(value, JSON_DUMP_FLAGS);
-
-        buffer_printf(identity, "%s", text ?: "");
+    if (value.type == VALUE_STACK) {
+        for (size_t i = 0; i < value.list->count; i++)
+            append_names(names, value.list->items[i],
+                         row_knows(value.list->items[i], FIELD_FUNCTION) ? FIELD_FUNCTION : FIELD_IP);
+    } else if (value.type == VALUE_FUNCTION) {
+        buffer_append(names, value.text, function_stem_length(value.text));
+    } else if (type_is_text(value.type)) {
+        buffer_printf(names, "%s",
+                      field_describe(field)->differs_by_folder ? path_basename(value.text) : value.text);
+    } else if (value.type == VALUE_FLAG) {
+        buffer_printf(names, "%d", value.flag);
+    } else if (value.type != VALUE_UNKNOWN) {
+        buffer_append(names, &value.integer, sizeof(value.integer));
     }
-    buffer_append(identity, "\t", 1);
+    buffer_append(names, (char[]){'\0', (char)value.type}, 2);
 }
 
-static json_int_t number_at(json_t *object, const char *name)
+static void add_to_side(struct pair *pair, size_t side, const struct sums *sums, enum query_sort compared)
 {
-    return json_integer_value(json_object_get(object, name));
+    uint64_t room = INT64_MAX - pair->measures[side];
+
+    pair->measures[side] += MIN(sums_measure(sums, compared), room);
+    pair->is_estimate[side] |= sums_is_estimate(sums, compared);
 }
 
-static void add_to_side(json_t *pair, size_t side, const struct sums *sums, enum query_sort compared)
+static int64_t change_of(const struct pair *pair)
 {
-    uint64_t measure = sums_measure(sums, compared);
-    json_t *estimated = json_array();
-
-    for (size_t i = 0; i < ARRAY_SIZE(sides); i++)
-        if (json_is_estimate(pair, sides[i]) || (i == side && sums_is_estimate(sums, compared)))
-            json_array_append_new(estimated, json_string(sides[i]));
-    if (json_array_size(estimated))
-        json_array_append_new(estimated, json_string("delta"));
-    for (size_t i = 0; i < ARRAY_SIZE(sides); i++)
-        json_object_set_new(pair, sides[i],
-                            json_count(number_at(pair, sides[i]) + (i == side ? measure : 0)));
-    json_object_set_new(pair, "delta", json_integer(number_at(pair, "after") - number_at(pair, "before")));
-    json_object_set_new(pair, "estimated", estimated);
+    return (int64_t)pair->measures[1] - (int64_t)pair->measures[0];
 }
 
-/* The members of a report's row, or of its columns, that come before the measures. */
-static json_t *key_fields(json_t *row)
+static void set_measures(struct row *row, const struct pair *pair, enum query_sort compared)
 {
-    json_t *fields = json_object(), *value;
-    const char *name;
+    enum value_type type = field_describe(measure_field(compared))->type;
 
-    json_object_foreach (row, name, value) {
-        if (streq(name, "count"))
-            break;
-        json_object_set(fields, name, value);
-    }
-    return fields;
+    for (size_t side = 0; side < ARRAY_SIZE(sides); side++)
+        row_set(row, sides[side],
+                (struct value){type, pair->is_estimate[side], .integer = (int64_t)pair->measures[side]});
+    row_set(row, FIELD_DELTA,
+            (struct value){type == VALUE_COUNT ? VALUE_CHANGE : type,
+                           pair->is_estimate[0] || pair->is_estimate[1], .integer = change_of(pair)});
+    row_list_estimates(row);
 }
 
-static int add_rows(json_t *pairs, struct report *report, const struct query *query, size_t side)
+static int pair_groups(struct comparison *comparison, size_t side)
 {
-    AUTO_BUFFER struct buffer identity = {0};
+    struct report *report = comparison->reports[side];
+    AUTO_BUFFER struct buffer names = {0};
     const enum query_key *keys = NULL;
-    size_t key_count = query_keys(query, &keys);
+    size_t key_count = query_keys(comparison->query, &keys);
 
     for (size_t i = 0; i < report_count(report); i++) {
-        AUTO(json_decref) json_t *row = report_row_json(report, i);
+        AUTO(row_unref) struct row *row = report_key_row(report, i);
+        uint32_t id = 0;
 
-        buffer_clear(&identity);
+        buffer_clear(&names);
         for (size_t k = 0; k < key_count; k++)
-            append_identity(&identity, keys[k], row);
-        if (identity.error || (!json_object_get(pairs, identity.data) &&
-                               json_object_set_new_nocheck(pairs, identity.data, key_fields(row)) < 0))
-            return -ENOMEM;
-        add_to_side(json_object_get(pairs, identity.data), side, &report_group(report, i)->sums,
-                    query_sort(query));
+            append_names(&names, row, key_field(keys[k]));
+
+        XXH128_hash_t hash = XXH3_128bits(names.data, names.size);
+        int added = row_error(row) ?: names.error ?: table_intern(comparison->pairs, &hash, &id);
+        if (added < 0)
+            return added;
+
+        struct pair *pair = table_row(comparison->pairs, id);
+        if (added)
+            *pair = (struct pair){hash, .first_side = side, .first_group = i};
+        add_to_side(pair, side, &report_group(report, i)->sums, query_sort(comparison->query));
     }
     return 0;
 }
 
-static void set_columns(json_t *answer, json_t *report_columns)
+/* A report's columns up to its first measure, then ours. */
+static void set_columns(struct answer *answer, const enum field_id *of_report)
 {
-    json_t *columns = json_array(), *name;
-    size_t index;
-
-    json_array_foreach (report_columns, index, name) {
-        if (streq(json_string_value(name), "count"))
-            break;
-        json_array_append(columns, name);
-    }
-    json_array_append_new(columns, json_string("before"));
-    json_array_append_new(columns, json_string("after"));
-    json_array_append_new(columns, json_string("delta"));
-    json_array_append_new(columns, json_string("estimated"));
-    json_object_set_new(answer, "columns", columns);
+    answer_set_columns(answer, NULL);
+    for (; *of_report && !field_describe(*of_report)->is_measure; of_report++)
+        answer_add_column(answer, *of_report);
+    FIELDS_FOREACH (FIELDS(FIELD_BEFORE, FIELD_AFTER, FIELD_DELTA, FIELD_ESTIMATED), field)
+        answer_add_column(answer, *field);
 }
 
-static int add_profile(json_t *answer, json_t *pairs, struct profile *profile, const struct query *query,
-                       size_t side)
+static int add_profile(struct comparison *comparison, struct profile *profile, size_t side, uint64_t *lost)
 {
-    AUTO(report_free) struct report *report = NULL;
-    int r = report_new(profile, query, &report);
+    AUTO(answer_free) struct answer *head = NULL;
+    enum query_sort compared = query_sort(comparison->query);
+    int r = report_new(profile, comparison->query, &comparison->reports[side])
+                ?: report_head(comparison->reports[side], &head);
 
     if (r < 0)
         return r;
-
-    AUTO(json_decref) json_t *summary = report_summary_json(report);
-    json_t *totals = json_object_get(answer, "totals"), *its_totals = json_object_get(summary, "totals"),
-           *note;
-    const char *measure = query_sort(query) == SORT_COUNT ? "faults" : measure_field(query_sort(query));
-    size_t index;
-
-    if (!json_is_integer(json_object_get(its_totals, measure)))
+    if (compared != SORT_COUNT && !row_knows(head->totals, measure_field(compared)))
         return -ENODATA;
-    add_to_side(totals, side, report_totals(report), query_sort(query));
-    json_object_set_new(totals, "lost",
-                        json_count((uint64_t)number_at(totals, "lost") + number_at(its_totals, "lost")));
-    json_array_foreach (json_object_get(summary, "notes"), index, note)
-        answer_add_note(answer, "%s: %s", sides[side], json_string_value(note));
-    set_columns(answer, json_object_get(summary, "columns"));
-    return add_rows(pairs, report, query, side);
+    add_to_side(&comparison->totals, side, report_totals(comparison->reports[side]), compared);
+    *lost += row_integer(head->totals, FIELD_LOST);
+    for (size_t i = 0; i < head->notes.count; i++)
+        answer_add_note(comparison->answer, "%s: %s", field_name(sides[side]), head->notes.items[i]);
+    set_columns(comparison->answer, head->columns);
+    return pair_groups(comparison, side);
 }
 
-struct change {
-    json_t *row;
-    uint64_t size;
-    uint64_t after;
-    size_t arrival;
-};
-
-static int compare_changes(const void *left, const void *right)
+static int compare_pairs(const void *left, const void *right)
 {
-    const struct change *a = left, *b = right;
+    const struct pair *a = *(const struct pair *const *)left, *b = *(const struct pair *const *)right;
 
-    return compare_descending(a->size, b->size) ?: compare_descending(a->after, b->after)
-                                                ?: compare_descending(b->arrival, a->arrival);
+    return compare_descending(llabs(change_of(a)), llabs(change_of(b)))
+               ?: compare_descending(a->measures[1], b->measures[1]) ?: (a > b) - (a < b);
 }
 
-static int rank_pairs(json_t *answer, json_t *pairs, const struct query *query)
+static int add_rows(struct comparison *comparison, size_t limit)
 {
-    AUTO_FREE struct change *changes = calloc(json_object_size(pairs) + 1, sizeof(*changes));
-    size_t count = 0;
-    const char *identity;
-    json_t *row;
+    size_t count = table_count(comparison->pairs);
+    AUTO_FREE const struct pair **sorted = calloc(count + 1, sizeof(*sorted));
     int r = 0;
 
-    if (!changes)
+    if (!sorted)
         return -ENOMEM;
-    json_object_foreach (pairs, identity, row) {
-        changes[count] = (struct change){row, llabs(number_at(row, "delta")), number_at(row, "after"), count};
-        count++;
+    TABLE_FOREACH (comparison->pairs, id)
+        sorted[id - 1] = table_row(comparison->pairs, id);
+    qsort(sorted, count, sizeof(*sorted), compare_pairs);
+    count = answer_limit(comparison->answer, limit, count);
+    for (size_t i = 0; r >= 0 && i < count; i++) {
+        struct row *row = report_key_row(comparison->reports[sorted[i]->first_side], sorted[i]->first_group);
+
+        set_measures(row, sorted[i], query_sort(comparison->query));
+        r = answer_add_row(comparison->answer, row);
     }
-    qsort(changes, count, sizeof(*changes), compare_changes);
-    count = answer_limit(answer, query, count);
-    for (size_t i = 0; r >= 0 && i < count; i++)
-        r = answer_add_row(answer, json_incref(changes[i].row));
     return r;
 }
 
-int diff_to_json(struct profile *before, struct profile *after, const struct query *query, json_t **out)
+static void comparison_release(struct comparison *comparison)
+{
+    report_free(comparison->reports[0]);
+    report_free(comparison->reports[1]);
+    table_free(comparison->pairs);
+    answer_free(comparison->answer);
+}
+
+int diff_answer(struct profile *before, struct profile *after, const struct query *query, struct answer **out)
 {
     AUTO(query_free) struct query *unlimited = NULL;
-    AUTO(json_decref) json_t *pairs = json_object();
-    AUTO(json_decref)
-    json_t *answer =
-        json_pack("{ss s{} s[] s[]}", "measure", measure_field(query_sort(query)), "totals", "notes", "rows");
-    int r = answer && pairs ? query_copy(query, &unlimited) : -ENOMEM;
+    __attribute__((cleanup(comparison_release))) struct comparison comparison = {0};
+    uint64_t lost = 0;
 
+    if (query_copy(query, &unlimited) < 0 || answer_new(NULL, &comparison.answer) < 0 ||
+        table_new(sizeof(struct pair), offsetof(struct pair, measures), UINT32_MAX, &comparison.pairs) < 0)
+        return -ENOMEM;
+    query_unset(unlimited, QUERY_LIMIT);
+    comparison.query = unlimited;
+
+    int r = add_profile(&comparison, before, 0, &lost) ?: add_profile(&comparison, after, 1, &lost) ?: add_rows(&comparison, query_limit(query));
     if (r < 0)
         return r;
-    query_unset(unlimited, "limit");
-    r = add_profile(answer, pairs, before, unlimited, 0)
-            ?: add_profile(answer, pairs, after, unlimited, 1)
-            ?: rank_pairs(answer, pairs, query);
-    if (r < 0)
-        return r;
+    set_measures(comparison.answer->totals, &comparison.totals, query_sort(query));
+    row_set_count(comparison.answer->totals, FIELD_LOST, lost);
+    row_set_text(comparison.answer->about, FIELD_MEASURE, field_name(measure_field(query_sort(query))));
     if (query_groups_by(query, KEY_IP) || query_groups_by(query, KEY_PID) || query_groups_by(query, KEY_TID))
-        answer_add_note(answer,
+        answer_add_note(comparison.answer,
                         "addresses and IDs are compared as they are, and differ between runs; function, "
                         "source, stack and comm do not");
-    *out = TAKE(answer);
-    return 0;
+    return answer_finish(&comparison.answer, out);
 }

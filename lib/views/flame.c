@@ -4,7 +4,7 @@
 #include "base/buffer.h"
 #include "base/table.h"
 #include "query/frames.h"
-#include "views/answer.h"
+#include "query/report.h"
 #include "views/diff.h"
 #include "views/measure.h"
 
@@ -170,10 +170,12 @@ int flame_add(struct flame *flame, struct profile *profile, const struct query *
     __attribute__((cleanup(builder_release))) struct builder builder = {.flame = flame, .profile = profile};
     AUTO(query_free) struct query *by_stack = NULL;
     AUTO(report_free) struct report *report = NULL;
-    int r = query_regroup(query, "comm,stack", &by_stack);
+    int r = query_regroup(query, KEYS(KEY_COMM, KEY_STACK), &by_stack);
 
-    r = r ?: query_set_limit(by_stack, query_limit(query)) ?: report_new(profile, by_stack, &report);
-    r = r
+    if (r < 0)
+        return r;
+    query_set_limit(by_stack, query_limit(query));
+    r = report_new(profile, by_stack, &report)
             ?: table_new(sizeof(struct placed_stack), offsetof(struct placed_stack, node), INT32_MAX,
                          &builder.placed);
     for (size_t i = 0; r >= 0 && i < report_count(report); i++) {

@@ -4,7 +4,6 @@
 #include "views/measure.h"
 
 #include <errno.h>
-#include <math.h>
 
 #define SMALLEST_BAND 4096
 
@@ -18,17 +17,6 @@ static int compare_extents(const void *left, const void *right)
     const struct extent *a = left, *b = right;
 
     return compare_descending(a->count, b->count) ?: compare_descending(b->mapping, a->mapping);
-}
-
-static json_t *cells_json(const double *cells, uint32_t steps)
-{
-    json_t *list = json_array();
-
-    for (int i = 0; i < (int)steps * HEAT_MAP_BANDS; i++)
-        if (cells[i] > 0)
-            json_array_append_new(
-                list, json_pack("[iif]", i / HEAT_MAP_BANDS, i % HEAT_MAP_BANDS, ceil(cells[i] * 100) / 100));
-    return list;
 }
 
 /* Pages keep only their first and last time, but faults by mapping are kept for each second. */
@@ -62,8 +50,8 @@ static void spread_page(const struct time_axis *axis, const double *activity, co
     }
 }
 
-static json_t *heat_map_json(const struct profile *profile, struct filter *filter,
-                             const struct time_axis *axis, const struct extent *extent)
+static int fill_heat_map(const struct profile *profile, struct filter *filter, const struct time_axis *axis,
+                         const struct extent *extent, struct heat_map *out)
 {
     const struct mapping_row *mapping = profile_mapping(profile, extent->mapping);
     uint64_t band_bytes = ((extent->high - extent->low) / HEAT_MAP_BANDS / SMALLEST_BAND + 1) * SMALLEST_BAND;
@@ -71,7 +59,7 @@ static json_t *heat_map_json(const struct profile *profile, struct filter *filte
     AUTO_FREE double *activity = calloc(axis->steps, sizeof(*activity));
 
     if (!cells || !activity)
-        return NULL;
+        return -ENOMEM;
     add_activity(profile, axis, extent->mapping, activity);
     PROFILE_FOREACH (profile, TABLE_PAGES, id) {
         const struct page_row *page = profile_page(profile, id);
@@ -80,23 +68,24 @@ static json_t *heat_map_json(const struct profile *profile, struct filter *filte
             spread_page(axis, activity, page, cells + (page->address - extent->low) / band_bytes);
     }
 
-    json_t *map = json_pack("{so so so so so}", "mapping", json_profile_text(profile, mapping->name), "count",
-                            json_count(extent->count), "low", json_hex(extent->low), "band_bytes",
-                            json_count(band_bytes), "cells", cells_json(cells, axis->steps));
-    json_set_process(map, profile, mapping->process);
-    json_set_range(map, mapping);
-    json_object_set_new(map, "unlisted", json_count(filter_lost(filter, LOSS_PAGES)));
-    return map;
+    *out = (struct heat_map){row_new(), TAKE(cells)};
+    row_set_process(out->about, profile, mapping->process);
+    row_set_name(out->about, FIELD_MAPPING, profile, mapping->name);
+    row_set_range(out->about, mapping);
+    row_set_count(out->about, FIELD_COUNT, extent->count);
+    row_set_address(out->about, FIELD_LOW, extent->low);
+    row_set_count(out->about, FIELD_BAND_BYTES, band_bytes);
+    row_set_count(out->about, FIELD_UNLISTED, filter_lost(filter, LOSS_PAGES));
+    return row_error(out->about);
 }
 
-int heat_maps_to_json(struct profile *profile, const struct query *query, struct time_axis axis, size_t most,
-                      json_t **out)
+int heat_maps_fill(struct profile *profile, const struct query *query, struct time_axis axis,
+                   struct heat_maps *out)
 {
     size_t count = profile_count(profile, TABLE_MAPPINGS) + 1;
     AUTO(filter_free) struct filter *filter = NULL;
-    AUTO(json_decref) json_t *maps = json_array();
     AUTO_FREE struct extent *extents = calloc(count, sizeof(*extents));
-    int r = extents && maps ? filter_new(profile, query, &filter) : -ENOMEM;
+    int r = extents ? filter_new(profile, query, &filter) : -ENOMEM;
 
     if (r < 0)
         return r;
@@ -110,9 +99,16 @@ int heat_maps_to_json(struct profile *profile, const struct query *query, struct
                                       MAX(extent->high, page->address), extent->count + page->count};
     }
     qsort(extents, count, sizeof(*extents), compare_extents);
-    for (size_t i = 0; axis.steps && i < MIN(count, most) && extents[i].count; i++)
-        if (json_array_append_new(maps, heat_map_json(profile, filter, &axis, &extents[i])) < 0)
-            return -ENOMEM;
-    *out = TAKE(maps);
-    return 0;
+    for (size_t i = 0; r >= 0 && axis.steps && i < MIN(count, HEAT_MAPS_MAX) && extents[i].count; i++)
+        r = fill_heat_map(profile, filter, &axis, &extents[i], &out->maps[out->count++]);
+    return r;
+}
+
+void heat_maps_release(struct heat_maps *maps)
+{
+    for (size_t i = 0; i < maps->count; i++) {
+        row_unref(maps->maps[i].about);
+        free(maps->maps[i].faults);
+    }
+    *maps = (struct heat_maps){0};
 }

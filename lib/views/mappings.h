@@ -2,7 +2,7 @@
 #pragma once
 
 #include "query/filter.h"
-#include "query/values.h"
+#include "query/profile_fields.h"
 
 /* The highest capture level among the profile's sources; 0 if all are recordings. */
 static inline unsigned best_capture(const struct profile *profile)
@@ -20,9 +20,9 @@ static inline bool never_recorded(const struct profile *profile, enum table_id t
     return !best_capture(profile) && profile_count(profile, TABLE_FAULTS) && !profile_count(profile, table);
 }
 
-static inline json_t *json_file_offset(const struct mapping_row *mapping, uint64_t address)
+static inline void row_set_file_offset(struct row *row, const struct mapping_row *mapping, uint64_t address)
 {
-    return mapping->object ? json_count(address - mapping->file_origin) : json_null();
+    row_set_count_if(row, FIELD_OFFSET, mapping->object, address - mapping->file_origin);
 }
 
 static inline bool filter_page(struct filter *filter, const struct page_row *page)
@@ -31,8 +31,8 @@ static inline bool filter_page(struct filter *filter, const struct page_row *pag
 }
 
 /* Sets "start" and "end". */
-static inline void json_set_range(json_t *row, const struct mapping_row *mapping)
+static inline void row_set_range(struct row *row, const struct mapping_row *mapping)
 {
-    json_object_set_new(row, "start", mapping->end ? json_hex(mapping->start) : json_null());
-    json_object_set_new(row, "end", mapping->end ? json_hex(mapping->end) : json_null());
+    row_set_address_if(row, FIELD_START, mapping->end, mapping->start);
+    row_set_address_if(row, FIELD_END, mapping->end, mapping->end);
 }

@@ -3,14 +3,16 @@
 #include "mappings.h"
 #include "query/estimate.h"
 #include "query/frames.h"
-#include "views/answer.h"
+#include "query/report.h"
 #include "views/measure.h"
 #include "views/memory.h"
 
 #include <errno.h>
 
-#define COLUMNS \
-    "pid,comm,mapping,start,end,perms,reads,writes,count,major,time_ns,mapped_by,origin,accessors,estimated"
+static const enum field_id columns[] = {FIELD_PID,    FIELD_COMM,      FIELD_MAPPING,   FIELD_START,
+                                        FIELD_END,    FIELD_PERMS,     FIELD_READS,     FIELD_WRITES,
+                                        FIELD_COUNT,  FIELD_MAJOR,     FIELD_TIME_NS,   FIELD_MAPPED_BY,
+                                        FIELD_ORIGIN, FIELD_ACCESSORS, FIELD_ESTIMATED, FIELD_NONE};
 
 struct tally {
     uint32_t process;
@@ -98,7 +100,8 @@ static int compare_tallies(const void *left, const void *right, void *order)
                ?: (a > b) - (a < b);
 }
 
-static json_t *accessors_json(const struct profile *profile, const struct table *accessors, uint32_t first)
+static int list_accessors(const struct profile *profile, const struct table *accessors, uint32_t first,
+                          struct row_list *out)
 {
     size_t count = 0;
 
@@ -107,77 +110,80 @@ static json_t *accessors_json(const struct profile *profile, const struct table 
 
     AUTO_FREE const struct tally **sorted = calloc(count + 1, sizeof(*sorted));
     if (!sorted)
-        return NULL;
+        return -ENOMEM;
     for (size_t i = 0; i < count; i++)
         sorted[i] = table_row(accessors, i ? sorted[i - 1]->next : first);
     qsort_r(sorted, count, sizeof(*sorted), compare_tallies, &(enum query_sort){SORT_COUNT});
+    for (size_t i = 0; i < count; i++) {
+        struct row *row = row_new();
 
-    json_t *list = json_array();
-    for (size_t i = 0; i < count; i++)
-        json_array_append_new(
-            list, json_pack("{so so so}", "object", json_profile_text(profile, sorted[i]->object), "reads",
-                            json_count(sorted[i]->reads), "writes", json_count(sorted[i]->writes)));
-    return list;
+        row_set_name(row, FIELD_OBJECT, profile, sorted[i]->object);
+        row_set_count(row, FIELD_READS, sorted[i]->reads);
+        row_set_count(row, FIELD_WRITES, sorted[i]->writes);
+        row_list_add(out, row);
+    }
+    return out->error;
 }
 
-static json_t *perms_json(uint32_t perms)
+static void set_perms(struct row *row, uint32_t perms)
 {
-    if (!(perms & PERM_KNOWN))
-        return json_null();
-    return json_sprintf("%c%c%c%c", perms & PERM_READ ? 'r' : '-', perms & PERM_WRITE ? 'w' : '-',
-                        perms & PERM_EXEC ? 'x' : '-', perms & PERM_SHARED ? 's' : 'p');
+    const char text[] = {perms & PERM_READ ? 'r' : '-', perms & PERM_WRITE ? 'w' : '-',
+                         perms & PERM_EXEC ? 'x' : '-', perms & PERM_SHARED ? 's' : 'p', '\0'};
+
+    row_set_text(row, FIELD_PERMS, perms & PERM_KNOWN ? text : NULL);
 }
 
-static json_t *tally_json(struct profile *profile, const struct tallies *tallies, const struct tally *tally)
+static struct row *tally_row(struct profile *profile, const struct tallies *tallies,
+                             const struct tally *tally)
 {
     const struct mapping_row *mapping = profile_mapping(profile, tally->mapping);
     const struct sums *sums = &tally->sums;
     text_id mapper = frame_caller(profile, mapping->origin, 0).function
                          ?: frame_innermost(profile, profile_stack(profile, mapping->origin)->frame).function;
-    json_t *row = json_object();
+    struct row *row = row_new();
+    struct row_list accessors = {0};
 
-    json_set_process(row, profile, tally->process);
-    json_object_set_new(row, "mapping", json_profile_text(profile, mapping->name));
-    json_set_range(row, mapping);
-    json_object_set_new(row, "perms", perms_json(mapping->perms));
-    json_object_set_new(row, "reads", json_count(tally->reads));
-    json_object_set_new(row, "writes", json_count(tally->writes));
-    json_object_set_new(row, "count", json_count(sums->count));
-    json_object_set_new(row, "major", sums->with_severity ? json_count(sums->major) : json_null());
-    json_object_set_new(row, "time_ns", sums->timed ? json_count(sums_time_ns(sums)) : json_null());
+    row_set_process(row, profile, tally->process);
+    row_set_name(row, FIELD_MAPPING, profile, mapping->name);
+    row_set_range(row, mapping);
+    set_perms(row, mapping->perms);
+    row_set_count(row, FIELD_READS, tally->reads);
+    row_set_count(row, FIELD_WRITES, tally->writes);
+    row_set_count(row, FIELD_COUNT, sums->count);
+    row_set_count_if(row, FIELD_MAJOR, sums->with_severity, sums->major);
+    row_set_count_if(row, FIELD_TIME_NS, sums->timed, sums_time_ns(sums));
     sums_set_estimated(sums, row);
-    json_object_set_new(row, "mapped_by", json_profile_text(profile, mapper));
-    json_object_set_new(row, "origin", stack_to_json(profile, mapping->origin, 0));
-    json_object_set_new(row, "accessors", accessors_json(profile, tallies->accessors, tally->next));
+    row_set_name(row, FIELD_MAPPED_BY, profile, mapper);
+    row_set_stack(row, FIELD_ORIGIN, profile, mapping->origin, 0);
+    accessors.error = list_accessors(profile, tallies->accessors, tally->next, &accessors);
+    row_set_list(row, FIELD_ACCESSORS, &accessors);
     return row;
 }
 
-int maps_to_json(struct profile *profile, const struct query *query, json_t **out)
+int maps_answer(struct profile *profile, const struct query *query, struct answer **out)
 {
     __attribute__((cleanup(tallies_release))) struct tallies tallies = {0};
-    AUTO(json_decref) json_t *answer = NULL;
+    AUTO(answer_free) struct answer *answer = NULL;
 
     if (never_recorded(profile, TABLE_MAPPINGS))
         return -ENODATA;
 
-    int r = answer_new(profile, query, COLUMNS, &answer) ?: count_faults(&tallies, profile, query);
+    int r = report_summarize(profile, query, columns, &answer) ?: count_faults(&tallies, profile, query);
     if (r < 0)
         return r;
 
-    size_t count = table_count(tallies.mappings), shown = answer_limit(answer, query, count);
+    size_t count = table_count(tallies.mappings), shown = answer_limit(answer, query_limit(query), count);
     AUTO_FREE const struct tally **sorted = calloc(count + 1, sizeof(*sorted));
     if (!sorted)
         return -ENOMEM;
     for (size_t i = 0; i < count; i++) {
         struct tally *tally = table_row(tallies.mappings, i + 1);
 
-        tally->sums.count_is_estimate = json_is_estimate(json_object_get(answer, "totals"), "faults");
+        tally->sums.count_is_estimate = row_is_estimate(answer->totals, FIELD_FAULTS);
         sorted[i] = tally;
     }
     qsort_r(sorted, count, sizeof(*sorted), compare_tallies, &(enum query_sort){query_sort(query)});
     for (size_t i = 0; r >= 0 && i < shown; i++)
-        r = answer_add_row(answer, tally_json(profile, &tallies, sorted[i]));
-    if (r >= 0)
-        *out = TAKE(answer);
-    return r;
+        r = answer_add_row(answer, tally_row(profile, &tallies, sorted[i]));
+    return r < 0 ? r : answer_finish(&answer, out);
 }

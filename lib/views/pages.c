@@ -1,14 +1,17 @@
 /* Lists faulted pages in the order of their first faults. */
 #include "mappings.h"
-#include "views/answer.h"
+#include "query/report.h"
 #include "views/measure.h"
 #include "views/memory.h"
 
 #include <errno.h>
 #include <inttypes.h>
 
-#define COLUMNS "pid,comm,mapping,address,offset,section,time,count,window_offset,window_bytes"
 #define FAULT_AROUND_BYTES (UINT64_C(64) << 10)
+
+static const enum field_id columns[] = {FIELD_PID,           FIELD_COMM,         FIELD_MAPPING, FIELD_ADDRESS,
+                                        FIELD_OFFSET,        FIELD_SECTION,      FIELD_TIME,    FIELD_COUNT,
+                                        FIELD_WINDOW_OFFSET, FIELD_WINDOW_BYTES, FIELD_NONE};
 
 static int compare_pages(const void *left, const void *right, void *by_count)
 {
@@ -87,7 +90,7 @@ static text_id section_of(const struct layout *layout, uint32_t object, uint64_t
 
 /* As the kernel's do_fault_around(): aligned by address, moved up to the mapping's start, within one page
  * table. */
-static void set_window(json_t *row, const struct layout *layout, const struct mapping_row *mapping,
+static void set_window(struct row *row, const struct layout *layout, const struct mapping_row *mapping,
                        uint64_t address)
 {
     uint64_t size = MAX(FAULT_AROUND_BYTES, layout->page_size);
@@ -96,30 +99,30 @@ static void set_window(json_t *row, const struct layout *layout, const struct ma
     uint64_t end = MIN(MIN(start + size, mapping->end), address - address % table_reach + table_reach);
     bool known = mapping->object && start < end;
 
-    json_object_set_new(row, "window_offset", known ? json_file_offset(mapping, start) : json_null());
-    json_object_set_new(row, "window_bytes", known ? json_count(end - start) : json_null());
+    row_set_count_if(row, FIELD_WINDOW_OFFSET, known, start - mapping->file_origin);
+    row_set_count_if(row, FIELD_WINDOW_BYTES, known, end - start);
 }
 
-static json_t *page_json(const struct profile *profile, const struct layout *layout,
-                         const struct page_row *page)
+static struct row *describe_page(const struct profile *profile, const struct layout *layout,
+                                 const struct page_row *page)
 {
     const struct mapping_row *mapping = profile_mapping(profile, page->mapping);
     text_id section =
         mapping->object ? section_of(layout, mapping->object, page->address - mapping->file_origin) : 0;
-    json_t *row = json_object();
+    struct row *row = row_new();
 
-    json_set_process(row, profile, profile_thread(profile, page->thread)->process ?: mapping->process);
-    json_object_set_new(row, "mapping", json_profile_text(profile, mapping->name));
-    json_object_set_new(row, "address", json_hex(page->address));
-    json_object_set_new(row, "offset", json_file_offset(mapping, page->address));
-    json_object_set_new(row, "section", json_profile_text(profile, section));
-    json_object_set_new(row, "time", layout->has_clock ? json_seconds(page->span.first_ns) : json_null());
-    json_object_set_new(row, "count", json_count(page->count));
+    row_set_process(row, profile, profile_thread(profile, page->thread)->process ?: mapping->process);
+    row_set_name(row, FIELD_MAPPING, profile, mapping->name);
+    row_set_address(row, FIELD_ADDRESS, page->address);
+    row_set_file_offset(row, mapping, page->address);
+    row_set_name(row, FIELD_SECTION, profile, section);
+    row_set_time_if(row, FIELD_TIME, layout->has_clock, page->span.first_ns);
+    row_set_count(row, FIELD_COUNT, page->count);
     set_window(row, layout, mapping, page->address);
     return row;
 }
 
-static void add_notes(json_t *answer, struct filter *filter, bool any_file)
+static void add_notes(struct answer *answer, struct filter *filter, bool any_file)
 {
     uint64_t unlisted = filter_lost(filter, LOSS_PAGES);
 
@@ -135,10 +138,10 @@ static void add_notes(json_t *answer, struct filter *filter, bool any_file)
                         "asked for");
 }
 
-int pages_to_json(struct profile *profile, const struct query *query, json_t **out)
+int pages_answer(struct profile *profile, const struct query *query, struct answer **out)
 {
     __attribute__((cleanup(layout_release))) struct layout layout = {0};
-    AUTO(json_decref) json_t *answer = NULL;
+    AUTO(answer_free) struct answer *answer = NULL;
     AUTO(filter_free) struct filter *filter = NULL;
     AUTO_FREE const struct page_row **pages = calloc(profile_count(profile, TABLE_PAGES) + 1, sizeof(*pages));
     size_t count = 0;
@@ -147,7 +150,7 @@ int pages_to_json(struct profile *profile, const struct query *query, json_t **o
     if (never_recorded(profile, TABLE_PAGES))
         return -ENODATA;
 
-    int r = pages ? answer_new(profile, query, COLUMNS, &answer) : -ENOMEM;
+    int r = pages ? report_summarize(profile, query, columns, &answer) : -ENOMEM;
     r = r ?: filter_new(profile, query, &filter) ?: layout_init(&layout, profile);
     if (r < 0)
         return r;
@@ -155,14 +158,12 @@ int pages_to_json(struct profile *profile, const struct query *query, json_t **o
         if (filter_page(filter, profile_page(profile, id)))
             pages[count++] = profile_page(profile, id);
     qsort_r(pages, count, sizeof(*pages), compare_pages,
-            &(bool){query_has(query, "sort") && query_sort(query) == SORT_COUNT});
-    count = answer_limit(answer, query, count);
+            &(bool){query_has(query, QUERY_SORT) && query_sort(query) == SORT_COUNT});
+    count = answer_limit(answer, query_limit(query), count);
     for (size_t i = 0; r >= 0 && i < count; i++) {
         any_file |= profile_mapping(profile, pages[i]->mapping)->object != 0;
-        r = answer_add_row(answer, page_json(profile, &layout, pages[i]));
+        r = answer_add_row(answer, describe_page(profile, &layout, pages[i]));
     }
     add_notes(answer, filter, any_file);
-    if (r >= 0)
-        *out = TAKE(answer);
-    return r;
+    return r < 0 ? r : answer_finish(&answer, out);
 }

@@ -5,7 +5,7 @@
 #include "model/words.h"
 #include "protobuf.h"
 #include "query/frames.h"
-#include "views/answer.h"
+#include "query/report.h"
 #include "views/flame.h"
 #include "views/measure.h"
 
@@ -174,12 +174,12 @@ static void add_sample(struct writer *writer, const struct group *group)
 
 static void add_description(struct writer *writer, const struct pprof_job *job)
 {
-    AUTO(json_decref) json_t *caveats = answer_caveats(job->summary);
+    AUTO_STRING_LIST struct string_list caveats = {0};
     AUTO_BUFFER struct buffer message = {0};
-    json_t *window = json_object_get(job->summary, "window");
-    double since = MAX(json_number_value(json_object_get(window, "since")), 0);
-    double until = MAX(json_number_value(json_object_get(window, "until")), since);
+    double since = MAX(row_number(job->summary->window, FIELD_SINCE), 0);
+    double until = MAX(row_number(job->summary->window, FIELD_UNTIL), since);
 
+    writer->out.error = writer->out.error ?: answer_caveats(job->summary, &caveats);
     for (size_t type = 0; type < writer->type_count; type++) {
         protobuf_number(&message, TYPE_NAME, string(writer, type_names[type]));
         protobuf_number(&message, TYPE_UNIT, string(writer, type == SORT_TIME ? "nanoseconds" : "count"));
@@ -188,9 +188,8 @@ static void add_description(struct writer *writer, const struct pprof_job *job)
     protobuf_number(&writer->out, PROFILE_DEFAULT_TYPE, string(writer, type_names[job->weight]));
     protobuf_number(&writer->out, PROFILE_TIME, (uint64_t)(since * 1e9));
     protobuf_number(&writer->out, PROFILE_DURATION, (uint64_t)((until - since) * 1e9));
-    for (size_t i = 0; i < json_array_size(caveats); i++)
-        protobuf_number(&writer->out, PROFILE_COMMENT,
-                        string(writer, json_string_value(json_array_get(caveats, i))));
+    for (size_t i = 0; i < caveats.count; i++)
+        protobuf_number(&writer->out, PROFILE_COMMENT, string(writer, caveats.items[i]));
     for (text_id id = 0; id <= profile_string_count(writer->strings); id++) {
         const char *text = profile_text(writer->strings, id) ?: "";
 
@@ -231,16 +230,17 @@ int pprof_write(const struct pprof_job *job, FILE *out)
     AUTO(query_free) struct query *query = NULL;
     AUTO(report_free) struct report *report = NULL;
     struct table **tables[] = {&writer.functions, &writer.locations, &writer.mappings};
-    json_t *totals = json_object_get(job->summary, "totals");
-    int r = query_regroup(job->query, "pid,stack,kind,cause", &query);
+    int r = query_regroup(job->query, KEYS(KEY_PID, KEY_STACK, KEY_KIND, KEY_CAUSE), &query);
 
-    r = r ?: query_set_limit(query, query_limit(job->query)) ?: report_new(job->profile, query, &report);
-    r = r ?: profile_new(&writer.strings);
+    if (r < 0)
+        return r;
+    query_set_limit(query, query_limit(job->query));
+    r = report_new(job->profile, query, &report) ?: profile_new(&writer.strings);
     for (size_t i = 0; r >= 0 && i < ARRAY_SIZE(tables); i++)
         r = table_new(2 * sizeof(uint32_t), 2 * sizeof(uint32_t), INT32_MAX, tables[i]);
     if (r < 0)
         return r;
-    writer.type_count = json_is_number(json_object_get(totals, "time_ns")) || job->weight != SORT_COUNT
+    writer.type_count = row_knows(job->summary->totals, FIELD_TIME_NS) || job->weight != SORT_COUNT
                             ? ARRAY_SIZE(type_names)
                             : 1;
     for (size_t i = 0; i < report_count(report); i++)

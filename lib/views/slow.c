@@ -2,15 +2,17 @@
 #include "mappings.h"
 #include "model/words.h"
 #include "query/frames.h"
-#include "views/answer.h"
+#include "query/report.h"
 #include "views/measure.h"
 #include "views/memory.h"
 
 #include <errno.h>
 
-#define COLUMNS \
-    "time,start_ns,pid,comm,tid,thread,time_ns,kind,cause,major,address,mapping,offset,waited_for,wait_ns," \
-    "lock_holder,function,caller,stack,complete"
+static const enum field_id columns[] = {
+    FIELD_TIME,    FIELD_START_NS,   FIELD_PID,     FIELD_COMM,        FIELD_TID,      FIELD_THREAD,
+    FIELD_TIME_NS, FIELD_KIND,       FIELD_CAUSE,   FIELD_MAJOR,       FIELD_ADDRESS,  FIELD_MAPPING,
+    FIELD_OFFSET,  FIELD_WAITED_FOR, FIELD_WAIT_NS, FIELD_LOCK_HOLDER, FIELD_FUNCTION, FIELD_CALLER,
+    FIELD_STACK,   FIELD_COMPLETE,   FIELD_NONE};
 
 static int compare_slow_faults(const void *left, const void *right, void *major_first)
 {
@@ -23,43 +25,39 @@ static int compare_slow_faults(const void *left, const void *right, void *major_
     return compare_descending(a->fault.time_ns, b->fault.time_ns) ?: (a > b) - (a < b);
 }
 
-static json_t *slow_fault_json(struct profile *profile, const struct slow_fault_row *slow)
+static struct row *describe_slow_fault(struct profile *profile, const struct slow_fault_row *slow)
 {
     const struct fault_row *fault = &slow->fault;
     const struct thread_row *thread = profile_thread(profile, fault->thread);
     const struct mapping_row *mapping = profile_mapping(profile, fault->mapping);
-    json_t *row = json_pack("{so sI}", "time", json_seconds(fault->bucket_ns), "start_ns",
-                            (json_int_t)fault->bucket_ns);
+    struct row *row = row_new();
 
-    json_set_process(row, profile, thread->process);
-    json_object_set_new(row, "tid", json_id_or_null(thread->tid));
-    json_object_set_new(row, "thread", json_profile_text(profile, thread->name));
-    json_object_set_new(row, "time_ns", json_count(fault->time_ns));
-    json_object_set_new(row, "kind", json_text_or_null(kind_word(fault->kind)));
-    json_object_set_new(row, "cause", json_text_or_null(cause_word(fault->cause)));
-    json_object_set_new(row, "major",
-                        fault->severity ? json_count(fault->severity == SEVERITY_MAJOR) : json_null());
-    json_object_set_new(row, "address", json_hex(slow->address));
-    json_object_set_new(row, "mapping", json_profile_text(profile, mapping->name));
-    json_object_set_new(row, "offset", json_file_offset(mapping, slow->address));
-    json_object_set_new(row, "waited_for", json_text_or_null(wait_word(fault->wait)));
-    json_object_set_new(row, "wait_ns",
-                        fault->wait && slow->wait_ns ? json_count(slow->wait_ns) : json_null());
-    json_object_set_new(row, "lock_holder", json_profile_text(profile, slow->lock_holder));
-    json_object_set_new(row, "function",
-                        json_profile_text(profile, frame_innermost(profile, fault->frame).function));
-    json_object_set_new(
-        row, "caller",
-        json_profile_text(profile, frame_caller(profile, fault->stack, fault->frame).function));
-    json_object_set_new(row, "stack", stack_to_json(profile, fault->stack, fault->frame));
-    json_object_set_new(row, "complete", json_boolean(profile_stack(profile, fault->stack)->complete));
+    row_set_time(row, FIELD_TIME, fault->bucket_ns);
+    row_set_integer(row, FIELD_START_NS, fault->bucket_ns);
+    row_set_process(row, profile, thread->process);
+    row_set_nonzero(row, FIELD_TID, thread->tid);
+    row_set_name(row, FIELD_THREAD, profile, thread->name);
+    row_set_count(row, FIELD_TIME_NS, fault->time_ns);
+    row_set_text(row, FIELD_KIND, kind_word(fault->kind));
+    row_set_text(row, FIELD_CAUSE, cause_word(fault->cause));
+    row_set_count_if(row, FIELD_MAJOR, fault->severity, fault->severity == SEVERITY_MAJOR);
+    row_set_address(row, FIELD_ADDRESS, slow->address);
+    row_set_name(row, FIELD_MAPPING, profile, mapping->name);
+    row_set_file_offset(row, mapping, slow->address);
+    row_set_text(row, FIELD_WAITED_FOR, wait_word(fault->wait));
+    row_set_count_if(row, FIELD_WAIT_NS, fault->wait && slow->wait_ns, slow->wait_ns);
+    row_set_name(row, FIELD_LOCK_HOLDER, profile, slow->lock_holder);
+    row_set_name(row, FIELD_FUNCTION, profile, frame_innermost(profile, fault->frame).function);
+    row_set_name(row, FIELD_CALLER, profile, frame_caller(profile, fault->stack, fault->frame).function);
+    row_set_stack(row, FIELD_STACK, profile, fault->stack, fault->frame);
+    row_set_flag(row, FIELD_COMPLETE, profile_stack(profile, fault->stack)->complete);
     return row;
 }
 
-int slow_to_json(struct profile *profile, const struct query *query, json_t **out)
+int slow_answer(struct profile *profile, const struct query *query, struct answer **out)
 {
     uint32_t kept = profile_count(profile, TABLE_SLOW_FAULTS);
-    AUTO(json_decref) json_t *answer = NULL;
+    AUTO(answer_free) struct answer *answer = NULL;
     AUTO(filter_free) struct filter *filter = NULL;
     AUTO_FREE const struct slow_fault_row **faults = calloc(kept + 1, sizeof(*faults));
     size_t count = 0;
@@ -67,20 +65,18 @@ int slow_to_json(struct profile *profile, const struct query *query, json_t **ou
     if (!kept && best_capture(profile) < CAPTURE_TIMING)
         return -ENODATA;
 
-    int r = faults ? answer_new(profile, query, COLUMNS, &answer) : -ENOMEM;
+    int r = faults ? report_summarize(profile, query, columns, &answer) : -ENOMEM;
     r = r ?: filter_new(profile, query, &filter);
     if (r < 0)
         return r;
-    if (json_integer_value(json_object_get(json_object_get(answer, "totals"), "sampled")))
+    if (row_integer(answer->totals, FIELD_SAMPLED))
         answer_add_note(answer, "slow minor faults may be missing, since only a sample of them was timed");
     PROFILE_FOREACH (profile, TABLE_SLOW_FAULTS, id)
         if (filter_fault(filter, &profile_slow_fault(profile, id)->fault))
             faults[count++] = profile_slow_fault(profile, id);
     qsort_r(faults, count, sizeof(*faults), compare_slow_faults, &(bool){query_sort(query) == SORT_MAJOR});
-    count = answer_limit(answer, query, count);
+    count = answer_limit(answer, query_limit(query), count);
     for (size_t i = 0; r >= 0 && i < count; i++)
-        r = answer_add_row(answer, slow_fault_json(profile, faults[i]));
-    if (r >= 0)
-        *out = TAKE(answer);
-    return r;
+        r = answer_add_row(answer, describe_slow_fault(profile, faults[i]));
+    return r < 0 ? r : answer_finish(&answer, out);
 }

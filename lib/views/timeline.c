@@ -2,7 +2,6 @@
 #include "base/clock.h"
 #include "base/table.h"
 #include "query/estimate.h"
-#include "query/values.h"
 #include "spread.h"
 
 #include <errno.h>
@@ -92,7 +91,7 @@ int timeline_new(struct profile *profile, const struct query *query, uint32_t mo
     return r;
 }
 
-int latencies_to_json(struct profile *profile, const struct query *query, json_t **out)
+int latency_rows(struct profile *profile, const struct query *query, struct row_list *out)
 {
     AUTO(filter_free) struct filter *filter = NULL;
     uint64_t counts[LATENCY_CLASSES] = {0}, times[LATENCY_CLASSES] = {0};
@@ -115,10 +114,13 @@ int latencies_to_json(struct profile *profile, const struct query *query, json_t
         lowest = MIN(lowest, class);
         highest = MAX(highest, class);
     }
-    *out = json_array();
-    for (unsigned class = lowest; class <= highest; class ++)
-        json_array_append_new(*out,
-                              json_pack("{so so so}", "below_ns", json_count(UINT64_C(1) << class), "count",
-                                        json_count(counts[class]), "time_ns", json_count(times[class])));
-    return *out ? 0 : -ENOMEM;
+    for (unsigned power = lowest; power <= highest; power++) {
+        struct row *row = row_new();
+
+        row_set_count(row, FIELD_BELOW_NS, UINT64_C(1) << power);
+        row_set_count(row, FIELD_COUNT, counts[power]);
+        row_set_count(row, FIELD_TIME_NS, times[power]);
+        row_list_add(out, row);
+    }
+    return out->error;
 }

@@ -88,14 +88,20 @@ static int hung_up(struct error *error)
     return error_set(error, -ECONNRESET, "faultd closed the connection; check that it is still running");
 }
 
+static bool may_read_history(json_t *parameters)
+{
+    const json_t *query =
+        json_object_get(parameters, "query") ?: json_array_get(json_object_get(parameters, "queries"), 0);
+
+    return json_object_get(query, "since") || json_object_get(query, "until");
+}
+
 int connection_send(struct connection *connection, const char *method, json_t *parameters, bool more,
                     struct error *error)
 {
     AUTO_BUFFER struct buffer text = {0};
     uint32_t namespace = own_pid_namespace();
-    const json_t *query = json_object_get(parameters, "query");
-    int seconds = json_object_get(query, "since") || json_object_get(query, "until") ? HISTORY_TIMEOUT_SECONDS
-                                                                                     : ANSWER_TIMEOUT_SECONDS;
+    int seconds = may_read_history(parameters) ? HISTORY_TIMEOUT_SECONDS : ANSWER_TIMEOUT_SECONDS;
 
     parameters = parameters ?: json_object();
     if (namespace)
@@ -179,17 +185,53 @@ static json_t *query_parameters(const struct query *query)
     return json_pack("{so}", "query", query_to_json(query));
 }
 
-int connection_status(struct connection *connection, json_t **out, struct error *error)
+int connection_call(struct connection *connection, const char *method, json_t *parameters, json_t **reply,
+                    struct error *error)
 {
-    return connection_send(connection, "Status", NULL, false, error)
-               ?: receive_despite_signals(connection, out, error);
+    return connection_send(connection, method, parameters, false, error)
+               ?: receive_despite_signals(connection, reply, error);
 }
 
-int connection_report(struct connection *connection, const struct query *query, json_t **out,
+int connection_status(struct connection *connection, struct daemon_status *out, struct error *error)
+{
+    AUTO(json_decref) json_t *reply = NULL;
+    int r = connection_call(connection, "Status", NULL, &reply, error);
+
+    if (r >= 0)
+        *out = status_from_json(reply);
+    return r;
+}
+
+int connection_report(struct connection *connection, const struct query *query, struct answer **out,
                       struct error *error)
 {
-    return connection_send(connection, "Report", query_parameters(query), false, error)
-               ?: receive_despite_signals(connection, out, error);
+    AUTO(json_decref) json_t *reply = NULL;
+    int r = connection_call(connection, "Report", query_parameters(query), &reply, error);
+
+    if (r < 0)
+        return r;
+    r = answer_from_json(reply, out);
+    return r < 0 ? error_set(error, r, "cannot take in faultd's report: %s", strerror(-r)) : 0;
+}
+
+int connection_reports(struct connection *connection, struct report_batch *batch, struct error *error)
+{
+    AUTO(json_decref) json_t *reply = NULL;
+    json_t *queries = json_array();
+
+    for (size_t i = 0; i < batch->count; i++)
+        json_array_append_new(queries, query_to_json(batch->queries[i]));
+
+    int r = connection_call(connection, "Reports", json_pack("{so}", "queries", queries), &reply, error);
+    if (r < 0)
+        return r;
+
+    json_t *reports = json_object_get(reply, "reports");
+    r = json_array_size(reports) == batch->count ? 0 : -EBADMSG;
+    for (size_t i = 0; r >= 0 && i < batch->count; i++)
+        r = answer_from_json(json_array_get(reports, i), &batch->answers[i]);
+    batch->cpu_ns = json_integer_value(json_object_get(reply, "cpu_ns"));
+    return r < 0 ? error_set(error, r, "cannot take in faultd's reports: %s", strerror(-r)) : 0;
 }
 
 int connection_export(struct connection *connection, const struct query *query, struct profile *profile,

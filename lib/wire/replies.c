@@ -6,6 +6,7 @@
 #include "wire/varlink.h"
 
 #include <errno.h>
+#include <inttypes.h>
 
 #define ROWS_PER_REPLY 2048
 
@@ -19,27 +20,48 @@ static int flush(struct buffer *text, FILE *stream)
     return r;
 }
 
-int reply_with_report(FILE *stream, struct profile *profile, const struct query *query)
+static int write_report(FILE *stream, struct profile *profile, const struct query *query)
 {
     AUTO(report_free) struct report *report = NULL;
     AUTO_BUFFER struct buffer text = {0};
-    int r = report_new(profile, query, &report);
+    AUTO(answer_free) struct answer *head = NULL;
+    int r = report_new(profile, query, &report) ?: report_head(report, &head);
 
     if (r < 0)
         return r;
-    buffer_printf(&text, "{\"parameters\":");
-    varlink_append_json(&text, report_summary_json(report));
+    varlink_append_json(&text, answer_head_to_json(head));
     if (text.error)
         return text.error;
-    text.size--; /* Reopens the summary, to add the rows. */
+    text.size--; /* Reopens the head, to add the rows. */
     buffer_printf(&text, ",\"rows\":[");
     for (size_t i = 0; r == 0 && i < report_count(report); i++) {
+        AUTO(row_unref) struct row *row = report_row(report, i);
+
         buffer_append(&text, ",", i > 0);
-        varlink_append_json(&text, report_row_json(report, i));
+        varlink_append_json(&text, row_to_json(head, row));
         r = flush(&text, stream);
     }
-    buffer_append(&text, "]}}", sizeof("]}}"));
+    buffer_printf(&text, "]}");
     return r ?: flush(&text, stream);
+}
+
+int reply_with_report(FILE *stream, struct profile *profile, const struct query *query)
+{
+    fputs("{\"parameters\":", stream);
+
+    int r = write_report(stream, profile, query);
+    return r ?: fwrite("}", sizeof("}"), 1, stream) == 1 ? 0 : -EFBIG;
+}
+
+int reply_add_report(FILE *stream, size_t index, struct profile *profile, const struct query *query)
+{
+    fputs(index ? "," : "{\"parameters\":{\"reports\":[", stream);
+    return write_report(stream, profile, query);
+}
+
+int reply_end_reports(FILE *stream, int64_t cpu_ns)
+{
+    return fprintf(stream, "],\"cpu_ns\":%" PRId64 "}}%c", cpu_ns, '\0') < 0 ? -EFBIG : 0;
 }
 
 int reply_with_profile(FILE *stream, const struct profile *profile)

@@ -14,6 +14,8 @@ static const char description[] =
     "  features: [string](on: bool, reason: ?string))\n\n"
     "method Report(query: ?object, pid_namespace: ?int) -> (totals: object, window: object,\n"
     "  columns: []string, notes: []string, row_count: int, counts: string, rows: []object)\n\n"
+    "# Up to 8 reports of one moment, and the CPU time that they took.\n"
+    "method Reports(queries: []object, pid_namespace: ?int) -> (reports: []object, cpu_ns: int)\n\n"
     "# Needs \"more\". The tables are a snapshot's.\n"
     "method Export(query: ?object, pid_namespace: ?int) -> (table: ?string, columns: ?[]string,\n"
     "  rows: ?[][]object)\n\n"
@@ -51,7 +53,7 @@ static void get_description(const struct varlink_call *call, struct buffer *outp
 }
 
 /* A filter that was put beside "query" must not pass for an answer without it. */
-static const char *find_invalid_parameter(json_t *parameters)
+static const char *find_invalid_parameter(json_t *parameters, const char *query_name)
 {
     const char *name = NULL;
     json_t *value = NULL;
@@ -60,10 +62,33 @@ static const char *find_invalid_parameter(json_t *parameters)
         json_int_t number = json_is_integer(value) ? json_integer_value(value) : -1;
         bool is_inode = json_is_null(value) || (number >= 0 && number <= UINT32_MAX);
 
-        if (!streq(name, "query") && !(streq(name, "pid_namespace") && is_inode))
+        if (!streq(name, query_name) && !(streq(name, "pid_namespace") && is_inode))
             return name;
     }
     return NULL;
+}
+
+static int read_queries(json_t *parameters, struct request *request, struct error *error)
+{
+    json_t *list = json_object_get(parameters, "queries");
+    bool is_batch = request->question == QUESTION_REPORTS;
+    size_t count = is_batch ? json_array_size(list) : 1;
+    int r = 0;
+
+    if (count < 1 || count > REPORTS_MAX)
+        return error_set(error, -EINVAL, "'queries' must be a list of 1 to %d queries", REPORTS_MAX);
+    for (; r >= 0 && request->query_count < count; request->query_count++)
+        r = query_from_json(is_batch ? json_array_get(list, request->query_count)
+                                     : json_object_get(parameters, "query"),
+                            &request->queries[request->query_count], error);
+    return r;
+}
+
+void request_release(struct request *request)
+{
+    for (size_t i = 0; i < request->query_count; i++)
+        query_free(request->queries[i]);
+    *request = (struct request){0};
 }
 
 static bool read_question(const struct varlink_call *call, enum question question, struct buffer *output,
@@ -73,7 +98,8 @@ static bool read_question(const struct varlink_call *call, enum question questio
         .question = question,
         .pid_namespace = json_integer_value(json_object_get(call->parameters, "pid_namespace")),
     };
-    const char *invalid = find_invalid_parameter(call->parameters);
+    const char *invalid =
+        find_invalid_parameter(call->parameters, question == QUESTION_REPORTS ? "queries" : "query");
     struct error error = {0};
 
     if (invalid) {
@@ -85,7 +111,8 @@ static bool read_question(const struct varlink_call *call, enum question questio
         varlink_append_error(output, SERVICE_INTERFACE ".ExpectedMore", json_object());
         return false;
     }
-    if (query_from_json(json_object_get(call->parameters, "query"), &request.query, &error) < 0) {
+    if (read_queries(call->parameters, &request, &error) < 0) {
+        request_release(&request);
         varlink_append_failure(output, VARLINK_INVALID_QUERY, error.text);
         return false;
     }
@@ -96,9 +123,8 @@ static bool read_question(const struct varlink_call *call, enum question questio
 int request_take(struct buffer *input, struct buffer *output, struct request *out)
 {
     static const char *const methods[] = {
-        [QUESTION_STATUS] = VARLINK_INTERFACE ".Status",
-        [QUESTION_REPORT] = VARLINK_INTERFACE ".Report",
-        [QUESTION_EXPORT] = VARLINK_INTERFACE ".Export",
+        [QUESTION_STATUS] = VARLINK_INTERFACE ".Status",   [QUESTION_REPORT] = VARLINK_INTERFACE ".Report",
+        [QUESTION_REPORTS] = VARLINK_INTERFACE ".Reports", [QUESTION_EXPORT] = VARLINK_INTERFACE ".Export",
         [QUESTION_FOLLOW] = VARLINK_INTERFACE ".Follow",
     };
     __attribute__((cleanup(varlink_call_release))) struct varlink_call call = {0};

@@ -1,7 +1,6 @@
 #include "wire/varlink.h"
 
 #include "base/text.h"
-#include "query/values.h"
 
 #include <errno.h>
 

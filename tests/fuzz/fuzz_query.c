@@ -1,6 +1,6 @@
 /* A query's options, as lines of "NAME VALUE": times, durations, keys and globs. */
 #include "fuzz.h"
-#include "query/query.h"
+#include "wire/json.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -15,6 +15,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         query_set(query, name, value ?: "", NULL);
     }
     AUTO(json_decref) json_t *json = query_to_json(query);
-    query_from_json(json, &copy, NULL);
+    /* Escaping can take a glob past the limit on its size. */
+    FUZZ_CHECK(query_from_json(json, &copy, NULL) < 0 || query_equal(query, copy));
     return 0;
 }

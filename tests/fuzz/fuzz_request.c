@@ -45,7 +45,7 @@ static void check_replies(struct buffer *replies)
     }
 }
 
-static void answer(const struct request *request)
+static void answer(enum question question, const struct query *query)
 {
     AUTO(profile_free) struct profile *profile = NULL, *restricted = NULL, *selected = NULL;
     AUTO_BUFFER struct buffer replies = {0};
@@ -55,13 +55,15 @@ static void answer(const struct request *request)
     FUZZ_CHECK(profile_new(&profile) == 0);
     add_process(profile, USER, "/app.slice/own(int).service");
     add_process(profile, USER + 1, HIDDEN_NAME);
-    FUZZ_CHECK(profile_restrict(profile, USER, request->query, &restricted) == 0);
+    FUZZ_CHECK(profile_restrict(profile, USER, query, &restricted) == 0);
 
     FILE *stream = open_memstream(&text, &size);
-    if (request->question == QUESTION_REPORT)
-        FUZZ_CHECK(reply_with_report(stream, restricted, request->query) == 0);
+    if (question == QUESTION_REPORTS)
+        FUZZ_CHECK(reply_add_report(stream, 0, restricted, query) == 0 && reply_end_reports(stream, 1) == 0);
+    else if (question == QUESTION_REPORT)
+        FUZZ_CHECK(reply_with_report(stream, restricted, query) == 0);
     else
-        FUZZ_CHECK(profile_select(restricted, request->query, &selected) == 0 &&
+        FUZZ_CHECK(profile_select(restricted, query, &selected) == 0 &&
                    reply_with_profile(stream, selected) == 0);
     FUZZ_CHECK(fclose(stream) == 0 && !memmem(text, size, HIDDEN_NAME, strlen(HIDDEN_NAME)));
     buffer_append(&replies, text, size);
@@ -81,9 +83,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         r = request_take(&input, &output, &request);
         FUZZ_CHECK(input.size < before && (r >= 0 || output.size) && (r <= 0 || !output.size));
         check_replies(&output);
-        if (r > 0)
-            answer(&request);
-        query_free(request.query);
+        for (size_t i = 0; i < request.query_count; i++)
+            answer(request.question, request.queries[i]);
+        request_release(&request);
     }
     return 0;
 }

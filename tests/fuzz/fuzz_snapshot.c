@@ -69,12 +69,11 @@ static void ask(struct profile *profile, const char *by, const char *filter, con
 {
     AUTO(query_free) struct query *query = NULL;
     AUTO(profile_free) struct profile *selected = NULL;
-    AUTO(json_decref) json_t *answer = NULL;
+    AUTO(answer_free) struct answer *answer = NULL;
 
     FUZZ_CHECK(query_new(&query) == 0 && query_set(query, "by", by, NULL) == 0 &&
                query_set(query, "limit", "8", NULL) == 0 && query_set(query, filter, value, NULL) == 0);
-    FUZZ_CHECK(report_to_json(profile, query, &answer) == 0 &&
-               profile_select(profile, query, &selected) == 0);
+    FUZZ_CHECK(report_answer(profile, query, &answer) == 0 && profile_select(profile, query, &selected) == 0);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

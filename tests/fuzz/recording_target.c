@@ -1,6 +1,7 @@
 #include "fuzz.h"
 #include "recordings/columns.h"
 #include "recordings/formats/format.h"
+#include "wire/json.h"
 
 struct checking_sink {
     struct event_sink sink;

@@ -13,10 +13,10 @@ def test_every_output_marks_what_was_sampled(watch, tmp_path):
     for _ in range(ROUNDS):
         workload.step()
     ctl, site = daemon.ctl, ("--function", "touch_pages")
-    assert re.search(r"^budget +0.1% of.*\nsampled faults +[1-9].*\n(detail rate .*\n)?detail cost +[\d.]+% of",
+    assert re.search(r"^budget +0.1% of.*\n(.*\n)?sampled faults +[1-9].*\n(.*\n){,2}whole cost +[\d.]+% of",
                      ctl.text("status"), re.MULTILINE)
     header = ctl.text("top", "--iterations", 1, *site)
-    assert re.search(r"detail for [\d.]+% of faults costs", header) and "100,000 faults in ~" in header
+    assert re.search(r"detail for [\d.]+% of faults", header) and "100,000 faults in ~" in header
     assert "~ marks an estimate" in header and NOTE in header
 
     [exact] = ctl.rows("report", "--by", "function,caller", *site)

@@ -199,6 +199,6 @@ def test_an_exited_process_is_dim(start_daemon, start_workload, cgroup, start_to
         start_workload("touch", pages, cgroup=cgroup).step()
     top = start_top("--socket", daemon.socket, "--function", "touch_pages")
     top.wait_for("1,111", "2,222", "3,333")
-    wait_until(lambda: "3,333" in top.screen().splitlines()[6], "the rates to die down")
+    wait_until(lambda: "3,333" in top.screen().splitlines()[7], "the rates to die down")
     lines = top.screen(styled=True).splitlines()
-    assert ["\x1b[2m" in line for line in lines[7:9]] == [False, True]
+    assert ["\x1b[2m" in line for line in lines[8:10]] == [False, True]

@@ -45,8 +45,8 @@ static inline void reading_lost(struct reading *reading, uint64_t count)
 
 static inline bool query_needs_times(const struct query *query)
 {
-    return query &&
-           (query_has(query, "since") || query_has(query, "until") || query_groups_by(query, KEY_TIME));
+    return query && (query_has(query, QUERY_SINCE) || query_has(query, QUERY_UNTIL) ||
+                     query_groups_by(query, KEY_TIME));
 }
 
 /* The bit of x86's error code that tells the mode. */

@@ -245,7 +245,7 @@ static enum fault_counter choose_counter(struct tally *tally)
         if (tally->counted[counter] > tally->counted[best])
             best = counter;
     }
-    if (tally->counted[COUNTER_BY_SEVERITY] && query && query_has(query, "major"))
+    if (tally->counted[COUNTER_BY_SEVERITY] && query && query_has(query, QUERY_MAJOR))
         best = COUNTER_BY_SEVERITY;
     if (used > 1)
         profile_add_note(tally->profile,

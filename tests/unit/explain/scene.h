@@ -35,7 +35,7 @@ static inline json_t *scene_answer(const struct sample *sample)
 {
     json_t *answer = NULL;
 
-    ck_assert_ok(explain_to_json(sample->profile, sample->query, &answer));
+    answer = AS_JSON(explain_answer, sample->profile, sample->query);
     return answer;
 }
 

@@ -168,9 +168,9 @@ TEST(first_reads_are_left_out_while_it_thrashes)
 TEST(it_needs_timing)
 {
     AUTO_SAMPLE struct sample sample = sample_new(CAPTURE_SITES, 0);
-    json_t *answer = NULL;
+    struct answer *answer = NULL;
 
-    ck_assert_int_eq(explain_to_json(sample.profile, sample.query, &answer), -ENODATA);
+    ck_assert_int_eq(explain_answer(sample.profile, sample.query, &answer), -ENODATA);
 }
 
 /* A snapshot is untrusted; the sanitizers judge. */

@@ -1,15 +1,15 @@
 /* Counts and names. */
+#include "as_json.h"
 #include "fixture.h"
 
 #include "hypercalls/counts.h"
 #include "hypercalls/names.h"
-#include "query/values.h"
 
 static void expect_rows(const struct fixture *fixture, enum guest_view view, const char *rows)
 {
     AUTO(json_decref) json_t *answer = NULL;
 
-    ck_assert_ok(guest_counts_to_json(fixture->profile, fixture->query, view, &answer));
+    answer = AS_JSON(guest_counts_answer, fixture->profile, fixture->query, view);
     AUTO_FREE char *text = json_dumps(json_object_get(answer, "rows"), JSON_DUMP_FLAGS);
     for (char *quote = text; (quote = strchr(quote, '"'));)
         *quote = '\'';

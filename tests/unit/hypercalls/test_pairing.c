@@ -123,15 +123,16 @@ TEST(other_abis_and_malformed_reports_are_no_calls)
     ck_assert_uint_eq(guest_calls_count(fixture.calls), 0);
 }
 
-static json_int_t past_window(const char *since)
+static int64_t past_window(const char *since)
 {
     FIXTURE(fixture);
 
     profile_put_loss(fixture.profile, &(struct loss_row){0, LOSS_HYPERCALL_LOG, {1000000000, 2000000000}, 7});
     ck_assert_ok(query_set(fixture.query, "since", since, NULL));
     pair(&fixture);
-    AUTO(json_decref) json_t *summary = guest_calls_summary_json(fixture.calls);
-    return json_integer_value(json_object_get(json_object_get(summary, "totals"), "past_window"));
+    AUTO(answer_free) struct answer *head = NULL;
+    ck_assert_ok(guest_calls_head(fixture.calls, &head));
+    return row_integer(head->totals, FIELD_PAST_WINDOW);
 }
 
 TEST(only_a_question_that_reaches_past_the_window_is_told_so)

@@ -2,7 +2,6 @@
 
 #include "base/buffer.h"
 #include "base/clock.h"
-#include "query/values.h"
 #include "symbols/code_name.h"
 
 uint32_t add_frame(struct profile *profile, const char *path, uint64_t offset, const char *functions)
@@ -118,7 +117,7 @@ json_t *ask(struct profile *profile, const char *options)
     AUTO(query_free) struct query *query = query_of(options);
     json_t *report = NULL;
 
-    ck_assert_ok(report_to_json(profile, query, &report));
+    report = AS_JSON(report_answer, profile, query);
     return report;
 }
 

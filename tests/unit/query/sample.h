@@ -1,6 +1,7 @@
 /* A small profile whose every answer is known, and short ways to ask it. */
 #pragma once
 
+#include "as_json.h"
 #include "query/report.h"
 #include "unit.h"
 

@@ -1,3 +1,4 @@
+#include "as_json.h"
 #include "base/buffer.h"
 #include "model/random_profile.h"
 #include "scratch.h"

@@ -1,6 +1,7 @@
 /* Small profiles for the views' tests. */
 #pragma once
 
+#include "as_json.h"
 #include "model/profile.h"
 #include "query/query.h"
 

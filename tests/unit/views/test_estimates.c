@@ -1,7 +1,6 @@
 /* What is marked when faults' detail comes from samples. */
 #include "query/filter.h"
 #include "query/report.h"
-#include "query/values.h"
 #include "sample.h"
 #include "unit.h"
 #include "views/diff.h"
@@ -42,8 +41,8 @@ static json_t *ask(struct sample *sample, const char *by)
 {
     json_t *answer = NULL;
 
-    ck_assert_ok(query_set(sample->query, "by", by, NULL)
-                     ?: report_to_json(sample->profile, sample->query, &answer));
+    ck_assert_ok(query_set(sample->query, "by", by, NULL));
+    answer = AS_JSON(report_answer, sample->profile, sample->query);
     return answer;
 }
 
@@ -88,7 +87,7 @@ TEST(a_filter_on_sampled_detail_makes_estimates_even_of_what_it_keeps_unsampled)
                      ?: query_set(sample.query, "under", "calm", NULL));
     assert_marks(ask(&sample, "comm"), "count", "~8 2");
     assert_marks(ask(&sample, "comm"), "percent", "~80 ~20");
-    ck_assert_ok(maps_to_json(sample.profile, sample.query, &maps));
+    maps = AS_JSON(maps_answer, sample.profile, sample.query);
     ck_assert(json_is_estimate(json_object_get(maps, "totals"), "faults"));
     assert_marks(maps, "writes", "~8 ~2");
     ck_assert_ok(profile_select(sample.profile, sample.query, &selected));
@@ -106,7 +105,7 @@ TEST(a_diff_marks_the_side_that_was_sampled)
     add(&before, "storm", "memset", 10, 0);
     ck_assert_ok(query_set(after.query, "by", "function,caller", NULL)
                      ?: query_set(after.query, "limit", "2", NULL));
-    ck_assert_ok(diff_to_json(before.profile, after.profile, after.query, &answer));
+    answer = AS_JSON(diff_answer, before.profile, after.profile, after.query);
     assert_marks(json_incref(answer), "before", "10 0");
     assert_marks(json_incref(answer), "after", "~80 32");
     assert_marks(answer, "delta", "~70 32");

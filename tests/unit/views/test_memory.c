@@ -59,7 +59,7 @@ TEST(maps_splits_reads_and_writes_by_accessor_and_keeps_faults_in_no_mapping)
     add_access(&sample, mapping, "/lib/z.so", KIND_WRITE, 20);
     add_access(&sample, mapping, "/lib/z.so", KIND_WRPROTECT, 5);
     add_access(&sample, 0, "/bin/app", KIND_READ, 2);
-    ck_assert_ok(maps_to_json(sample.profile, sample.query, &answer));
+    answer = AS_JSON(maps_answer, sample.profile, sample.query);
 
     json_t *rows = json_object_get(answer, "rows");
     assert_rows(rows, "mapping,start,end,perms,reads,writes,mapped_by",
@@ -80,7 +80,7 @@ TEST(pages_come_in_first_touch_order_with_section_and_window)
     add_page(&sample, mapping, 0x103000, 20);
     add_page(&sample, mapping, 0x125000, 10);
     add_page(&sample, mapping, 0x122000, 5);
-    ck_assert_ok(pages_to_json(sample.profile, sample.query, &answer));
+    answer = AS_JSON(pages_answer, sample.profile, sample.query);
     assert_rows(json_object_get(answer, "rows"), "address,offset,section,window_offset,window_bytes",
                 "[['0x122000',135168,'.text',126976,65536],['0x125000',147456,null,126976,65536],"
                 "['0x103000',8192,'.text',8192,65536],['0x142000',266240,null,258048,12288]]");
@@ -106,7 +106,7 @@ TEST(slow_faults_are_filtered_ranked_and_limited)
     }
     ck_assert_ok(query_set(sample.query, "kind", "write", NULL)
                      ?: query_set(sample.query, "limit", "2", NULL));
-    ck_assert_ok(slow_to_json(sample.profile, sample.query, &answer));
+    answer = AS_JSON(slow_answer, sample.profile, sample.query);
     assert_rows(json_object_get(answer, "rows"), "time_ns,offset,function",
                 "[[300,8195,'get'],[200,8194,'get']]");
     ck_assert_int_eq(json_integer_value(json_object_get(answer, "row_count")), 3);
@@ -115,18 +115,18 @@ TEST(slow_faults_are_filtered_ranked_and_limited)
 TEST(views_refuse_a_recording_that_lacks_what_they_need)
 {
     AUTO_SAMPLE struct sample sample = sample_new(0, 0);
-    json_t *answer = NULL;
+    struct answer *answer = NULL;
 
     sample_add(&sample, "main", 1);
-    ck_assert_int_eq(maps_to_json(sample.profile, sample.query, &answer), -ENODATA);
-    ck_assert_int_eq(pages_to_json(sample.profile, sample.query, &answer), -ENODATA);
-    ck_assert_int_eq(slow_to_json(sample.profile, sample.query, &answer), -ENODATA);
+    ck_assert_int_eq(maps_answer(sample.profile, sample.query, &answer), -ENODATA);
+    ck_assert_int_eq(pages_answer(sample.profile, sample.query, &answer), -ENODATA);
+    ck_assert_int_eq(slow_answer(sample.profile, sample.query, &answer), -ENODATA);
 }
 
 TEST(a_pages_repeats_fall_where_its_mapping_was_faulting)
 {
     AUTO_SAMPLE struct sample sample = sample_new(CAPTURE_STACKS, 0);
-    AUTO(json_decref) json_t *maps = NULL;
+    __attribute__((cleanup(heat_maps_release))) struct heat_maps maps = {0};
     const int64_t second = 1000000000;
     struct fault_row fault = sample_fault(&sample, 0, 10);
 
@@ -138,6 +138,8 @@ TEST(a_pages_repeats_fall_where_its_mapping_was_faulting)
     profile_put_page(sample.profile,
                      &(struct page_row){4096, fault.mapping, sample.thread, {BEGAN_NS, fault.bucket_ns}, 40});
     ck_assert_ok(
-        heat_maps_to_json(sample.profile, sample.query, (struct time_axis){BEGAN_NS, second, 4}, 1, &maps));
-    assert_rows(maps, "cells", "[[[[0,0,10.0],[3,0,30.0]]]]");
+        heat_maps_fill(sample.profile, sample.query, (struct time_axis){BEGAN_NS, second, 4}, &maps));
+    ck_assert_uint_eq(maps.count, 1);
+    for (size_t i = 0; i < 4 * HEAT_MAP_BANDS; i++)
+        ck_assert_double_eq(maps.maps[0].faults[i], i == 0 ? 10 : (i == 3 * HEAT_MAP_BANDS ? 30 : 0));
 }

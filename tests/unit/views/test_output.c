@@ -1,7 +1,7 @@
-#include "output/csv.h"
-#include "output/grid.h"
-#include "output/words.h"
 #include "query/query.h"
+#include "text/csv.h"
+#include "text/grid.h"
+#include "text/words.h"
 #include "unit.h"
 
 TEST(long_names_keep_their_useful_part)
@@ -35,32 +35,45 @@ TEST(long_names_keep_their_useful_part)
 
 TEST(no_csv_cell_starts_a_formula_and_negative_numbers_stay)
 {
-    AUTO(json_decref) json_t *columns = json_pack("[sssssss]", "a", "b", "c", "d", "e", "f", "g");
-    AUTO(json_decref)
-    json_t *row = json_pack("{ss ss si ss ss ss sn}", "a", "=1+1", "b", " @x,\"y\"", "c", -5, "d", "-2.5",
-                            "e", "-2+3", "f", "\t=1\n", "g");
+    static const struct value values[] = {
+        {VALUE_TEXT, .text = "=1+1"},
+        {VALUE_TEXT, .text = " @x,\"y\""},
+        {VALUE_INTEGER, .integer = -5},
+        {VALUE_TEXT, .text = "-2.5"},
+        {VALUE_TEXT, .text = "-2+3"},
+        {VALUE_TEXT, .text = "\t=1\n"},
+        {0},
+    };
+    AUTO(answer_free) struct answer *answer = NULL;
+    AUTO(row_unref) struct row *row = row_new();
     AUTO_BUFFER struct buffer out = {0};
 
-    csv_append_line(&out, columns, row);
+    ck_assert_ok(answer_new(NULL, &answer));
+    for (size_t i = 0; i < ARRAY_SIZE(values); i++)
+        row_set(row, answer_add_foreign_column(answer, "a"), values[i]);
+    csv_append_row(&out, answer, row);
     ck_assert_str_eq(out.data, "'=1+1,\"' @x,\"\"y\"\"\",-5,-2.5,'-2+3,\\x09=1\\x0a,\n");
 }
 
 TEST(rows_fit_every_width_and_keep_count_and_function)
 {
-    AUTO(json_decref)
-    json_t *columns = json_pack("[ssssss]", "comm", "function", "source", "object", "count", "time_ns");
-    AUTO(json_decref)
-    json_t *rows =
-        json_pack("[{ss ss ss ss si si}]", "comm", "postgres", "function", "a::b<int>::fill(char*, int)",
-                  "source", "/build/src/backend/storage/buffer.c:120", "object",
-                  "/usr/lib/postgresql/15/bin/postgres", "count", 1234567, "time_ns", 1500000);
+    AUTO(answer_free) struct answer *answer = NULL;
+    struct row *row = row_new();
 
+    row_set_text(row, FIELD_COMM, "postgres");
+    row_set_text(row, FIELD_FUNCTION, "a::b<int>::fill(char*, int)");
+    row_set_text(row, FIELD_SOURCE, "/build/src/backend/storage/buffer.c:120");
+    row_set_text(row, FIELD_OBJECT, "/usr/lib/postgresql/15/bin/postgres");
+    row_set_count(row, FIELD_COUNT, 1234567);
+    row_set_count(row, FIELD_TIME_NS, 1500000);
+    ck_assert_ok(answer_new(NULL, &answer) ?: answer_add_row(answer, row));
+    answer_set_columns_like(answer, row_ref(row));
     for (size_t width = 30; width < 160; width++) {
         AUTO(grid_free) struct grid *grid = NULL;
         AUTO_BUFFER struct buffer line = {0};
 
-        ck_assert_ok(grid_new(columns, rows, (struct grid_options){.width = width}, &grid));
-        grid_append_row(grid, json_array_get(rows, 0), &line);
+        ck_assert_ok(grid_new(answer, &answer->rows, (struct grid_options){.width = width}, &grid));
+        grid_append_row(grid, row, &line);
         ck_assert_msg(text_width(line.data) <= width && strstr(line.data, "1,234,567") &&
                           strstr(line.data, "fill"),
                       "at %zu: %s", width, line.data);

@@ -45,7 +45,7 @@ TEST(diff_matches_stacks_across_load_addresses_and_compiler_clones)
     sample_add(&after, "main fill.constprop.1", 110);
     sample_add(&after, "main new", 50);
     ck_assert_ok(query_set(before.query, "by", "stack", NULL));
-    ck_assert_ok(diff_to_json(before.profile, after.profile, before.query, &answer));
+    answer = AS_JSON(diff_answer, before.profile, after.profile, before.query);
     assert_rows(json_object_get(answer, "rows"), "before,after,delta",
                 "[[0,50,50],[30,0,-30],[100,110,10],[7,7,0]]");
 }

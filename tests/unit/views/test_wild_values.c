@@ -42,25 +42,26 @@ static void add_wild_rows(struct sample *sample, unsigned *seed)
 TEST(views_answer_whatever_the_numbers)
 {
     int (*const views[])(struct profile *, const struct query *,
-                         json_t **) = {maps_to_json, pages_to_json, slow_to_json, latencies_to_json};
+                         struct answer **) = {maps_answer, pages_answer, slow_answer};
 
     for (unsigned round = 0, seed = 1; round < 200; round++) {
         AUTO_SAMPLE struct sample sample = sample_new(CAPTURE_STACKS, 0),
                                   other = sample_new(CAPTURE_STACKS, 0);
         AUTO(table_free) struct table *cells = NULL;
-        AUTO(json_decref) json_t *heat_maps = NULL, *changes = NULL;
+        AUTO(json_decref) json_t *changes = NULL;
+        AUTO_ROW_LIST struct row_list latencies = {0};
+        __attribute__((cleanup(heat_maps_release))) struct heat_maps heat_maps = {0};
         struct time_axis axis;
 
         for (int i = 0; i < 4; i++)
             add_wild_rows(i ? &sample : &other, &seed);
         for (size_t i = 0; i < ARRAY_SIZE(views); i++) {
-            AUTO(json_decref) json_t *answer = NULL;
-
-            ck_assert_ok(views[i](sample.profile, sample.query, &answer));
+            json_decref(AS_JSON(views[i], sample.profile, sample.query));
         }
         ck_assert_ok(timeline_new(sample.profile, sample.query, 20, true, &axis, &cells));
         ck_assert_uint_le(axis.steps, 20);
-        ck_assert_ok(heat_maps_to_json(sample.profile, sample.query, axis, 4, &heat_maps));
-        ck_assert_ok(diff_to_json(sample.profile, other.profile, sample.query, &changes));
+        ck_assert_ok(heat_maps_fill(sample.profile, sample.query, axis, &heat_maps));
+        ck_assert_ok(latency_rows(sample.profile, sample.query, &latencies));
+        changes = AS_JSON(diff_answer, sample.profile, other.profile, sample.query);
     }
 }

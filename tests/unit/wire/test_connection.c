@@ -1,7 +1,7 @@
 /* The daemon's replies, as the client's connection reads them from a real socket. */
+#include "as_json.h"
 #include "model/random_profile.h"
 #include "query/report.h"
-#include "query/values.h"
 #include "scratch.h"
 #include "wire/address.h"
 #include "wire/connection.h"
@@ -113,6 +113,11 @@ TEST(broken_rows_in_an_export_are_refused)
     }
 }
 
+static int receive_report(struct connection *connection, const struct query *query, struct answer **out)
+{
+    return connection_report(connection, query, out, NULL);
+}
+
 TEST(a_streamed_report_is_the_same_as_a_local_one)
 {
     AUTO(query_free) struct query *query = plain_query();
@@ -122,8 +127,8 @@ TEST(a_streamed_report_is_the_same_as_a_local_one)
         AUTO(connection_free) struct connection *connection = answered_from(profile, query, 0);
         AUTO(json_decref) json_t *local = NULL, *remote = NULL;
 
-        ck_assert_ok(report_to_json(profile, query, &local));
-        ck_assert_ok(connection_report(connection, query, &remote, NULL));
+        local = AS_JSON(report_answer, profile, query);
+        remote = AS_JSON(receive_report, connection, query);
         AUTO_FREE char *expected = json_dumps(local, JSON_DUMP_FLAGS),
                        *got = json_dumps(remote, JSON_DUMP_FLAGS);
         ck_assert(streq(got, expected));
@@ -133,7 +138,7 @@ TEST(a_streamed_report_is_the_same_as_a_local_one)
 static void assert_status_fails(const char *bytes, size_t size, int code, const char *words)
 {
     AUTO(connection_free) struct connection *connection = answered_with(bytes, size);
-    json_t *status = NULL;
+    struct daemon_status status;
     struct error error;
 
     ck_assert_int_eq(connection_status(connection, &status, &error), code);
