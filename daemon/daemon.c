@@ -51,8 +51,10 @@ static void daemon_release(struct daemon *daemon)
 static void on_foreign_record(void *context, const struct record *record, size_t size, uint32_t cpu)
 {
     const struct daemon *daemon = context;
+    struct hypercall_log_row call;
 
-    kvm_take_record(daemon->service.kvm, daemon->service.recorder, daemon->server, record, size, cpu);
+    if (kvm_take_record(daemon->service.kvm, daemon->service.recorder, record, size, &call))
+        server_push_hypercall(daemon->server, &call, cpu);
 }
 
 static void on_fault(void *context, const struct single_fault *fault)

@@ -1,12 +1,9 @@
-/* Turns the KVM programs' records into counts, single hypercalls and events for followers. */
+/* Turns the KVM programs' records into counts and single hypercalls. */
 #include "kvm/kvm.h"
 
-#include "hypercalls/names.h"
 #include "kvm/probes.h"
 #include "kvm/window.h"
 #include "kvm_records.h"
-#include "serve/server.h"
-#include "wire/json.h"
 
 #include <errno.h>
 
@@ -56,15 +53,8 @@ const char *kvm_why_not(const struct kvm *kvm, bool helper_is_running)
     return kvm ? probes_why_not(kvm->probes, helper_is_running) : "turned off by --no-kvm";
 }
 
-static json_t *hypercall_fields(const struct hypercall_record *record)
-{
-    return json_pack("{sI so so so so}", "nr", (json_int_t)record->nr, "a0", json_hex(record->arguments[0]),
-                     "a1", json_hex(record->arguments[1]), "a2", json_hex(record->arguments[2]), "a3",
-                     json_hex(record->arguments[3]));
-}
-
-static void take_hypercall(struct kvm *kvm, struct recorder *recorder, struct server *server,
-                           const struct hypercall_record *record, uint32_t cpu)
+static struct hypercall_log_row take_hypercall(struct kvm *kvm, struct recorder *recorder,
+                                               const struct hypercall_record *record)
 {
     struct hypercall_log_row call = {
         .time_ns = recorder_unix_ns(recorder, record->head.time),
@@ -83,9 +73,7 @@ static void take_hypercall(struct kvm *kvm, struct recorder *recorder, struct se
         profile_put_loss(
             profile, &(struct loss_row){
                          recorder_bucket_ns(dropped_ns), LOSS_HYPERCALL_LOG, {dropped_ns, dropped_ns}, 1});
-    if (server_has_followers(server))
-        server_push_event(server, hypercall_event_name(call.abi), call.thread, call.time_ns, cpu,
-                          hypercall_fields(record));
+    return call;
 }
 
 static void take_guest_fault(struct recorder *recorder, const struct guest_fault_record *record)
@@ -105,13 +93,16 @@ static void take_guest_fault(struct recorder *recorder, const struct guest_fault
     profile_put_guest_fault(recorder_profile(recorder), &row);
 }
 
-void kvm_take_record(struct kvm *kvm, struct recorder *recorder, struct server *server,
-                     const struct record *record, size_t size, uint32_t cpu)
+bool kvm_take_record(struct kvm *kvm, struct recorder *recorder, const struct record *record, size_t size,
+                     struct hypercall_log_row *call)
 {
-    if (kvm && record->type == RECORD_HYPERCALL && size >= sizeof(struct hypercall_record))
-        take_hypercall(kvm, recorder, server, (const void *)record, cpu);
-    else if (record->type == RECORD_GUEST_FAULT && size >= sizeof(struct guest_fault_record))
+    if (kvm && record->type == RECORD_HYPERCALL && size >= sizeof(struct hypercall_record)) {
+        *call = take_hypercall(kvm, recorder, (const void *)record);
+        return true;
+    }
+    if (record->type == RECORD_GUEST_FAULT && size >= sizeof(struct guest_fault_record))
         take_guest_fault(recorder, (const void *)record);
+    return false;
 }
 
 void kvm_visit_roots(struct kvm *kvm, root_visitor *visitor, void *state)

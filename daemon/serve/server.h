@@ -34,6 +34,7 @@ void server_progress(struct server *server);
 /* For Follow. Events refer to rows of the profile, so flush them before it is folded. */
 bool server_has_followers(const struct server *server);
 void server_push_fault(struct server *server, const struct single_fault *fault);
+void server_push_hypercall(struct server *server, const struct hypercall_log_row *call, uint32_t cpu);
 /* Takes `fields`; `name` must last. */
 void server_push_event(struct server *server, const char *name, uint32_t thread, int64_t unix_ns,
                        uint32_t cpu, json_t *fields);
