@@ -8,7 +8,7 @@ import pytest
 
 from support.machine import dirty_bytes, no_free_huge_pages, setting, swap_file
 from support.scenarios import DISK, HUGE_PAGE, PAGE
-from support.waiting import wait_until
+from support.waiting import wait_for_clock, wait_until
 from support.waits import Stage, first_with
 
 pytestmark = pytest.mark.vm
@@ -92,10 +92,12 @@ def slow_disk(cgroup):
 def test_dirty_throttling(stage):
     with dirty_bytes(MIB), stage.start("dirty", 1024) as workload:
         with slow_disk(stage.cgroup):
+            began = time.time()
             workload.release()
             sleeps_in = pathlib.Path(f"/proc/{workload.pid}/wchan")
             wait_until(lambda: "balance_dirty_pages" in sleeps_in.read_text(), "the writer to be throttled")
-            time.sleep(0.5)
+            # However slow the machine, it then spends half of its time waiting.
+            wait_for_clock(2 * time.time() - began + 0.5)
         outcome = stage.finish(workload)
     assert outcome.total("write_faster_than_disk", waited_for="writeback") > 0
     row = outcome.finding("dirty-writeback")

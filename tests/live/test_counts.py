@@ -4,6 +4,7 @@ import time
 import pytest
 
 from support import paths
+from support.waiting import wait_for_clock
 
 UNIT = 10
 THREADS = {"alpha": UNIT, "beta": 2 * UNIT}
@@ -78,7 +79,7 @@ def test_since_and_until_divide_the_faults(watch):
     workload.step()
     # The border lies in a one-second bucket of its own.
     border = time.time() + 1.05
-    time.sleep(2.1)
+    wait_for_clock(border + 1.05)
     workload.step()
     workload.step()
 

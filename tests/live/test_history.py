@@ -10,7 +10,7 @@ import pytest
 from support.history import add_idle_hours, feature, open_store, shift_dates, touched
 from support.paths import program
 from support.users import ALICE, BOB, as_user, faultctl_of
-from support.waiting import wait_until
+from support.waiting import wait_for_clock, wait_until
 
 N = 300
 EVER = ("--since", "1d")
@@ -75,7 +75,7 @@ def test_windows_pick_their_faults_and_state_their_gaps(restart, start_workload,
     first_done = time.time()
     assert daemon.stop() == 0
     stopped = time.time()
-    time.sleep(1 - stopped % 1)  # Faults that are alike share a row for a second.
+    wait_for_clock(int(stopped) + 1)  # Faults that are alike share a row for a second.
     daemon = restart()
     second = time.time()
     workload.step()

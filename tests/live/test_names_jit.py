@@ -7,6 +7,7 @@ import pytest
 
 from support import names
 from support.names import PAGES, PROGRAMS, SOURCES
+from support.waiting import wait_for_clock
 
 STORES = ("--kind", "write", "--mode", "user")
 
@@ -24,7 +25,7 @@ def map_of(cleanup):
 def compile_and_fill(workload):
     workload.step()
     # A map's modification time dates an entry only to within a clock tick.
-    time.sleep(0.05)
+    wait_for_clock(time.time() + 0.05)
     workload.step()
 
 

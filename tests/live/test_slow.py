@@ -1,7 +1,6 @@
 """The slowest faults and what they waited for, and single faults as they happen."""
 import json
 import select
-import statistics
 import subprocess
 import time
 
@@ -20,9 +19,11 @@ def test_a_handler_that_takes_5_ms(answers):
     assert [(row["cause"], row["waited_for"], row["mapping"]) for row in rows] == [
         ("userfaultfd", "userfaultfd", "[anon]")] * N
     times = [row["time_ns"] for row in rows]
-    print(f"from {min(times)} ns, median {statistics.median(times)} ns")
     assert times == sorted(times, reverse=True)
-    assert min(times) >= DELAY_NS and statistics.median(times) < 10 * DELAY_NS
+    assert min(times) >= DELAY_NS
+    # One thread took them in turn, so however busy the machine was, they fit between the first and the last.
+    moments = [row["time"] for row in rows]
+    assert sum(times[1:]) <= (max(moments) - min(moments) + 1e-3) * 1e9
     assert all(0 < row["wait_ns"] <= row["time_ns"] and "slow_handler" in functions(row["stack"]) for row in rows)
     assert len({row["address"] for row in rows}) == N
 

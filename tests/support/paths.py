@@ -10,8 +10,8 @@ WORKLOADS = BUILD / "tests/bin"
 
 IN_VM = "FAULTD_TEST_VM" in os.environ
 ON_ARM64 = os.uname().machine == "aarch64"
-# Only a hang should ever reach this.
-TIMEOUT = 240 if IN_VM else 60
+# Only a hang may reach this, so it is some 30 times the longest step on a quiet machine.
+TIMEOUT = 1200 if IN_VM else 300
 
 
 def program(name):

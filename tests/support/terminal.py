@@ -48,7 +48,7 @@ class Terminal:
             screen = self.screen()
             return all(text in screen for text in texts) and not (without and without in screen) and screen
         try:
-            return wait_until(ready, f"{texts} without {without}", timeout=TIMEOUT / 4)
+            return wait_until(ready, f"{texts} without {without}")
         except AssertionError as error:
             raise AssertionError(f"{error}:\n{self.screen()}") from None
 

@@ -14,6 +14,11 @@ def wait_until(condition, what, timeout=TIMEOUT):
     return value
 
 
+def wait_for_clock(moment):
+    """For what is kept by the second: waits until the wall clock has passed that Unix time."""
+    wait_until(lambda: time.time() > moment, "the clock")
+
+
 def read_line(stream, timeout=TIMEOUT):
     """One line of an unbuffered binary stream, without its newline; None at the end."""
     assert select.select([stream], [], [], timeout)[0], "timed out waiting for a line"

@@ -11,7 +11,7 @@ int main(int argc, char **argv)
     Suite *suite = suite_create(argc ? argv[0] : "unit");
     TCase *all = tcase_create("all");
 
-    tcase_set_timeout(all, 120);
+    tcase_set_timeout(all, 600);
     for (const struct unit_test *entry = first_test; entry < end_of_tests; entry++)
         tcase_add_test(all, *entry->test);
     suite_add_tcase(suite, all);

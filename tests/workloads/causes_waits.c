@@ -14,7 +14,7 @@
 
 #define HANDLER_DELAY_US 5000
 #define LOCKED_PAGES 8192
-#define PATIENCE_SECONDS 20
+#define CPU_TIME_LIMIT (60 * CLOCKS_PER_SEC)
 
 WRITER(prepare)
 
@@ -138,12 +138,12 @@ WRITER(write_behind_lock)
 static void mapping_lock(size_t count)
 {
     struct rival rival = {fresh_pages(LOCKED_PAGES), false};
-    time_t deadline = time(NULL) + PATIENCE_SECONDS;
+    clock_t deadline = clock() + CPU_TIME_LIMIT;
     pthread_t thread;
 
     MUST(madvise(rival.pages, LOCKED_PAGES * PAGE, MADV_POPULATE_WRITE) == 0);
     MUST(pthread_create(&thread, NULL, change_protection, &rival) == 0);
-    while (count && time(NULL) < deadline) {
+    while (count && clock() < deadline) {
         MUST(madvise(rival.pages, PAGE, MADV_DONTNEED) == 0);
         usleep(100);
         long sleeps = thread_usage().ru_nvcsw;
@@ -310,13 +310,13 @@ WRITER(write_scanned_pages)
 static void numa(size_t count)
 {
     char *pages = fresh_pages(count);
-    time_t deadline = time(NULL) + PATIENCE_SECONDS;
+    clock_t deadline = clock() + CPU_TIME_LIMIT;
 
     /* The kernel does not scan a lone thread's pages on its own node. */
     stay_on(0);
     prepare(pages, count);
     stay_on(1);
-    for (long taken = 0; taken < (long)count && time(NULL) < deadline;) {
+    for (long taken = 0; taken < (long)count && clock() < deadline;) {
         long before = thread_usage().ru_minflt;
 
         for (int round = 0; round < 1000; round++)
