@@ -82,7 +82,7 @@ static int allow_common(scmp_filter_ctx filter)
                                 SCMP_A0(SCMP_CMP_MASKED_EQ, NAMESPACE_FLAGS, 0));
     /* A filter cannot see clone3's flags, and ENOSYS makes the C library use clone. */
     r = r ?: seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(clone3), 0);
-    /* Unless told otherwise, the filter would turn on speculation mitigations that slow the drain. */
+    /* Unless told otherwise, the filter would turn on speculation mitigations that slow the daemon. */
     r = r ?: seccomp_attr_set(filter, SCMP_FLTATR_CTL_SSB, 1);
     return r ?: seccomp_attr_set(filter, SCMP_FLTATR_CTL_TSYNC, 1);
 }

@@ -1,4 +1,4 @@
-/* The KVM programs' attachment. It needs CAP_SYS_ADMIN, so once faultd has started only the helper makes it.
+/* Loads and attaches the KVM programs. That needs CAP_SYS_ADMIN, so after the start only the helper does it.
  */
 #pragma once
 
@@ -6,7 +6,7 @@
 
 struct probes;
 
-/* Must come before the helper's fork, so that the main process learns what the helper's copy achieves. */
+/* Call it before the helper is forked: they share the result of attaching. Returns 0 or -ENOMEM. */
 int probes_new(const struct capture *capture, struct probes **out);
 void probes_free(struct probes *probes);
 

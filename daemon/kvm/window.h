@@ -5,7 +5,7 @@
 
 struct window;
 
-/* Its memory is touched only as it fills. */
+/* Its memory is touched only as it fills. Returns 0 or -ENOMEM. */
 int window_new(size_t bytes, struct window **out);
 void window_free(struct window *window);
 

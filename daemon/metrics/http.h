@@ -1,4 +1,4 @@
-/* Serves GET and HEAD from the event loop, without ever waiting for a client. */
+/* A small HTTP server. It serves GET and HEAD from the event loop, without ever waiting for a client. */
 #pragma once
 
 #include "base/error.h"
@@ -22,7 +22,7 @@ struct http_request;
 /* Each request needs one reply, now or later, and lasts until it has it. */
 typedef void http_handler(void *context, struct http_request *request, const char *path);
 
-/* Takes `listen_fd`. */
+/* Takes `listen_fd`. Returns 0 or a negative errno. */
 int http_new(sd_event *event, int listen_fd, http_handler *handler, void *context, struct http **out,
              struct error *error);
 /* Every request must have had its reply. */

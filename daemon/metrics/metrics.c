@@ -9,7 +9,7 @@
 
 #include <errno.h>
 
-#define PATIENCE_NS (2 * SECOND)
+#define LONGEST_WAIT_NS (2 * SECOND)
 #define TIME_SHARE 10 /* scrapes get one part in so many of the event loop's time */
 #define MAX_SCRAPES (HTTP_MAX_CONNECTIONS / 2)
 
@@ -27,13 +27,13 @@ struct metrics {
     struct profiles *profiles; /* NULL without --metrics-pprof */
     struct scrape scrapes[MAX_SCRAPES];
     size_t scrape_count;
-    int64_t rest_until_ns;
+    int64_t next_answer_ns;
 };
 
 static bool is_due(const struct metrics *metrics, struct scrape *scrape, int64_t now)
 {
     recorder_reached(metrics->service->recorder, &scrape->barrier, false);
-    return scrape->barrier.counted || now - scrape->barrier.time_ns > PATIENCE_NS;
+    return scrape->barrier.counted || now - scrape->barrier.time_ns > LONGEST_WAIT_NS;
 }
 
 /* One text serves all the scrapes that are due. */
@@ -43,7 +43,7 @@ static void answer_scrapes(struct metrics *metrics)
     int64_t now = clock_ns(CLOCK_MONOTONIC);
     size_t due = 0;
 
-    while (now >= metrics->rest_until_ns && due < metrics->scrape_count &&
+    while (now >= metrics->next_answer_ns && due < metrics->scrape_count &&
            is_due(metrics, &metrics->scrapes[due], now))
         due++;
     if (!due)
@@ -61,7 +61,7 @@ static void answer_scrapes(struct metrics *metrics)
     }
     metrics->scrape_count -= due;
     memmove(metrics->scrapes, metrics->scrapes + due, metrics->scrape_count * sizeof(*metrics->scrapes));
-    metrics->rest_until_ns = now + (clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before) * TIME_SHARE;
+    metrics->next_answer_ns = now + (clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before) * TIME_SHARE;
 }
 
 static void take_scrape(struct metrics *metrics, struct http_request *request)

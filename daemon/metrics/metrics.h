@@ -5,7 +5,8 @@
 
 struct metrics;
 
-/* Without --metrics-listen it gives NULL, which every function here accepts. `service` must outlive it. */
+/* Without --metrics-listen it gives NULL, which every function here accepts. `service` must outlive it.
+ * Returns 0 or a negative errno. */
 int metrics_new(sd_event *event, const struct service *service, struct metrics **out, struct error *error);
 void metrics_free(struct metrics *metrics);
 DEFINE_AUTO(struct metrics *, metrics_free)

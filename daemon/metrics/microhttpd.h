@@ -20,4 +20,5 @@ struct microhttpd {
 #undef DECLARE
 };
 
+/* Returns 0 or -ELIBACC. */
 int microhttpd_load(struct microhttpd *out, struct error *error);

@@ -9,13 +9,13 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#define MAX_ORDERS 8
+#define MAX_PENDING 8
 #define MAX_SECONDS 600
-#define PATIENCE_NS (2 * SECOND)
+#define LONGEST_WAIT_NS (2 * SECOND)
 #define MAX_PROFILE_SIZE (32 << 20)
 #define MAX_CPU_SECONDS 60
 
-struct order {
+struct pending {
     struct http_request *request; /* NULL if this place is free */
     struct span window;           /* Unix time; zeros for all that is in memory */
     int64_t due_ns;               /* CLOCK_MONOTONIC */
@@ -25,8 +25,8 @@ struct order {
 struct profiles {
     sd_event *event;
     struct recorder *recorder;
-    struct order orders[MAX_ORDERS];
-    struct order *running;
+    struct pending pending[MAX_PENDING];
+    struct pending *running;
     struct child *child;
 };
 
@@ -46,9 +46,9 @@ void profiles_free(struct profiles *profiles)
     if (!profiles)
         return;
     child_free(profiles->child);
-    for (size_t i = 0; i < MAX_ORDERS; i++)
-        if (profiles->orders[i].request)
-            http_reply_text(profiles->orders[i].request, HTTP_UNAVAILABLE, "faultd is stopping\n");
+    for (size_t i = 0; i < MAX_PENDING; i++)
+        if (profiles->pending[i].request)
+            http_reply_text(profiles->pending[i].request, HTTP_UNAVAILABLE, "faultd is stopping\n");
     free(profiles);
 }
 
@@ -89,29 +89,30 @@ static void on_profile(void *context, int fd, off_t size)
         http_reply_file(request, fd, size);
 }
 
-static bool is_ready(struct profiles *profiles, struct order *order)
+static bool is_ready(struct profiles *profiles, struct pending *slot)
 {
     int64_t now = clock_ns(CLOCK_MONOTONIC);
 
-    if (now < order->due_ns)
+    if (now < slot->due_ns)
         return false;
-    if (!order->barrier.time_ns)
-        order->barrier = recorder_barrier(profiles->recorder);
-    return recorder_reached(profiles->recorder, &order->barrier, false) || now - order->due_ns > PATIENCE_NS;
+    if (!slot->barrier.time_ns)
+        slot->barrier = recorder_barrier(profiles->recorder);
+    return recorder_reached(profiles->recorder, &slot->barrier, false) ||
+           now - slot->due_ns > LONGEST_WAIT_NS;
 }
 
 void profiles_progress(struct profiles *profiles)
 {
     struct child_job job = {write_profile, on_profile, profiles, {MAX_PROFILE_SIZE, MAX_CPU_SECONDS}, 0};
-    struct order *next = NULL;
+    struct pending *next = NULL;
 
-    for (struct order *order = profiles->orders; order < profiles->orders + MAX_ORDERS; order++) {
-        if (!order->request || order == profiles->running)
+    for (struct pending *slot = profiles->pending; slot < profiles->pending + MAX_PENDING; slot++) {
+        if (!slot->request || slot == profiles->running)
             continue;
-        if (http_client_has_left(order->request))
-            http_reply_text(TAKE(order->request), HTTP_BAD_REQUEST, "keep the connection open\n");
-        else if (is_ready(profiles, order) && (!next || order->due_ns < next->due_ns))
-            next = order;
+        if (http_client_has_left(slot->request))
+            http_reply_text(TAKE(slot->request), HTTP_BAD_REQUEST, "keep the connection open\n");
+        else if (is_ready(profiles, slot) && (!next || slot->due_ns < next->due_ns))
+            next = slot;
     }
     if (!next || profiles->running)
         return;
@@ -123,7 +124,7 @@ void profiles_progress(struct profiles *profiles)
 void profiles_take(struct profiles *profiles, struct http_request *request)
 {
     const char *argument = http_argument(request, "seconds");
-    struct order *order = profiles->orders;
+    struct pending *slot = profiles->pending;
     uint64_t seconds = 0;
 
     if (http_argument_count(request) > (argument != NULL) ||
@@ -131,18 +132,18 @@ void profiles_take(struct profiles *profiles, struct http_request *request)
         http_reply_text(request, HTTP_BAD_REQUEST, "the only parameter is seconds, from 1 to 600\n");
         return;
     }
-    while (order < profiles->orders + MAX_ORDERS && order->request)
-        order++;
-    if (order == profiles->orders + MAX_ORDERS) {
+    while (slot < profiles->pending + MAX_PENDING && slot->request)
+        slot++;
+    if (slot == profiles->pending + MAX_PENDING) {
         http_reply_text(request, HTTP_UNAVAILABLE, "too many profiles at once; try again\n");
         return;
     }
 
     /* A window of whole buckets is exact, and the next scrape's begins where it ends. */
     int64_t unix_ns = clock_ns(CLOCK_REALTIME), since = recorder_bucket_ns(unix_ns);
-    *order = (struct order){.request = request, .due_ns = clock_ns(CLOCK_MONOTONIC)};
+    *slot = (struct pending){.request = request, .due_ns = clock_ns(CLOCK_MONOTONIC)};
     if (seconds) {
-        order->window = (struct span){since, since + (int64_t)seconds * SECOND};
-        order->due_ns += order->window.last_ns - unix_ns;
+        slot->window = (struct span){since, since + (int64_t)seconds * SECOND};
+        slot->due_ns += slot->window.last_ns - unix_ns;
     }
 }

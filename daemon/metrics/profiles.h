@@ -8,9 +8,12 @@
 
 struct profiles;
 
+/* Returns 0 or -ENOMEM. */
 int profiles_new(sd_event *event, struct recorder *recorder, struct profiles **out);
 /* Turns away the requests that still wait. */
 void profiles_free(struct profiles *profiles);
 
+/* Queues the request, or refuses it at once. */
 void profiles_take(struct profiles *profiles, struct http_request *request);
+/* Starts the next profile whose time has come. */
 void profiles_progress(struct profiles *profiles);

@@ -96,7 +96,7 @@ static int apply_line(char *line, struct options *options, struct error *error)
     if (!entry)
         return error_set(error, -EINVAL, "there is no setting '%.80s'; 'faultd --print-config' lists them",
                          name);
-    if (entry->reach == COMMAND_LINE_ONLY)
+    if (entry->place == COMMAND_LINE_ONLY)
         return error_set(error, -EINVAL, "%s is only for the command line; remove it", entry->name);
 
     const char *value = line ? unquote(trim(line)) : "yes";

@@ -3,5 +3,5 @@
 
 #include "options.h"
 
-/* Sets what the file sets, and leaves its text in options->config_text. */
+/* Sets what the file sets, and leaves its text in options->config_text. Returns 0 or -EINVAL. */
 int config_file_read(const char *path, struct options *options, struct error *error);

@@ -29,7 +29,7 @@ static void print_options(const char *heading, bool settings)
     snprintf(margin, sizeof(margin), "%*s", HELP_INDENT, "");
     printf("\n%s:\n", heading);
     for (const struct option_entry *entry = option_table; entry->name; entry++) {
-        if ((entry->reach != COMMAND_LINE_ONLY) != settings)
+        if ((entry->place != COMMAND_LINE_ONLY) != settings)
             continue;
         int column = entry->letter ? printf("  -%c, ", entry->letter) : printf("      ");
         column += printf("--%s %s", entry->name, entry->value ?: "");
@@ -57,11 +57,11 @@ void options_print_config(void)
          "# After a change, run `systemctl reload faultd` or `systemctl restart faultd`,\n"
          "# as the setting says.");
     for (const struct option_entry *entry = option_table; entry->name; entry++) {
-        if (entry->reach == COMMAND_LINE_ONLY)
+        if (entry->place == COMMAND_LINE_ONLY)
             continue;
         printf("\n# ");
         print_wrapped(entry->help, strlen("# "), "# ");
-        printf("# Takes effect at: %s\n#%s =%s%s\n", entry->reach == RELOADS ? "reload" : "restart",
+        printf("# Takes effect at: %s\n#%s =%s%s\n", entry->place == RELOADS ? "reload" : "restart",
                entry->name, entry->example ? " " : "", entry->example ?: "");
     }
 }
@@ -71,7 +71,7 @@ void options_print_values(const struct options *options)
     for (const struct option_entry *entry = option_table; entry->name; entry++) {
         AUTO_BUFFER struct buffer value = {0};
 
-        if (entry->reach == COMMAND_LINE_ONLY)
+        if (entry->place == COMMAND_LINE_ONLY)
             continue;
         option_format(entry, options, &value);
         /* Some texts cannot be set to nothing, only left out. */

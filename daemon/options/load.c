@@ -24,9 +24,10 @@ static void describe_options(struct syntax *syntax)
 {
     char *letters = stpcpy(syntax->letters, ":");
 
-    for (size_t i = 0; i < MAX_OPTIONS && option_table[i].name; i++) {
+    for (size_t i = 0; option_table[i].name; i++) {
         const struct option_entry *entry = &option_table[i];
 
+        ASSERT(i < MAX_OPTIONS);
         syntax->names[i] = (struct option){entry->name, entry->value ? required_argument : no_argument, NULL,
                                            code_of(entry)};
         if (entry->letter)

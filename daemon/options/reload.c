@@ -8,12 +8,12 @@ int options_reload(struct options *options, struct buffer *changed, struct buffe
     int r = options_load(options->arguments, &fresh, error);
 
     for (const struct option_entry *entry = option_table; r == 0 && entry->name; entry++) {
-        struct buffer *names = entry->reach == RELOADS ? changed : waiting;
+        struct buffer *names = entry->place == RELOADS ? changed : waiting;
 
-        if (entry->reach == COMMAND_LINE_ONLY || option_is_equal(entry, options, &fresh))
+        if (entry->place == COMMAND_LINE_ONLY || option_is_equal(entry, options, &fresh))
             continue;
         buffer_printf(names, "%s%s", names->size ? ", " : "", entry->name);
-        if (entry->reach == RELOADS)
+        if (entry->place == RELOADS)
             option_copy(entry, &fresh, options);
     }
     return r;

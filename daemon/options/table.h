@@ -17,7 +17,7 @@ enum option_type {
     OPTION_TASK,      /* sets the task to `least` */
 };
 
-enum option_reach {
+enum option_place {
     COMMAND_LINE_ONLY,
     NEEDS_RESTART, /* also in the file */
     RELOADS,       /* also in the file; a reload copies the field, which must not be a text */
@@ -28,7 +28,7 @@ struct option_entry {
     char letter;
     enum option_type type;
     size_t offset, size; /* of its field in struct options */
-    enum option_reach reach;
+    enum option_place place;
     const char *value;    /* its placeholder in the help; NULL if it takes none */
     uint64_t least, most; /* of a number or size */
     const char *expected; /* "give ..." after a wrong value */

@@ -159,5 +159,6 @@ bool option_is_equal(const struct option_entry *entry, const struct options *a, 
 
 void option_copy(const struct option_entry *entry, const struct options *from, struct options *to)
 {
+    ASSERT(entry->type != OPTION_TEXT); /* It would point into the other file's text. */
     memcpy(field_of(entry, to), field_of(entry, from), entry->size);
 }

@@ -1,4 +1,4 @@
-/* Shares the daemon out among users: who gets a connection, and whose answer is next. */
+/* Limits each user's use of the daemon: who gets a connection, and whose answer is next. */
 #include "serve/client.h"
 
 #include "base/clock.h"
@@ -6,7 +6,7 @@
 #define MEGABYTE ((off_t)1 << 20)
 #define USER_TIME_SHARE 10 /* one part in so many */
 #define POOL_TIME_SHARE 6
-#define CREDIT_NS SECOND
+#define BURST_NS SECOND /* how far ahead of the clock busy_until_ns may be */
 
 static const struct limits trusted_limits = {
     .account = {.clients = 512, .followers = 512, .children = 4, .unsent_bytes = 512 * MEGABYTE},
@@ -47,6 +47,7 @@ static struct account *restricted_account(struct server *server, uint32_t uid)
 
 void account_leave(struct account *account)
 {
+    ASSERT(account->share.clients > 0 && account->pool->share.clients >= account->share.clients);
     ACCOUNT_ADD(account, clients, -1);
     if (account->is_restricted && !account->share.clients) {
         LIST_REMOVE(account, link);
@@ -54,7 +55,7 @@ void account_leave(struct account *account)
     }
 }
 
-static bool goes_first(const struct client *client, const struct client *other)
+static bool is_dropped_before(const struct client *client, const struct client *other)
 {
     if (client->account->share.clients != other->account->share.clients)
         return client->account->share.clients > other->account->share.clients;
@@ -64,7 +65,7 @@ static bool goes_first(const struct client *client, const struct client *other)
 }
 
 /* Silent clients must not keep out those with a question, nor a user with many clients one with few. */
-static bool must_make_way(const struct client *client, const struct account *newcomer)
+static bool may_be_dropped_for(const struct client *client, const struct account *newcomer)
 {
     const struct account *account = client->account;
 
@@ -80,7 +81,7 @@ static struct client *choose_client_to_drop(const struct server *server, const s
     struct client *client = NULL, *chosen = NULL;
 
     LIST_FOREACH (client, &server->clients, link)
-        if (must_make_way(client, newcomer) && (!chosen || goes_first(client, chosen)))
+        if (may_be_dropped_for(client, newcomer) && (!chosen || is_dropped_before(client, chosen)))
             chosen = client;
     return chosen;
 }
@@ -113,15 +114,15 @@ struct account *account_admit(struct server *server, int fd)
 
 bool account_has_time(const struct account *account)
 {
-    return MAX(account->paid_off_ns, account->pool->paid_off_ns) < clock_ns(CLOCK_MONOTONIC) + CREDIT_NS;
+    return MAX(account->busy_until_ns, account->pool->busy_until_ns) < clock_ns(CLOCK_MONOTONIC) + BURST_NS;
 }
 
 void account_charge(struct account *account, int64_t cpu_ns)
 {
     int64_t now = clock_ns(CLOCK_MONOTONIC);
 
-    account->paid_off_ns = MAX(account->paid_off_ns, now) + cpu_ns * USER_TIME_SHARE;
-    account->pool->paid_off_ns = MAX(account->pool->paid_off_ns, now) + cpu_ns * POOL_TIME_SHARE;
+    account->busy_until_ns = MAX(account->busy_until_ns, now) + cpu_ns * USER_TIME_SHARE;
+    account->pool->busy_until_ns = MAX(account->pool->busy_until_ns, now) + cpu_ns * POOL_TIME_SHARE;
 }
 
 static bool has_room_for_answer(const struct share *share, const struct share *limit)

@@ -34,7 +34,7 @@ struct limits {
 struct pool {
     const struct limits *limits;
     struct share share;
-    int64_t paid_off_ns;
+    int64_t busy_until_ns;
 };
 
 /* The clients of one restricted user, or all trusted ones. */
@@ -46,7 +46,7 @@ struct account {
     struct share share;
     int64_t served_ns;       /* when its last answer began */
     uint64_t dropped_events; /* that it may see, and that found no room */
-    int64_t paid_off_ns;     /* when it will have waited off the time that its followers took */
+    int64_t busy_until_ns;   /* its followers' CPU time, divided by its share, moves this on */
 };
 
 /* ACCOUNT_ADD(account, children, -1) keeps an account and its pool in step. */

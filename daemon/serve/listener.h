@@ -1,4 +1,5 @@
-/* The daemon's socket file: taken only if no other daemon has it, and removed afterwards. */
+/* The daemon's socket file: taken only if no other daemon has it, and removed afterwards.
+ * Functions that can fail return 0 or a negative errno. */
 #pragma once
 
 #include "base/error.h"

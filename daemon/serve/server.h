@@ -21,6 +21,7 @@ struct service {
     const char *metrics_address; /* NULL if there are none */
 };
 
+/* Returns 0 or a negative errno. `listen_fd` stays the caller's. */
 int server_new(sd_event *event, int listen_fd, const struct service *service, struct server **out);
 void server_free(struct server *server);
 DEFINE_AUTO(struct server *, server_free)

@@ -24,7 +24,7 @@ struct manager {
     json_t *features; /* as last logged */
     uint64_t logged_losses;
     int64_t next_loss_message_ns;
-    struct error caveat;
+    struct error warning;
 };
 
 DEFINE_AUTO(struct manager *, manager_free)
@@ -94,8 +94,8 @@ static void notify(const struct manager *manager, const json_t *status, const ch
 
     buffer_printf(&line, "Recording %s (%s): %s faults, %s lost%s%s", text_of(status, "scope"),
                   text_of(status, "capture"), human_count(count_of(status, "faults")).text,
-                  human_count(count_of(status, "lost")).text, *manager->caveat.text ? "; " : "",
-                  manager->caveat.text);
+                  human_count(count_of(status, "lost")).text, *manager->warning.text ? "; " : "",
+                  manager->warning.text);
     text_append_printable(&printable, line.data ?: "");
     sd_notifyf(false, "%sSTATUS=%s", state, printable.data ?: "");
 }
@@ -161,9 +161,9 @@ void manager_reloading(void)
     sd_notifyf(false, "RELOADING=1\nMONOTONIC_USEC=%" PRId64, clock_ns(CLOCK_MONOTONIC) / MICROSECOND);
 }
 
-void manager_reloaded(struct manager *manager, const char *caveat)
+void manager_reloaded(struct manager *manager, const char *warning)
 {
-    error_format(&manager->caveat, "%s", caveat ?: "");
+    error_format(&manager->warning, "%s", warning ?: "");
     update(manager, "READY=1\n");
 }
 

@@ -1,5 +1,6 @@
 /* What faultd tells systemd and takes from it: the socket, readiness, the status line and the watchdog.
- * Without a service manager, only its log messages remain. */
+ * Without a service manager, only its log messages remain. Functions that can fail return 0 or a negative
+ * errno. */
 #pragma once
 
 #include "serve/server.h"
@@ -16,6 +17,6 @@ int manager_new(sd_event *event, const struct service *service, void (*give_up)(
 void manager_free(struct manager *manager);
 
 void manager_reloading(void);
-/* `caveat`, or NULL, stays in the status line until the next reload. */
-void manager_reloaded(struct manager *manager, const char *caveat);
+/* `warning`, or NULL, stays in the status line until the next reload. */
+void manager_reloaded(struct manager *manager, const char *warning);
 void manager_stopping(struct manager *manager);
