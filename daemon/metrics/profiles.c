@@ -67,7 +67,7 @@ static int write_profile(void *context, FILE *stream)
         query_set_time(query, QUERY_UNTIL, window.last_ns - 1);
     }
     r = r ?: report_summarize(profile, query, NULL, &summary);
-    if (r < 0)
+    if (r != 0)
         return r;
     if (window.last_ns) {
         row_set_time(summary->window, FIELD_SINCE, window.first_ns);
