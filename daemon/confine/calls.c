@@ -44,7 +44,7 @@ static const char daemon_calls[] =
     "rename renameat renameat2 unlink unlinkat";
 
 static const char helper_calls[] =
-    "openat2 perf_event_open bpf capset "
+    "openat2 getxattr perf_event_open bpf capset "
     /* starting a worker, which then narrows this filter */
     "execve arch_prctl set_tid_address chdir setgroups setresgid setresuid seccomp";
 

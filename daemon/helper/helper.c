@@ -5,6 +5,7 @@
 #include "helper/outbox.h"
 #include "helper/packets.h"
 #include "helper/pins.h"
+#include "log.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -53,8 +54,27 @@ static void replace_worker(struct pins *pins, pid_t *worker, int request_socket)
     AUTO_CLOSE int ours = -1, theirs = -1;
 
     stop_worker(worker);
-    if (packet_socket_pair(&ours, &theirs) == 0 && pins_serve(pins, take_fd(&ours)) == 0)
-        *worker = spawn_worker(request_socket, theirs);
+    int r = packet_socket_pair(&ours, &theirs) ?: pins_serve(pins, take_fd(&ours));
+    if (r < 0) {
+        log_errno(LOG_WARNING, r,
+                  "cannot connect a new symbol worker: %m; raise faultd's limits on tasks and open files");
+        return;
+    }
+    *worker = spawn_worker(request_socket, theirs);
+    if (*worker < 0)
+        log_message(LOG_WARNING,
+                    "cannot fork a symbol worker: %m; raise faultd's limits on tasks and memory");
+}
+
+static void add_pin(struct pins *pins, const struct helper_request *request)
+{
+    int r = pins_add(pins, request);
+
+    if (r < 0)
+        log_errno(
+            LOG_WARNING, r,
+            "cannot hold on to %s, so its code may lack names: %m; raise faultd's limits on tasks and memory",
+            request->path);
 }
 
 static void reap_workers(pid_t *workers)
@@ -76,7 +96,7 @@ static bool serve_request(int socket, struct pins *pins, pid_t *workers)
     else if (request.operation == HELPER_UNPIN)
         pins_remove(pins, request.id);
     else
-        pins_add(pins, &request);
+        add_pin(pins, &request);
     return true;
 }
 

@@ -1,4 +1,6 @@
-/* The privileged helper process: it opens watched processes' files, starts workers and makes late attaches.
+/*
+ * The helper is the one process that keeps privileges: it opens watched processes' files, starts the workers
+ * and attaches BPF programs late. The functions that can fail return 0 or a negative errno.
  */
 #pragma once
 

@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 
 #define FILE_TIME_SLACK (20 * MILLISECOND) /* file times follow a coarse clock */
 
@@ -64,7 +65,27 @@ static int find_through_process(const struct helper_request *pin)
     return -1;
 }
 
-static struct location locate_file(const struct helper_request *pin)
+/* The kernel's own numbers have 20 bits for the minor. */
+static bool is_on_device(int fd, uint32_t device)
+{
+    struct stat found;
+
+    return fstat(fd, &found) == 0 && found.st_dev == makedev(device >> 20, device & 0xfffff);
+}
+
+/* A filesystem of the user's own can claim any inode, size and time, and so pass for another's file. */
+static int find_by_path(int root, const char *path, const struct helper_request *pin, struct rights rights)
+{
+    AUTO_CLOSE int file = find_within(root, path);
+
+    rights.uid = pin->uid;
+    if (!is_the_file(file, &pin->file) ||
+        (!is_on_device(file, pin->file.device) && !rights_allow_reading(&rights, root, file)))
+        return -1;
+    return take_fd(&file);
+}
+
+static void locate_file(const struct helper_request *pin, struct location *location)
 {
     /* The process may be gone already; its parent's root or ours may still lead to the file. */
     const struct {
@@ -75,26 +96,48 @@ static struct location locate_file(const struct helper_request *pin)
 
     for (size_t i = 0; i < ARRAY_SIZE(ways); i++) {
         AUTO_CLOSE int root = open_root_of(ways[i].pid);
-        AUTO_CLOSE int file =
-            mapped >= 0 || root < 0 ? -1 : find_within(root, pin->path + ways[i].path_start);
 
-        if (root >= 0 && (mapped >= 0 || is_the_file(file, &pin->file)))
-            return (struct location){take_fd(mapped >= 0 ? &mapped : &file), take_fd(&root),
-                                     ways[i].path_start};
+        if (root < 0)
+            continue;
+        location->file = mapped >= 0
+                             ? take_fd(&mapped)
+                             : find_by_path(root, pin->path + ways[i].path_start, pin, location->rights);
+        if (location->file >= 0) {
+            location->root = take_fd(&root);
+            location->path_start = ways[i].path_start;
+            return;
+        }
     }
-    return (struct location){-1, -1, 0};
+}
+
+static int open_root_for_jit_map(const struct helper_request *pin)
+{
+    char own_name[64];
+    int root = pin->pid ? open_root_of(pin->pid) : -1;
+
+    snprintf(own_name, sizeof(own_name), "/tmp/perf-%u.map", pin->pid);
+    /* A process that has gone left its map in our root only if it had our PID namespace. */
+    return root < 0 && streq(own_name, pin->path) ? open_root_of(0) : root;
 }
 
 struct location locate(const struct helper_request *pin)
 {
-    if (pin->operation == HELPER_PIN_FILE)
-        return locate_file(pin);
+    struct location location = {.file = -1, .root = -1, .rights.uid = pin->is_shared ? ANY_USER : pin->uid};
 
-    char own_name[64];
-    int root = pin->pid ? open_root_of(pin->pid) : -1;
-    snprintf(own_name, sizeof(own_name), "/tmp/perf-%u.map", pin->pid);
-    /* A process that has gone left its map in our root only if it had our PID namespace. */
-    return (struct location){-1, root < 0 && streq(own_name, pin->path) ? open_root_of(0) : root, 0};
+    if (pin->uid != 0 && !pin->is_shared && !rights_take_groups(&location.rights, pin->pid))
+        rights_take_groups(&location.rights, pin->parent_pid);
+    if (pin->operation == HELPER_PIN_FILE)
+        locate_file(pin, &location);
+    else
+        location.root = open_root_for_jit_map(pin);
+    return location;
+}
+
+void location_release(struct location *location)
+{
+    close_at_exit(&location->file);
+    close_at_exit(&location->root);
+    buffer_release(&location->rights.groups);
 }
 
 static int open_regular(int path_fd, struct stat *status)
@@ -123,7 +166,7 @@ int location_open(const struct location *location, const struct helper_request *
     if (status.st_uid != pin->uid ||
         timespec_ns(status.st_mtim) + FILE_TIME_SLACK < (int64_t)pin->file.modified_ns)
         return -ESTALE;
-    return take_fd(&fd);
+    return rights_allow_reading(&location->rights, location->root, found) ? take_fd(&fd) : -EACCES;
 }
 
 /* Addresses show if whoever opened the file had CAP_SYSLOG, so the unit passes it in and needs none. */
@@ -138,24 +181,38 @@ int open_kernel_symbols(void)
     return fd < 0 ? -errno : fd;
 }
 
-static int open_elf(int root, const char *path)
+static int open_elf(const struct rights *rights, int root, int found)
 {
     struct stat status;
     char magic[SELFMAG];
-    AUTO_CLOSE int found = find_within(root, path);
-    AUTO_CLOSE int fd = open_regular(found, &status);
 
+    if (found < 0 || !rights_allow_reading(rights, root, found))
+        return found < 0 ? -ENOENT : -EACCES;
+    AUTO_CLOSE int fd = open_regular(found, &status);
     if (fd < 0 || pread(fd, magic, sizeof(magic), 0) != sizeof(magic) || memcmp(magic, ELFMAG, SELFMAG) != 0)
         return -ENOENT;
     return take_fd(&fd);
 }
 
+static bool share_a_mount(int a, int b)
+{
+    struct statx first, second;
+
+    return statx(a, "", AT_EMPTY_PATH, STATX_MNT_ID, &first) == 0 &&
+           statx(b, "", AT_EMPTY_PATH, STATX_MNT_ID, &second) == 0 && first.stx_mnt_id == second.stx_mnt_id;
+}
+
 int location_open_debug_file(const struct location *location, const char *path)
 {
-    int fd = open_elf(location->root, path);
+    AUTO_CLOSE int found = find_within(location->root, path);
+    /* Names that serve every user must not come from what is mounted for one process alone. */
+    bool may_be_private = location->rights.uid == ANY_USER && !share_a_mount(found, location->file) &&
+                          !share_a_mount(found, location->root);
+    int fd = may_be_private ? -ENOENT : open_elf(&location->rights, location->root, found);
 
     if (fd >= 0 || !starts_with(path, "/usr/lib/debug/"))
         return fd;
-    AUTO_CLOSE int own_root = open_root_of(0);
-    return open_elf(own_root, path);
+    AUTO_CLOSE int host_root = open_root_of(0);
+    AUTO_CLOSE int on_host = find_within(host_root, path);
+    return open_elf(&location->rights, host_root, on_host);
 }

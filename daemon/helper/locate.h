@@ -1,16 +1,22 @@
-/* Finds a watched process's files. Any of these can block for as long as a filesystem likes. */
+/*
+ * Finds a watched process's files, and opens only those that its user could read. Any of these functions can
+ * block for as long as a filesystem likes.
+ */
 #pragma once
 
 #include "helper/protocol.h"
+#include "helper/rights.h"
 
 /* O_PATH descriptors, whose closing never waits for a filesystem; -1 where there is none. */
 struct location {
     int file;
     int root;
-    uint32_t path_start; /* where the request's path starts within `root` */
+    uint32_t path_start;  /* where the request's path starts within `root` */
+    struct rights rights; /* of those who will see the names */
 };
 
 struct location locate(const struct helper_request *pin);
+void location_release(struct location *location);
 
 /* These return a descriptor for reading, or a negative errno. */
 int location_open(const struct location *location, const struct helper_request *pin);

@@ -8,15 +8,16 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <sys/queue.h>
 
-#define MAX_PINS 16384
-#define MAX_THREADS 512
+#define MAX_PINS 65536  /* as many as the main process has files */
+#define MAX_THREADS 512 /* of each kind */
+#define MAX_IDLE_THREADS 2
 #define THREAD_STACK_SIZE (128 << 10)
 #define LOCATE_TIMEOUT_SECONDS 2
-#define THREAD_WAIT_SECONDS 1
 
 struct pin {
-    struct pins *pins;
+    STAILQ_ENTRY(pin) link; /* while it waits for a thread */
     unsigned references;
     bool located;
     struct location location;
@@ -30,11 +31,14 @@ struct pin_entry {
 
 struct pins {
     pthread_mutex_t lock;
-    pthread_cond_t changed;
+    pthread_cond_t changed; /* a pin has been located, or refused */
+    pthread_cond_t queued;
     struct table *entries;
     uint32_t newest_id;
-    unsigned threads;
-    struct timespec all_hung_at; /* if no thread has ended by then */
+    STAILQ_HEAD(, pin) queue;
+    unsigned queue_length;
+    unsigned locating_threads, idle_threads; /* the idle ones are among the former */
+    unsigned serving_threads;
 };
 
 struct service {
@@ -50,50 +54,21 @@ int pins_new(struct pins **out)
         return -ENOMEM;
     pthread_mutex_init(&pins->lock, NULL);
     pthread_cond_init(&pins->changed, NULL);
+    pthread_cond_init(&pins->queued, NULL);
+    STAILQ_INIT(&pins->queue);
     *out = TAKE(pins);
     return 0;
 }
 
-/* A burst of new files reaches the cap too, and its threads end soon. Hung ones are waited for only once. */
-static bool reserve_thread(struct pins *pins)
-{
-    int r = 0;
-
-    pthread_mutex_lock(&pins->lock);
-    while (pins->threads == MAX_THREADS && r == 0)
-        r = pthread_cond_clockwait(&pins->changed, &pins->lock, CLOCK_MONOTONIC, &pins->all_hung_at);
-    bool has_room = pins->threads < MAX_THREADS;
-    if (has_room) {
-        pins->threads++;
-        clock_gettime(CLOCK_MONOTONIC, &pins->all_hung_at);
-        pins->all_hung_at.tv_sec += THREAD_WAIT_SECONDS;
-    }
-    pthread_mutex_unlock(&pins->lock);
-    return has_room;
-}
-
-static void *end_thread(struct pins *pins)
-{
-    pthread_mutex_lock(&pins->lock);
-    pins->threads--;
-    pthread_cond_broadcast(&pins->changed);
-    pthread_mutex_unlock(&pins->lock);
-    return NULL;
-}
-
-static int start_thread(struct pins *pins, void *(*run)(void *), void *argument)
+static int start_thread(void *(*run)(void *), void *argument)
 {
     pthread_attr_t attributes;
     pthread_t thread;
 
-    if (!reserve_thread(pins))
-        return -EAGAIN;
     pthread_attr_init(&attributes);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     pthread_attr_setstacksize(&attributes, THREAD_STACK_SIZE);
     int r = -pthread_create(&thread, &attributes, run, argument);
-    if (r < 0)
-        end_thread(pins);
     pthread_attr_destroy(&attributes);
     return r;
 }
@@ -102,52 +77,86 @@ static void pin_release(struct pin *pin)
 {
     if (!pin || __atomic_sub_fetch(&pin->references, 1, __ATOMIC_ACQ_REL) > 0)
         return;
-    close_at_exit(&pin->location.file);
-    close_at_exit(&pin->location.root);
+    location_release(&pin->location);
     free(pin);
 }
 
 DEFINE_AUTO(struct pin *, pin_release)
 
-static void finish_locating(struct pin *pin, struct location location)
+/* With the lock held. NULL if the thread is not needed any more. */
+static struct pin *take_from_queue(struct pins *pins)
 {
-    pthread_mutex_lock(&pin->pins->lock);
-    pin->location = location;
-    pin->located = true;
-    pthread_cond_broadcast(&pin->pins->changed);
-    pthread_mutex_unlock(&pin->pins->lock);
-    pin_release(pin);
+    while (!pins->queue_length && pins->idle_threads <= MAX_IDLE_THREADS)
+        pthread_cond_wait(&pins->queued, &pins->lock);
+
+    struct pin *pin = STAILQ_FIRST(&pins->queue);
+    pins->idle_threads--;
+    if (pin) {
+        STAILQ_REMOVE_HEAD(&pins->queue, link);
+        pins->queue_length--;
+    } else {
+        pins->locating_threads--;
+    }
+    return pin;
 }
 
-static void *locate_pin(void *argument)
+static void *locate_pins(void *argument)
 {
-    struct pin *pin = argument;
-    struct pins *pins = pin->pins;
+    struct pins *pins = argument;
 
-    finish_locating(pin, locate(&pin->request));
-    return end_thread(pins);
+    for (;;) {
+        pthread_mutex_lock(&pins->lock);
+        AUTO(pin_release) struct pin *pin = take_from_queue(pins);
+        pthread_mutex_unlock(&pins->lock);
+        if (!pin)
+            return NULL;
+
+        struct location location = locate(&pin->request);
+        pthread_mutex_lock(&pins->lock);
+        pin->location = location;
+        pin->located = true;
+        pins->idle_threads++;
+        pthread_mutex_unlock(&pins->lock);
+        pthread_cond_broadcast(&pins->changed);
+    }
 }
 
-void pins_add(struct pins *pins, const struct helper_request *request)
+/* With the lock held. No pin waits behind another, which may hang, until the threads are at their cap. */
+static int enqueue(struct pins *pins, struct pin *pin)
+{
+    STAILQ_INSERT_TAIL(&pins->queue, pin, link);
+    if (++pins->queue_length <= pins->idle_threads || pins->locating_threads == MAX_THREADS)
+        return 0;
+
+    int r = start_thread(locate_pins, pins);
+    pins->locating_threads += r == 0;
+    pins->idle_threads += r == 0;
+    return pins->locating_threads ? 0 : r;
+}
+
+int pins_add(struct pins *pins, const struct helper_request *request)
 {
     size_t request_size = offsetof(struct helper_request, path) + strlen(request->path) + 1;
     struct pin *pin = calloc(1, offsetof(struct pin, request) + request_size);
+    int r = -ENOMEM;
 
     pthread_mutex_lock(&pins->lock);
     struct pin_entry *entry = pin ? table_upsert(pins->entries, &(uint64_t){request->id}) : NULL;
     if (entry) {
-        pin->pins = pins;
-        pin->references = 2;
+        pin->references = 2; /* the entry's and the queue's */
         memcpy((char *)pin + offsetof(struct pin, request), request, request_size);
         entry->pin = pin;
+        r = enqueue(pins, pin);
+    } else {
+        free(pin);
     }
     pins->newest_id = request->id;
-    pthread_cond_broadcast(&pins->changed);
     pthread_mutex_unlock(&pins->lock);
-    if (!entry)
-        free(pin);
-    else if (start_thread(pins, locate_pin, pin) < 0)
-        finish_locating(pin, (struct location){-1, -1, 0});
+    if (entry)
+        pthread_cond_signal(&pins->queued);
+    else
+        pthread_cond_broadcast(&pins->changed);
+    return r;
 }
 
 void pins_remove(struct pins *pins, uint32_t id)
@@ -160,11 +169,14 @@ void pins_remove(struct pins *pins, uint32_t id)
     pin_release(pin);
 }
 
-/* A worker can ask before the main process's request for the pin has been read. */
-static struct pin *wait_for_pin(struct pins *pins, uint32_t id)
+/*
+ * A worker can ask before the main process's request for the pin has been read. -ETIMEDOUT if its filesystem
+ * hangs, after which the file is not tried again.
+ */
+static int wait_for_pin(struct pins *pins, uint32_t id, struct pin **out)
 {
     struct timespec deadline;
-    struct pin *found = NULL;
+    int r = -ETIMEDOUT;
 
     clock_gettime(CLOCK_MONOTONIC, &deadline);
     deadline.tv_sec += LOCATE_TIMEOUT_SECONDS;
@@ -173,14 +185,16 @@ static struct pin *wait_for_pin(struct pins *pins, uint32_t id)
         const struct pin_entry *entry = table_lookup(pins->entries, &(uint64_t){id});
 
         if (entry && entry->pin->located) {
-            found = entry->pin;
-            __atomic_add_fetch(&found->references, 1, __ATOMIC_RELAXED);
+            *out = entry->pin;
+            __atomic_add_fetch(&entry->pin->references, 1, __ATOMIC_RELAXED);
+            r = 0;
+        } else if (!entry && id <= pins->newest_id) {
+            r = -ENOENT;
         }
-        if (found || (!entry && id <= pins->newest_id))
-            break;
-    } while (pthread_cond_clockwait(&pins->changed, &pins->lock, CLOCK_MONOTONIC, &deadline) == 0);
+    } while (r == -ETIMEDOUT &&
+             pthread_cond_clockwait(&pins->changed, &pins->lock, CLOCK_MONOTONIC, &deadline) == 0);
     pthread_mutex_unlock(&pins->lock);
-    return found;
+    return r;
 }
 
 static int open_for_worker(struct pins *pins, const struct helper_request *request,
@@ -189,9 +203,10 @@ static int open_for_worker(struct pins *pins, const struct helper_request *reque
     if (request->id == PIN_KERNEL_SYMBOLS)
         return open_kernel_symbols();
 
-    AUTO(pin_release) struct pin *pin = wait_for_pin(pins, request->id);
-    if (!pin)
-        return -ETIMEDOUT;
+    AUTO(pin_release) struct pin *pin = NULL;
+    int r = wait_for_pin(pins, request->id, &pin);
+    if (r < 0)
+        return r;
     if (request->operation == HELPER_OPEN_DEBUG_FILE)
         return location_open_debug_file(&pin->location, request->path);
     snprintf(reply->path, sizeof(reply->path), "%s", pin->request.path + pin->location.path_start);
@@ -208,23 +223,28 @@ static void *serve_worker(void *argument)
         struct helper_reply reply = {0};
 
         if (packet_receive(socket, &request, sizeof(request) - 1, NULL) <= 0)
-            return end_thread(service->pins);
+            break;
         AUTO_CLOSE int fd = open_for_worker(service->pins, &request, &reply);
         reply.error = MIN(fd, 0);
         packet_send(socket, &reply, sizeof(reply), fd, 0);
     }
+    __atomic_sub_fetch(&service->pins->serving_threads, 1, __ATOMIC_RELAXED);
+    return NULL;
 }
 
 int pins_serve(struct pins *pins, int socket)
 {
     struct service *service = malloc(sizeof(*service));
+    int r = __atomic_add_fetch(&pins->serving_threads, 1, __ATOMIC_RELAXED) > MAX_THREADS ? -EAGAIN : -ENOMEM;
 
-    if (service) {
+    if (service && r != -EAGAIN) {
         *service = (struct service){pins, socket};
-        if (start_thread(pins, serve_worker, service) == 0)
-            return 0;
+        r = start_thread(serve_worker, service);
     }
+    if (r == 0)
+        return 0;
+    __atomic_sub_fetch(&pins->serving_threads, 1, __ATOMIC_RELAXED);
     free(service);
     close(socket);
-    return -EAGAIN;
+    return r;
 }

@@ -29,7 +29,8 @@ struct helper_request {
     uint32_t pid;
     uint32_t parent_pid;
     uint32_t root_size;
-    uint32_t uid;              /* a JIT map's rightful owner */
+    uint32_t uid;              /* the process's real user */
+    uint32_t is_shared;        /* the file's names will serve every user, and not only that one */
     uint64_t start, end;       /* where the process maps the file */
     struct file_identity file; /* for a JIT map, modified_ns is the earliest time that it can have */
     char path[RECORD_PATH_SIZE];

@@ -33,6 +33,7 @@ int file_ask(struct files *files, struct file *file, unsigned worker, struct wor
     request.pin = file->pin;
     int r = can_be_asked(file) ? worker_ask(files->workers[worker], &request) : -ENOENT;
     file->waiting += r == 0;
+    file->opened_by |= (r == 0) << worker;
     file->missed_names |= r < 0 && worker == NAME_WORKER;
     return r;
 }

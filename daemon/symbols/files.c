@@ -131,8 +131,10 @@ static void unpin(struct files *files, struct file *file)
             -EAGAIN)
         return;
     for (int i = 0; i < WORKER_COUNT; i++)
-        worker_ask(files->workers[i], &(struct worker_request){.operation = WORKER_CLOSE, .pin = file->pin});
-    file->pin = 0;
+        if (file->opened_by & 1U << i)
+            worker_ask(files->workers[i],
+                       &(struct worker_request){.operation = WORKER_CLOSE, .pin = file->pin});
+    file->pin = file->opened_by = 0;
 }
 
 static bool needs_pin(const struct file *file)
@@ -154,6 +156,22 @@ static void pin(struct files *files, struct file *file, struct helper_request *r
         file_ask(files, file, NAME_WORKER, (struct worker_request){.operation = WORKER_IDENTIFY});
 }
 
+/*
+ * A file's names depend on which debug files its user may read, so each user has an entry, and an object, of
+ * their own. The distribution's files are the exception, since everyone maps them and their debug files are
+ * large: they have one entry, which uses only what every user may read.
+ */
+static bool is_shared_by_all_users(const struct helper_request *request)
+{
+    static const char *const folders[] = {"/bin/", "/sbin/", "/lib/", "/lib64/", "/libexec/"};
+    const char *path = request->path + (starts_with(request->path, "/usr/") ? strlen("/usr") : 0);
+
+    for (size_t i = 0; !request->root_size && i < ARRAY_SIZE(folders); i++)
+        if (starts_with(path, folders[i]))
+            return true;
+    return false;
+}
+
 struct file *files_mapped(struct files *files, const struct mapping_record *record)
 {
     struct helper_request request = {
@@ -171,8 +189,11 @@ struct file *files_mapped(struct files *files, const struct mapping_record *reco
     /* A file that is written through its mapping stays the same file. */
     if ((record->head.flags & (MAPPING_SHARED | MAPPING_WRITE)) == (MAPPING_SHARED | MAPPING_WRITE))
         identity.size = identity.modified_ns = 0;
-    struct file *file =
-        intern_file(files, OBJECT_FILE, XXH3_64bits(&identity, sizeof(identity)) >> 1, request.path);
+    request.is_shared = is_shared_by_all_users(&request);
+
+    uint64_t instance =
+        XXH3_64bits_withSeed(&identity, sizeof(identity), request.is_shared ? 0 : request.uid + UINT64_C(1));
+    struct file *file = intern_file(files, OBJECT_FILE, instance >> 1, request.path);
     if (file && record->head.flags & MAPPING_EXEC && needs_pin(file))
         pin(files, file, &request);
     return file;

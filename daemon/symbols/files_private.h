@@ -8,7 +8,8 @@ struct file {
     uint64_t key;
     uint64_t instance;
     enum object_kind kind;
-    uint32_t pin; /* 0: the helper does not hold it */
+    uint32_t pin;       /* 0: the helper does not hold it */
+    uint32_t opened_by; /* a bit for each worker that was asked about this pin */
     uint32_t object;
     uint32_t waiting;    /* requests */
     uint32_t last_sweep; /* at which it was in use */
