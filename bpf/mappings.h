@@ -205,6 +205,7 @@ __noinline int scan_next(struct scan *scan)
         .start = cursor.entry ? start : end,
         .end = end,
         .visible_pid = scan->visible_pid,
+        .uid = BPF_CORE_READ(task, real_cred, uid.val),
     };
     if (cursor.entry)
         describe_vma(scratch, cursor.entry);

@@ -223,6 +223,8 @@ struct mapping_record {
     __u32 visible_parent;
     __u32 path_size; /* the path follows, from the mount namespace's root */
     __u32 root_size; /* how much of it is the process's own root */
+    __u32 uid;       /* the process's real user */
+    __u32 padding;
 };
 
 enum record_loss { /* in the order of enum loss_kind */

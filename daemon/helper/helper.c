@@ -84,7 +84,7 @@ static void reap_workers(pid_t *workers)
             workers[i] = workers[i] == pid ? 0 : workers[i];
 }
 
-static bool serve_request(int socket, struct pins *pins, pid_t *workers)
+static bool serve_request(int socket, struct pins *pins, pid_t *workers, int64_t *next_chore)
 {
     struct helper_request request = {0};
     AUTO_CLOSE int fd = -1;
@@ -93,6 +93,8 @@ static bool serve_request(int socket, struct pins *pins, pid_t *workers)
         return false;
     if (request.operation == HELPER_START_WORKER)
         replace_worker(pins, &workers[request.id % WORKER_COUNT], fd);
+    else if (request.operation == HELPER_RUN_CHORE)
+        *next_chore = 0;
     else if (request.operation == HELPER_UNPIN)
         pins_remove(pins, request.id);
     else
@@ -141,10 +143,10 @@ static _Noreturn void run_helper(int socket, struct helper_chore chore)
         bool woken = poll(sources, ARRAY_SIZE(sources), (int)howmany(wait_ns, MILLISECOND)) > 0;
 
         if (woken && sources[0].revents)
-            running = serve_request(socket, pins, workers);
+            running = serve_request(socket, pins, workers, &next_chore);
         if (woken && sources[1].revents) {
             recv(sources[1].fd, NULL, 0, 0); /* Only its arrival matters; its text is never read. */
-            next_chore = last_chore + SHORTEST_CHORE_INTERVAL;
+            next_chore = MIN(next_chore, last_chore + SHORTEST_CHORE_INTERVAL);
         }
         if (running && clock_ns(CLOCK_MONOTONIC) >= next_chore) {
             running = run_chore(chore);

@@ -18,6 +18,7 @@ enum helper_operation {
     HELPER_PIN_JIT_MAP, /* hold on to this process's root, in which `path` may appear */
     HELPER_UNPIN,
     HELPER_START_WORKER, /* `id` is the worker's number; its request socket comes along */
+    HELPER_RUN_CHORE,    /* now, and not only at its next regular time */
     /* From a worker. */
     HELPER_OPEN,
     HELPER_OPEN_DEBUG_FILE,

@@ -30,6 +30,7 @@ static struct outcome take_outcome(struct history *history, int fd)
 
     if (file < 0 || pread(file, &outcome, sizeof(outcome), 0) != sizeof(outcome))
         return (struct outcome){.error = -ECHILD, .step = "work on"};
+    history->forks_cpu_ns += outcome.cpu_ns;
     if (outcome.has_summary)
         history->summary = outcome.summary;
     if (outcome.aside[0])

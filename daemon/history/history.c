@@ -290,3 +290,8 @@ int history_directory(const struct history *history)
 {
     return history ? history->directory : -1;
 }
+
+int64_t history_cpu_ns(const struct history *history)
+{
+    return history ? history->forks_cpu_ns : 0;
+}

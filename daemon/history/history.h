@@ -33,6 +33,8 @@ void history_stop(struct history *history, sd_event *event);
 
 /* True for the first moments, while the store is checked: what is said about it now may be wrong. */
 bool history_is_opening(const struct history *history);
+/* The CPU time of the forks that have saved, compacted or verified so far. */
+int64_t history_cpu_ns(const struct history *history);
 /* Adds its figures and its feature to a status. */
 void history_describe(const struct history *history, json_t *status);
 /* Why nothing is being saved although it should be, or NULL. */

@@ -25,6 +25,7 @@ static bool succeeds(struct outcome *outcome, const char *step, int r)
 static int report(const struct history *history, struct store *store, struct outcome *outcome, FILE *stream)
 {
     outcome->has_summary = store && store_summarize(store, history_limits(history), &outcome->summary) == 0;
+    outcome->cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     return fwrite(outcome, sizeof(*outcome), 1, stream) == 1 ? 0 : -EIO;
 }
 

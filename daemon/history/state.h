@@ -43,6 +43,7 @@ struct outcome {
     int error;
     const char *step;  /* what failed, as in "cannot ... history.db"; a literal, valid in the parent too */
     bool was_restored; /* the store had vanished, and the whole live profile was saved */
+    int64_t cpu_ns;
     bool has_summary;
     struct store_summary summary;
     char aside[NAME_MAX + 1]; /* the name that it gave a damaged store */
@@ -75,6 +76,7 @@ struct history {
     bool is_refused;                /* nothing is saved for the rest of this run */
     volatile bool *needs_verifying; /* shared with the forks, so that any of them can ask for it */
 
+    int64_t forks_cpu_ns;
     struct store_summary summary;
     struct error trouble; /* why saves fail */
     struct error notice;  /* what else the operator should know */

@@ -112,7 +112,9 @@ static uint32_t put_process_row(struct recorder *recorder, const struct thread_r
         .parent = forker ? forker->process->row : 0,
         .pid_aliases = profile_string(recorder->profile, aliases),
         .uid_plus_one = record->uid + 1,
-        .protected = (record->head.flags & THREAD_HAS_NO_MEMORY) != 0,
+        /* A child inherits its parent's secrets, and files that were named with its parent's rights. */
+        .protected = record->head.flags & THREAD_HAS_NO_MEMORY ||
+                     (forker && profile_process(recorder->profile, forker->process->row)->protected),
     };
 
     return profile_put_process(recorder->profile, &row);

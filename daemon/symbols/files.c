@@ -179,6 +179,7 @@ struct file *files_mapped(struct files *files, const struct mapping_record *reco
         .pid = record->visible_pid,
         .parent_pid = record->visible_parent,
         .root_size = record->root_size,
+        .uid = record->uid,
         .start = record->start,
         .end = record->end,
         .file = record->file,

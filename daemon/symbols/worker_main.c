@@ -15,6 +15,7 @@
 #include <malloc.h>
 #include <stdio.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 
 #define MAX_OPEN_FILES 128
 #define MAX_SECTIONS 128
@@ -32,6 +33,7 @@ struct worker {
     uint64_t clock;
     struct symbol_list *kernel;
     int64_t module_loads;
+    bool has_freed_memory;
     struct worker_reply reply;
     struct buffer texts;
 };
@@ -183,12 +185,22 @@ static void answer(struct worker *worker, const struct worker_request *request)
         worker->reply.number = getpid();
     } else if (request->operation == WORKER_CLOSE) {
         close_file(worker, table_find(worker->files, &(uint64_t){request->pin}));
-        malloc_trim(0);
+        worker->has_freed_memory = true;
     } else if (request->pin == PIN_KERNEL_SYMBOLS) {
         name_kernel_code(worker, request);
     } else {
         answer_from_file(worker, request);
     }
+}
+
+/* Files are closed in batches, and giving their memory back takes as long for one as for many. */
+static void trim_if_idle(struct worker *worker)
+{
+    if (!worker->has_freed_memory ||
+        recvmsg(WORKER_REQUEST_FD, &(struct msghdr){0}, MSG_PEEK | MSG_DONTWAIT) >= 0)
+        return;
+    malloc_trim(0);
+    worker->has_freed_memory = false;
 }
 
 int worker_main(void)
@@ -209,6 +221,7 @@ int worker_main(void)
         buffer_append(&packet, &worker.reply, sizeof(worker.reply));
         buffer_append(&packet, worker.texts.data, worker.texts.size);
         r = packet.error ?: packet_send(WORKER_REQUEST_FD, packet.data, packet.size, -1, 0);
+        trim_if_idle(&worker);
     }
     return r == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
