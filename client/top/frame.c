@@ -107,7 +107,7 @@ static const char *why_empty(const struct top *top)
         return top->stale ? "" : "Waiting for faultd...";
     if (top->search[0])
         return "Nothing matches.";
-    if (top->lacks_timing)
+    if (top->level->view && top->lacks_timing)
         return "These faults were not timed, which this tab needs.";
     return top->level->empty ?: top->in_history || top->source.profile ? "No faults." : "No faults yet.";
 }

@@ -207,6 +207,7 @@ static void compose_totals(const struct top *top, struct frame *frame)
 {
     const struct pulse *pulse = &top->pulse;
     const struct row *totals = pulse->whole->totals;
+    char age[64] = "";
 
     if (top_totals_are_recent(top))
         buffer_printf(
@@ -224,7 +225,10 @@ static void compose_totals(const struct top *top, struct frame *frame)
                       human_count(row_integer(totals, FIELD_MAJOR)).text);
     buffer_printf(&frame->text, ", %s%s lost" PLAIN, row_integer(totals, FIELD_LOST) ? ALARM : "",
                   human_count(row_integer(totals, FIELD_LOST)).text);
-    buffer_printf(&frame->text, "\n");
+    if (top->totals_lag)
+        snprintf(age, sizeof(age), "totals are %s old",
+                 span_word((double)(top->shown_ns - top->totals_ns) / SECOND).text);
+    end_line_with(frame, FAINT, age);
 }
 
 /* What faultd costs now, whatever time is shown. A narrow screen gets its three kinds of process as one part.

@@ -20,6 +20,7 @@ static enum top_refresh show_level(struct top *top, const struct level *level, s
 {
     answer_free(TAKE(top->answer));
     row_list_release(&top->rows);
+    row_list_release(&top->by_total);
     row_unref(top->selected);
     top->selected = selected;
     top->level = level;
@@ -144,7 +145,7 @@ static enum top_refresh edit_destination(struct top *top, unsigned key)
 static int64_t step_of(const struct top *top, unsigned key)
 {
     if (key == '[' || key == TOP_KEY_LEFT || key == ']' || key == TOP_KEY_RIGHT)
-        return key == '[' || key == TOP_KEY_LEFT ? -top->interval_ns : top->interval_ns;
+        return key == '[' || key == TOP_KEY_LEFT ? -top->pace.interval_ns : top->pace.interval_ns;
     if (key == '{' || key == '}')
         return key == '{' ? -MINUTE : MINUTE;
     if (key == '<' || key == '>')
@@ -197,7 +198,7 @@ static enum top_refresh press_command(struct top *top, unsigned key)
     case 'p':
     case ' ':
         top->paused = !top->paused;
-        return top->paused ? REFRESH_NOTHING : REFRESH_ALL;
+        return top->paused && !top->totals_lag ? REFRESH_NOTHING : REFRESH_ALL;
     case 's':
         save_snapshot(top);
         return REFRESH_NOTHING;

@@ -30,7 +30,7 @@ int64_t top_recent_end(const struct top *top)
 /* Where the profile's buckets begin. */
 int64_t top_recent_start(const struct top *top)
 {
-    return round_down(top_recent_end(top) - MAX(top->interval_ns, top->grain_ns), top->grain_ns);
+    return round_down(top_recent_end(top) - MAX(top->pace.interval_ns, top->grain_ns), top->grain_ns);
 }
 
 double top_recent_seconds(const struct top *top)

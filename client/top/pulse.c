@@ -115,10 +115,10 @@ static int64_t steps_known_until(const struct top *top, const struct query *quer
     return MIN(ns, top_recent_start(top));
 }
 
-int pulse_prepare(const struct top *top, struct question *questions)
+int pulse_prepare(const struct top *top, bool with_totals, struct question *questions)
 {
     struct query **steps = &questions[ASK_HEADER_STEPS].query;
-    int r = top_query(top, true, KEYS(KEY_CAUSE), &questions[ASK_HEADER_TOTALS].query);
+    int r = with_totals ? top_query(top, true, KEYS(KEY_CAUSE), &questions[ASK_HEADER_TOTALS].query) : 0;
 
     if (r < 0 || !top_has_present(top))
         return r;
@@ -162,8 +162,10 @@ int pulse_update(struct top *top, struct question *questions)
     struct pulse *pulse = &top->pulse;
     struct question *steps = &questions[ASK_HEADER_STEPS];
 
-    answer_free(pulse->whole);
-    pulse->whole = TAKE(questions[ASK_HEADER_TOTALS].answer);
+    if (questions[ASK_HEADER_TOTALS].answer) {
+        answer_free(pulse->whole);
+        pulse->whole = TAKE(questions[ASK_HEADER_TOTALS].answer);
+    }
     take_whole(pulse,
                row_number(pulse->whole->window, FIELD_UNTIL) - row_number(pulse->whole->window, FIELD_SINCE));
 

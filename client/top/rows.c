@@ -11,6 +11,7 @@
 #define FETCHED_STACKS 60
 /* A search, or a choice that no filter expresses, looks among this many times more. */
 #define WIDER 20
+#define LEAST_RATES 50
 #define PATH_FRAMES 12
 #define PATH_NAME_WIDTH 32
 
@@ -82,12 +83,13 @@ static int keep_path_rows(const struct top *top, struct answer *answer)
     return replace_rows(answer, &kept);
 }
 
-/* Gives `row` a rate for each measure that `known` has. Without `recent`, they are 0. */
+/* Gives `row` a rate for each measure that `known` has. */
 static void set_rates(struct row *row, const struct row *known, const struct row *recent, double seconds)
 {
     for (enum query_sort sort = 0; sort < ARRAY_SIZE(rate_fields); sort++) {
         double rate = row_number(recent, measure_field(sort)) / seconds;
 
+        row_set_unknown(row, rate_fields[sort]);
         if (!row_knows(known, measure_field(sort)))
             continue;
         if (sort == SORT_TIME)
@@ -120,8 +122,10 @@ static int merge_recent(const struct top *top, struct answer *whole, const struc
 
     if (!is_placed || index_rows(top->level, &whole->rows, &index) < 0)
         return -ENOMEM;
+    /* A row that is not among the recent ones is idle, unless the limit cut them short. */
     for (size_t i = 0; i < whole->rows.count; i++)
-        set_rates(whole->rows.items[i], whole->rows.items[i], NULL, 1);
+        set_rates(whole->rows.items[i], recent->rows.count < recent->row_count ? NULL : whole->rows.items[i],
+                  NULL, 1);
     for (size_t i = 0; i < recent->rows.count; i++) {
         const struct row *now = recent->rows.items[i];
         size_t position = find_alike(index, top->level, now);
@@ -199,28 +203,14 @@ static int copy_top_causes(const struct row_list *rows, const struct row_list *f
     return r;
 }
 
-/* Gives each process the cause and caller of its largest group of faults; an idle one keeps its last. */
-static int add_top_causes(const struct top *top, const struct row_list *rows, const struct answer *groups)
+static int add_rates(struct top *top, struct answer *recent)
 {
-    int r = top->answer ? copy_top_causes(rows, &top->answer->rows, FIELD_TOP_CAUSE, FIELD_TOP_CALLER) : 0;
+    struct row_list rows = {0};
 
-    return r ?: copy_top_causes(rows, &groups->rows, FIELD_CAUSE, FIELD_CALLER);
-}
-
-static int combine_reports(struct top *top, struct question *questions, struct answer **out)
-{
-    struct answer *whole = questions[ASK_LIST_TOTALS].answer, *recent = questions[ASK_LIST_RATES].answer;
-    const struct answer *groups = questions[ASK_TOP_CAUSES].answer;
-    int r = top->depth ? keep_path_rows(top, whole) : 0;
-
-    top->pulse.approximate = recent && !row_flag(recent->window, FIELD_EXACT);
-    if (r >= 0 && recent)
-        r = keep_path_rows(top, recent) ?: merge_recent(top, whole, recent);
-    if (r >= 0 && groups)
-        r = add_top_causes(top, &whole->rows, groups);
-    if (top->level->has_stacks)
-        add_paths(&whole->rows);
-    return r ?: answer_finish(&questions[ASK_LIST_TOTALS].answer, out);
+    for (size_t i = 0; i < top->by_total.count; i++)
+        row_list_add(&rows, row_ref(top->by_total.items[i]));
+    top->pulse.approximate = !row_flag(recent->window, FIELD_EXACT);
+    return replace_rows(top->answer, &rows) ?: keep_path_rows(top, recent) ?: merge_recent(top, top->answer, recent);
 }
 
 static void set_columns(const struct top *top, struct answer *answer)
@@ -244,53 +234,85 @@ static int list_query(const struct top *top, struct query **out)
     return r;
 }
 
+/* Rates are asked for most often, so only for the rows that are on the screen or near it. */
+static size_t rates_limit(const struct top *top, size_t list_limit)
+{
+    size_t near = MAX(top->index + top->page + top->page / 2, MAX(top->row_limit, LEAST_RATES));
+
+    return top->search[0] || top->depth || top->paused || top->in_history ? list_limit
+                                                                          : MIN(near, list_limit);
+}
+
 static int top_causes_query(const struct top *top, struct query **out)
 {
     int r = top_query(top, false, KEYS(KEY_PID, KEY_CALLER, KEY_CAUSE), out);
+    bool is_recent = top_has_present(top) && top->answer;
 
     if (r < 0)
         return r;
-    query_set_limit(*out, FETCHED_ROWS);
-    if (top_has_present(top) && top->answer)
+    query_set_limit(*out, is_recent ? MIN(2 * rates_limit(top, FETCHED_ROWS), FETCHED_ROWS) : FETCHED_ROWS);
+    if (is_recent)
         top_set_since(*out, top_recent_start(top));
     return 0;
 }
 
-int rows_prepare(const struct top *top, struct question *questions)
+int rows_prepare(const struct top *top, bool with_totals, struct question *questions)
 {
+    struct query **rates = &questions[ASK_LIST_RATES].query;
+
     if (top->level->view)
         return 0;
 
-    int r = list_query(top, &questions[ASK_LIST_TOTALS].query);
+    int r = with_totals ? list_query(top, &questions[ASK_LIST_TOTALS].query) : 0;
     if (r >= 0 && top->level == &level_processes)
         r = top_causes_query(top, &questions[ASK_TOP_CAUSES].query);
     if (r < 0 || !top_has_present(top))
         return r;
-    r = list_query(top, &questions[ASK_LIST_RATES].query);
-    if (r >= 0)
-        top_set_since(questions[ASK_LIST_RATES].query, top_recent_start(top));
-    return r;
+    r = list_query(top, rates);
+    if (r < 0)
+        return r;
+    top_set_since(*rates, top_recent_start(top));
+    query_set_limit(*rates, rates_limit(top, query_limit(*rates)));
+    return 0;
 }
 
 static int fetch_view(struct top *top, struct answer **out)
 {
     AUTO(query_free) struct query *query = NULL;
-
-    return list_query(top, &query) ?: source_view(&top->source, query, top->level->view, out);
-}
-
-int rows_update(struct top *top, struct question *questions)
-{
-    struct answer *answer = NULL;
-    int r = top->level->view ? fetch_view(top, &answer) : combine_reports(top, questions, &answer);
+    int r = list_query(top, &query) ?: source_view(&top->source, query, top->level->view, out);
 
     top->lacks_timing = r == -ENODATA;
-    if (top->lacks_timing)
-        r = answer_new(NULL, &answer);
+    return top->lacks_timing ? answer_new(NULL, out) : r;
+}
+
+static int take_totals(struct top *top, struct answer **totals)
+{
+    int r = top->level->view ? fetch_view(top, totals) : top->depth ? keep_path_rows(top, *totals) : 0;
+
+    /* An idle process keeps the cause and caller that it had. */
+    if (r >= 0 && top->answer && top->level == &level_processes)
+        r = copy_top_causes(&(*totals)->rows, &top->answer->rows, FIELD_TOP_CAUSE, FIELD_TOP_CALLER);
     if (r < 0)
         return r;
-    set_columns(top, answer);
     answer_free(top->answer);
-    top->answer = answer;
-    return 0;
+    top->answer = TAKE(*totals);
+    set_columns(top, top->answer);
+    row_list_release(&top->by_total);
+    for (size_t i = 0; i < top->answer->rows.count; i++)
+        row_list_add(&top->by_total, row_ref(top->answer->rows.items[i]));
+    return top->by_total.error;
+}
+
+int rows_update(struct top *top, bool with_totals, struct question *questions)
+{
+    const struct answer *groups = questions[ASK_TOP_CAUSES].answer;
+    int r = with_totals ? take_totals(top, &questions[ASK_LIST_TOTALS].answer) : 0;
+
+    if (r >= 0 && questions[ASK_LIST_RATES].answer)
+        r = add_rates(top, questions[ASK_LIST_RATES].answer);
+    if (r >= 0 && groups)
+        r = copy_top_causes(&top->answer->rows, &groups->rows, FIELD_CAUSE, FIELD_CALLER);
+    if (r >= 0 && top->level->has_stacks && !top->level->view)
+        add_paths(&top->answer->rows);
+    return r;
 }

@@ -1,11 +1,16 @@
 #include "top/source.h"
 
+#include "base/clock.h"
 #include "input/load.h"
 #include "query/filter.h"
 #include "query/report.h"
 #include "snapshot/snapshot.h"
 
 #include <errno.h>
+
+/* Export does not say what it cost. Selecting and writing a profile takes up to this many times the reading.
+ */
+#define EXPORT_COST_FACTOR 2
 
 int source_open(struct source *source, struct call *call)
 {
@@ -78,8 +83,11 @@ static int select_profile(struct source *source, const struct query *query, stru
 
     if (source->profile)
         return profile_select(source->profile, query, out);
-    return connect_to(source, &connection) ?: profile_new(out)
-           ?: connection_export(connection, query, *out, &source->call->error);
+
+    int64_t began_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+    int r = connect_to(source, &connection) ?: profile_new(out) ?: connection_export(connection, query, *out, &source->call->error);
+    source->daemon_cpu_ns += EXPORT_COST_FACTOR * (clock_ns(CLOCK_PROCESS_CPUTIME_ID) - began_ns);
+    return r;
 }
 
 int source_view(struct source *source, const struct query *query, view_function *view, struct answer **out)

@@ -11,7 +11,7 @@ struct source {
     struct call *call;
     struct profile *profile; /* the files'; NULL for a daemon */
     struct waiter waiter;
-    int64_t daemon_cpu_ns; /* what the daemon says that its answers to us have cost */
+    int64_t daemon_cpu_ns; /* what our questions have cost the daemon, since the caller last cleared it */
 };
 
 /* A report to ask for, and then its answer. One without a query is not asked. */

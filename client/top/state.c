@@ -15,6 +15,7 @@ void top_release(struct top *top)
     query_free(top->pulse.steps_query);
     answer_free(top->answer);
     row_list_release(&top->rows);
+    row_list_release(&top->by_total);
     row_unref(top->selected);
     source_release(&top->source);
 }
@@ -91,36 +92,59 @@ static uint32_t watched_pid(const struct top *top)
     return query_pid(query, 1) ? 0 : query_pid(query, 0);
 }
 
-static int fetch(struct top *top, bool with_header)
+static int fetch(struct top *top, bool with_header, bool with_totals)
 {
     struct question questions[ASK_COUNT] = {0};
-    int r = with_header ? source_status(&top->source, &top->pulse.status) ?: top_refresh_grain(top) ?: pulse_prepare(top, questions) : 0;
+    int r = with_header ? source_status(&top->source, &top->pulse.status) ?: top_refresh_grain(top) ?: pulse_prepare(top, with_totals, questions) : 0;
 
-    r = r ?: rows_prepare(top, questions) ?: source_ask(&top->source, questions, ASK_COUNT) ?: rows_update(top, questions);
+    r = r ?: rows_prepare(top, with_totals, questions) ?: source_ask(&top->source, questions, ASK_COUNT) ?: rows_update(top, with_totals, questions);
     if (r >= 0 && with_header)
         r = pulse_update(top, questions);
+    if (r >= 0 && with_header && with_totals)
+        top->totals_ns = top->shown_ns;
+    if (r >= 0 && with_header)
+        top->totals_lag = !with_totals;
     for (size_t i = 0; i < ASK_COUNT; i++)
         question_release(&questions[i]);
     top_filter_rows(top);
     return r;
 }
 
+/* What the keys ask for is not paced, but it does put off the next refresh that would fetch the same. */
+static void record_cost(struct top *top, int64_t began_ns, bool with_totals)
+{
+    int64_t own_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+
+    pace_record(&top->pace, began_ns, own_ns - top->own_cpu_ns + top->source.daemon_cpu_ns, with_totals);
+    top->own_cpu_ns = own_ns;
+    top->source.daemon_cpu_ns = 0;
+}
+
 int top_refresh(struct top *top, enum top_refresh what)
 {
     struct error *error = &top->source.call->error;
-    uint32_t pid = top->source.profile ? 0 : watched_pid(top);
+    uint32_t pid = top->source.profile ? 0 : watched_pid(top), exited_before = top->exited_pid;
+    int64_t began_ns = clock_ns(CLOCK_MONOTONIC);
 
     if (what == REFRESH_NOTHING)
         return 0;
+    /* A refresh that is due pays for drawing the frame before it, but none pays for starting or for keys. */
+    if (what != REFRESH_DUE)
+        top->own_cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     /* Asked first, so that a frame which says "exited" has all of its faults. */
     top->exited_pid = pid && process_has_exited(pid) ? pid : 0;
     if (!top->in_history && !top->paused)
         top->shown_ns = clock_ns(CLOCK_REALTIME);
     error->text[0] = '\0';
 
-    int r = fetch(top, what == REFRESH_ALL);
-    if (r == -ECANCELED)
+    bool with_totals = what != REFRESH_DUE || !top->answer || top->stale ||
+                       top->exited_pid != exited_before || pace_wants_totals(&top->pace, began_ns);
+    int r = fetch(top, what != REFRESH_ROWS, with_totals);
+    if (r == -ECANCELED) {
+        top->exited_pid = exited_before;
         return r;
+    }
+    record_cost(top, began_ns, with_totals);
     top->stale = r < 0;
     if (r < 0)
         error_format(&top->trouble, "%s", error->text[0] ? error->text : strerror(-r));

@@ -9,11 +9,10 @@
 #include <signal.h>
 
 #define ESCAPE_DELAY_MS 25
-/* A slow view is refreshed less often, so that watching takes at most this share of the time. */
-#define REFRESH_SHARE 5
 #define PATIENCE_FOR_A_KEY (150 * MILLISECOND)
 #define PATIENCE_FOR_A_TICK (2 * SECOND)
 #define WAIT_SLICE_MS 50
+#define LONGEST_WAIT (5 * SECOND) /* between paints; a resize ends a wait at once */
 
 struct session {
     struct top *top;
@@ -80,9 +79,9 @@ static int wait_for_daemon(void *context, int fd, int timeout_ms)
     return 0;
 }
 
-static int fetch(struct session *session, enum top_refresh what, bool is_tick)
+static int fetch(struct session *session, enum top_refresh what)
 {
-    session->is_tick = is_tick;
+    session->is_tick = what == REFRESH_DUE;
     session->asked_ns = clock_ns(CLOCK_MONOTONIC);
 
     int r = top_refresh(session->top, what);
@@ -101,8 +100,8 @@ static bool take_keys(struct session *session)
         enum top_refresh what = press_key(session);
 
         while (steps && top_key_steps(top, peek_key(session)))
-            what |= press_key(session);
-        fetch(session, what, false);
+            what |= press_key(session); /* Each gives REFRESH_ALL or REFRESH_NOTHING. */
+        fetch(session, what);
     }
     return any;
 }
@@ -126,22 +125,19 @@ static void catch_fatal_signals(void)
 static void run_loop(struct session *session)
 {
     struct top *top = session->top;
-    int64_t next_ns = clock_ns(CLOCK_MONOTONIC) + top->interval_ns;
 
     while (!top->quit) {
         struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
         bool follows = !top->source.profile && (top->stale || !(top->paused || top->in_history));
-        int64_t now = clock_ns(CLOCK_MONOTONIC);
 
-        if (follows && now >= next_ns && fetch(session, REFRESH_ALL, true) != -ECANCELED)
-            next_ns = now + MAX(top->interval_ns,
-                                (top->stale ? 1 : REFRESH_SHARE) * (clock_ns(CLOCK_MONOTONIC) - now));
+        if (follows && clock_ns(CLOCK_MONOTONIC) >= top->pace.rates_due_ns)
+            fetch(session, REFRESH_DUE);
         paint(session);
         if (take_keys(session))
             continue;
-        poll(&input, 1,
-             (int)(follows ? MIN(MAX(next_ns - clock_ns(CLOCK_MONOTONIC), 0), SECOND) / MILLISECOND + 1
-                           : 1000));
+
+        int64_t wait_ns = follows ? top->pace.rates_due_ns - clock_ns(CLOCK_MONOTONIC) : LONGEST_WAIT;
+        poll(&input, 1, (int)(MIN(MAX(wait_ns, 0), LONGEST_WAIT) / MILLISECOND) + 1);
         take_keys(session);
         top->quit |= input.revents & (POLLHUP | POLLERR | POLLNVAL);
     }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "top/levels.h"
+#include "top/pace.h"
 #include "top/source.h"
 
 #define MAX_DEPTH 8
@@ -32,8 +33,9 @@ struct pulse {
 
 struct top {
     struct source source;
-    int64_t interval_ns;
-    size_t row_limit; /* 0: as many as are worth fetching */
+    struct pace pace;
+    int64_t own_cpu_ns; /* this process's, at the end of the latest refresh */
+    size_t row_limit;   /* 0: as many as are worth fetching */
 
     struct choice path[MAX_DEPTH];
     size_t depth;
@@ -51,9 +53,12 @@ struct top {
 
     struct pulse pulse;
     struct answer *answer;
-    bool lacks_timing;    /* which the level's view needs */
-    struct row_list rows; /* the answer's that match the search */
-    struct row *selected; /* NULL until the user has picked one */
+    struct row_list by_total; /* its rows as they were fetched, before the rates reordered them */
+    int64_t totals_ns;        /* the time that the totals are of */
+    bool totals_lag;          /* they are older than the rates */
+    bool lacks_timing;        /* which the level's view needs */
+    struct row_list rows;     /* the answer's that match the search */
+    struct row *selected;     /* NULL until the user has picked one */
     size_t index, scroll, page;
     bool expanded; /* the selected row's details fill the screen */
     size_t expanded_scroll;
@@ -83,6 +88,7 @@ enum top_refresh {
     REFRESH_NOTHING,
     REFRESH_ROWS,
     REFRESH_ALL,
+    REFRESH_DUE, /* no key: whatever the pace says */
 };
 
 void top_release(struct top *top);
@@ -129,9 +135,9 @@ enum top_question {
 };
 
 /* The list and the header each prepare the queries that they need, and are then updated from the answers. */
-int rows_prepare(const struct top *top, struct question *questions);
-int rows_update(struct top *top, struct question *questions);
-int pulse_prepare(const struct top *top, struct question *questions);
+int rows_prepare(const struct top *top, bool with_totals, struct question *questions);
+int rows_update(struct top *top, bool with_totals, struct question *questions);
+int pulse_prepare(const struct top *top, bool with_totals, struct question *questions);
 int pulse_update(struct top *top, struct question *questions);
 
 int top_run_in_terminal(struct top *top);

@@ -32,9 +32,11 @@ static int print_frames(struct top *top, uint64_t iterations)
         r = print_frame(top, &destination);
         if (r < 0 || done == iterations || top->source.profile || (top->exited_pid && !iterations))
             break;
-        nanosleep(&(struct timespec){top->interval_ns / SECOND, top->interval_ns % SECOND}, NULL);
+
+        struct timespec due = {top->pace.rates_due_ns / SECOND, top->pace.rates_due_ns % SECOND};
+        clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL);
         fputc('\n', destination.stream);
-        top_refresh(top, REFRESH_ALL);
+        top_refresh(top, top->in_history ? REFRESH_ALL : REFRESH_DUE);
     }
     return r;
 }
@@ -65,11 +67,11 @@ static int choose_start(struct call *call, struct top *top)
 
 static int run_top(struct call *call)
 {
-    __attribute__((cleanup(top_release))) struct top top = {.interval_ns = SECOND, .grain_ns = SECOND};
+    __attribute__((cleanup(top_release))) struct top top = {.pace.interval_ns = SECOND, .grain_ns = SECOND};
     bool batch = call_has(call, "batch") || call_has(call, "iterations") || !isatty(STDOUT_FILENO) ||
                  !isatty(STDIN_FILENO) || streq(getenv("TERM") ?: "dumb", "dumb");
     uint64_t iterations = 0;
-    int r = call_duration(call, "delay", &top.interval_ns)
+    int r = call_duration(call, "delay", &top.pace.interval_ns)
                 ?: call_number(call, "iterations", UINT32_MAX, &iterations);
 
     top.row_limit = batch || call_has(call, "limit") ? query_limit(call->query) ?: INT32_MAX : 0;
