@@ -7,15 +7,18 @@
 
 static void read_fields(struct row *row, json_t *object, unsigned depth);
 
-static int read_rows(struct row_list *rows, json_t *array, unsigned depth)
+static void read_row(struct row_list *rows, json_t *object, unsigned depth)
 {
-    for (size_t i = 0; i < json_array_size(array) && !rows->error; i++) {
-        struct row *row = row_new();
+    struct row *row = row_new();
 
-        read_fields(row, json_array_get(array, i), depth);
-        row_list_add(rows, row);
-    }
-    return rows->error;
+    read_fields(row, object, depth);
+    row_list_add(rows, row);
+}
+
+static void read_rows(struct row_list *rows, json_t *array, unsigned depth)
+{
+    for (size_t i = 0; i < json_array_size(array) && !rows->error; i++)
+        read_row(rows, json_array_get(array, i), depth);
 }
 
 static void read_value(struct row *row, enum field_id field, json_t *json, unsigned depth)
@@ -37,6 +40,9 @@ static void read_value(struct row *row, enum field_id field, json_t *json, unsig
         row_list_estimates(row);
     } else if ((type == VALUE_STACK || type == VALUE_LIST) && json_is_array(json) && depth < MAX_NESTING) {
         read_rows(&rows, json, depth + 1);
+        row_set_list(row, field, &rows);
+    } else if (type == VALUE_RECORD && json_is_object(json) && depth < MAX_NESTING) {
+        read_row(&rows, json, depth + 1);
         row_set_list(row, field, &rows);
     } else {
         row_set_unknown(row, field);

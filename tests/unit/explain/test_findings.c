@@ -150,7 +150,7 @@ TEST(samples_are_scaled_up_and_marked)
     unmeasured.cause = unmeasured.latency = unmeasured.stack = unmeasured.time_ns = unmeasured.bytes = 0;
     profile_put_fault(sample.profile, &unmeasured);
     assert_findings(&sample, "faults,time_ns,caller,estimated",
-                    "[[100000,100000000,'fill',['faults','time_ns','bytes','percent']]]");
+                    "[[100000,100000000,'fill',['faults','time_ns','percent','bytes']]]");
 }
 
 TEST(first_reads_are_left_out_while_it_thrashes)

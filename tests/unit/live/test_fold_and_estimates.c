@@ -215,7 +215,7 @@ static unsigned check_findings(const struct world *world)
     size_t index = 0;
     unsigned named = 0;
 
-    ck_assert_ok(explain_to_json(world->profile, query, &answer));
+    answer = AS_JSON(explain_answer, world->profile, query);
     json_array_foreach (json_object_get(answer, "rows"), index, row) {
         const char *allocator = json_string_value(json_object_get(row, "allocator"));
         const char *cgroup = json_string_value(json_object_get(row, "cgroup"));
