@@ -12,7 +12,8 @@ def call(daemon, method, uid=0, **parameters):
 
 
 @pytest.mark.parametrize("uid", [0, ALICE])
-def test_each_is_what_report_gives_alone(watch, uid):
+def test_each_is_what_report_gives_alone(watch, run_dir, uid):
+    run_dir.chmod(0o755)
     workload, daemon = watch("touch", 77)
     workload.step()
     started = daemon.status()["started"]
