@@ -12,10 +12,10 @@ def call(daemon, method, uid=0, **parameters):
 
 
 @pytest.mark.parametrize("uid", [0, ALICE])
-def test_each_is_what_report_gives_alone(watch, run_dir, uid):
-    run_dir.chmod(0o755)
+def test_each_is_what_report_gives_alone(watch, uid):
     workload, daemon = watch("touch", 77)
     workload.step()
+    daemon.socket.parent.chmod(0o755)
     started = daemon.status()["started"]
     # The first reaches back before the daemon's start, and so has a gap and a note that the others must not get.
     queries = [{"by": "function", "since": started - 100, "until": started + 1e-3},
