@@ -121,6 +121,7 @@ int profile_copy_with_roots(struct profile *to, const struct profile *from,
 struct id_selector {
     bool (*keep)(void *context, enum table_id table, uint32_t id, void *row);
     void *context;
+    const bool *without_sections; /* by object: its sections stay behind. May be NULL */
 };
 
 int profile_copy_by_id(struct profile *to, const struct profile *from, const struct id_selector *selector,

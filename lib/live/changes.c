@@ -165,7 +165,7 @@ int changes_take(struct changes *changes, const struct profile *profile, struct 
         r = find_changed_rows(&comparison.tables[table]);
     if (r < 0)
         return r;
-    r = profile_copy_roots(gains, profile, &(struct id_selector){subtract_seen, &comparison},
+    r = profile_copy_roots(gains, profile, &(struct id_selector){subtract_seen, &comparison, NULL},
                            &(struct row_roots){visit_changed_and_new, &comparison});
     remember(&comparison, changes);
     changes->looked_ns = now_ns;

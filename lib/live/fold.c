@@ -8,13 +8,16 @@
 
 #define AIM 0.9 /* of the target, since sizes are worked out only roughly */
 #define MAX_ROUNDS 6
-#define USEFUL_SHARE 8192 /* bytes: about one stack with its names */
+#define BUSY_PROGRAMS 32
+#define BYTES_FOR_A_STACK 8192 /* with its names */
+#define BYTES_FOR_A_SITE 1024
 /* What the roots hold cannot be folded, and must not cost everyone all their detail. */
 #define LEAST_SHARE_BESIDE_ROOTS 0.25
 
 static void plan_release(struct plan *plan)
 {
     free(plan->owners);
+    free(plan->section_counts);
     free(plan->owner_of_process);
     stand_ins_release(&plan->stand_ins);
     for (int detail = 0; detail < DETAIL_COUNT; detail++)
@@ -36,7 +39,7 @@ static int find_owners(struct plan *plan)
     plan->owner_of_process = calloc(count, sizeof(*plan->owner_of_process));
     if (!programs || !exited || !plan->owners || !plan->owner_of_process)
         return -ENOMEM;
-    plan->owner_count = 1;
+    plan->owners[plan->owner_count++].is_measured = true;
     for (uint32_t id = 1; id < count; id++) {
         const struct process_row *process = profile_process(plan->profile, id);
         bool is_live = !process->exited_ns && !process->stand_in;
@@ -45,13 +48,39 @@ static int find_owners(struct plan *plan)
         if (!is_live)
             exited[programs[id]] = owner;
         plan->owner_of_process[id] = owner;
-        plan->owners[owner] = (struct owner){.program = programs[id], .is_live = is_live};
+        plan->owners[owner] =
+            (struct owner){.program = programs[id], .is_live = is_live, .is_measured = true};
     }
     PROFILE_FOREACH (plan->profile, TABLE_FAULTS, id) {
         const struct fault_row *fault = profile_fault(plan->profile, id);
 
         owner_of_thread(plan, fault->thread)->faults += fault->count;
     }
+    return 0;
+}
+
+static int compare_by_faults(const void *left, const void *right)
+{
+    const struct owner *a = *(const struct owner *const *)left, *b = *(const struct owner *const *)right;
+
+    return (a->faults < b->faults) - (a->faults > b->faults) ?: (a < b) - (a > b);
+}
+
+static int find_classes(struct plan *plan)
+{
+    AUTO_FREE struct owner **programs = calloc(plan->owner_count, sizeof(*programs));
+    size_t count = 0;
+
+    if (!programs)
+        return -ENOMEM;
+    for (struct owner *owner = plan->owners; owner < plan->owners + plan->owner_count; owner++) {
+        owner->class = owner->is_live ? CLASS_LIVE : CLASS_NAMELESS;
+        if (!owner->is_live && profile_process(plan->profile, owner->program)->comm)
+            programs[count++] = owner;
+    }
+    qsort(programs, count, sizeof(*programs), compare_by_faults);
+    for (size_t i = 0; i < count; i++)
+        programs[i]->class = i < BUSY_PROGRAMS ? CLASS_BUSY_PROGRAMS : CLASS_OTHER_PROGRAMS;
     return 0;
 }
 
@@ -66,19 +95,21 @@ static int plan_init(struct plan *plan)
         if (!plan->new_ids[renumbered[i]])
             return -ENOMEM;
     }
-    return stand_ins_init(&plan->stand_ins, plan->profile) ?: find_owners(plan) ?: fold_order_lists(plan);
+    plan->section_counts = calloc(plan->counts[TABLE_OBJECTS] + 1, sizeof(*plan->section_counts));
+    if (!plan->section_counts)
+        return -ENOMEM;
+    PROFILE_FOREACH (plan->profile, TABLE_SECTIONS, id)
+        plan->section_counts[profile_section(plan->profile, id)->object]++;
+    return stand_ins_init(&plan->stand_ins, plan->profile) ?: find_owners(plan) ?: find_classes(plan) ?: fold_order_lists(plan);
 }
 
-static int measure_all(struct plan *plan, double *bytes)
+static double owned_bytes(const struct plan *plan)
 {
-    for (uint32_t id = 0; id < plan->owner_count; id++)
-        plan->owners[id].is_measured = true;
+    double bytes = plan->nameless_bytes;
 
-    int r = fold_measure(plan);
-    *bytes = 0;
     for (uint32_t id = 0; id < plan->owner_count; id++)
-        *bytes += plan->owners[id].bytes;
-    return r;
+        bytes += plan->owners[id].bytes;
+    return bytes;
 }
 
 static bool fits(const struct owner *owner, double share)
@@ -86,11 +117,9 @@ static bool fits(const struct owner *owner, double share)
     return owner->bytes <= share + 1; /* Shares are rounded. */
 }
 
-static int compare_by_faults(const void *left, const void *right)
+static double useful_share(const struct owner *owner)
 {
-    const struct owner *a = *(const struct owner *const *)left, *b = *(const struct owner *const *)right;
-
-    return (a->faults < b->faults) - (a->faults > b->faults) ?: (a < b) - (a > b);
+    return owner->class == CLASS_OTHER_PROGRAMS ? BYTES_FOR_A_SITE : BYTES_FOR_A_STACK;
 }
 
 /* Shares too small to be useful are pooled. Half goes to the busiest owners, and half is left for totals. */
@@ -108,7 +137,7 @@ static int find_shares(const struct plan *plan, double budget, double *shares)
     if (fold_share_out(plan, needs, budget, shares) < 0)
         return -ENOMEM;
     for (uint32_t id = 1; id < plan->owner_count; id++) {
-        if (!fits(&plan->owners[id], shares[id]) && shares[id] < USEFUL_SHARE / 2.0) {
+        if (!fits(&plan->owners[id], shares[id]) && shares[id] < useful_share(&plan->owners[id]) / 2) {
             cut[count++] = &plan->owners[id];
             room += shares[id] / 2;
         }
@@ -117,20 +146,22 @@ static int find_shares(const struct plan *plan, double budget, double *shares)
     for (size_t i = 0; i < count; i++) {
         double *share = &shares[cut[i] - plan->owners];
 
-        *share = MIN(MIN(cut[i]->bytes, USEFUL_SHARE), count > 1 ? room : *share);
+        *share = MIN(MIN(cut[i]->bytes, useful_share(cut[i])), count > 1 ? room : *share);
         room -= *share;
     }
     return 0;
 }
 
-/* Moves each owner to the middle of its bounds. False once every level is known. */
+/* Level 1 is tried first, since it is usually enough. False once every level is known. */
 static bool choose_levels_to_try(struct plan *plan)
 {
     bool any = false;
 
     for (struct owner *owner = plan->owners; owner < plan->owners + plan->owner_count; owner++) {
         owner->is_measured = owner->too_low + 1 < owner->high_enough;
-        owner->level = owner->is_measured ? (owner->too_low + owner->high_enough) / 2 : owner->high_enough;
+        owner->level = !owner->is_measured ? owner->high_enough
+                       : owner->too_low    ? (owner->too_low + owner->high_enough) / 2
+                                           : 1;
         any |= owner->is_measured;
     }
     return any;
@@ -140,7 +171,7 @@ static bool choose_levels_to_try(struct plan *plan)
 static int find_levels(struct plan *plan, double budget)
 {
     AUTO_FREE double *shares = calloc(plan->owner_count, sizeof(*shares));
-    int r = shares ? find_shares(plan, budget, shares) : -ENOMEM;
+    int r = shares ? find_shares(plan, budget, shares) : -ENOMEM, tries = 0;
 
     if (r < 0)
         return r;
@@ -148,10 +179,12 @@ static int find_levels(struct plan *plan, double budget)
         struct owner *owner = &plan->owners[id];
 
         owner->is_measured = !fits(owner, shares[id]);
+        owner->is_crowded =
+            budget > 0 && owner->class == CLASS_OTHER_PROGRAMS && shares[id] < BYTES_FOR_A_STACK;
         owner->high_enough = owner->is_measured ? LAST_LEVEL : 0;
     }
     r = fold_order_details(plan);
-    while (r == 0 && choose_levels_to_try(plan)) {
+    for (; r == 0 && choose_levels_to_try(plan); tries++) {
         r = fold_measure(plan);
         for (uint32_t id = 0; id < plan->owner_count; id++) {
             struct owner *owner = &plan->owners[id];
@@ -160,7 +193,12 @@ static int find_levels(struct plan *plan, double budget)
                 *(fits(owner, shares[id]) ? &owner->high_enough : &owner->too_low) = owner->level;
         }
     }
-    return r;
+    if (r < 0 || tries <= 1)
+        return r;
+    /* A copy cannot add rows, so the last measure must be at the final levels, to add their stand-ins. */
+    for (uint32_t id = 0; id < plan->owner_count; id++)
+        plan->owners[id].is_measured = plan->owners[id].level;
+    return fold_measure(plan);
 }
 
 static bool keep_row(void *plan, enum table_id table, uint32_t id, void *row)
@@ -186,25 +224,26 @@ static int fold_once(struct profile **profile, const struct fold *fold, double *
     __attribute__((cleanup(plan_release))) struct plan plan = {.profile = *profile, .fold = fold};
     AUTO(profile_free) struct profile *smaller = NULL;
     int earlier_error = profile_error(*profile);
-    double held = 0, owned = 0;
-    int r = plan_init(&plan) ?: fold_measure_roots(&plan, &held) ?: measure_all(&plan, &owned);
+    double held = 0;
+    int r = plan_init(&plan) ?: fold_measure_roots(&plan, &held) ?: fold_measure(&plan);
     double least = held > 0 ? LEAST_SHARE_BESIDE_ROOTS * (double)fold->target_bytes : 0;
 
-    /* The last measure adds every stand-in that the copy needs, since a copy cannot add rows. */
-    if (r == 0 && owned > MAX(*budget - held, least))
-        r = find_levels(&plan, MAX(*budget - held, least)) ?: measure_all(&plan, &owned);
+    if (r == 0 && owned_bytes(&plan) > MAX(*budget - held, least))
+        r = find_levels(&plan, MAX(*budget - held, least));
     r = r ?: (earlier_error ? 0 : profile_error(*profile)) ?: profile_new(&smaller);
     if (r < 0)
         return r;
     fold_move_sums(&plan);
     count_dropped_pages(&plan, smaller);
-    r = profile_copy_by_id(smaller, *profile, &(struct id_selector){keep_row, &plan},
+
+    AUTO_FREE bool *without_sections = fold_find_unneeded_sections(&plan);
+    r = profile_copy_by_id(smaller, *profile, &(struct id_selector){keep_row, &plan, without_sections},
                            fold->roots.visit ? &fold->roots : NULL);
     if (r < 0)
         return r;
     profile_free(*profile);
     *profile = TAKE(smaller);
-    *budget = *budget - held <= least ? 0 : MIN(*budget, held + owned);
+    *budget = *budget - held <= least ? 0 : MIN(*budget, held + owned_bytes(&plan));
     return 0;
 }
 

@@ -12,7 +12,7 @@ static const struct {
     enum table_id table;
     uint8_t last_kept;
 } details[DETAIL_COUNT] = {
-    [DETAIL_RUN] = {TABLE_PROCESSES, 9},
+    [DETAIL_RUN] = {TABLE_PROCESSES, 7},
     [DETAIL_THREAD] = {TABLE_THREADS, 10},
     [DETAIL_THREAD_NAME] = {TABLE_THREADS, 11},
     [DETAIL_CGROUP] = {TABLE_THREADS, LAST_LEVEL},

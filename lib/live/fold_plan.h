@@ -12,11 +12,23 @@
 
 #define LAST_LEVEL 18 /* leaves only totals */
 
+/* The size is shared out among these first, so no crowd in one can squeeze another. */
+enum owner_class {
+    CLASS_NAMELESS,      /* what has lost its program, or never had one */
+    CLASS_BUSY_PROGRAMS, /* the exited programs with the most faults */
+    CLASS_OTHER_PROGRAMS,
+    CLASS_LIVE,
+    CLASS_COUNT,
+};
+
 /* Owner 0 has the rows of no process. */
 struct owner {
-    uint32_t program;  /* as programs_of_processes() gives it */
-    uint32_t stand_in; /* the process that its runs fold into, once it is needed */
+    uint32_t program;         /* as programs_of_processes() gives it */
+    uint32_t stand_in;        /* the process that its runs fold into, once it is needed */
+    uint32_t nameless_thread; /* takes the rows that lose the program's name, once it is needed */
+    uint8_t class;            /* enum owner_class */
     bool is_live;
+    bool is_crowded;  /* one of so many programs that its sites outlast its name */
     bool is_measured; /* by the next fold_measure() */
     uint8_t level;
     uint8_t too_low, high_enough; /* the bounds of the search for its level */
@@ -52,6 +64,8 @@ struct plan {
     uint32_t *new_ids[TABLE_COUNT]; /* of threads, mappings and releases at the present levels, plus one */
     struct buffer marks[TABLE_COUNT + 1]; /* a byte for each row, and last each string: who has measured it */
     uint8_t pass;
+    uint32_t *section_counts; /* by object */
+    double nameless_bytes;    /* of rows that lose their program's name; a further round gives them a share */
 };
 
 static inline struct owner *owner_of_process(const struct plan *plan, uint32_t process)
@@ -85,5 +99,7 @@ void fold_move_sums(struct plan *plan);
 /* fold_sizes.c: the bytes of what the roots hold, which no fold frees and no owner is charged for. */
 int fold_measure_roots(struct plan *plan, double *bytes);
 bool fold_is_root(const struct plan *plan, enum table_id table, uint32_t id);
+/* After the last measure: returns, by object, whether no mapping that stays needs its sections. Or NULL. */
+bool *fold_find_unneeded_sections(const struct plan *plan);
 /* Sets `bytes` for each owner with `is_measured`, without making a copy. */
 int fold_measure(struct plan *plan);

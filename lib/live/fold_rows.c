@@ -18,6 +18,7 @@
 #define LEVEL_NO_RELEASES 16
 
 #define FEW_HYPERCALLS 16
+#define CROWDED_LEVELS_EARLY 8 /* A site loses its program's name this much sooner than it would go. */
 
 static int64_t width_by_age(int64_t age_ns, unsigned level)
 {
@@ -124,21 +125,50 @@ static uint32_t new_id(struct plan *plan, enum table_id table, uint32_t id)
     return id ? *known - 1 : 0;
 }
 
-static void fold_fault(struct plan *plan, const struct owner *owner, uint32_t id, struct fault_row *fault)
+/* Thousands of small programs have most of their sites in common, so without their names they take little. */
+static void forget_program(struct plan *plan, struct owner *owner, struct fault_row *fault)
 {
-    const struct fault_row whole = *fault;
-    bool loses_site = is_folded(plan, owner, DETAIL_SITE, id);
+    if (!owner->nameless_thread) {
+        struct process_row user =
+            *profile_process(plan->profile, profile_thread(plan->profile, fault->thread)->process);
+
+        user.comm = user.allocator = 0;
+        user.binary = 0;
+        owner->nameless_thread = stand_in_thread(
+            &plan->stand_ins, (struct thread_row){.process = stand_in_put(plan->profile, &user)});
+    }
+    fault->thread = owner->nameless_thread;
+    fault->frame = stand_in_frame(&plan->stand_ins, fault->frame);
+    fault->stack = fault->mapping = fault->release = 0;
+}
+
+static void fold_program_detail(struct plan *plan, const struct owner *owner, uint32_t id,
+                                struct fault_row *fault)
+{
+    uint32_t process = profile_thread(plan->profile, fault->thread)->process;
 
     fault->thread = new_id(plan, TABLE_THREADS, fault->thread);
     fault->mapping = new_id(plan, TABLE_MAPPINGS, fault->mapping);
     fault->release = new_id(plan, TABLE_RELEASES, fault->release);
-    fault->release_gap_ns = fault->release ? fault->release_gap_ns : 0;
-    fault->frame = loses_site ? 0 : fault->frame;
-    fault->stack = loses_site || is_folded(plan, owner, DETAIL_STACK, id) ? 0 : fault->stack;
-    if (is_folded(plan, owner, DETAIL_RUN, profile_thread(plan->profile, whole.thread)->process)) {
+    fault->stack = is_folded(plan, owner, DETAIL_STACK, id) ? 0 : fault->stack;
+    if (is_folded(plan, owner, DETAIL_RUN, process)) {
         fault->frame = stand_in_frame(&plan->stand_ins, fault->frame);
         fault->stack = stand_in_stack(&plan->stand_ins, fault->stack);
     }
+}
+
+static void fold_fault(struct plan *plan, struct owner *owner, uint32_t id, struct fault_row *fault)
+{
+    const struct fault_row whole = *fault;
+
+    if (!owner->is_crowded && is_folded(plan, owner, DETAIL_SITE, id))
+        fault->frame = fault->stack = 0;
+    if (owner->is_crowded &&
+        (!fault->frame || owner->level + CROWDED_LEVELS_EARLY >= plan->folded_from[DETAIL_SITE][id]))
+        forget_program(plan, owner, fault);
+    else
+        fold_program_detail(plan, owner, id, fault);
+    fault->release_gap_ns = fault->release ? fault->release_gap_ns : 0;
     if (owner->level >= LEVEL_NO_RELEASES)
         fault->flags &= ~(FAULT_SEQUENTIAL | FAULT_REREAD | FAULT_AFTER_FORK);
     if (memcmp(fault, &whole, offsetof(struct fault_row, flags) + sizeof(fault->flags)) != 0)
@@ -204,7 +234,7 @@ struct owner *fold_owner_of(const struct plan *plan, enum table_id table, const 
 
 bool fold_row(struct plan *plan, enum table_id table, uint32_t id, void *row)
 {
-    const struct owner *owner = fold_owner_of(plan, table, row);
+    struct owner *owner = fold_owner_of(plan, table, row);
 
     switch (table) {
     case TABLE_FAULTS:

@@ -1,10 +1,12 @@
 /*
- * Fair shares, in three rounds: between live and exited processes, among the programs of each, and among a
+ * Fair shares, in three rounds: among the classes of owners, among the programs of each, and among a
  * program's live processes. So a crowd of processes weighs no more than one.
  */
 #include "fold_plan.h"
 
 #include <errno.h>
+
+#define MOST_NAMELESS 0.9
 
 struct claim {
     uint32_t group;
@@ -36,31 +38,48 @@ static void divide(struct claim *claims, size_t count, const double *group_share
     }
 }
 
+/* What the other programs cannot keep becomes nameless, so the nameless rows come first in their common
+ * share. */
+static void divide_among_classes(const double *needs, double total, double *shares)
+{
+    struct claim claims[] = {
+        {0, CLASS_LIVE, needs[CLASS_LIVE]},
+        {0, CLASS_BUSY_PROGRAMS, needs[CLASS_BUSY_PROGRAMS]},
+        {0, CLASS_OTHER_PROGRAMS, needs[CLASS_OTHER_PROGRAMS] + needs[CLASS_NAMELESS]},
+    };
+
+    divide(claims, ARRAY_SIZE(claims), &total, shares);
+
+    double common = shares[CLASS_OTHER_PROGRAMS];
+    shares[CLASS_NAMELESS] =
+        MIN(needs[CLASS_NAMELESS], MAX(MOST_NAMELESS * common, common - needs[CLASS_OTHER_PROGRAMS]));
+    shares[CLASS_OTHER_PROGRAMS] -= shares[CLASS_NAMELESS];
+}
+
 /* A program's live processes and its exited ones are two parties. */
 static uint32_t party_of(const struct owner *owner)
 {
-    return 2 * owner->program + owner->is_live;
+    return CLASS_COUNT * owner->program + owner->class;
 }
 
 int fold_share_out(const struct plan *plan, const double *needs, double total, double *shares)
 {
-    size_t party_count = 2 * ((size_t)plan->counts[TABLE_PROCESSES] + 1), count = 0;
+    size_t party_count = CLASS_COUNT * ((size_t)plan->counts[TABLE_PROCESSES] + 1), count = 0;
     AUTO_FREE double *parties = calloc(party_count, sizeof(*parties)); /* needs, and then shares */
     AUTO_FREE struct claim *claims = calloc(plan->owner_count, sizeof(*claims));
-    struct claim sides[] = {{.id = false}, {.id = true}};
-    double side_shares[ARRAY_SIZE(sides)];
+    double class_needs[CLASS_COUNT] = {0}, class_shares[CLASS_COUNT];
 
     if (!parties || !claims)
         return -ENOMEM;
     for (uint32_t id = 0; id < plan->owner_count; id++) {
         parties[party_of(&plan->owners[id])] += needs[id];
-        sides[plan->owners[id].is_live].need += needs[id];
+        class_needs[plan->owners[id].class] += needs[id];
     }
-    divide(sides, ARRAY_SIZE(sides), &total, side_shares);
+    divide_among_classes(class_needs, total, class_shares);
     for (uint32_t party = 0; party < party_count; party++)
         if (parties[party] > 0)
-            claims[count++] = (struct claim){party % 2, party, parties[party]};
-    divide(claims, count, side_shares, parties);
+            claims[count++] = (struct claim){party % CLASS_COUNT, party, parties[party]};
+    divide(claims, count, class_shares, parties);
     for (uint32_t id = 0; id < plan->owner_count; id++)
         claims[id] = (struct claim){party_of(&plan->owners[id]), id, needs[id]};
     divide(claims, plan->owner_count, parties, shares);

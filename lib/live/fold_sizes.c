@@ -12,6 +12,8 @@
 
 #define INDEX_BYTES 16  /* for a row, on average */
 #define STRING_BYTES 56 /* besides its text */
+#define SECTION_BYTES (sizeof(struct section_row) + INDEX_BYTES)
+#define SECTIONS_WORTH_KEEPING 0.05 /* of the target */
 #define STRINGS TABLE_COUNT
 #define ROOT_MARK UINT8_MAX
 #define BITS_FOR_A_KEY 32 /* so about 2% of the rows are taken for one seen before */
@@ -50,12 +52,21 @@ static bool is_new(struct meter *meter, unsigned table, uint32_t id)
 
 static uint32_t charge_links(struct meter *meter, enum table_id table, const void *row);
 
+/* Sections name the pages of a mapping that has addresses. Their marks go by object. */
+static void charge_sections(struct meter *meter, const struct mapping_row *mapping)
+{
+    if (mapping->end && is_new(meter, TABLE_SECTIONS, mapping->object))
+        meter->bytes += (double)(meter->plan->section_counts[mapping->object] * SECTION_BYTES);
+}
+
 /* Only links to earlier tables recurse, so the depth is at most the number of tables. */
 static void charge(struct meter *meter, enum table_id table, uint32_t id) // NOLINT(misc-no-recursion)
 {
     while (is_new(meter, table, id)) {
         meter->bytes += (double)(schema_of(table)->row_size + INDEX_BYTES);
         meter->bytes += table == TABLE_PROCESSES ? sizeof(struct usage_row) + INDEX_BYTES : 0;
+        if (table == TABLE_MAPPINGS)
+            charge_sections(meter, profile_mapping(meter->plan->profile, id));
         id = charge_links(meter, table, profile_row(meter->plan->profile, table, id));
     }
 }
@@ -116,7 +127,10 @@ static void measure_table(struct meter *meter, enum table_id table)
     struct plan *plan = meter->plan;
     const struct table_schema *schema = schema_of(table);
     size_t key_size = schema_key_size(schema);
-    union any_row row;
+    union {
+        union any_row any;
+        struct fault_row fault;
+    } row;
 
     for (uint32_t id = 1; id <= plan->counts[table]; id++) {
         const void *whole = profile_row(plan->profile, table, id);
@@ -129,7 +143,9 @@ static void measure_table(struct meter *meter, enum table_id table)
             continue;
         meter->bytes = (double)(schema->row_size + INDEX_BYTES);
         charge_links(meter, table, &row);
-        owner->bytes += meter->bytes;
+        bool is_nameless =
+            owner->nameless_thread && table == TABLE_FAULTS && row.fault.thread == owner->nameless_thread;
+        *(is_nameless ? &plan->nameless_bytes : &owner->bytes) += meter->bytes;
     }
 }
 
@@ -156,7 +172,32 @@ int fold_measure(struct plan *plan)
     for (uint32_t id = 0; id < plan->owner_count; id++)
         if (plan->owners[id].is_measured)
             plan->owners[id].bytes = 0;
+    plan->nameless_bytes = 0;
     for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
         measure_table(&meter, tables[i]);
     return meter.error;
+}
+
+/* The recorder reads a file's sections only once, so they all stay while they take little. */
+bool *fold_find_unneeded_sections(const struct plan *plan)
+{
+    const struct buffer *marks = &plan->marks[TABLE_MAPPINGS];
+    double bytes = (double)(plan->counts[TABLE_SECTIONS] * SECTION_BYTES);
+    size_t count = (size_t)plan->counts[TABLE_OBJECTS] + 1;
+    bool *unneeded = bytes > SECTIONS_WORTH_KEEPING * (double)plan->fold->target_bytes ? malloc(count) : NULL;
+
+    if (!unneeded)
+        return NULL;
+    /* What the roots hold belongs to files that are still in use. */
+    for (uint32_t id = 0; id < count; id++)
+        unneeded[id] = !fold_is_root(plan, TABLE_OBJECTS, id);
+    for (uint32_t id = 1; id <= plan->counts[TABLE_MAPPINGS] && id < marks->size; id++) {
+        const struct mapping_row *mapping = profile_mapping(plan->profile, id);
+        uint8_t mark = marks->data[id];
+        bool stays = owner_of_process(plan, mapping->process)->level ? mark >= plan->pass : mark;
+
+        if (stays && mapping->end)
+            unneeded[mapping->object] = false;
+    }
+    return unneeded;
 }

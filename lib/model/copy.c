@@ -100,6 +100,9 @@ static void copy_table(struct copy *copy, enum table_id table)
         take_row(copy, table, id, &row);
         if (!new_ids[id] && !copy->new_ids[owner->target][column_get(owner, &row)])
             continue;
+        if (table == TABLE_SECTIONS && copy->selector && copy->selector->without_sections &&
+            copy->selector->without_sections[column_get(owner, &row)])
+            continue;
         for (size_t i = 0; i < links.count; i++)
             translate(copy, &links.columns[i], &row);
         new_ids[id] = are_new ? profile_append(copy->to, table, &row) : profile_put(copy->to, table, &row);
@@ -166,7 +169,7 @@ static bool keep_whatever_id(void *context, enum table_id table, UNUSED uint32_t
 int profile_copy_with_roots(struct profile *to, const struct profile *from,
                             const struct row_selector *selector, const struct row_roots *roots)
 {
-    struct id_selector by_id = {keep_whatever_id, (void *)selector};
+    struct id_selector by_id = {keep_whatever_id, (void *)selector, NULL};
 
     return profile_copy_by_id(to, from, selector ? &by_id : NULL, roots);
 }

@@ -295,6 +295,44 @@ TEST(whoever_takes_the_memory_loses_what_takes_it_and_a_quiet_process_nothing)
         check_neighbours(flood, flood % 2 ? SECOND : 0);
 }
 
+TEST(a_crowd_of_programs_keeps_its_sites_and_the_busiest_its_name)
+{
+    enum {
+        PROGRAMS = 1500,
+        COMMON_SITES = 30,
+        BUSY = 700
+    };
+    AUTO(profile_free) struct profile *profile = empty_profile();
+    uint64_t of_busy = 0;
+
+    for (uint32_t n = 1; n <= PROGRAMS; n++) {
+        struct process_row process = {
+            .host_pid = n, .exited_ns = 1, .comm = profile_stringf(profile, "p%u", n), .binary = n};
+        uint32_t thread = profile_put_thread(
+            profile, &(struct thread_row){.process = profile_put_process(profile, &process)});
+
+        for (uint32_t site = 0; site <= COMMON_SITES; site++) {
+            uint32_t place = profile_put_place(profile, &(struct place_row){.offset = site ?: n << 8});
+
+            profile_put_fault(profile,
+                              &(struct fault_row){NOW, thread,
+                                                  profile_put_frame(profile, &(struct frame_row){n, place}),
+                                                  .span = {NOW, NOW}, .count = n == BUSY ? 10 : 1});
+        }
+        if (n % 500 == 0)
+            ck_assert_ok(profile_fold(&profile, &(struct fold){1 << 20, .now_ns = NOW}));
+    }
+    ck_assert_uint_le(profile_bytes(profile), 1 << 20);
+    PROFILE_FOREACH (profile, TABLE_FAULTS, id) {
+        const struct fault_row *fault = profile_fault(profile, id);
+
+        if (!profile_frame(profile, fault->frame)->place)
+            ck_abort_msg("a site was lost");
+        of_busy += process_of(profile, fault->thread)->binary == BUSY ? fault->count : 0;
+    }
+    ck_assert_uint_eq(of_busy, 10UL * (COMMON_SITES + 1));
+}
+
 TEST(live_processes_keep_their_totals_with_no_room_at_all)
 {
     AUTO(profile_free) struct profile *profile = empty_profile();
