@@ -12,7 +12,9 @@ struct grouping {
     /* Equal for faults of one row; NULL for one row. An estimate holds for a row's sum, not for its parts. */
     uint64_t (*row_of)(void *context, const struct fault_row *fault);
     void *context;
-    bool by_cause; /* the answer also splits or filters by cause */
+    bool by_cause;   /* the answer also splits or filters by cause */
+    bool joins_rows; /* it needs no time, thread or mapping beyond `row_of`, so rows may be joined: much
+                        faster */
 };
 
 /*

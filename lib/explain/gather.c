@@ -352,7 +352,7 @@ int study_gather(struct study *study)
 {
     struct profile *profile = study->profile;
     AUTO(profile_free) struct profile *view = NULL;
-    int r = filter_new(profile, study->query, &study->filter) ?: study_find_subjects(study) ?: profile_estimate(profile, study->query, (struct grouping){row_of_fault, study, true}, &view);
+    int r = filter_new(profile, study->query, &study->filter) ?: study_find_subjects(study) ?: profile_estimate(profile, study->query, (struct grouping){row_of_fault, study, .by_cause = true}, &view);
 
     study->profile = view ?: profile;
     r = r ?: gather_faults(study);

@@ -54,6 +54,7 @@ static int set_words(struct row *row, const struct study *study, const struct fi
     enum phase phase = finding_phase(finding, subject);
 
     rule_of(finding->id)->diagnose(&d);
+    describe_runs(&d, subject);
     describe_spread(&d);
     describe_phase(&d, subject, phase);
     if (d.settings.size) /* Last, so that no punctuation follows them. */

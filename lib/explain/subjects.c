@@ -66,8 +66,10 @@ static int choose_subjects(struct study *study, uint32_t count)
         struct short_runs *runs = &all_runs[programs[id]];
         uint64_t limit = profile_usage(profile, profile_find(profile, TABLE_USAGE, &id))->memory_limit;
 
-        /* A stand-in without faults was added by an earlier study, and adds nothing. */
-        study->subject_of[id] = process.stand_in && !faults[id] ? 0 : id;
+        /* A stand-in without faults is from an earlier study, and one without a name is many programs. */
+        if (process.stand_in && (!faults[id] || !process.comm))
+            continue;
+        study->subject_of[id] = id;
         if (!joins_its_program(&process, faults[id], runs))
             continue;
         study->subject_of[id] = runs->stand_in = runs->stand_in

@@ -153,7 +153,7 @@ static void add_estimates(struct pass *pass)
     AUTO(profile_free) struct profile *view = NULL;
 
     /* Without memory for estimates, the faults are still counted, as having no cause. */
-    profile_estimate(pass->gains, NULL, (struct grouping){unit_of_fault, pass, true}, &view);
+    profile_estimate(pass->gains, NULL, (struct grouping){unit_of_fault, pass, true, true}, &view);
 
     const struct profile *gains = view ?: pass->gains;
     PROFILE_FOREACH (gains, TABLE_FAULTS, id)

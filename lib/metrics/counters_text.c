@@ -101,7 +101,7 @@ static void expose_by_unit(const struct counters *counters, struct buffer *out)
         const char *name, *help;
         size_t offset;
     } families[] = {
-        {"faultd_estimated_faults_total", "Page faults whose cause and duration are those of a sample.",
+        {"faultd_estimated_faults_total", "Page faults that the budget left without a measured duration.",
          offsetof(struct unit_counters, estimated)},
         {"faultd_untraced_faults_total",
          "Page faults that the kernel took for a process, as in MAP_POPULATE.",

@@ -19,12 +19,23 @@ struct pool_row {
     uint32_t whole_program;
 };
 
+/* Fault rows that the answer cannot tell apart. */
+struct joined_row {
+    uint64_t row;
+    uint32_t process, frame, stack, release;
+    uint8_t kind, mode, mapping_kind, cause, latency, flags;
+    uint16_t padding;
+    /* end of key */
+    struct fault_row fault;
+};
+
 struct estimate {
     struct profile *profile;
     struct grouping grouping;
     struct filter *filter;
     uint32_t *programs; /* by process */
     struct table *pools;
+    struct table *joined;
     struct buffer samples; /* struct pooled_sample */
     struct buffer skipped; /* struct pooled_fault */
     struct profile *view;
@@ -35,6 +46,7 @@ static void estimate_release(struct estimate *estimate)
     filter_free(estimate->filter);
     free(estimate->programs);
     table_free(estimate->pools);
+    table_free(estimate->joined);
     buffer_release(&estimate->samples);
     buffer_release(&estimate->skipped);
     profile_free(estimate->view);
@@ -48,12 +60,17 @@ static uint8_t mapping_kind_of(const struct profile *profile, uint32_t id)
     return id ? 1 | (mapping->object ? 2 : 0) | (mapping->perms & PERM_SHARED) : 0;
 }
 
+static uint64_t row_of(const struct estimate *estimate, const struct fault_row *fault)
+{
+    return estimate->grouping.row_of ? estimate->grouping.row_of(estimate->grouping.context, fault) : 0;
+}
+
 static int find_pool(struct estimate *estimate, const struct fault_row *fault, struct pool *pool)
 {
     const struct profile *profile = estimate->profile;
     uint32_t place = profile_frame(profile, fault->frame)->place;
     struct pool_row site = {
-        .row = estimate->grouping.row_of ? estimate->grouping.row_of(estimate->grouping.context, fault) : 0,
+        .row = row_of(estimate, fault),
         .program = estimate->programs[profile_thread(profile, fault->thread)->process],
         .place = place,
         .frame = place ? 0 : fault->frame,
@@ -99,16 +116,11 @@ static bool is_wanted(const struct estimate *estimate, const struct fault_row *f
            filter_judges_by_sample(filter, fault);
 }
 
-static int sort_fault(struct estimate *estimate, const struct fault_row *fault)
+static int add_to_pool(struct estimate *estimate, const struct fault_row *fault)
 {
     struct pooled_fault pooled = {.fault = *fault};
-
-    if (!is_pooled(estimate, fault)) {
-        if (is_wanted(estimate, fault))
-            profile_append(estimate->view, TABLE_FAULTS, fault);
-        return 0;
-    }
     int r = find_pool(estimate, fault, &pooled.pool);
+
     if (r == 0 && fault_is_sample(fault))
         r = buffer_append(&estimate->samples, &(struct pooled_sample){fault, pooled.pool},
                           sizeof(struct pooled_sample));
@@ -120,6 +132,61 @@ static int sort_fault(struct estimate *estimate, const struct fault_row *fault)
     }
     pooled.is_uncertain = fault_was_only_counted(fault) || (estimate->grouping.by_cause && !fault->cause);
     return buffer_append(&estimate->skipped, &pooled, sizeof(pooled));
+}
+
+static int join_row(struct estimate *estimate, const struct fault_row *fault)
+{
+    struct joined_row key = {
+        .row = row_of(estimate, fault),
+        .process = profile_thread(estimate->profile, fault->thread)->process,
+        .frame = fault->frame,
+        .stack = fault->stack,
+        .release = fault->release,
+        .kind = fault->kind,
+        .mode = fault->mode,
+        .mapping_kind = mapping_kind_of(estimate->profile, fault->mapping),
+        .cause = fault->cause,
+        .latency = fault->latency,
+        .flags = fault->flags,
+    };
+    struct joined_row *joined = table_upsert(estimate->joined, &key);
+
+    if (!joined)
+        return -ENOMEM;
+
+    struct fault_row *sum = &joined->fault;
+    if (!sum->count) {
+        *sum = *fault;
+        return 0;
+    }
+    sum->span = (struct span){MIN(sum->span.first_ns, fault->span.first_ns),
+                              MAX(sum->span.last_ns, fault->span.last_ns)};
+    sum->count += fault->count;
+    sum->time_ns += fault->time_ns;
+    sum->bytes += fault->bytes;
+    sum->release_gap_ns += fault->release_gap_ns;
+    sum->weight += fault->weight;
+    return 0;
+}
+
+/* Puts each fault into a pool, or straight into the view. */
+static int sort_faults(struct estimate *estimate, struct span reach)
+{
+    uint32_t count = profile_count(estimate->profile, TABLE_FAULTS);
+    const struct fault_row *faults = profile_fault(estimate->profile, 0);
+    int r = 0;
+
+    for (const struct fault_row *fault = faults + 1; r == 0 && fault <= faults + count; fault++) {
+        if (fault->span.last_ns < reach.first_ns || fault->span.first_ns > reach.last_ns)
+            continue;
+        if (is_pooled(estimate, fault))
+            r = estimate->grouping.joins_rows ? join_row(estimate, fault) : add_to_pool(estimate, fault);
+        else if (is_wanted(estimate, fault))
+            profile_append(estimate->view, TABLE_FAULTS, fault);
+    }
+    for (uint32_t id = 1; r == 0 && id <= table_count(estimate->joined); id++)
+        r = add_to_pool(estimate, &((struct joined_row *)table_row(estimate->joined, id))->fault);
+    return r;
 }
 
 int profile_estimate(struct profile *profile, const struct query *query, struct grouping grouping,
@@ -140,12 +207,10 @@ int profile_estimate(struct profile *profile, const struct query *query, struct 
                          &estimate.pools);
     if (r == 0 && query)
         r = filter_new(profile, query, &estimate.filter);
-    for (uint32_t id = 1; r == 0 && id <= profile_count(profile, TABLE_FAULTS); id++) {
-        const struct fault_row *fault = profile_fault(profile, id);
-
-        if (fault->span.last_ns >= reach.first_ns && fault->span.first_ns <= reach.last_ns)
-            r = sort_fault(&estimate, fault);
-    }
+    r = r
+            ?: table_new(sizeof(struct joined_row), offsetof(struct joined_row, fault), UINT32_MAX,
+                         &estimate.joined);
+    r = r ?: sort_faults(&estimate, reach);
     for (enum estimate_step step = STEP_STACK; r == 0 && step <= STEP_DURATION; step++)
         r = estimate_step_run(step, &estimate.samples, &estimate.skipped);
     if (r < 0)

@@ -245,12 +245,24 @@ static bool might_pass(struct filter *filter, const struct fault_row *fault, uns
     return passes;
 }
 
+/* Whether a fold took away the PID, TID or name that the filters might have passed. */
+static bool lost_identity(const struct filter *filter, const struct fault_row *fault)
+{
+    const struct thread_row *thread = profile_thread(filter->profile, fault->thread);
+    const struct process_row *process = profile_process(filter->profile, thread->process);
+    const struct query *query = filter->query;
+
+    if (process->stand_in)
+        return query->pids.count || query->tids.count || !process->comm;
+    return query->tids.count && fault->flags & FAULT_OTHER && !thread->tid &&
+           id_passes(&query->pids, process->pid);
+}
+
 bool filter_cannot_judge(struct filter *filter, const struct fault_row *fault)
 {
     unsigned missing = missing_details(fault);
 
-    if ((filter->query->pids.count || filter->query->tids.count) &&
-        fault_has_stand_in(filter->profile, fault))
+    if (filter->threads.active && lost_identity(filter, fault))
         missing |= DETAIL_THREAD;
     return missing && might_pass(filter, fault, missing);
 }

@@ -295,7 +295,9 @@ bool keys_pack(struct keys *keys, const struct fault_row *fault, struct packed_k
             *word++ = value >> 32;
     }
     word[0] = (lacks_one && fault->flags & FAULT_OTHER) ||
-              (keys->by_id && fault_has_stand_in(keys->profile, fault));
+              (keys->by_id && fault_has_stand_in(keys->profile, fault)) ||
+              (fault->flags & FAULT_OTHER && keys->latest_threads[fault->thread] &&
+               !profile_thread(keys->profile, fault->thread)->tid);
     word[1] = 0;
     return word[0];
 }

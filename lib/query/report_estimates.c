@@ -47,7 +47,7 @@ int report_estimate(struct report *report)
     const struct query *query = report->query;
     bool by_cause = query_groups_by(query, KEY_CAUSE) || query_groups_by(query, KEY_HUGE) ||
                     query_has(query, QUERY_CAUSE);
-    int r = profile_estimate(report->profile, query, (struct grouping){exact_keys_of, report, by_cause},
+    int r = profile_estimate(report->profile, query, (struct grouping){exact_keys_of, report, by_cause, true},
                              &report->view);
 
     report->profile = report->view ?: report->profile;

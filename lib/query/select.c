@@ -113,7 +113,7 @@ int profile_select_only(struct profile *profile, const struct query *query, stru
     AUTO(profile_free) struct profile *view = NULL;
 
     if (query_filters_by_sample(query) &&
-        profile_estimate(profile, query, (struct grouping){process_of, profile, true}, &view) < 0)
+        profile_estimate(profile, query, (struct grouping){process_of, profile, .by_cause = true}, &view) < 0)
         return -ENOMEM;
     /* The samples that fail will be gone, so nothing must be estimated from the rest again. */
     for (uint32_t id = 1; view && id <= profile_count(view, TABLE_FAULTS); id++) {

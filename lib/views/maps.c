@@ -76,7 +76,7 @@ static int count_faults(struct tallies *tallies, struct profile *profile, const 
     AUTO(filter_free) struct filter *filter = NULL;
     AUTO(profile_free) struct profile *view = NULL;
     size_t key_size = offsetof(struct tally, next);
-    int r = filter_new(profile, query, &filter) ?: profile_estimate(profile, query, (struct grouping){row_of_fault, profile, true}, &view)
+    int r = filter_new(profile, query, &filter) ?: profile_estimate(profile, query, (struct grouping){row_of_fault, profile, true, true}, &view)
                 ?: table_new(sizeof(struct tally), key_size, UINT32_MAX, &tallies->mappings)
                 ?: table_new(sizeof(struct tally), key_size, UINT32_MAX, &tallies->accessors);
 

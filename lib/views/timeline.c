@@ -70,7 +70,7 @@ int timeline_new(struct profile *profile, const struct query *query, uint32_t mo
     AUTO(filter_free) struct filter *filter = NULL;
     AUTO(table_free) struct table *cells = NULL;
     AUTO(profile_free) struct profile *view = NULL;
-    struct grouping grouping = {per_process ? by_time_and_process : by_time, profile, true};
+    struct grouping grouping = {per_process ? by_time_and_process : by_time, profile, .by_cause = true};
     int r = filter_new(profile, query, &filter) ?: profile_estimate(profile, query, grouping, &view)
                 ?: table_new(sizeof(struct timeline_cell), offsetof(struct timeline_cell, count), INT32_MAX,
                              &cells);

@@ -25,6 +25,8 @@ def test_a_flood_of_threads_erases_neither_a_quiet_process_nor_its_own(start_dae
     report = daemon.ctl.json("report", "-p", noisy.pid, "--by", "function", "--function", "handle_request")
     assert daemon.status()["folds"] > 0
     assert 4 * THREADS - report["totals"]["lost"] <= report["rows"][0]["count"] <= 4 * THREADS
+    [rest] = [row for row in daemon.ctl.rows("report", "-p", noisy.pid, "--by", "tid", "-n", 0) if not row["tid"]]
+    assert rest["other"]
     assert sum(row[0] for row in before) > 300 and detail() == before
 
     assert daemon.stop() == 0

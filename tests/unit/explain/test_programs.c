@@ -59,6 +59,7 @@ TEST(short_runs_add_up_to_one_finding_with_the_settings_of_one_run)
             &sample, "pid,comm,faults,percent,release_calls,settings",
             "[[null,'job',60000,10.0,600,'MALLOC_TRIM_THRESHOLD_=4194304 MALLOC_MMAP_THRESHOLD_=2097152'],"
             "[null,'job',20000,10.0,200,null]]");
+    assert_says(&sample, "adds up 60 short runs");
 }
 
 TEST(a_program_rests_on_the_samples_of_all_its_runs_and_a_pid_on_its_own)
