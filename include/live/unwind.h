@@ -30,10 +30,11 @@ struct unwinder {
     uint64_t ip;
     bool is_return;
     bool sp_is_least; /* the stack pointer is this or more */
-    struct unwind_slot registers[UNWIND_REGISTER_COUNT];
+    struct unwind_slot registers[UNWIND_CFA];
     unsigned initial_used; /* a bit for each of the first frame's registers that mattered */
 };
 
+/* `registers` are those of a struct user_stack. */
 void unwinder_start(struct unwinder *unwinder, uint64_t ip, const uint64_t *registers, stack_reader *read,
                     void *context);
 /* Moves to the caller. False if there is none to be found. */

@@ -3,24 +3,38 @@
 
 #include <stdint.h>
 
-/* The registers that the kernel side sends with a stack. A rule that needs another is UNWIND_UNKNOWN. */
+/* The registers that the kernel side sends with a stack, in its order. */
 enum unwind_register {
     UNWIND_SP,
     UNWIND_FP,
-    UNWIND_BX,  /* the loader's lazy binding */
-    UNWIND_AX,  /* OpenSSL's assembly */
-    UNWIND_DI,  /* vfork */
-    UNWIND_R10, /* stack realignment */
-    UNWIND_R11, /* stack-clash probing loops */
+    UNWIND_BX,
+    UNWIND_AX,
+    UNWIND_DI,
+    UNWIND_R10,
+    UNWIND_R11,
+    UNWIND_R8,
+    UNWIND_R9,
+    UNWIND_R12,
+    UNWIND_R13,
+    UNWIND_R14,
+    UNWIND_R15,
+    UNWIND_CX,
+    UNWIND_DX,
+    UNWIND_SI,
     UNWIND_REGISTER_COUNT,
-    UNWIND_CFA = UNWIND_REGISTER_COUNT, /* as a base: the canonical frame address */
 
-    /* arm64 has these in the places of x86's. */
+    /* The rest are only bases. These two say where a goroutine stopped when its thread left its stack. */
+    UNWIND_GOROUTINE_SP = UNWIND_REGISTER_COUNT,
+    UNWIND_GOROUTINE_IP,
+    UNWIND_CFA, /* the canonical frame address */
+
+    /* arm64 has these in the places of x86's. A rule that needs another is UNWIND_UNKNOWN. */
     UNWIND_LR = UNWIND_BX,
     UNWIND_X9,  /* clang's probing loops */
     UNWIND_X11, /* gcc's, with x12 */
     UNWIND_X12,
     UNWIND_X15, /* the return address in glibc's rawmemchr */
+    UNWIND_X19, /* and so on, to x27 */
 };
 
 enum unwind_how {
@@ -45,12 +59,22 @@ enum unwind_step {
 };
 
 struct unwind_rule {
-    uint32_t step; /* enum unwind_step */
+    uint16_t step; /* enum unwind_step */
+    uint8_t
+        cfa_index; /* enum unwind_register: it is multiplied by cfa_scale, and added to the offset of `cfa` */
+    uint8_t cfa_scale; /* 0: there is no index */
     int32_t cfa_addend;
     struct unwind_value cfa; /* the CFA is this, plus cfa_addend */
     struct unwind_value return_address;
     struct unwind_value registers[UNWIND_REGISTER_COUNT];
 };
+
+/* For a rule whose source says nothing of the registers from `first` on. */
+static inline void unwind_rule_forget_from(struct unwind_rule *rule, enum unwind_register first)
+{
+    for (unsigned i = first; i < UNWIND_REGISTER_COUNT; i++)
+        rule->registers[i] = (struct unwind_value){0};
+}
 
 /* The rules at a function's first instruction. */
 // clang-format off
@@ -59,12 +83,13 @@ struct unwind_rule {
     .cfa = {UNWIND_VALUE, UNWIND_SP, 8}, \
     .return_address = {UNWIND_LOAD, UNWIND_CFA, -8}, \
     .registers = {[UNWIND_SP] = {UNWIND_VALUE, UNWIND_CFA, 0}, \
-                  [UNWIND_FP].how = UNWIND_SAME, [UNWIND_BX].how = UNWIND_SAME}}
+                  [UNWIND_FP].how = UNWIND_SAME, [UNWIND_BX].how = UNWIND_SAME, \
+                  [UNWIND_R12 ... UNWIND_R15].how = UNWIND_SAME}}
 
 #define ARM64_RULE_AT_ENTRY { \
     .step = UNWIND_CALL, \
     .cfa = {UNWIND_VALUE, UNWIND_SP, 0}, \
     .return_address = {UNWIND_VALUE, UNWIND_LR, 0}, \
     .registers = {[UNWIND_SP] = {UNWIND_VALUE, UNWIND_CFA, 0}, \
-                  [UNWIND_FP].how = UNWIND_SAME, [UNWIND_X15].how = UNWIND_SAME}}
+                  [UNWIND_FP].how = UNWIND_SAME, [UNWIND_X15 ... UNWIND_X19 + 8].how = UNWIND_SAME}}
 // clang-format on

@@ -1,5 +1,7 @@
 #include "live/unwind.h"
 
+#include "records.h"
+
 #define FRAME_RECORD_SIZE 16
 
 static const struct unwind_rule frame_pointer_rule = {
@@ -44,7 +46,7 @@ void unwinder_start(struct unwinder *unwinder, uint64_t ip, const uint64_t *regi
                     void *context)
 {
     *unwinder = (struct unwinder){.machine = this_machine(), .read = read, .context = context, .ip = ip};
-    for (int i = 0; i < UNWIND_REGISTER_COUNT; i++)
+    for (int i = 0; i < MIN(RECORD_REGISTER_COUNT, UNWIND_CFA); i++)
         unwinder->registers[i] = (struct unwind_slot){SLOT_INITIAL, registers[i]};
 }
 
@@ -58,7 +60,7 @@ static bool slot_value(struct unwinder *unwinder, struct unwind_slot slot, uint6
 
 static bool register_value(struct unwinder *unwinder, unsigned number, uint64_t *value)
 {
-    if (number >= UNWIND_REGISTER_COUNT)
+    if (number >= UNWIND_CFA)
         return false;
     if (unwinder->registers[number].state == SLOT_INITIAL)
         unwinder->initial_used |= 1U << number;
@@ -90,6 +92,20 @@ static struct unwind_value cfa_rule_of(const struct unwinder *unwinder, const st
     return (struct unwind_value){UNWIND_VALUE, UNWIND_FP, -fp.offset};
 }
 
+static bool find_cfa(struct unwinder *unwinder, const struct unwind_rule *rule, uint64_t *cfa)
+{
+    struct unwind_slot slot = evaluate(unwinder, cfa_rule_of(unwinder, rule), NULL);
+    uint64_t index = 0;
+
+    if (rule->cfa_scale && !register_value(unwinder, rule->cfa_index, &index))
+        return false;
+    slot.value += index * rule->cfa_scale;
+    if (!slot_value(unwinder, slot, cfa))
+        return false;
+    *cfa += rule->cfa_addend;
+    return true;
+}
+
 bool unwinder_step(struct unwinder *unwinder, const struct unwind_rule *rule)
 {
     struct unwind_slot callers[UNWIND_REGISTER_COUNT];
@@ -98,11 +114,9 @@ bool unwinder_step(struct unwinder *unwinder, const struct unwind_rule *rule)
     if (rule->step == UNWIND_NO_DATA)
         rule = &frame_pointer_rule;
     if ((rule->step != UNWIND_CALL && rule->step != UNWIND_SIGNAL) ||
-        !register_value(unwinder, UNWIND_SP, &sp) ||
-        !slot_value(unwinder, evaluate(unwinder, cfa_rule_of(unwinder, rule), NULL), &cfa))
+        !register_value(unwinder, UNWIND_SP, &sp) || !find_cfa(unwinder, rule, &cfa))
         return false;
-    cfa += rule->cfa_addend;
-    /* Only a signal moves to another stack, and only an innermost frame can take no room on it. */
+    /* Only a signal or Go moves to another stack, and only an innermost frame can take no room on it. */
     if (rule->step == UNWIND_CALL && (cfa < sp || (cfa == sp && unwinder->is_return)))
         return false;
     if (!slot_value(unwinder, evaluate(unwinder, rule->return_address, &cfa), &ip) || ip == 0)
@@ -112,6 +126,8 @@ bool unwinder_step(struct unwinder *unwinder, const struct unwind_rule *rule)
         callers[i] = rule->registers[i].how == UNWIND_SAME ? unwinder->registers[i]
                                                            : evaluate(unwinder, rule->registers[i], &cfa);
     memcpy(unwinder->registers, callers, sizeof(callers));
+    if (rule->cfa.base == UNWIND_GOROUTINE_SP) /* A second switch would lead to the same place again. */
+        unwinder->registers[UNWIND_GOROUTINE_SP].state = SLOT_UNKNOWN;
     unwinder->ip = ip & ~unwinder->machine.signature_bits;
     unwinder->sp_is_least = unwinder->machine.records_float && rule == &frame_pointer_rule;
     unwinder->is_return = rule->step == UNWIND_CALL;

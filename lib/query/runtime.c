@@ -66,6 +66,22 @@ bool is_runtime_function(const char *function)
         "syscall.",      NULL,
     };
 
+    /* In a static program, only their names tell musl's functions from the program's. */
+    static const char *const musl_names[] = {
+        "alloc_slot", "alloc_group", "nontrivial_free", "free_group",      "printf_core",
+        "sn_write",   "vfprintf",    "vsnprintf",       "snprintf",        "fprintf",
+        "printf",     "vasprintf",   "asprintf",        "getdelim",        "getline",
+        "fgets",      "fwrite",      "fread_unlocked",  "fwrite_unlocked",
+    };
+    static const char *const musl_prefixes[] = {"__syscall_cp", "__cp_",     "__malloc_",  "__simple_malloc",
+                                                "__stdio_",     "__fwritex", "__mmap",     "__munmap",
+                                                "__mremap",     "__madvise", "__copy_tls", NULL};
+
+    for (size_t i = 0; i < ARRAY_SIZE(musl_names); i++)
+        if (streq(function, musl_names[i]))
+            return true;
+    if (starts_with_any(function, musl_prefixes))
+        return true;
     for (size_t i = 0; i < ARRAY_SIZE(names); i++)
         if (streq(function, names[i]))
             return true;

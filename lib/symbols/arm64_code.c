@@ -88,6 +88,7 @@ static struct unwind_rule go_rule(const struct go_frame *frame, bool is_injected
 {
     struct unwind_rule rule = arm64_architecture.at_entry;
 
+    unwind_rule_forget_from(&rule, UNWIND_X19);
     rule.cfa.offset = frame->size;
     if (frame->size > 0) {
         rule.return_address = (struct unwind_value){UNWIND_LOAD, UNWIND_SP, 0};
@@ -121,7 +122,16 @@ const struct architecture arm64_architecture = {
                         [UNWIND_X9] = 9,
                         [UNWIND_X11] = 11,
                         [UNWIND_X12] = 12,
-                        [UNWIND_X15] = 15},
+                        [UNWIND_X15] = 15,
+                        [UNWIND_X19] = 19,
+                        20,
+                        21,
+                        22,
+                        23,
+                        24,
+                        25,
+                        26,
+                        27},
     .dwarf_ip = 32,
     .dwarf_return = 30,
     .has_link_register = true,

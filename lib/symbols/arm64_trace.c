@@ -205,6 +205,7 @@ static bool rule_at_return(const struct path *path, struct unwind_rule *out)
     if (path->sp < 0 || path->sp % STACK_ALIGNMENT != 0 || (lr.what != HOLDS_FIRST && lr.what != HOLDS_SLOT))
         return false;
     *out = arm64_architecture.at_entry;
+    unwind_rule_forget_from(out, UNWIND_X19);
     out->cfa.offset = path->sp;
     if (lr.what == HOLDS_SLOT)
         out->return_address = (struct unwind_value){UNWIND_LOAD, UNWIND_CFA, lr.offset - path->sp};

@@ -1,24 +1,25 @@
 /* Indexes compilation units by address, and each unit's functions when it is first needed. */
 #include "debug_info.h"
 
+#include "dwarf_line.h"
 #include "dwarf_name.h"
+#include "dwarf_open.h"
 #include "range_index.h"
+#include "split_unit.h"
 
 #include <dwarf.h>
-#include <endian.h>
 #include <errno.h>
-#include <stdio.h>
 
-#define MAX_UNPACKED_BYTES (UINT64_C(2) << 30)
+#define MAX_SPLIT_BYTES ((size_t)64 << 20)
 #define MAX_DEPTH 256
 #define MAX_OVERLAPPING_UNITS 16
 /* Linkers leave the code that they discarded at address 0 or 1. */
 #define LAST_DISCARDED_START 1
-/* libdw's own mark for "looked for, and missing". With NULL it would open files by itself, unverified. */
-#define NO_SHARED_FILE ((Dwarf *)-1) /* NOLINT(performance-no-int-to-ptr) */
 
 struct unit {
     Dwarf_Die die;
+    bool may_be_split;
+    struct split_unit *split; /* while its .dwo is in memory */
     bool is_indexed;
     uint64_t discarded_end;       /* below it, libdw mixes the lines of discarded code with the real ones */
     struct range_index functions; /* to the offsets of their entries */
@@ -26,75 +27,75 @@ struct unit {
 
 struct debug_info {
     const struct elf_image *image;
+    const char *path;
+    struct debug_opener opener;
     Dwarf *dwarf;
     Dwarf *shared;
+    size_t split_bytes;
     bool is_indexed;
     struct buffer units;
     struct range_index unit_ranges; /* to positions in `units` */
     struct buffer names[CODE_NAME_MAX_LEVELS];
 };
 
-bool has_debug_section(const struct elf_image *image, const char *name)
-{
-    char plain[32], compressed[32];
-
-    (void)snprintf(plain, sizeof(plain), ".debug_%s", name);
-    (void)snprintf(compressed, sizeof(compressed), ".zdebug_%s", name);
-    return elf_image_section(image, plain, NULL) || elf_image_section(image, compressed, NULL);
-}
-
-static uint64_t unpacked_size(const struct elf_image *image, Elf_Scn *section, const char *name,
-                              const GElf_Shdr *header)
-{
-    const uint8_t *content = elf_image_content(image, header);
-    GElf_Chdr compression;
-    uint64_t size = 0;
-
-    if ((header->sh_flags & SHF_COMPRESSED) && gelf_getchdr(section, &compression))
-        return compression.ch_size;
-    if (starts_with(name, ".zdebug") && content && header->sh_size >= strlen("ZLIB") + sizeof(size))
-        memcpy(&size, content + strlen("ZLIB"), sizeof(size));
-    return be64toh(size);
-}
-
-/* libdw unpacks every compressed section at once. */
-static Dwarf *begin_unless_enormous(const struct elf_image *image)
-{
-    uint64_t room = MAX_UNPACKED_BYTES;
-    Elf_Scn *section = NULL;
-    GElf_Shdr header;
-
-    for (const char *name; (name = elf_image_next_section(image, &section, &header));)
-        if (__builtin_sub_overflow(room, unpacked_size(image, section, name, &header), &room))
-            return NULL;
-    Dwarf *dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
-
-    if (dwarf)
-        dwarf_setalt(dwarf, NO_SHARED_FILE);
-    return dwarf;
-}
-
-int debug_info_open(const struct elf_image *image, const struct elf_image *shared, struct debug_info **out)
+int debug_info_open(const struct elf_image *image, const struct elf_image *shared, const char *path,
+                    struct debug_opener opener, struct debug_info **out)
 {
     AUTO(debug_info_free) struct debug_info *info = calloc(1, sizeof(*info));
 
     if (!info)
         return -ENOMEM;
     info->image = image;
-    info->dwarf = begin_unless_enormous(image);
+    info->path = path;
+    info->opener = opener;
+    info->dwarf = dwarf_open(image);
     if (!info->dwarf)
         return -ENODATA;
-    info->shared = shared ? begin_unless_enormous(shared) : NULL;
+    info->shared = shared ? dwarf_open(shared) : NULL;
     if (info->shared)
         dwarf_setalt(info->dwarf, info->shared);
     *out = TAKE(info);
     return 0;
 }
 
+static void close_split_units(struct debug_info *info)
+{
+    for (size_t i = 0; i < info->units.size / sizeof(struct unit); i++)
+        split_unit_free(TAKE(((struct unit *)info->units.data)[i].split));
+    info->split_bytes = 0;
+}
+
+static void open_split_unit(struct debug_info *info, struct unit *unit)
+{
+    if (!unit->may_be_split || unit->split)
+        return;
+    if (info->split_bytes > MAX_SPLIT_BYTES)
+        close_split_units(info);
+    unit->split = split_unit_open(info->image, &unit->die, info->path, info->opener);
+    unit->may_be_split = unit->split != NULL;
+    if (unit->split)
+        info->split_bytes += split_unit_size(unit->split);
+    else /* Any offsets in it are the .dwo's. */
+        range_index_release(&unit->functions);
+}
+
+static Dwarf_Die *tree_of(struct unit *unit)
+{
+    return unit->split ? split_unit_root(unit->split) : &unit->die;
+}
+
+static ptrdiff_t next_range(const struct unit *unit, Dwarf_Die *die, ptrdiff_t at, Dwarf_Addr *base,
+                            Dwarf_Addr *start, Dwarf_Addr *end)
+{
+    return unit->split ? split_unit_ranges(unit->split, die, at, base, start, end)
+                       : dwarf_ranges(die, at, base, start, end);
+}
+
 void debug_info_free(struct debug_info *info)
 {
     if (!info)
         return;
+    close_split_units(info);
     for (size_t i = 0; i < info->units.size / sizeof(struct unit); i++)
         range_index_release(&((struct unit *)info->units.data)[i].functions);
     for (size_t i = 0; i < ARRAY_SIZE(info->names); i++)
@@ -116,7 +117,7 @@ static void add_ranges(const struct debug_info *info, struct unit *unit, Dwarf_D
 {
     Dwarf_Addr base, start, end;
 
-    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
+    for (ptrdiff_t at = 0; (at = next_range(unit, die, at, &base, &start, &end)) > 0;) {
         if (start <= LAST_DISCARDED_START)
             unit->discarded_end = MAX(unit->discarded_end, end);
         else if (elf_image_is_code(info->image, start) && range_index_add(index, start, end, value) < 0)
@@ -137,6 +138,7 @@ static void index_units(struct debug_info *info)
 
         if (type != DW_UT_compile && type != DW_UT_skeleton)
             continue;
+        unit.may_be_split = type == DW_UT_skeleton;
         if (buffer_append(&info->units, &unit, sizeof(unit)) < 0)
             break;
         add_ranges(info, &unit, &unit.die, &info->unit_ranges, position);
@@ -154,7 +156,7 @@ static bool may_hold_functions(int tag)
 static void index_functions(const struct debug_info *info, struct unit *unit)
 {
     Dwarf_Die path[MAX_DEPTH];
-    int depth = dwarf_child(&unit->die, &path[0]) == 0 ? 0 : -1;
+    int depth = dwarf_child(tree_of(unit), &path[0]) == 0 ? 0 : -1;
     Dwarf_Off last = 0;
 
     unit->is_indexed = true;
@@ -176,14 +178,24 @@ static void index_functions(const struct debug_info *info, struct unit *unit)
     range_index_sort(&unit->functions);
 }
 
-static bool find_inner_scope(Dwarf_Die *scope, uint64_t address, Dwarf_Die *out)
+static bool holds_address(const struct unit *unit, Dwarf_Die *die, uint64_t address)
+{
+    Dwarf_Addr base, start, end;
+
+    for (ptrdiff_t at = 0; (at = next_range(unit, die, at, &base, &start, &end)) > 0;)
+        if (address >= start && address < end)
+            return true;
+    return false;
+}
+
+static bool find_inner_scope(const struct unit *unit, Dwarf_Die *scope, uint64_t address, Dwarf_Die *out)
 {
     for (int end = dwarf_child(scope, out); end == 0; end = dwarf_siblingof(out, out)) {
         int tag = dwarf_tag(out);
 
         if ((tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block || tag == DW_TAG_try_block ||
              tag == DW_TAG_catch_block) &&
-            dwarf_haspc(out, address) > 0)
+            holds_address(unit, out, address))
             return true;
     }
     return false;
@@ -192,7 +204,10 @@ static bool find_inner_scope(Dwarf_Die *scope, uint64_t address, Dwarf_Die *out)
 static void add_level(struct debug_info *info, Dwarf_Die *function, struct level level, struct levels *out)
 {
     level.function = dwarf_function_name(function, &info->names[MIN(out->count, CODE_NAME_MAX_LEVELS - 1)]);
-    levels_add(out, level);
+    /* An inlined function's name may be in a dwz file that is missing. The function around it then stands for
+     * it. */
+    if (level.function || dwarf_tag(function) != DW_TAG_inlined_subroutine)
+        levels_add(out, level);
 }
 
 static struct level call_site(struct unit *unit, Dwarf_Die *inlined)
@@ -208,25 +223,23 @@ static struct level call_site(struct unit *unit, Dwarf_Die *inlined)
     return (struct level){.file = dwarf_filesrc(files, file, NULL, NULL), .line = (unsigned)line};
 }
 
-static struct level line_at(struct unit *unit, uint64_t address)
+static struct level line_at(struct unit *unit, uint64_t address, Dwarf_Die *function, uint64_t function_end)
 {
-    Dwarf_Line *line = dwarf_getsrc_die(&unit->die, address);
-    int number;
-
-    if (!line || address <= unit->discarded_end || dwarf_lineno(line, &number) != 0)
-        return (struct level){0};
-    return (struct level){.file = dwarf_linesrc(line, NULL, NULL), .line = (unsigned)number};
+    return address <= unit->discarded_end ? (struct level){0}
+                                          : dwarf_line_at(&unit->die, address, function, function_end);
 }
 
-static void add_levels(struct debug_info *info, struct unit *unit, Dwarf_Die *function, uint64_t address,
-                       struct levels *out)
+static void add_levels(struct debug_info *info, struct unit *unit, Dwarf_Die *function, uint64_t function_end,
+                       uint64_t address, struct levels *out)
 {
-    struct level level = line_at(unit, address);
     Dwarf_Die scopes[MAX_DEPTH] = {*function};
     size_t depth = 0;
 
-    while (depth + 1 < MAX_DEPTH && find_inner_scope(&scopes[depth], address, &scopes[depth + 1]))
+    while (depth + 1 < MAX_DEPTH && find_inner_scope(unit, &scopes[depth], address, &scopes[depth + 1]))
         depth++;
+    while (depth > 0 && dwarf_tag(&scopes[depth]) != DW_TAG_inlined_subroutine)
+        depth--;
+    struct level level = line_at(unit, address, &scopes[depth], function_end);
     for (; depth > 0; depth--) {
         if (dwarf_tag(&scopes[depth]) != DW_TAG_inlined_subroutine)
             continue;
@@ -249,15 +262,16 @@ void debug_info_find(struct debug_info *info, uint64_t address, struct levels *o
         struct unit *unit = (struct unit *)info->units.data + range->value;
         Dwarf_Die function;
 
+        open_split_unit(info, unit);
         if (!unit->is_indexed)
             index_functions(info, unit);
         range = range_index_find(&unit->functions, address);
-        if (range && dwarf_offdie(info->dwarf, range->value, &function)) {
-            add_levels(info, unit, &function, address, out);
+        if (range && dwarf_offdie(dwarf_cu_getdwarf(tree_of(unit)->cu), range->value, &function)) {
+            add_levels(info, unit, &function, range->end, address, out);
             return;
         }
         if (!line_only.file)
-            line_only = line_at(unit, address);
+            line_only = line_at(unit, address, NULL, 0);
     }
     if (line_only.file)
         levels_add(out, line_only);

@@ -3,16 +3,18 @@
 
 #include "elf_image.h"
 #include "levels.h"
+#include "symbols/object_file.h"
 
 #include <elfutils/libdw.h>
 
 struct debug_info;
 
-/* Whether the image has the DWARF section ".debug_NAME", under its plain or its compressed name. */
-bool has_debug_section(const struct elf_image *image, const char *name);
-
-/* `shared` is dwz's file, or NULL. Both images must outlive the result. */
-int debug_info_open(const struct elf_image *image, const struct elf_image *shared, struct debug_info **out);
+/*
+ * `shared` is dwz's file, or NULL. `path` and `opener` lead to .dwo files. The images and `path` must outlive
+ * the result. Returns 0, or -ENODATA without DWARF.
+ */
+int debug_info_open(const struct elf_image *image, const struct elf_image *shared, const char *path,
+                    struct debug_opener opener, struct debug_info **out);
 void debug_info_free(struct debug_info *info);
 DEFINE_AUTO(struct debug_info *, debug_info_free)
 

@@ -6,9 +6,11 @@
 #define MAX_TERMS 8
 #define CONSTANT (-1)
 
-/* base + addend, or if loaded, *(base + offset) + addend. */
+/* base + index * scale + addend, or if loaded, *(base + index * scale + offset) + addend. */
 struct term {
     int base; /* enum unwind_register, or CONSTANT */
+    int index;
+    uint64_t scale; /* 0: there is no index */
     bool is_loaded;
     uint64_t offset;
     uint64_t addend;
@@ -49,7 +51,26 @@ static bool load(struct machine *machine)
 
     if (top->is_loaded || top->base == CONSTANT)
         return false;
-    *top = (struct term){.base = top->base, .is_loaded = true, .offset = top->addend};
+    *top = (struct term){top->base, top->index, top->scale, .is_loaded = true, .offset = top->addend};
+    return true;
+}
+
+/* OpenSSL's big-number code finds its frame at a distance that a register holds. */
+static bool scale_register(struct term *term, uint64_t factor)
+{
+    if (term->is_loaded || term->scale || term->base == UNWIND_CFA || !factor || factor > UINT8_MAX)
+        return false;
+    *term = (struct term){CONSTANT, term->base, factor, .addend = term->addend * factor};
+    return true;
+}
+
+static bool add_index(struct term *term, struct term index)
+{
+    if (term->is_loaded || term->scale || (index.base != CONSTANT && !scale_register(&index, 1)))
+        return false;
+    term->index = index.index;
+    term->scale = index.scale;
+    term->addend += index.addend;
     return true;
 }
 
@@ -59,11 +80,13 @@ static bool combine(struct machine *machine, unsigned operation)
         return false;
     struct term right = machine->terms[--machine->count], *left = &machine->terms[machine->count - 1];
 
-    if (right.base != CONSTANT)
-        return false;
+    if (right.base != CONSTANT || right.scale)
+        return operation == DW_OP_plus && add_index(left, right);
+    if (operation == DW_OP_mul)
+        return left->base != CONSTANT && scale_register(left, right.addend);
     if (operation == DW_OP_plus || operation == DW_OP_minus)
         left->addend += operation == DW_OP_plus ? right.addend : 0 - right.addend;
-    else if (left->base != CONSTANT)
+    else if (left->base != CONSTANT || left->scale)
         return false;
     else if (operation == DW_OP_and)
         left->addend &= right.addend;
@@ -94,6 +117,7 @@ static bool execute(struct machine *machine, const Dwarf_Op *op)
         return push(machine, CONSTANT, op->number) && combine(machine, DW_OP_plus);
     case DW_OP_plus:
     case DW_OP_minus:
+    case DW_OP_mul:
     case DW_OP_and:
     case DW_OP_ge:
     case DW_OP_shl:
@@ -113,9 +137,9 @@ static bool fits(uint64_t number)
     return (int64_t)number == (int32_t)number;
 }
 
-/* `addend` receives what must be added after a load; without it, such a result is unknown. */
+/* Only the CFA may have an index, or an addend after its load. For the CFA, `cfa_of` receives those. */
 static struct unwind_value evaluate(struct machine machine, const Dwarf_Op *ops, size_t count,
-                                    int32_t *addend)
+                                    struct unwind_rule *cfa_of)
 {
     const struct unwind_value unknown = {0};
 
@@ -128,12 +152,15 @@ static struct unwind_value evaluate(struct machine machine, const Dwarf_Op *ops,
 
     if (result.base == CONSTANT || !fits(result.offset) || !fits(result.addend))
         return unknown;
+    if (!cfa_of && (result.scale || (result.is_loaded && result.addend)))
+        return unknown;
+    if (cfa_of) {
+        cfa_of->cfa_index = (uint8_t)result.index;
+        cfa_of->cfa_scale = (uint8_t)result.scale;
+        cfa_of->cfa_addend = result.is_loaded ? (int32_t)result.addend : 0;
+    }
     if (!result.is_loaded)
         return (struct unwind_value){UNWIND_VALUE, (uint16_t)result.base, (int32_t)result.addend};
-    if (addend)
-        *addend = (int32_t)result.addend;
-    else if (result.addend)
-        return unknown;
     return (struct unwind_value){UNWIND_LOAD, (uint16_t)result.base, (int32_t)result.offset};
 }
 
@@ -169,7 +196,7 @@ struct unwind_rule dwarf_rule(const struct architecture *architecture, Dwarf_Fra
     if (dwarf_frame_cfa(frame, &ops, &count) != 0)
         return stop;
     machine.is_value = true;
-    rule.cfa = evaluate(machine, ops, count, &rule.cfa_addend);
+    rule.cfa = evaluate(machine, ops, count, &rule);
     if (rule.cfa.how == UNWIND_UNKNOWN || rule.cfa.base == UNWIND_CFA ||
         rule.return_address.how == UNWIND_UNKNOWN || rule.registers[UNWIND_SP].how == UNWIND_UNKNOWN)
         return stop;

@@ -26,8 +26,14 @@ static void read_segments(struct elf_image *image)
     for (size_t i = 0; i < MIN(count, PN_XNUM) && image->segment_count < ELF_MAX_SEGMENTS; i++) {
         GElf_Phdr segment;
 
-        if (gelf_getphdr(image->elf, (int)i, &segment) && segment.p_type == PT_LOAD)
+        if (!gelf_getphdr(image->elf, (int)i, &segment))
+            continue;
+        if (segment.p_type == PT_LOAD)
             image->segments[image->segment_count++] = segment;
+        if (segment.p_type == PT_DYNAMIC && !image->dynamic)
+            image->dynamic =
+                elf_getdata_rawchunk(image->elf, (int64_t)segment.p_offset, segment.p_filesz, ELF_T_DYN);
+        image->has_interpreter |= segment.p_type == PT_INTERP;
     }
 }
 

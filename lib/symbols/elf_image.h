@@ -16,6 +16,8 @@ struct elf_image {
     size_t size;
     GElf_Phdr segments[ELF_MAX_SEGMENTS]; /* the loaded ones */
     unsigned segment_count;
+    Elf_Data *dynamic; /* the dynamic segment, or NULL */
+    bool has_interpreter;
     char build_id[2 * ELF_MAX_BUILD_ID + 1]; /* hex; empty if it has none */
 
     int fd; /* -1 for an image in memory */
@@ -42,6 +44,11 @@ bool elf_image_address_of(const struct elf_image *image, uint64_t offset, uint64
 bool elf_image_is_code(const struct elf_image *image, uint64_t address);
 /* The bytes from `address` to the end of its segment, or NULL. */
 const uint8_t *elf_image_at(const struct elf_image *image, uint64_t address, size_t *size);
+
+static inline bool elf_image_has_sections(const struct elf_image *image)
+{
+    return elf_nextscn(image->elf, NULL) != NULL;
+}
 
 /* Steps through the sections, from `*section` NULL. Returns the next one's name, or NULL after the last. */
 const char *elf_image_next_section(const struct elf_image *image, Elf_Scn **section, GElf_Shdr *header);

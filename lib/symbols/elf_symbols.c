@@ -1,10 +1,13 @@
 /* Indexes .symtab and .dynsym, and chooses among aliases. */
 #include "elf_symbols.h"
 
+#include "demangle.h"
+#include "elf_dynamic.h"
+
 #include <limits.h>
 
 #define MAX_UNSIZED_BYTES 4096
-#define MAX_ALIASES 256
+#define MAX_ALIASES 4096
 #define VERSION_HIDDEN 0x8000
 
 struct symbol_table {
@@ -12,6 +15,7 @@ struct symbol_table {
     GElf_Shdr header;
     Elf_Data *entries;
     Elf_Data *versions;
+    Elf_Data *names; /* in a file without sections */
 };
 
 static const struct elf_symbol *symbol_of(const struct elf_symbols *symbols, const struct range *range)
@@ -24,7 +28,7 @@ static uint64_t code_section_end(const struct symbol_table *table, const GElf_Sy
 {
     GElf_Shdr section;
 
-    if (entry->st_shndx == SHN_XINDEX)
+    if (entry->st_shndx == SHN_XINDEX || (table->names && entry->st_shndx != SHN_UNDEF))
         return elf_image_is_code(table->image, entry->st_value) ? UINT64_MAX : 0;
     if (entry->st_shndx == SHN_UNDEF || entry->st_shndx >= SHN_LORESERVE ||
         !gelf_getshdr(elf_getscn(table->image->elf, entry->st_shndx), &section) ||
@@ -44,6 +48,17 @@ static bool is_obsolete(const struct symbol_table *table, int index, const char 
     return at && at[1] != '@';
 }
 
+static const char *name_of(const struct symbol_table *table, const GElf_Sym *entry)
+{
+    if (!table->names)
+        return elf_strptr(table->image->elf, table->header.sh_link, entry->st_name);
+    if (entry->st_name >= table->names->d_size)
+        return NULL;
+    const char *name = (const char *)table->names->d_buf + entry->st_name;
+
+    return memchr(name, 0, table->names->d_size - entry->st_name) ? name : NULL;
+}
+
 static int add_symbol(struct elf_symbols *symbols, const struct symbol_table *table, int index,
                       const GElf_Sym *entry)
 {
@@ -52,7 +67,7 @@ static int add_symbol(struct elf_symbols *symbols, const struct symbol_table *ta
     if (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE)
         return 0;
     uint64_t section_end = code_section_end(table, entry);
-    const char *name = elf_strptr(table->image->elf, table->header.sh_link, entry->st_name);
+    const char *name = name_of(table, entry);
 
     if (!section_end || !name || !name[0] || name[0] == '$' || name[0] == '.' ||
         starts_with(name, "__start_"))
@@ -74,23 +89,47 @@ static int add_symbol(struct elf_symbols *symbols, const struct symbol_table *ta
                       : range_index_add(&symbols->ranges, symbol.start, symbol.start + size, position);
 }
 
+static void add_table(struct elf_symbols *symbols, const struct symbol_table *table)
+{
+    GElf_Sym entry;
+
+    for (int i = 1; i < INT_MAX && gelf_getsym(table->entries, i, &entry); i++)
+        if (add_symbol(symbols, table, i, &entry) < 0)
+            return;
+}
+
+static void add_dynamic_segment(struct elf_symbols *symbols, const struct elf_image *image)
+{
+    size_t count = elf_dynamic_symbol_count(image);
+    struct symbol_table table = {
+        .image = image,
+        .entries = elf_dynamic_table(image, elf_dynamic_value(image, DT_SYMTAB),
+                                     gelf_fsize(image->elf, ELF_T_SYM, count, EV_CURRENT), ELF_T_SYM),
+        .versions = elf_dynamic_table(image, elf_dynamic_value(image, DT_VERSYM), count * sizeof(GElf_Versym),
+                                      ELF_T_HALF),
+        .names = elf_dynamic_table(image, elf_dynamic_value(image, DT_STRTAB),
+                                   elf_dynamic_value(image, DT_STRSZ), ELF_T_BYTE),
+    };
+
+    if (table.names)
+        add_table(symbols, &table);
+}
+
 static void add_image(struct elf_symbols *symbols, const struct elf_image *image)
 {
     struct symbol_table table = {.image = image};
     Elf_Scn *section = NULL;
 
+    if (!elf_image_has_sections(image))
+        add_dynamic_segment(symbols, image);
     while (elf_image_next_section(image, &section, &table.header)) {
-        GElf_Sym entry;
-
         if (table.header.sh_type != SHT_SYMTAB && table.header.sh_type != SHT_DYNSYM)
             continue;
         table.entries = elf_getdata(section, NULL);
         table.versions = NULL;
         if (table.header.sh_type == SHT_DYNSYM)
             table.versions = elf_getdata(elf_image_section(image, ".gnu.version", NULL), NULL);
-        for (int i = 1; i < INT_MAX && gelf_getsym(table.entries, i, &entry); i++)
-            if (add_symbol(symbols, &table, i, &entry) < 0)
-                return;
+        add_table(symbols, &table);
     }
 }
 
@@ -144,18 +183,37 @@ static bool is_better_alias(const struct elf_symbol *a, const struct elf_symbol 
     return strcmp(a->name, b->name) < 0;
 }
 
-const struct elf_symbol *elf_symbols_find(const struct elf_symbols *symbols, uint64_t address)
+/* Whether `symbol` is `name`, perhaps with a version or a clone's suffix. */
+static bool has_name(const struct elf_symbol *symbol, const char *name)
+{
+    return starts_with(symbol->name, name) && strchr("@.", symbol->name[strlen(name)]);
+}
+
+/* A C library implements `malloc` as `__libc_malloc`, and `puts` as `_IO_puts`. */
+static bool is_public_alias(const struct elf_symbol *alias, const struct elf_symbol *own)
+{
+    if (is_mangled(own->name))
+        return false;
+    return starts_with(own->name, "__") || (alias->binding == STB_WEAK && own->binding == STB_LOCAL) ||
+           memmem(own->name, strlen(own->name), alias->name, strcspn(alias->name, "@"));
+}
+
+const struct elf_symbol *elf_symbols_find(const struct elf_symbols *symbols, uint64_t address,
+                                          const char *described)
 {
     struct range_search search = range_index_search(&symbols->ranges, address);
-    const struct elf_symbol *best = NULL;
+    const struct elf_symbol *best = NULL, *own = NULL;
 
     for (unsigned i = 0; i < MAX_ALIASES; i++) {
         const struct range *range = range_search_next(&search);
 
         if (!range || (best && range->start != best->start))
             break;
-        if (!best || is_better_alias(symbol_of(symbols, range), best))
-            best = symbol_of(symbols, range);
+        const struct elf_symbol *symbol = symbol_of(symbols, range);
+        if (!best || is_better_alias(symbol, best))
+            best = symbol;
+        if (described && has_name(symbol, described))
+            own = symbol;
     }
-    return best;
+    return own && !is_public_alias(best, own) ? own : best;
 }

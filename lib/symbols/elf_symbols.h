@@ -21,5 +21,10 @@ struct elf_symbol {
 /* NULL images are skipped. */
 void elf_symbols_load(struct elf_symbols *symbols, struct elf_image *const *images, size_t count);
 void elf_symbols_release(struct elf_symbols *symbols);
-/* Of the symbols that hold `address`, the one that a programmer would know. */
-const struct elf_symbol *elf_symbols_find(const struct elf_symbols *symbols, uint64_t address);
+/*
+ * Of the symbols that hold `address`, the one that a programmer would know, or NULL. A linker may fold
+ * identical functions into one, which then has all their symbols. `described` is the name of the one that the
+ * debug information describes, or NULL.
+ */
+const struct elf_symbol *elf_symbols_find(const struct elf_symbols *symbols, uint64_t address,
+                                          const char *described);

@@ -1,6 +1,8 @@
 /* Reads pclntab, in its 64-bit little-endian form. The layouts are those of Go's runtime/symtab.go. */
 #include "go_table.h"
 
+#include "elf_dynamic.h"
+
 #define MAGIC_1_18 0xfffffff0
 #define MAGIC_1_20 0xfffffff1
 #define MAX_INLINE_DEPTH 256
@@ -18,7 +20,6 @@ enum header_word {
     HEADER_FUNCTIONS
 };
 enum module_word {
-    MODULE_NAMES = 1,
     MODULE_TEXT = 22,
     MODULE_DATA_1_18 = 38,
     MODULE_DATA_1_20 = 40
@@ -92,39 +93,35 @@ static bool is_header(struct go_bytes bytes)
            word_at(bytes, HEADER_COUNT) < bytes.size / 8 && word_at(bytes, HEADER_FUNCTIONS) < bytes.size;
 }
 
+static uint64_t search_header(const struct elf_image *image, uint64_t start, uint64_t size)
+{
+    struct go_bytes bytes = bytes_at(image, start);
+
+    for (uint64_t at = (0 - start) % sizeof(uint64_t); at < MIN(size, bytes.size); at += sizeof(uint64_t))
+        if (is_header(bytes_from(bytes, at)))
+            return start + at;
+    return 0;
+}
+
 /* An external linker merges the table into .data.rel.ro. */
 static uint64_t find_header(const struct elf_image *image)
 {
     GElf_Shdr section;
+    uint64_t found = 0;
 
     if (elf_image_section(image, ".gopclntab", &section) ||
         elf_image_section(image, ".data.rel.ro.gopclntab", &section))
         return section.sh_addr;
-    if (!elf_image_section(image, ".go.buildinfo", NULL) ||
-        !elf_image_section(image, ".data.rel.ro", &section))
-        return 0;
-    struct go_bytes bytes = bytes_at(image, section.sh_addr);
-
-    for (uint64_t at = 0; at < MIN(section.sh_size, bytes.size); at += sizeof(uint64_t))
-        if (is_header(bytes_from(bytes, at)))
-            return section.sh_addr + at;
-    return 0;
+    if (elf_image_section(image, ".go.buildinfo", NULL) && elf_image_section(image, ".data.rel.ro", &section))
+        return search_header(image, section.sh_addr, section.sh_size);
+    for (unsigned i = 0; !elf_image_has_sections(image) && !found && i < image->segment_count; i++)
+        found = search_header(image, image->segments[i].p_vaddr, image->segments[i].p_filesz);
+    return found;
 }
 
-/* The runtime's moduledata starts with pointers to the table and to its names. */
-static struct go_bytes find_module(const struct elf_image *image, uint64_t header, uint64_t names)
+static uint64_t pointer_at(const struct elf_image *image, uint64_t address, uint64_t index)
 {
-    GElf_Shdr section;
-
-    if (!elf_image_section(image, ".go.module", &section) &&
-        !elf_image_section(image, ".noptrdata", &section))
-        return (struct go_bytes){0};
-    struct go_bytes bytes = bytes_at(image, section.sh_addr);
-
-    for (uint64_t i = 0; i < MIN(section.sh_size, bytes.size) / sizeof(uint64_t); i++)
-        if (word_at(bytes, i) == header && word_at(bytes, i + MODULE_NAMES) == names)
-            return bytes_from(bytes, i * sizeof(uint64_t));
-    return (struct go_bytes){0};
+    return elf_pointer_at(image, address + index * sizeof(uint64_t));
 }
 
 void go_table_load(struct go_table *table, const struct elf_image *image)
@@ -135,20 +132,21 @@ void go_table_load(struct go_table *table, const struct elf_image *image)
     *table = (struct go_table){0};
     if (!address || !is_header(header))
         return;
-    struct go_bytes module = find_module(image, address, address + word_at(header, HEADER_NAMES));
+    /* The runtime's moduledata starts with pointers to the table and to its names. */
+    uint64_t module = elf_find_pointer_pair(image, address, address + word_at(header, HEADER_NAMES));
 
     table->is_1_20 = u32_at(header, 0) == MAGIC_1_20;
     table->quantum = (unsigned)number_at(header, 6, 1);
-    table->text = module.size ? word_at(module, MODULE_TEXT) : word_at(header, HEADER_TEXT);
+    table->text = module ? pointer_at(image, module, MODULE_TEXT) : pointer_at(image, address, HEADER_TEXT);
     table->function_count = table->text ? word_at(header, HEADER_COUNT) : 0;
     table->names = bytes_from(header, word_at(header, HEADER_NAMES));
     table->units = bytes_from(header, word_at(header, HEADER_UNITS));
     table->files = bytes_from(header, word_at(header, HEADER_FILES));
     table->values = bytes_from(header, word_at(header, HEADER_VALUES));
     table->functions = bytes_from(header, word_at(header, HEADER_FUNCTIONS));
-    if (module.size)
+    if (module)
         table->function_data =
-            bytes_at(image, word_at(module, table->is_1_20 ? MODULE_DATA_1_20 : MODULE_DATA_1_18));
+            bytes_at(image, pointer_at(image, module, table->is_1_20 ? MODULE_DATA_1_20 : MODULE_DATA_1_18));
 }
 
 static uint32_t take_varint(struct go_bytes *bytes)

@@ -1,8 +1,9 @@
 /* Decodes instructions with Capstone, and recognises entry points. */
 #include "machine.h"
 
+#include "elf_dynamic.h"
+
 #define MAX_ENTRY_BYTES 256
-#define MAX_DYNAMIC_ENTRIES 4096
 
 const struct architecture *architecture_of(const struct elf_image *image)
 {
@@ -22,6 +23,7 @@ void machine_code_release(struct machine_code *code)
     if (code->decoder)
         cs_close(&code->decoder);
     range_index_release(&code->slots);
+    buffer_release(&code->entries);
 }
 
 static cs_err open_capstone(unsigned machine, csh *out)
@@ -73,15 +75,7 @@ const cs_insn *machine_decode(struct machine_code *code, uint64_t address)
 /* Older linkers give a library an entry point too: whatever comes first in .text. */
 static bool can_be_run(const struct elf_image *image)
 {
-    Elf_Data *dynamic = elf_getdata(elf_image_section(image, ".dynamic", NULL), NULL);
-    GElf_Dyn entry;
-
-    if (image->header.e_type == ET_EXEC || elf_image_section(image, ".interp", NULL))
-        return true;
-    for (int i = 0; i < MAX_DYNAMIC_ENTRIES && gelf_getdyn(dynamic, i, &entry); i++)
-        if (entry.d_tag == DT_NEEDED)
-            return false;
-    return true;
+    return image->header.e_type == ET_EXEC || image->has_interpreter || !elf_dynamic_value(image, DT_NEEDED);
 }
 
 bool machine_is_entry_code(struct machine_code *code, uint64_t address)

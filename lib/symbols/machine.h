@@ -17,6 +17,8 @@ struct machine_code {
     cs_insn *instruction;
     bool has_slots;
     struct range_index slots; /* GOT slots, to their relocations */
+    struct buffer entries;    /* sorted addresses where functions start, in the range below */
+    uint64_t entries_start, entries_center, entries_end;
 };
 
 /* What a PLT stub leads to: a symbol, or else the resolver of an indirect function. */
@@ -41,11 +43,17 @@ struct architecture {
     bool (*plt_target)(struct machine_code *code, uint64_t address, struct plt_target *out);
     /* `is_injected`: a signal handler faked the call. */
     struct unwind_rule (*go_rule)(const struct go_frame *frame, bool is_injected);
+    /* For a Go function that sets the stack pointer. NULL where the walk cannot go on from those. */
+    struct unwind_rule (*go_switch_rule)(struct machine_code *code, uint64_t ip,
+                                         const struct go_frame *frame);
 
     /* Rules for code without unwind data. Each is false, and leaves `out` alone, where it does not apply. */
     bool (*plt_rule)(struct machine_code *code, uint64_t ip, struct unwind_rule *out);
     bool (*sigreturn_rule)(struct machine_code *code, uint64_t ip, struct unwind_rule *out);
     bool (*traced_rule)(struct machine_code *code, uint64_t ip, bool is_return, struct unwind_rule *out);
+    /* `function` is where the function starts, or 0 if no symbol tells. May be NULL. */
+    bool (*flow_rule)(struct machine_code *code, uint64_t ip, bool is_return, uint64_t function,
+                      struct unwind_rule *out);
 };
 
 extern const struct architecture x86_architecture, arm64_architecture;

@@ -1,5 +1,6 @@
 /* Opens an object, identifies it, and loads its parts on demand. */
 #include "debug_files.h"
+#include "dwarf_open.h"
 #include "object_parts.h"
 
 #include <errno.h>
@@ -148,7 +149,7 @@ static struct elf_image *separate_file(struct object_file *file)
 {
     char path[PATH_MAX];
 
-    if (is_first_use(file, PART_SEPARATE) && !has_debug_section(file->image, "info")) {
+    if (is_first_use(file, PART_SEPARATE) && !dwarf_section(file->image, "info")) {
         file->separate = debug_file_find(file->image, file->path, file->opener, path);
         file->separate_path = file->separate ? strdup(path) : NULL;
     }
@@ -183,10 +184,10 @@ struct debug_info *object_debug_info(struct object_file *file)
 {
     if (is_first_use(file, PART_DEBUG_INFO)) {
         const struct elf_image *image = dwarf_image(file);
+        const char *path = file->separate_path ?: file->path;
 
-        file->shared = debug_file_find_shared(image, file->separate_path ? file->separate_path : file->path,
-                                              file->opener);
-        (void)debug_info_open(image, file->shared, &file->debug_info);
+        file->shared = debug_file_find_shared(image, path, file->opener);
+        (void)debug_info_open(image, file->shared, path, file->opener, &file->debug_info);
     }
     return file->debug_info;
 }
@@ -207,7 +208,7 @@ Dwarf_Frame *object_eh_frame(struct object_file *file, uint64_t address)
 
 Dwarf_Frame *object_debug_frame(struct object_file *file, uint64_t address)
 {
-    if (!has_debug_section(dwarf_image(file), "frame") || !object_debug_info(file))
+    if (!dwarf_section(dwarf_image(file), "frame") || !object_debug_info(file))
         return NULL;
     return frame_at(debug_info_frames(file->debug_info), address);
 }

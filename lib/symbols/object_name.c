@@ -9,9 +9,9 @@
 #define NO_TEXT SIZE_MAX
 
 /* A symbol without a size does not reach from code without unwind data into code that has some. */
-static const char *symbol_at(struct object_file *file, uint64_t address)
+static const char *symbol_at(struct object_file *file, uint64_t address, const char *described)
 {
-    const struct elf_symbol *symbol = elf_symbols_find(object_symbols(file), address);
+    const struct elf_symbol *symbol = elf_symbols_find(object_symbols(file), address, described);
 
     if (!symbol || !symbol->is_unsized)
         return symbol ? symbol->name : NULL;
@@ -24,10 +24,10 @@ static const char *symbol_at(struct object_file *file, uint64_t address)
 static void find_native_levels(struct object_file *file, uint64_t address, struct levels *out)
 {
     struct debug_info *info = object_debug_info(file);
-    const char *symbol = symbol_at(file, address);
 
     if (info)
         debug_info_find(info, address, out);
+    const char *symbol = symbol_at(file, address, out->count ? out->at[out->count - 1].function : NULL);
     if (symbol && out->count == 0)
         levels_add(out, (struct level){0});
     /* The symbol table has the public alias, and C++ names in full. */
@@ -94,7 +94,7 @@ static void name_code(struct object_file *file, uint64_t ip, bool is_return, str
     bool is_stub = !is_go && architecture && architecture->plt_target(&file->code, address, &target);
 
     if (is_stub && target.resolver)
-        target.name = symbol_at(file, target.resolver);
+        target.name = symbol_at(file, target.resolver, NULL);
     if (is_stub && target.name)
         levels_add(&levels, (struct level){.function = target.name});
     if (!is_go && !is_stub)

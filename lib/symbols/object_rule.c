@@ -9,9 +9,10 @@ static bool is_one_of(const char *name, const char *const *names)
     return false;
 }
 
-static struct unwind_rule go_rule(const struct architecture *architecture, const struct go_frame *frame,
+static struct unwind_rule go_rule(struct machine_code *code, uint64_t ip, const struct go_frame *frame,
                                   bool is_return)
 {
+    const struct architecture *architecture = architecture_of(code->image);
     /* mcall abandons the goroutine, and starts afresh at the top of the thread's own stack. */
     static const char *const first[] = {"runtime.goexit", "runtime.mstart", "runtime.rt0_go", NULL};
     static const char *const injected[] = {"runtime.asyncPreempt", "runtime.sigpanic", NULL};
@@ -19,8 +20,13 @@ static struct unwind_rule go_rule(const struct architecture *architecture, const
     if (is_one_of(frame->function, first) || (is_return && streq(frame->function, "runtime.mcall")) ||
         starts_with(frame->function, "_rt0_"))
         return (struct unwind_rule){.step = UNWIND_OUTERMOST};
+    /* A call from C back into Go fakes a frame on the goroutine's stack, as if called from where that
+     * stopped. */
+    if (architecture->go_switch_rule && is_return && streq(frame->function, "runtime.cgocallback"))
+        return architecture->go_rule(frame, true);
     if (frame->switches_stack)
-        return (struct unwind_rule){.step = UNWIND_STOP};
+        return architecture->go_switch_rule ? architecture->go_switch_rule(code, ip, frame)
+                                            : (struct unwind_rule){.step = UNWIND_STOP};
     return architecture->go_rule(frame, is_one_of(frame->function, injected));
 }
 
@@ -32,6 +38,21 @@ static bool take_frame(const struct architecture *architecture, Dwarf_Frame *fra
     *out = dwarf_rule(architecture, frame, ip);
     free(frame);
     return true;
+}
+
+static bool flow_rule(struct object_file *file, uint64_t ip, bool is_return, struct unwind_rule *out)
+{
+    const struct architecture *architecture = architecture_of(file->image);
+
+    if (!architecture->flow_rule)
+        return false;
+    const struct elf_symbol *symbol = elf_symbols_find(object_symbols(file), ip - is_return, NULL);
+
+    /* These are entered by a jump, with a frame already there. V8's all keep the frame pointer. */
+    if (symbol && (strstr(symbol->name, ".cold") || starts_with(symbol->name, "Builtins_")))
+        return false;
+    return architecture->flow_rule(&file->code, ip, is_return,
+                                   symbol && !symbol->is_unsized ? symbol->start : 0, out);
 }
 
 void object_file_rule(struct object_file *file, uint64_t offset, bool is_return, struct unwind_rule *out)
@@ -50,12 +71,15 @@ void object_file_rule(struct object_file *file, uint64_t offset, bool is_return,
         take_frame(architecture, object_eh_frame(file, address), ip, out))
         return;
     if (go_table_frame(object_go_table(file), address, &go_frame)) {
-        *out = go_rule(architecture, &go_frame, is_return);
+        *out = go_rule(&file->code, ip, &go_frame, is_return);
         return;
     }
     if ((!is_return && architecture->plt_rule(&file->code, ip, out)) ||
         take_frame(architecture, object_debug_frame(file, address), ip, out) ||
         architecture->traced_rule(&file->code, ip, is_return, out))
         return;
-    out->step = machine_is_entry_code(&file->code, address) ? UNWIND_OUTERMOST : UNWIND_NO_DATA;
+    if (machine_is_entry_code(&file->code, address))
+        out->step = UNWIND_OUTERMOST;
+    else if (!flow_rule(file, ip, is_return, out))
+        out->step = UNWIND_NO_DATA;
 }

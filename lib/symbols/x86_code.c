@@ -9,6 +9,35 @@ struct unwind_rule x86_plain_rule(int32_t size)
     return rule;
 }
 
+const enum unwind_register x86_kept_registers[X86_KEPT_COUNT] = {UNWIND_FP,  UNWIND_BX,  UNWIND_R12,
+                                                                 UNWIND_R13, UNWIND_R14, UNWIND_R15};
+
+int x86_kept_register(unsigned name)
+{
+    static const uint16_t names[X86_KEPT_COUNT][5] = {
+        {X86_REG_RBP, X86_REG_EBP, X86_REG_BP, X86_REG_BPL},
+        {X86_REG_RBX, X86_REG_EBX, X86_REG_BX, X86_REG_BL, X86_REG_BH},
+        {X86_REG_R12, X86_REG_R12D, X86_REG_R12W, X86_REG_R12B},
+        {X86_REG_R13, X86_REG_R13D, X86_REG_R13W, X86_REG_R13B},
+        {X86_REG_R14, X86_REG_R14D, X86_REG_R14W, X86_REG_R14B},
+        {X86_REG_R15, X86_REG_R15D, X86_REG_R15W, X86_REG_R15B},
+    };
+
+    for (int i = 0; name != X86_REG_INVALID && i < X86_KEPT_COUNT; i++)
+        for (size_t j = 0; j < ARRAY_SIZE(names[i]); j++)
+            if (names[i][j] == name)
+                return i;
+    return -1;
+}
+
+unsigned x86_register_operand(const cs_insn *instruction, unsigned index)
+{
+    const cs_x86 *x86 = &instruction->detail->x86;
+
+    return index < x86->op_count && x86->operands[index].type == X86_OP_REG ? x86->operands[index].reg
+                                                                            : X86_REG_INVALID;
+}
+
 /* Padding marks the end of entry code whose last call never returns. */
 static bool ends_entry_code(const cs_insn *instruction)
 {
@@ -25,10 +54,58 @@ static struct unwind_rule go_rule(const struct go_frame *frame, bool is_injected
     if (is_injected)
         rule.step = UNWIND_SIGNAL;
     /* The table does not say whether registers were saved yet, and no Go caller needs them. */
-    rule.registers[UNWIND_BX].how = UNWIND_UNKNOWN;
+    unwind_rule_forget_from(&rule, UNWIND_BX);
     if (frame->size > 0)
         rule.registers[UNWIND_FP].how = UNWIND_UNKNOWN;
     return rule;
+}
+
+static bool code_is(const struct machine_code *code, uint64_t ip, const uint8_t *expected, size_t size)
+{
+    size_t available;
+    const uint8_t *bytes = elf_image_at(code->image, ip, &available);
+
+    return available >= size && memcmp(bytes, expected, size) == 0;
+}
+
+/*
+ * These functions move from a goroutine's stack to the thread's own. The walk goes on where the goroutine
+ * stopped, which the kernel side reads from the runtime. That is no return address.
+ */
+static struct unwind_rule go_switch_rule(struct machine_code *code, uint64_t ip, const struct go_frame *frame)
+{
+    static const uint8_t restores_sp[] = {0x48, 0x8b, 0x74, 0x24, 0x28}; /* mov rsi, [rsp + 40] */
+    bool calls_c = streq(frame->function, "runtime.asmcgocall");
+
+    /* Called on the thread's own stack, asmcgocall stays there, and only aligns it. */
+    if (calls_c && code_is(code, ip, restores_sp, sizeof(restores_sp))) {
+        struct unwind_rule rule = go_rule(frame, false);
+
+        rule.cfa_addend = rule.cfa.offset;
+        rule.cfa = (struct unwind_value){UNWIND_LOAD, UNWIND_SP, restores_sp[4]};
+        return rule;
+    }
+    if (!calls_c && !streq(frame->function, "runtime.systemstack") &&
+        !streq(frame->function, "runtime.morestack"))
+        return (struct unwind_rule){.step = UNWIND_STOP};
+    return (struct unwind_rule){
+        .step = UNWIND_SIGNAL,
+        .cfa = {UNWIND_VALUE, UNWIND_GOROUTINE_SP, 0},
+        .return_address = {UNWIND_VALUE, UNWIND_GOROUTINE_IP, 0},
+        .registers[UNWIND_SP] = {UNWIND_VALUE, UNWIND_CFA, 0},
+    };
+}
+
+static bool traced_rule(struct machine_code *code, uint64_t ip, bool is_return, struct unwind_rule *out)
+{
+    /* What musl's clone() does when a thread's function returns: exit(eax), and hlt. */
+    static const uint8_t ends_thread[] = {0x89, 0xc7, 0x31, 0xc0, 0xb0, 0x3c, 0x0f, 0x05, 0xf4};
+
+    if (is_return && code_is(code, ip, ends_thread, sizeof(ends_thread))) {
+        *out = (struct unwind_rule){.step = UNWIND_OUTERMOST};
+        return true;
+    }
+    return x86_traced_rule(code, ip, is_return, out);
 }
 
 static bool sigreturn_rule(struct machine_code *code, uint64_t ip, struct unwind_rule *out)
@@ -36,13 +113,13 @@ static bool sigreturn_rule(struct machine_code *code, uint64_t ip, struct unwind
     static const uint8_t call_sigreturn[] = {0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05};
     /* Where the kernel's ucontext, at the stack pointer, holds each register. */
     static const int32_t saved[UNWIND_REGISTER_COUNT] = {
-        [UNWIND_R10] = 56, [UNWIND_R11] = 64, [UNWIND_DI] = 104, [UNWIND_FP] = 120,
-        [UNWIND_BX] = 128, [UNWIND_AX] = 144, [UNWIND_SP] = 160,
+        [UNWIND_R8] = 40,  [UNWIND_R9] = 48,  [UNWIND_R10] = 56, [UNWIND_R11] = 64,
+        [UNWIND_R12] = 72, [UNWIND_R13] = 80, [UNWIND_R14] = 88, [UNWIND_R15] = 96,
+        [UNWIND_DI] = 104, [UNWIND_SI] = 112, [UNWIND_FP] = 120, [UNWIND_BX] = 128,
+        [UNWIND_DX] = 136, [UNWIND_AX] = 144, [UNWIND_CX] = 152, [UNWIND_SP] = 160,
     };
-    size_t size;
-    const uint8_t *bytes = elf_image_at(code->image, ip, &size);
 
-    if (size < sizeof(call_sigreturn) || memcmp(bytes, call_sigreturn, sizeof(call_sigreturn)) != 0)
+    if (!code_is(code, ip, call_sigreturn, sizeof(call_sigreturn)))
         return false;
     *out = (struct unwind_rule){
         .step = UNWIND_SIGNAL,
@@ -61,7 +138,16 @@ const struct architecture x86_architecture = {
                         [UNWIND_AX] = 0,
                         [UNWIND_DI] = 5,
                         [UNWIND_R10] = 10,
-                        [UNWIND_R11] = 11},
+                        [UNWIND_R11] = 11,
+                        [UNWIND_R8] = 8,
+                        [UNWIND_R9] = 9,
+                        [UNWIND_R12] = 12,
+                        [UNWIND_R13] = 13,
+                        [UNWIND_R14] = 14,
+                        [UNWIND_R15] = 15,
+                        [UNWIND_CX] = 2,
+                        [UNWIND_DX] = 1,
+                        [UNWIND_SI] = 4},
     .dwarf_ip = 16,
     .dwarf_return = 16,
     .at_entry = X86_RULE_AT_ENTRY,
@@ -69,7 +155,9 @@ const struct architecture x86_architecture = {
     .ends_entry_code = ends_entry_code,
     .plt_target = x86_plt_target,
     .go_rule = go_rule,
+    .go_switch_rule = go_switch_rule,
     .plt_rule = x86_plt_rule,
     .sigreturn_rule = sigreturn_rule,
-    .traced_rule = x86_traced_rule,
+    .traced_rule = traced_rule,
+    .flow_rule = x86_flow_rule,
 };

@@ -6,13 +6,6 @@
 #include "x86.h"
 
 #define MAX_STEPS 512
-#define CALL_ALIGNMENT 16
-
-enum kept_register {
-    KEPT_FP,
-    KEPT_BX,
-    KEPT_COUNT
-};
 
 enum holding {
     HOLDS_FIRST, /* what it held where the trace began */
@@ -34,25 +27,14 @@ struct path {
     int32_t sp;
     bool has_called;
     int32_t call_sp;
-    struct kept kept[KEPT_COUNT];
+    struct kept kept[X86_KEPT_COUNT];
 };
 
 static struct kept *kept_of(struct path *path, unsigned name)
 {
-    if (name == X86_REG_RBP || name == X86_REG_EBP || name == X86_REG_BP || name == X86_REG_BPL)
-        return &path->kept[KEPT_FP];
-    if (name == X86_REG_RBX || name == X86_REG_EBX || name == X86_REG_BX || name == X86_REG_BL ||
-        name == X86_REG_BH)
-        return &path->kept[KEPT_BX];
-    return NULL;
-}
+    int kept = x86_kept_register(name);
 
-static unsigned register_of(const cs_insn *instruction, unsigned index)
-{
-    const cs_x86 *x86 = &instruction->detail->x86;
-
-    return index < x86->op_count && x86->operands[index].type == X86_OP_REG ? x86->operands[index].reg
-                                                                            : X86_REG_INVALID;
+    return kept < 0 ? NULL : &path->kept[kept];
 }
 
 static enum outcome move_sp(struct path *path, int64_t by)
@@ -85,7 +67,7 @@ static enum outcome pop(struct path *path, struct kept *kept)
 
 static enum outcome leave(struct path *path)
 {
-    struct kept *fp = &path->kept[KEPT_FP];
+    struct kept *fp = &path->kept[X86_KEPT_FP];
 
     if (fp->holds != HOLDS_ADDRESS)
         return LOST;
@@ -95,7 +77,7 @@ static enum outcome leave(struct path *path)
 
 static enum outcome note_call(struct path *path)
 {
-    if (path->has_called && (path->sp - path->call_sp) % CALL_ALIGNMENT != 0)
+    if (path->has_called && (path->sp - path->call_sp) % X86_CALL_ALIGNMENT != 0)
         return LOST;
     path->has_called = true;
     path->call_sp = path->sp;
@@ -123,13 +105,13 @@ static enum outcome note_writes(struct machine_code *code, struct path *path, co
 static enum outcome compute(struct machine_code *code, struct path *path, const cs_insn *instruction)
 {
     const cs_x86_op *source = &instruction->detail->x86.operands[1];
-    unsigned id = instruction->id, target = register_of(instruction, 0);
+    unsigned id = instruction->id, target = x86_register_operand(instruction, 0);
 
     if ((id == X86_INS_ADD || id == X86_INS_SUB) && target == X86_REG_RSP && source->type == X86_OP_IMM)
         return move_sp(path, id == X86_INS_ADD ? source->imm : -(int64_t)(int32_t)source->imm);
-    if (id == X86_INS_MOV && target == X86_REG_RBP && register_of(instruction, 1) == X86_REG_RSP) {
-        path->kept[KEPT_FP].holds = HOLDS_ADDRESS;
-        path->kept[KEPT_FP].offset = path->sp;
+    if (id == X86_INS_MOV && target == X86_REG_RBP && x86_register_operand(instruction, 1) == X86_REG_RSP) {
+        path->kept[X86_KEPT_FP].holds = HOLDS_ADDRESS;
+        path->kept[X86_KEPT_FP].offset = path->sp;
         return GOES_ON;
     }
     return note_writes(code, path, instruction);
@@ -158,11 +140,11 @@ static enum outcome step(struct machine_code *code, struct path *path, uint64_t 
     case X86_INS_RET:
         return RETURNS;
     case X86_INS_PUSH:
-        return push(path, kept_of(path, register_of(instruction, 0)));
+        return push(path, kept_of(path, x86_register_operand(instruction, 0)));
     case X86_INS_POP:
-        return register_of(instruction, 0) == X86_REG_RSP
+        return x86_register_operand(instruction, 0) == X86_REG_RSP
                    ? LOST
-                   : pop(path, kept_of(path, register_of(instruction, 0)));
+                   : pop(path, kept_of(path, x86_register_operand(instruction, 0)));
     case X86_INS_LEAVE:
         return leave(path);
     case X86_INS_CALL:
@@ -187,22 +169,21 @@ static enum outcome step(struct machine_code *code, struct path *path, uint64_t 
 static bool is_true_return(const struct path *path)
 {
     return path->sp >= 0 && path->sp % X86_WORD == 0 &&
-           (!path->has_called || (path->sp + X86_WORD - path->call_sp) % CALL_ALIGNMENT == 0);
+           (!path->has_called || (path->sp + X86_WORD - path->call_sp) % X86_CALL_ALIGNMENT == 0);
 }
 
 static struct unwind_rule rule_of(const struct path *path)
 {
-    static const enum unwind_register registers[KEPT_COUNT] = {[KEPT_FP] = UNWIND_FP, [KEPT_BX] = UNWIND_BX};
     struct unwind_rule rule = x86_plain_rule(path->sp);
 
-    for (unsigned i = 0; i < KEPT_COUNT; i++) {
+    for (unsigned i = 0; i < X86_KEPT_COUNT; i++) {
         const struct kept *kept = &path->kept[i];
 
         if (kept->holds == HOLDS_SLOT)
-            rule.registers[registers[i]] =
+            rule.registers[x86_kept_registers[i]] =
                 (struct unwind_value){UNWIND_LOAD, UNWIND_CFA, kept->offset - path->sp - X86_WORD};
         else if (kept->holds != HOLDS_FIRST)
-            rule.registers[registers[i]] = (struct unwind_value){.how = UNWIND_UNKNOWN};
+            rule.registers[x86_kept_registers[i]] = (struct unwind_value){.how = UNWIND_UNKNOWN};
     }
     return rule;
 }

@@ -19,7 +19,7 @@ def profile(cgroup, start_daemon):
 
 def test_every_linker_and_kind_of_program(cgroup, start_daemon):
     builds = [f"{linker}-{kind}" for linker in ("bfd", "lld", "mold") for kind in ("pie", "fixed", "static")]
-    builds += ["clang-dwarf4", "clang-dwarf5", "compressed", "gcc-lto", "no-id", "debug-frame"]
+    builds += ["clang-dwarf4", "clang-dwarf5", "compressed", "gcc-lto", "no-id", "debug-frame", "gcc-split5", "clang-split4"]
     daemon = start_daemon(cgroup=cgroup)
     for build in builds:
         cgroup.run(PROGRAMS / build)
@@ -63,6 +63,18 @@ def test_go(cgroup, start_daemon, program):
                                      ("main.main", line("fill.go", "main"), False)]
     assert names.functions(row)[3:] == ["runtime.main", "runtime.goexit"]
     assert row["complete"]
+
+
+@pytest.mark.parametrize("program", ["musl", "musl-static", "musl-stripped"])
+def test_musl_has_no_unwind_data_but_whole_stacks(faultctl, tmp_path, program):
+    snapshot = faultctl.profile(tmp_path, PROGRAMS / program)
+    rows = faultctl.rows("report", "--by", "stack", "--mapping", "[[]anon]", snapshot)
+    assert sum(row["count"] for row in rows) >= 6 * names.PAGES
+    assert [row for row in rows if not row["complete"]] == []
+    if program != "musl-stripped":
+        callers = faultctl.counts("caller", "--under", "work", "--mapping", "[[]anon]", snapshot)
+        assert callers["read_zeros"] == callers["handle_signal"] == 2 * names.PAGES
+        assert sum(row["count"] for row in rows if "print_blanks" in names.functions(row)) == 2 * names.PAGES
 
 
 def test_stripped_program_has_offsets_and_a_whole_stack(profile):

@@ -21,7 +21,7 @@ at_return:
     .cfi_def_cfa x12, 65536
 at_probing:
     nop
-    .cfi_def_cfa x20, 0
+    .cfi_def_cfa x28, 0
 at_unsent_register:
     ret
     .cfi_endproc

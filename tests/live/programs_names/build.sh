@@ -18,12 +18,23 @@ split() {
     objcopy --strip-all --add-gnu-debuglink="debug/$1.debug" "$1"
 }
 
+# without_sections FROM TO: zeroes the ELF header's fields for them.
+without_sections() {
+    cp "$1" "$2"
+    dd if=/dev/zero of="$2" bs=1 seek=40 count=8 conv=notrunc status=none
+    dd if=/dev/zero of="$2" bs=1 seek=60 count=4 conv=notrunc status=none
+}
+
 compile gcc -fPIC -c "$here/fill.c" -o fill.o
 for linker in bfd lld mold; do
     gcc -fuse-ld=$linker -pie fill.o -o $linker-pie
     gcc -fuse-ld=$linker -no-pie fill.o -o $linker-fixed
     gcc -fuse-ld=$linker -static -Wl,--build-id fill.o -o $linker-static
     gcc -fuse-ld=$linker -shared fill.o -o $linker-shared
+done
+for style in gnu sysv; do
+    gcc -shared -Wl,--hash-style=$style fill.o -o $style-hash
+    without_sections $style-hash $style-hash-no-sections
 done
 gcc -Wl,-z,ibtplt fill.o -o ibt
 gcc -gz fill.o -o compressed
@@ -32,7 +43,19 @@ gcc -s fill.o -o stripped
 gcc -Wl,--build-id=none fill.o -o no-id
 compile gcc -gdwarf-4 "$here/fill.c" -o gcc-dwarf4
 compile gcc -flto "$here/fill.c" -o gcc-lto
-compile gcc -gsplit-dwarf "$here/fill.c" -o gcc-split
+for version in 4 5; do
+    for split_by in gcc clang; do
+        compile $split_by -fno-unroll-loops -gsplit-dwarf -gdwarf-$version -c "$here/fill.c" -o $split_by-split$version.o
+        gcc $split_by-split$version.o -o $split_by-split$version
+    done
+done
+compile clang -fno-unroll-loops -ffunction-sections -c "$here/folded.c" -o folded.o
+for linker in gold lld mold; do
+    gcc -fuse-ld=$linker -Wl,--icf=all folded.o -o $linker-folded
+done
+compile musl-gcc "$here/library_calls.c" -o musl
+compile musl-gcc -static "$here/library_calls.c" -o musl-static
+objcopy --strip-all musl-static musl-stripped
 compile gcc -fno-asynchronous-unwind-tables "$here/fill.c" -o debug-frame
 compile clang -fno-unroll-loops -gdwarf-4 "$here/fill.c" -o clang-dwarf4
 compile clang -fno-unroll-loops -gdwarf-5 -ffunction-sections "$here/fill.c" -o clang-dwarf5
@@ -92,3 +115,5 @@ export GOCACHE="$PWD/go-cache" GOPATH="$PWD/go-path" GOPROXY=off GOFLAGS=
 strip go -o go-stripped
 /usr/bin/go build -buildmode=pie -ldflags=-linkmode=external -o go-external "$here/fill.go"
 strip go-external -o go-external-stripped
+/usr/bin/go build -buildmode=pie -ldflags='-w -linkmode=external -extldflags=-fuse-ld=lld' -o go-lld "$here/fill.go"
+without_sections go-lld go-no-sections

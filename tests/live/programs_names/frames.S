@@ -46,6 +46,12 @@ at_realigned:
 at_saved_sp:
     nop
     .cfi_def_cfa r13, 8
+at_other_register:
+    nop
+    .cfi_escape 0x0f, 10, 0x77, 8, 0x79, 0, 0x38, 0x1e, 0x22, 0x06, 0x23, 8 /* CFA = *(rsp + 8 + r9 * 8) + 8 */
+at_indexed:
+    nop
+    .cfi_def_cfa 17, 8 /* xmm0 */
 at_unsent_register:
     nop
     .cfi_def_cfa rsp, 0

@@ -27,7 +27,7 @@ static bool read_word(void *context, uint64_t address, uint64_t *word)
 
 static struct unwinder start_at(struct stack *stack, uint64_t sp, uint64_t fp)
 {
-    uint64_t registers[UNWIND_REGISTER_COUNT] = {[UNWIND_SP] = sp, [UNWIND_FP] = fp};
+    uint64_t registers[UNWIND_CFA] = {[UNWIND_SP] = sp, [UNWIND_FP] = fp};
     struct unwinder unwinder;
 
     unwinder_start(&unwinder, FIRST_IP, registers, read_word, stack);

@@ -7,7 +7,7 @@
 
 static struct text value_text(struct unwind_value value)
 {
-    static const char *const bases[] = {"sp", "fp", "lr", "x9", "x11", "x12", "x15", "cfa"};
+    static const char *const bases[] = {"sp", "fp", "lr", "x9", "x11", "x12", "x15", [UNWIND_CFA] = "cfa"};
 
     if (value.how == UNWIND_UNKNOWN || value.how == UNWIND_SAME)
         return text_of(value.how == UNWIND_SAME ? "same" : "?");

@@ -26,7 +26,7 @@ static void check_name(const struct code_name *name)
 }
 
 /* Returns how many offsets still had a name. */
-static unsigned exercise(int fd, uint64_t around)
+static unsigned exercise(int fd, uint64_t around, struct debug_opener opener)
 {
     AUTO(object_file_free) struct object_file *file = NULL;
     struct object_section section;
@@ -34,7 +34,7 @@ static unsigned exercise(int fd, uint64_t around)
     struct code_name name;
     unsigned named = 0;
 
-    if (object_file_open(fd, "/app", (struct debug_opener){0}, &file) < 0)
+    if (object_file_open(fd, "/app", opener, &file) < 0)
         return 0;
     for (unsigned i = 0; i < 4 && object_file_section(file, i, &section); i++)
         ck_assert_int_ne(section.name[0], 0);
@@ -58,7 +58,7 @@ static void damage(int fd, const struct buffer *original, uint64_t *random)
         memcpy(&section, original->data + header->e_shoff + choice * sizeof(section), sizeof(section));
         start = section.sh_offset;
         size = section.sh_size + 1;
-    } else if (choice & 1) {
+    } else if (choice & 1 && header->e_shnum) {
         start = header->e_shoff;
         size = header->e_shnum * sizeof(section);
     }
@@ -70,9 +70,14 @@ static void damage(int fd, const struct buffer *original, uint64_t *random)
     }
 }
 
+static uint64_t round_count(void)
+{
+    return strtoull(getenv("FAULTD_FUZZ_ROUNDS") ?: "0", NULL, 10) ?: DEFAULT_ROUNDS;
+}
+
 static void fuzz(const char *program, uint64_t around)
 {
-    uint64_t rounds = strtoull(getenv("FAULTD_FUZZ_ROUNDS") ?: "0", NULL, 10) ?: DEFAULT_ROUNDS;
+    uint64_t rounds = round_count();
     AUTO_BUFFER struct buffer original = {0};
     unsigned named = 0;
 
@@ -84,7 +89,7 @@ static void fuzz(const char *program, uint64_t around)
         damage(fd, &original, &random);
         if (seed % 16 == 0)
             ck_assert_ok(ftruncate(fd, (off_t)(next_random(&random) % original.size)));
-        named += exercise(fd, around);
+        named += exercise(fd, around, (struct debug_opener){0});
     }
     ck_assert_uint_gt(named, rounds);
 }
@@ -94,6 +99,44 @@ TEST(damaged_dwarf_is_survived)
     fuzz("bfd-pie", store_in("bfd-pie", "fill_pages").offset);
     fuzz("clang-dwarf5", store_in("clang-dwarf5", "fill_pages").offset);
     fuzz("compressed", store_in("compressed", "fill_pages").offset);
+}
+
+static int open_copy(void *fd, UNUSED const char *path)
+{
+    return dup(*(int *)fd);
+}
+
+TEST(a_damaged_dwo_is_survived)
+{
+    static const char *const programs[] = {"gcc-split4", "clang-split5"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(programs); i++) {
+        uint64_t store = store_in(programs[i], "fill_pages").offset;
+        AUTO_BUFFER struct buffer program = {0};
+        AUTO_BUFFER struct buffer original = {0};
+
+        read_program(programs[i], &program);
+        read_program(text_of("%s.dwo", programs[i]).chars, &original);
+        for (uint64_t seed = 0; seed < round_count(); seed++) {
+            AUTO_CLOSE int dwo = memory_file(original.data, original.size);
+            uint64_t random = seed;
+
+            damage(dwo, &original, &random);
+            ck_assert_uint_gt(exercise(memory_file(program.data, program.size), store,
+                                       (struct debug_opener){open_copy, &dwo}),
+                              0);
+        }
+    }
+}
+
+TEST(a_damaged_dynamic_segment_is_survived)
+{
+    fuzz("gnu-hash-no-sections", store_in("gnu-hash", "fill_pages").offset);
+}
+
+TEST(damaged_code_without_unwind_data_is_survived)
+{
+    fuzz("frames", span_of("frames", "bare_sigreturn").offset);
 }
 
 TEST(damaged_arm64_code_is_survived)

@@ -55,6 +55,11 @@ TEST(a_link_that_finds_the_object_itself_looks_further)
     ck_assert_text(name_with("linked", "bfd-pie", root), full_fill_name().chars);
 }
 
+static struct text name_without_inlined(void)
+{
+    return text_of("fill_pages %s", marked_line("fill.c", "fill").chars);
+}
+
 TEST(dwz_names_come_from_the_verified_shared_file)
 {
     struct fake_root root = {
@@ -63,7 +68,7 @@ TEST(dwz_names_come_from_the_verified_shared_file)
 
     ck_assert_text(name_with("dwz", "bfd-pie", root), full_fill_name().chars);
     root.files[1].program = "debug/linked-other.debug";
-    ck_assert(starts_with(name_with("dwz", "bfd-pie", root).chars, "? "));
+    ck_assert_text(name_with("dwz", "bfd-pie", root), name_without_inlined().chars);
     root.files[1].suffix = by_id.chars;
     root.files[1].program = "debug/common.debug";
     ck_assert_text(name_with("dwz", "bfd-pie", root), full_fill_name().chars);
@@ -71,9 +76,7 @@ TEST(dwz_names_come_from_the_verified_shared_file)
 
 TEST(libdw_does_not_open_the_shared_file_itself)
 {
-    struct text name = name_with("dwz-here", "bfd-pie", (struct fake_root){0});
-
-    ck_assert_msg(starts_with(name.chars, "? ") && strstr(name.chars, "; fill_pages "), "%s", name.chars);
+    ck_assert_text(name_with("dwz-here", "bfd-pie", (struct fake_root){0}), name_without_inlined().chars);
     ck_assert_text(name_with("dwz-here", "bfd-pie", root_with("/here.debug", "debug/here.debug")),
                    full_fill_name().chars);
 }

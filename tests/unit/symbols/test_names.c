@@ -53,10 +53,59 @@ TEST(lines_of_discarded_code_are_not_used)
                        .chars);
 }
 
-TEST(split_dwarf_gives_lines_without_opening_its_dwo)
+TEST(a_dwo_gives_inlined_functions_if_it_is_the_units_own)
 {
-    ck_assert_text(store_name("gcc-split", "gcc-split", "fill_pages"),
-                   text_of("fill_pages %s", marked_line("fill.c", "poke").chars).chars);
+    static const char *const programs[] = {"gcc-split4", "gcc-split5", "clang-split4", "clang-split5"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(programs); i++) {
+        struct text own = text_of("%s.dwo", programs[i]);
+        struct fake_root with_own = {.files = {{".dwo", own.chars}}};
+        struct fake_root with_other = {.files = {{".dwo", i < 2 ? "clang-split5.dwo" : "gcc-split5.dwo"}}};
+        AUTO(object_file_free) struct object_file *whole = open_program(programs[i], &with_own);
+        AUTO(object_file_free) struct object_file *alone = open_program(programs[i], &with_other);
+        uint64_t offset = store_in(programs[i], "fill_pages").offset;
+
+        ck_assert_text(name_at(whole, offset, false), full_fill_name().chars);
+        ck_assert_text(name_at(alone, offset, false),
+                       text_of("fill_pages %s", marked_line("fill.c", "poke").chars).chars);
+    }
+}
+
+static struct text folded_name(const char *inlined, const char *function)
+{
+    return text_of("%s %s; %s %s", inlined, marked_line("folded.c", inlined).chars, function,
+                   marked_line("folded.c", function).chars);
+}
+
+TEST(folded_functions_give_the_frames_of_one_of_them)
+{
+    static const char *const programs[] = {"gold-folded", "lld-folded", "mold-folded"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(programs); i++) {
+        struct text name = store_name(programs[i], programs[i], "\\(wipe_accounts\\|reset_sessions\\)");
+
+        ck_assert_msg(streq(name.chars, folded_name("wipe_one", "wipe_accounts").chars) ||
+                          streq(name.chars, folded_name("reset_one", "reset_sessions").chars),
+                      "%s: %s", programs[i], name.chars);
+    }
+}
+
+TEST(a_file_without_sections_has_its_exported_names_and_its_rules)
+{
+    static const char *const programs[] = {"gnu-hash", "sysv-hash"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(programs); i++) {
+        AUTO(object_file_free)
+        struct object_file *file = open_program(text_of("%s-no-sections", programs[i]).chars, NULL);
+        uint64_t offset = store_in(programs[i], "fill_pages").offset;
+        struct unwind_rule rule;
+
+        ck_assert_text(name_at(file, offset, false), "fill_pages ?");
+        ck_assert_text(name_at(file, span_of(programs[i], "main").offset, false), "main ?");
+        ck_assert_text(name_at(file, span_of(programs[i], "start_filling").offset, false), "");
+        object_file_rule(file, offset, false, &rule);
+        ck_assert_int_eq(rule.step, UNWIND_CALL);
+    }
 }
 
 TEST(a_stripped_function_gets_no_name)
@@ -149,6 +198,10 @@ TEST(go_needs_no_symbols)
     ck_assert_text(store_name("go", "go", "main.fillPages"), expected.chars);
     ck_assert_text(store_name("go-stripped", "go", "main.fillPages"), expected.chars);
     ck_assert_text(store_name("go-external-stripped", "go-external", "main.fillPages"), expected.chars);
+    ck_assert_text(store_name("go-lld", "go-lld", "main.fillPages"), expected.chars);
+
+    AUTO(object_file_free) struct object_file *bare = open_program("go-no-sections", NULL);
+    ck_assert_text(name_at(bare, store_in("go-lld", "main.fillPages").offset, false), expected.chars);
 }
 
 TEST(a_32_bit_file_has_names_and_no_rules)

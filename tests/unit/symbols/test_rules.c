@@ -3,7 +3,8 @@
 
 static struct text value_text(struct unwind_value value)
 {
-    static const char *const bases[] = {"sp", "fp", "bx", "ax", "di", "r10", "r11", "cfa"};
+    static const char *const bases[] = {"sp",  "fp",  "bx",  "ax", "di", "r10", "r11",   "r8",    "r9", "r12",
+                                        "r13", "r14", "r15", "cx", "dx", "si",  "go-sp", "go-ip", "cfa"};
 
     if (value.how == UNWIND_UNKNOWN || value.how == UNWIND_SAME)
         return text_of(value.how == UNWIND_SAME ? "same" : "?");
@@ -23,8 +24,9 @@ static struct text rule_at(const char *program, uint64_t offset, bool is_return)
         ck_assert_text(value_text(rule.registers[UNWIND_SP]), "cfa+0");
         ck_assert_text(value_text(rule.registers[UNWIND_AX]), "?");
     }
-    return text_of("%s %s%s %s %s %s", steps[rule.step], value_text(rule.cfa).chars,
+    return text_of("%s %s%s%s %s %s %s", steps[rule.step], value_text(rule.cfa).chars,
                    text_of(rule.cfa_addend ? "%+d" : "", rule.cfa_addend).chars,
+                   text_of(rule.cfa_scale ? " index %d*%d" : "", rule.cfa_index, rule.cfa_scale).chars,
                    value_text(rule.return_address).chars, value_text(rule.registers[UNWIND_FP]).chars,
                    value_text(rule.registers[UNWIND_BX]).chars);
 }
@@ -47,6 +49,8 @@ TEST(dwarf_rules_are_reduced)
         {"at_realigning", "call r10+0 [cfa-8] same same"},
         {"at_realigned", "call [fp-8] [cfa-8] [fp+0] same"},
         {"at_saved_sp", "call [sp+40]+8 [cfa-8] [fp+0] same"},
+        {"at_other_register", "call r13+8 [cfa-8] [fp+0] same"},
+        {"at_indexed", "call [sp+8]+8 index 8*8 [cfa-8] [fp+0] same"},
         {"at_unsent_register", "stop"},
         {"at_popped_return", "call sp+0 di+0 [fp+0] same"},
     };
@@ -62,9 +66,9 @@ TEST(code_without_unwind_data_is_traced_to_its_return)
     ck_assert_text(rule_of("frames", "at_bare_body", false), "call sp+48 [cfa-8] same [cfa-16]");
     ck_assert_text(rule_of("frames", "at_bare_return", true), "call sp+48 [cfa-8] same [cfa-16]");
     ck_assert_text(rule_of("frames", "bare_framed", false), LEAF);
-    ck_assert_text(rule_of("frames", "at_bare_framed", false), "no-data");
-    ck_assert_text(rule_of("frames", "at_bare_fatal", false), "no-data");
-    ck_assert_text(rule_of("frames", "bare_leaf", true), "no-data");
+    ck_assert_text(rule_of("frames", "at_bare_framed", false), "call fp+16 [cfa-8] [cfa-16] same");
+    ck_assert_text(rule_of("frames", "at_bare_fatal", false), "call sp+16 [cfa-8] same same");
+    ck_assert_text(rule_of("frames", "bare_leaf", true), "call sp+16 [cfa-8] same same");
 }
 
 TEST(the_c_runtimes_own_functions_have_rules)
@@ -142,5 +146,6 @@ TEST(go_frames_have_sizes_and_an_end)
                    "outermost");
     ck_assert_text(rule_of("go", "runtime.mstart.abi0", false), "outermost");
     ck_assert_text(rule_of("go", "runtime.rt0_go.abi0", false), "outermost");
-    ck_assert_text(rule_of("go", "runtime.systemstack.abi0", false), "stop");
+    ck_assert_text(rule_of("go", "runtime.systemstack.abi0", false), "signal go-sp+0 go-ip+0 ? ?");
+    ck_assert_text(rule_of("go", "gogo", false), "stop");
 }

@@ -1,0 +1,48 @@
+#include "dwarf_open.h"
+
+#include <endian.h>
+#include <stdio.h>
+
+#define MAX_UNPACKED_BYTES (UINT64_C(2) << 30)
+/* libdw's own mark for "looked for, and missing". With NULL it would open files by itself, unverified. */
+#define NO_SHARED_FILE ((Dwarf *)-1) /* NOLINT(performance-no-int-to-ptr) */
+
+Elf_Scn *dwarf_section(const struct elf_image *image, const char *name)
+{
+    char plain[32], compressed[32];
+
+    (void)snprintf(plain, sizeof(plain), ".debug_%s", name);
+    (void)snprintf(compressed, sizeof(compressed), ".zdebug_%s", name);
+    return elf_image_section(image, plain, NULL) ?: elf_image_section(image, compressed, NULL);
+}
+
+static uint64_t unpacked_size(const struct elf_image *image, Elf_Scn *section, const char *name,
+                              const GElf_Shdr *header)
+{
+    const uint8_t *content = elf_image_content(image, header);
+    GElf_Chdr compression;
+    uint64_t size = 0;
+
+    if ((header->sh_flags & SHF_COMPRESSED) && gelf_getchdr(section, &compression))
+        return compression.ch_size;
+    if (starts_with(name, ".zdebug") && content && header->sh_size >= strlen("ZLIB") + sizeof(size))
+        memcpy(&size, content + strlen("ZLIB"), sizeof(size));
+    return be64toh(size);
+}
+
+/* libdw unpacks every compressed section at once. */
+Dwarf *dwarf_open(const struct elf_image *image)
+{
+    uint64_t room = MAX_UNPACKED_BYTES;
+    Elf_Scn *section = NULL;
+    GElf_Shdr header;
+
+    for (const char *name; (name = elf_image_next_section(image, &section, &header));)
+        if (__builtin_sub_overflow(room, unpacked_size(image, section, name, &header), &room))
+            return NULL;
+    Dwarf *dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
+
+    if (dwarf)
+        dwarf_setalt(dwarf, NO_SHARED_FILE);
+    return dwarf;
+}
