@@ -176,7 +176,7 @@ TEST(a_week_of_a_busy_host_stays_bounded_and_loses_no_count)
     struct profile *expired = read_between(store, (struct span){0, week.first_ns - 2 * HOUR}, 0);
     ck_assert_uint_eq(count_faults(answer, week, 0), host.faults);
     ck_assert_uint_eq(count_faults(expired, ALWAYS, 0), 0);
-    ck_assert_uint_le(count_of(answer, QUIET_PID, week.first_ns, true), 7 * SAVES_A_DAY);
+    ck_assert_uint_eq(count_of(answer, QUIET_PID, week.first_ns, true), 7 * SAVES_A_DAY);
     changes_release(&host.changes);
     profile_free(host.profile);
 }
