@@ -19,7 +19,8 @@ def profile(cgroup, start_daemon):
 
 def test_every_linker_and_kind_of_program(cgroup, start_daemon):
     builds = [f"{linker}-{kind}" for linker in ("bfd", "lld", "mold") for kind in ("pie", "fixed", "static")]
-    builds += ["clang-dwarf4", "clang-dwarf5", "compressed", "gcc-lto", "no-id", "debug-frame", "gcc-split5", "clang-split4"]
+    builds += ["clang-dwarf4", "clang-dwarf5", "compressed", "gcc-lto", "no-id", "debug-frame"]
+    builds += ["gcc-split5", "clang-split4"]
     daemon = start_daemon(cgroup=cgroup)
     for build in builds:
         cgroup.run(PROGRAMS / build)

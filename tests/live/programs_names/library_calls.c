@@ -41,7 +41,7 @@ int main(void)
 {
     pthread_t thread;
 
-    MUST(signal(SIGUSR1, handle_signal) != SIG_ERR);
+    MUST(sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handle_signal}, NULL) == 0);
     MUST(pthread_create(&thread, NULL, work, NULL) == 0 && pthread_join(thread, NULL) == 0);
     return work(NULL) != NULL;
 }
