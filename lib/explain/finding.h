@@ -108,6 +108,7 @@ struct study {
     uint8_t *releasers;           /* by release: enum releaser plus one, once known */
     uint8_t *from_malloc;         /* by mapping: a bool plus one, once known */
     struct table *releaser_votes; /* for releases without a stack */
+    struct table *site_costs;
     struct table *findings;
     uint64_t folded_faults;
 };
@@ -119,6 +120,23 @@ void study_release(struct study *study);
 int study_find_subjects(struct study *study);
 /* Adds the releases and the extent of the mappings behind each finding's re-faults. */
 int study_link_releases(struct study *study, const uint32_t *finding_of_fault);
+
+static inline uint32_t subject_of(const struct study *study, const struct fault_row *fault)
+{
+    return study->subject_of[profile_thread(study->profile, fault->thread)->process];
+}
+
+int study_start_sites(struct study *study);
+/* Adds the time to the fault's stack in finding `id`, and updates that finding's `site`. */
+int study_add_to_site(struct study *study, uint32_t id, const struct fault_row *fault, double lost_ns);
+
+int study_start_allocators(struct study *study);
+/* Takes a re-fault as evidence. All of them must be noted before releaser_behind() is asked. */
+int study_note_churn(const struct study *study, const struct fault_row *fault);
+enum releaser releaser_behind(const struct study *study, const struct fault_row *fault);
+bool has_releasing_stack(const struct study *study, uint32_t release);
+/* is_from_glibc_malloc(), remembered for each mapping. */
+bool is_from_malloc(const struct study *study, uint32_t mapping);
 
 enum releaser releaser_of(struct profile *profile, const struct release_row *release);
 /* Whether the mapping is known to have been made by glibc's malloc. */

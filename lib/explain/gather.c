@@ -4,8 +4,6 @@
 
 #include <errno.h>
 
-#define CLEAR_MAJORITY 0.9
-
 /* How many of a process's faults at one instruction have a cause. Those stand for any whose end was missed.
  */
 struct sample {
@@ -13,24 +11,6 @@ struct sample {
     uint32_t frame;
     uint64_t count;
     uint64_t measured;
-};
-
-struct site_cost {
-    uint32_t finding;
-    text_id mapping;
-    uint64_t stack;
-    uint64_t release;
-    /* end of key */
-    double time_ns;
-};
-
-/* The faults of one subject after releases with one call, by whom their releasing stacks show. */
-struct releaser_vote {
-    uint32_t subject;
-    uint32_t call;
-    /* end of key */
-    double faults[RELEASER_COUNT];
-    double all;
 };
 
 /* A fold takes away a fault's release only along with one of these. */
@@ -90,11 +70,6 @@ static uint32_t process_of(const struct study *study, const struct fault_row *fa
     return profile_thread(study->profile, fault->thread)->process;
 }
 
-static uint32_t subject_of(const struct study *study, const struct fault_row *fault)
-{
-    return study->subject_of[process_of(study, fault)];
-}
-
 static uint64_t row_of_fault(void *study, const struct fault_row *fault)
 {
     return subject_of(study, fault);
@@ -103,61 +78,6 @@ static uint64_t row_of_fault(void *study, const struct fault_row *fault)
 static bool is_studied(const struct study *study, const struct fault_row *fault)
 {
     return fault->count && !(fault->flags & FAULT_UNTRACED) && filter_fault(study->filter, fault);
-}
-
-/* Reading a stack is slow, and most releases are followed by no fault. */
-static enum releaser own_releaser(const struct study *study, const struct fault_row *fault)
-{
-    uint8_t *known = &study->releasers[fault->release];
-
-    *known = *known ?: releaser_of(study->profile, profile_release(study->profile, fault->release)) + 1;
-    return *known - 1;
-}
-
-static bool has_releasing_stack(const struct study *study, uint32_t release)
-{
-    return profile_stack(study->profile, profile_release(study->profile, release)->stack)->caller;
-}
-
-static struct releaser_vote vote_key(const struct study *study, const struct fault_row *fault)
-{
-    return (struct releaser_vote){.subject = subject_of(study, fault),
-                                  .call = profile_release(study->profile, fault->release)->call};
-}
-
-static int cast_vote(const struct study *study, const struct fault_row *fault)
-{
-    if (classify(fault) != FINDING_CHURN || !has_releasing_stack(study, fault->release))
-        return 0;
-
-    struct releaser_vote key = vote_key(study, fault), *vote = table_upsert(study->releaser_votes, &key);
-    if (!vote)
-        return -ENOMEM;
-    vote->faults[own_releaser(study, fault)] += (double)fault->count;
-    vote->all += (double)fault->count;
-    return 0;
-}
-
-/* The stacks of releases are sampled too. One without a stack goes with the subject's others, if those agree.
- */
-static enum releaser releaser_behind(const struct study *study, const struct fault_row *fault)
-{
-    struct releaser_vote key = vote_key(study, fault);
-    const struct releaser_vote *vote =
-        has_releasing_stack(study, fault->release) ? NULL : table_lookup(study->releaser_votes, &key);
-
-    for (enum releaser releaser = 0; vote && releaser < RELEASER_COUNT; releaser++)
-        if (vote->faults[releaser] >= CLEAR_MAJORITY * vote->all)
-            return releaser;
-    return vote ? RELEASER_UNKNOWN : own_releaser(study, fault);
-}
-
-static bool is_from_malloc(const struct study *study, uint32_t mapping)
-{
-    uint8_t *known = &study->from_malloc[mapping];
-
-    *known = *known ?: is_from_glibc_malloc(study->profile, profile_mapping(study->profile, mapping)) + 1;
-    return *known - 1;
 }
 
 static struct finding key_of(const struct study *study, const struct fault_row *fault)
@@ -179,7 +99,7 @@ static int count_samples(struct study *study, struct table *samples)
         if (!is_studied(study, fault) || (fault->flags & FAULT_SKIPPED && !fault->cause))
             continue;
         struct sample *sample = table_upsert(samples, &key);
-        if (!sample || cast_vote(study, fault) < 0)
+        if (!sample || (classify(fault) == FINDING_CHURN && study_note_churn(study, fault) < 0))
             return -ENOMEM;
         sample->count += fault->count;
         sample->measured += fault->cause ? fault->count : 0;
@@ -229,59 +149,9 @@ static void add_to_finding(const struct study *study, struct finding *finding, c
     finding_spread(finding, &study->subjects[finding->process], fault->span, count);
 }
 
-/* A site with stacks is better evidence than a costlier one without. */
-static int evidence_of(const struct study *study, const struct site *site)
-{
-    return 2 * (site->stack != 0) + has_releasing_stack(study, site->release);
-}
-
-/* The runs of a program have one stack at many addresses. This is equal for all of them. */
-static uint64_t code_of_stack(const struct profile *profile, uint32_t stack, uint32_t frame)
-{
-    uint64_t code = 0;
-
-    do {
-        const struct frame_row *row =
-            profile_frame(profile, stack ? profile_stack(profile, stack)->frame : frame);
-
-        code = grouping_add(code, row->place ?: row->ip);
-        stack = profile_stack(profile, stack)->caller;
-    } while (stack);
-    return code;
-}
-
-static int add_to_site(const struct study *study, struct table *costs, uint32_t id,
-                       const struct fault_row *fault, double scale)
-{
-    const struct profile *profile = study->profile;
-    struct finding *finding = table_row(study->findings, id);
-    struct site site = {fault->stack, fault->frame, fault->release,
-                        profile_mapping(profile, fault->mapping)->name, 0};
-    struct site_cost key = {.finding = id, .mapping = site.mapping};
-
-    if (profile_process(profile, finding->process)->stand_in) {
-        key.stack = code_of_stack(profile, fault->stack, fault->frame);
-        key.release = code_of_stack(profile, profile_release(profile, fault->release)->stack, 0);
-    } else {
-        key.stack = (uint64_t)fault->stack << 32 | fault->frame;
-        key.release = fault->release;
-    }
-
-    struct site_cost *cost = table_upsert(costs, &key);
-    if (!cost)
-        return -ENOMEM;
-    site.time_ns = cost->time_ns += lost_ns(fault) * scale;
-
-    int better = evidence_of(study, &site) - evidence_of(study, &finding->site);
-    if (better ? better > 0 : site.time_ns >= finding->site.time_ns)
-        finding->site = site;
-    return 0;
-}
-
 static int sort_faults(struct study *study, const struct table *samples, uint32_t *finding_of_fault)
 {
-    AUTO(table_free) struct table *sites = NULL;
-    int r = table_new(sizeof(struct site_cost), offsetof(struct site_cost, time_ns), UINT32_MAX, &sites);
+    int r = study_start_sites(study);
 
     for (uint32_t id = 1; r >= 0 && id <= profile_count(study->profile, TABLE_FAULTS); id++) {
         const struct fault_row *fault = profile_fault(study->profile, id);
@@ -299,7 +169,7 @@ static int sort_faults(struct study *study, const struct table *samples, uint32_
         if (table_intern(study->findings, &key, &finding_of_fault[id]) < 0)
             return -ENOMEM;
         add_to_finding(study, table_row(study->findings, finding_of_fault[id]), fault, scale);
-        r = add_to_site(study, sites, finding_of_fault[id], fault, scale);
+        r = study_add_to_site(study, finding_of_fault[id], fault, lost_ns(fault) * scale);
     }
     return r;
 }
@@ -330,15 +200,11 @@ static int gather_faults(struct study *study)
     AUTO(table_free) struct table *samples = NULL;
     AUTO_FREE uint32_t *finding_of_fault = calloc(profile_count(profile, TABLE_FAULTS) + 1, sizeof(uint32_t));
 
-    study->releasers = calloc(profile_count(profile, TABLE_RELEASES) + 1, sizeof(*study->releasers));
-    study->from_malloc = calloc(profile_count(profile, TABLE_MAPPINGS) + 1, sizeof(*study->from_malloc));
-    if (!finding_of_fault || !study->releasers || !study->from_malloc)
+    if (!finding_of_fault)
         return -ENOMEM;
 
     int r = table_new(sizeof(struct finding), offsetof(struct finding, faults), UINT32_MAX, &study->findings);
-    r = r
-            ?: table_new(sizeof(struct releaser_vote), offsetof(struct releaser_vote, faults), UINT32_MAX,
-                         &study->releaser_votes);
+    r = r ?: study_start_allocators(study);
     r = r ?: table_new(sizeof(struct sample), offsetof(struct sample, count), UINT32_MAX, &samples);
     r = r ?: count_samples(study, samples);
     r = r ?: sort_faults(study, samples, finding_of_fault);
@@ -365,6 +231,7 @@ void study_release(struct study *study)
     filter_free(study->filter);
     table_free(study->findings);
     table_free(study->releaser_votes);
+    table_free(study->site_costs);
     free(study->subject_of);
     free(study->subjects);
     free(study->releasers);

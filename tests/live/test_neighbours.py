@@ -32,7 +32,8 @@ def test_a_flood_of_threads_erases_neither_a_quiet_process_nor_its_own(start_dae
     assert daemon.stop() == 0
     daemon = start_daemon(*options, cgroup=cgroup)
     assert detail("--since", "1d") == before
-    assert daemon.ctl.counts("function", "-p", noisy.pid, "--since", "1d")["handle_request"] == report["rows"][0]["count"]
+    stored = daemon.ctl.counts("function", "-p", noisy.pid, "--since", "1d")
+    assert stored["handle_request"] == report["rows"][0]["count"]
 
 
 @pytest.mark.parametrize("budget", [("--budget", 0), DEFAULT_BUDGET], ids=["exact", "sampled"])
