@@ -301,3 +301,37 @@ TEST(estimates_are_unbiased_where_rates_differ_between_processes_and_over_time)
         ck_assert_double_eq_tol(time_ns[caller] / truth / (double)TIME_NS(caller), 1, 0.02);
     }
 }
+
+/* A snapshot is untrusted. The sanitizers judge what becomes of its numbers. */
+TEST(any_counts_weights_and_flags_can_be_estimated_and_folded)
+{
+    static const uint64_t edges[] = {0, 1, 255, INT32_MAX, INT64_MAX, UINT64_MAX};
+
+    for (unsigned seed = 1; seed <= 60; seed++) {
+        struct world world;
+
+        world_start(&world, seed);
+        for (uint32_t pid = 1; pid <= 4; pid++)
+            add_process(&world, pid);
+        for (int i = 0; i < 40; i++) {
+            uint32_t id = 1 + rand_r(&world.seed) % profile_count(world.profile, TABLE_FAULTS);
+            struct fault_row fault = *profile_fault(world.profile, id);
+            uint64_t *numbers[] = {&fault.count, &fault.weight, &fault.time_ns, &fault.bytes,
+                                   &fault.release_gap_ns};
+
+            for (size_t n = 0; n < ARRAY_SIZE(numbers); n++)
+                *numbers[n] = edges[rand_r(&world.seed) % ARRAY_SIZE(edges)];
+            fault.flags ^= i % 2 * rand_r(&world.seed);
+            fault.latency ^= i % 3 ? 0 : rand_r(&world.seed);
+            profile_put_fault(world.profile, &fault);
+        }
+        for (size_t bytes = 16 << 10; bytes; bytes >>= 4) {
+            AUTO(query_free) struct query *query = query_of("under=a");
+
+            json_decref(ask(world.profile, "by=comm,stack,released_by sort=time"));
+            json_decref(AS_JSON(explain_answer, world.profile, query));
+            ck_assert_ok(profile_fold(&world.profile, &(struct fold){bytes, .bucket_ns = SECOND}));
+        }
+        profile_free(world.profile);
+    }
+}
