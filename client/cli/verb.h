@@ -1,4 +1,7 @@
-/* A verb is one file in verbs/ that describes itself with VERB(); the linker collects them. */
+/*
+ * A verb is one of faultctl's commands. Each is one file in verbs/ that describes itself with VERB(). The
+ * linker collects them, and the help follows from the descriptions.
+ */
 #pragma once
 
 #include "cli/call.h"

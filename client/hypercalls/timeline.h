@@ -1,4 +1,6 @@
-/* A guest's calls as Chrome trace JSON. */
+/*
+ * Writes a guest's calls as Chrome trace JSON. Returns 0, or a negative errno with the call's error set.
+ */
 #pragma once
 
 #include "cli/call.h"

@@ -1,4 +1,7 @@
-/* Where a verb's profile comes from: the daemon, snapshots or other tools' recordings. */
+/*
+ * Loads a verb's profile from the daemon, from snapshots or from other tools' recordings. Functions that
+ * return int give 0, or a negative errno with the call's error set.
+ */
 #pragma once
 
 #include "cli/call.h"

@@ -1,4 +1,7 @@
-/* Where a call's answer goes: the file of -o, whole or not at all, or else a standard stream. */
+/*
+ * A destination is where a call's answer goes: the file of -o, which appears whole or not at all, or else a
+ * standard stream. Functions that return int give 0, or a negative errno with the call's error set.
+ */
 #pragma once
 
 #include "cli/call.h"

@@ -1,4 +1,6 @@
-/* Writing snapshots. */
+/*
+ * Writes a verb's input as a snapshot. Returns 0, or a negative errno with the call's error set.
+ */
 #pragma once
 
 #include "cli/call.h"

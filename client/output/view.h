@@ -1,4 +1,7 @@
-/* A verb that loads a profile and shows one view of it. */
+/*
+ * A view is an answer that is computed from a whole profile, such as maps or slow. show_view() loads the
+ * profile and writes the answer. It returns 0, or a negative errno with the call's error set.
+ */
 #pragma once
 
 #include "cli/call.h"

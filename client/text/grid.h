@@ -1,4 +1,6 @@
-/* Lays rows out in columns that fit a width; tables and the live view both use it. */
+/*
+ * A grid lays rows out in columns that fit a width. Tables and top both use it.
+ */
 #pragma once
 
 #include "answer/answer.h"

@@ -73,9 +73,9 @@ static void compose_keys(const struct top *top, const struct frame *frame, struc
 
     if (top->message.text[0]) {
         append_notice(out, BOLD, top->message.text, frame, true);
-    } else if (top->travelling) {
+    } else if (top->typing_time) {
         buffer_printf(out, ACCENT "Go to: " BOLD);
-        text_append_printable(out, top->destination);
+        text_append_printable(out, top->typed_time);
         buffer_printf(out, "_" FAINT "  03:12, 2026-05-04T03:12 or 90m; Esc cancels\n");
     } else if (top->searching || top->search[0]) {
         buffer_printf(out, ACCENT "Search: " BOLD);

@@ -1,4 +1,6 @@
-/* One screenful as lines of styled text, which the terminal paints and batch mode prints. */
+/*
+ * A frame is one screenful, as lines of styled text. The terminal paints it, and batch mode prints it.
+ */
 #pragma once
 
 #include "top/top.h"

@@ -30,7 +30,7 @@ static void append_path(const struct top *top, struct buffer *out)
     if (call->operand_count)
         text_append_printable(out, path_basename(call->operands[0]));
     else
-        text_append_printable(out, top->pulse.status.scope);
+        text_append_printable(out, top->figures.status.scope);
     if (call->operand_count > 1)
         buffer_printf(out, " and %zu more", call->operand_count - 1);
     if (call_has(call, "pid"))
@@ -68,7 +68,7 @@ static void compose_title(const struct top *top, struct frame *frame)
 
     snprintf(
         state, sizeof(state), "%s %s%s", mode_of(top),
-        top_has_present(top)
+        top_shows_a_moment(top)
             ? human_time((double)(top->in_history ? top_recent_start(top) : top->shown_ns) / SECOND, 0).text
             : "",
         frame->height ? " " : "");
@@ -96,48 +96,49 @@ static struct word span_word(double seconds)
     return word;
 }
 
-static void append_sparkline(const struct pulse *pulse, size_t width, bool squeeze, struct buffer *out)
+static void append_sparkline(const struct figures *figures, size_t width, bool squeeze, struct buffer *out)
 {
     static const char *const blocks[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
     static const char *const letters[] = {" ", "_", ".", ":", "-", "=", "+", "*", "#"};
-    size_t per_column = squeeze ? (pulse->step_count + width - 1) / width : 1;
-    size_t first = squeeze ? 0 : pulse->step_count - MIN(width, pulse->step_count), count = 0;
-    double columns[PULSE_STEPS] = {0}, peak = 1;
+    size_t per_column = squeeze ? (figures->step_count + width - 1) / width : 1;
+    size_t first = squeeze ? 0 : figures->step_count - MIN(width, figures->step_count), count = 0;
+    double columns[CHART_STEPS] = {0}, peak = 1;
 
-    for (size_t i = first; i < pulse->step_count; i++) {
+    for (size_t i = first; i < figures->step_count; i++) {
         count = (i - first) / per_column + 1;
-        columns[count - 1] += pulse->steps[i];
+        columns[count - 1] += figures->steps[i];
         peak = MAX(peak, columns[count - 1]);
     }
     buffer_printf(out, "%*s" ACCENT, (int)(width - count), "");
     for (size_t i = 0; i < count; i++)
         buffer_printf(out, "%s", (locale_is_utf8() ? blocks : letters)[(int)ceil(columns[i] / peak * 8)]);
-    buffer_printf(out, FAINT " %4s", span_word((double)(count * per_column) * pulse->step_seconds).text);
+    buffer_printf(out, FAINT " %4s", span_word((double)(count * per_column) * figures->step_seconds).text);
 }
 
 static void compose_rates(const struct top *top, struct frame *frame)
 {
-    const struct pulse *pulse = &top->pulse;
-    const struct row *totals = pulse->whole->totals;
-    const char *about = pulse->approximate ? "~" : "";
+    const struct figures *figures = &top->figures;
+    const struct row *totals = figures->whole->totals;
+    const char *about = figures->approximate ? "~" : "";
     struct buffer *out = &frame->text;
     const size_t figures_width = 50, label_width = 6;
 
-    if (pulse->faults_per_second >= 0)
+    if (figures->faults_per_second >= 0)
         buffer_printf(out, BOLD "%s%s" PLAIN " faults/s  ",
-                      pulse->approximate || row_is_estimate(totals, FIELD_FAULTS) ? "~" : "",
-                      human_rate(pulse->faults_per_second).text);
-    if (pulse->majors_per_second >= 0)
-        buffer_printf(out, BOLD "%s%s" PLAIN " major/s  ", about, human_rate(pulse->majors_per_second).text);
-    if (pulse->ns_per_second >= 0)
+                      figures->approximate || row_is_estimate(totals, FIELD_FAULTS) ? "~" : "",
+                      human_rate(figures->faults_per_second).text);
+    if (figures->majors_per_second >= 0)
+        buffer_printf(out, BOLD "%s%s" PLAIN " major/s  ", about,
+                      human_rate(figures->majors_per_second).text);
+    if (figures->ns_per_second >= 0)
         buffer_printf(out, BOLD "%s%s/s" PLAIN " in faults",
-                      pulse->approximate || pulse->is_sampled ? "~" : "",
-                      human_duration(pulse->ns_per_second).text);
+                      figures->approximate || figures->is_sampled ? "~" : "",
+                      human_duration(figures->ns_per_second).text);
 
     size_t used = last_line_width(out), start = MAX(used + 1, figures_width);
-    if (pulse->step_count > 2 && frame->width > start + label_width) {
+    if (figures->step_count > 2 && frame->width > start + label_width) {
         buffer_printf(out, "%*s", (int)(start - used), "");
-        append_sparkline(pulse, frame->width - start - label_width, !top_has_present(top), out);
+        append_sparkline(figures, frame->width - start - label_width, !top_shows_a_moment(top), out);
     }
     buffer_printf(out, "\n");
 }
@@ -156,16 +157,16 @@ static unsigned take_largest(double *causes)
 /* How much detail the budget allows at present. */
 static void describe_sampling(const struct top *top, size_t width, char *text, size_t size)
 {
-    double rate = top->pulse.status.sampling.detail_rate, percent = rate < 0 ? 100 : 100 * rate;
+    double rate = top->figures.status.sampling.detail_rate, percent = rate < 0 ? 100 : 100 * rate;
     double shown = percent < 10 ? ceil(percent * 10) / 10 : floor(percent);
 
-    if (top->pulse.status.takes_detail && !top->in_history)
+    if (top->figures.status.takes_detail && !top->in_history)
         snprintf(text, size, width < WIDE_SCREEN ? "detail %g%%" : "detail for %g%% of faults", shown);
 }
 
 static void compose_causes(const struct top *top, struct frame *frame)
 {
-    const struct pulse *pulse = &top->pulse;
+    const struct figures *figures = &top->figures;
     size_t bar_width = frame->width < WIDE_SCREEN ? MIX_BAR_WIDTH / 2 : MIX_BAR_WIDTH;
     char sampling[64] = "";
     static const char *const blocks[HUE_COUNT] = {"█", "▓", "▒", "░", "▓", "▒"};
@@ -175,18 +176,18 @@ static void compose_causes(const struct top *top, struct frame *frame)
         [CAUSE_SWAP_IN] = 3,   [CAUSE_SHARED_WRITE] = 4, [CAUSE_USERFAULTFD] = 4, [CAUSE_NUMA] = 4,
         [CAUSE_UNKNOWN] = 5,   [CAUSE_SIGNAL] = 5,       [CAUSE_FAILED] = 5};
     AUTO_BUFFER struct buffer legend = {0};
-    double left[ARRAY_SIZE(pulse->causes)], total = 0, sum = 0;
+    double left[ARRAY_SIZE(figures->causes)], total = 0, sum = 0;
     unsigned cause, drawn = 0;
 
     describe_sampling(top, frame->width, sampling, sizeof(sampling));
-    memcpy(left, pulse->causes, sizeof(left));
+    memcpy(left, figures->causes, sizeof(left));
     for (size_t i = 0; i < ARRAY_SIZE(left); i++)
         total += left[i];
     for (size_t rank = 0; (cause = take_largest(left)); rank++) {
         const char *mark = (locale_is_utf8() ? blocks : letters)[rank % HUE_COUNT];
-        double percent = pulse->causes[cause] * 100 / total;
+        double percent = figures->causes[cause] * 100 / total;
 
-        sum += pulse->causes[cause];
+        sum += figures->causes[cause];
         buffer_printf(&frame->text, HUE "%d", hues[cause]);
         for (; drawn < round(sum / total * (double)bar_width); drawn++)
             buffer_printf(&frame->text, "%s", mark);
@@ -194,9 +195,9 @@ static void compose_causes(const struct top *top, struct frame *frame)
                 strlen("  # 100% ") <=
             frame->width)
             buffer_printf(&legend, "  " HUE "%d%s" PLAIN " %s %s%.0f%%", hues[cause], mark, cause_word(cause),
-                          percent < 1         ? "<"
-                          : pulse->is_sampled ? "~"
-                                              : "",
+                          percent < 1           ? "<"
+                          : figures->is_sampled ? "~"
+                                                : "",
                           MAX(percent, 1));
     }
     buffer_printf(&frame->text, "%s", legend.data ?: FAINT "no causes recorded");
@@ -205,14 +206,14 @@ static void compose_causes(const struct top *top, struct frame *frame)
 
 static void compose_totals(const struct top *top, struct frame *frame)
 {
-    const struct pulse *pulse = &top->pulse;
-    const struct row *totals = pulse->whole->totals;
+    const struct figures *figures = &top->figures;
+    const struct row *totals = figures->whole->totals;
     char age[64] = "";
 
     if (top_totals_are_recent(top))
         buffer_printf(
             &frame->text, FAINT "%s up to then: " PLAIN,
-            span_word((double)(top_recent_end(top) - MIN(top_pulse_start(top), top_recent_start(top))) /
+            span_word((double)(top_recent_end(top) - MIN(top_chart_start(top), top_recent_start(top))) /
                       SECOND)
                 .text);
     buffer_printf(&frame->text, "%s%s faults", estimate_mark(totals, FIELD_FAULTS),
@@ -275,7 +276,7 @@ void compose_header(const struct top *top, struct frame *frame)
     compose_causes(top, frame);
     compose_totals(top, frame);
     if (!top->source.profile)
-        compose_cost(&top->pulse.status, frame);
+        compose_cost(&top->figures.status, frame);
     if (frame->height)
         compose_tabs(top, frame);
 }

@@ -135,10 +135,10 @@ static enum top_refresh edit_search(struct top *top, unsigned key)
     return was_empty && top->search[0] ? REFRESH_ROWS : REFRESH_NOTHING;
 }
 
-static enum top_refresh edit_destination(struct top *top, unsigned key)
+static enum top_refresh edit_typed_time(struct top *top, unsigned key)
 {
-    top->travelling = edit_text(top->destination, key);
-    return top->travelling || !top->destination[0] ? REFRESH_NOTHING : top_go_to(top, top->destination);
+    top->typing_time = edit_text(top->typed_time, key);
+    return top->typing_time || !top->typed_time[0] ? REFRESH_NOTHING : top_go_to(top, top->typed_time);
 }
 
 /* How far the key steps through history; 0 for any other key. */
@@ -158,7 +158,7 @@ static ssize_t moved(const struct top *top, ssize_t position, unsigned key)
 {
     ssize_t page = (ssize_t)MAX(top->page, 1);
 
-    if (!top->searching && !top->travelling && (key == 'j' || key == 'k'))
+    if (!top->searching && !top->typing_time && (key == 'j' || key == 'k'))
         key = key == 'j' ? TOP_KEY_DOWN : TOP_KEY_UP;
     if (key == TOP_KEY_UP || key == TOP_KEY_PAGE_UP)
         return MAX(position - (key == TOP_KEY_UP ? 1 : page), 0);
@@ -204,8 +204,8 @@ static enum top_refresh press_command(struct top *top, unsigned key)
         return REFRESH_NOTHING;
     default:
         top->searching = key == '/';
-        top->travelling = key == 'g';
-        top->destination[0] = '\0';
+        top->typing_time = key == 'g';
+        top->typed_time[0] = '\0';
         top->helping = key == '?' || key == 'h';
         top->quit = key == 'q';
         return REFRESH_NOTHING;
@@ -219,7 +219,7 @@ bool top_key_moves(const struct top *top, unsigned key)
 
 bool top_key_steps(const struct top *top, unsigned key)
 {
-    return step_of(top, key) && !top->searching && !top->travelling;
+    return step_of(top, key) && !top->searching && !top->typing_time;
 }
 
 enum top_refresh top_press(struct top *top, unsigned key)
@@ -243,5 +243,5 @@ enum top_refresh top_press(struct top *top, unsigned key)
     }
     if (top->searching)
         return edit_search(top, key);
-    return top->travelling ? edit_destination(top, key) : press_command(top, key);
+    return top->typing_time ? edit_typed_time(top, key) : press_command(top, key);
 }

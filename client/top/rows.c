@@ -209,14 +209,14 @@ static int add_rates(struct top *top, struct answer *recent)
 
     for (size_t i = 0; i < top->by_total.count; i++)
         row_list_add(&rows, row_ref(top->by_total.items[i]));
-    top->pulse.approximate = !row_flag(recent->window, FIELD_EXACT);
+    top->figures.approximate = !row_flag(recent->window, FIELD_EXACT);
     return replace_rows(top->answer, &rows) ?: keep_path_rows(top, recent) ?: merge_recent(top, top->answer, recent);
 }
 
 static void set_columns(const struct top *top, struct answer *answer)
 {
     answer_set_columns(answer, top->level->columns);
-    if (top->level->view || !top_has_present(top))
+    if (top->level->view || !top_shows_a_moment(top))
         return;
     answer_add_column(answer, rate_fields[SORT_COUNT]);
     if (top->sort != SORT_COUNT)
@@ -246,7 +246,7 @@ static size_t rates_limit(const struct top *top, size_t list_limit)
 static int top_causes_query(const struct top *top, struct query **out)
 {
     int r = top_query(top, false, KEYS(KEY_PID, KEY_CALLER, KEY_CAUSE), out);
-    bool is_recent = top_has_present(top) && top->answer;
+    bool is_recent = top_shows_a_moment(top) && top->answer;
 
     if (r < 0)
         return r;
@@ -266,7 +266,7 @@ int rows_prepare(const struct top *top, bool with_totals, struct question *quest
     int r = with_totals ? list_query(top, &questions[ASK_LIST_TOTALS].query) : 0;
     if (r >= 0 && top->level == &level_processes)
         r = top_causes_query(top, &questions[ASK_TOP_CAUSES].query);
-    if (r < 0 || !top_has_present(top))
+    if (r < 0 || !top_shows_a_moment(top))
         return r;
     r = list_query(top, rates);
     if (r < 0)

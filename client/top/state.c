@@ -11,8 +11,8 @@ void top_release(struct top *top)
 {
     while (top->depth)
         row_unref(top->path[--top->depth].row);
-    answer_free(top->pulse.whole);
-    query_free(top->pulse.steps_query);
+    answer_free(top->figures.whole);
+    query_free(top->figures.steps_query);
     answer_free(top->answer);
     row_list_release(&top->rows);
     row_list_release(&top->by_total);
@@ -95,11 +95,11 @@ static uint32_t watched_pid(const struct top *top)
 static int fetch(struct top *top, bool with_header, bool with_totals)
 {
     struct question questions[ASK_COUNT] = {0};
-    int r = with_header ? source_status(&top->source, &top->pulse.status) ?: top_refresh_grain(top) ?: pulse_prepare(top, with_totals, questions) : 0;
+    int r = with_header ? source_status(&top->source, &top->figures.status) ?: top_find_bucket_size(top) ?: figures_prepare(top, with_totals, questions) : 0;
 
     r = r ?: rows_prepare(top, with_totals, questions) ?: source_ask(&top->source, questions, ASK_COUNT) ?: rows_update(top, with_totals, questions);
     if (r >= 0 && with_header)
-        r = pulse_update(top, questions);
+        r = figures_update(top, questions);
     if (r >= 0 && with_header && with_totals)
         top->totals_ns = top->shown_ns;
     if (r >= 0 && with_header)

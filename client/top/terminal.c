@@ -1,5 +1,7 @@
-/* Runs top in a terminal: refreshes it, keeps it alive while an answer is slow, and leaves the terminal as it
- * was found. */
+/*
+ * Runs top in a terminal: refreshes it, keeps the keys working while an answer is slow, and restores the
+ * terminal at the end.
+ */
 #include "base/clock.h"
 #include "top/screen.h"
 
@@ -10,7 +12,7 @@
 
 #define ESCAPE_DELAY_MS 25
 #define PATIENCE_FOR_A_KEY (150 * MILLISECOND)
-#define PATIENCE_FOR_A_TICK (2 * SECOND)
+#define PATIENCE_FOR_THE_TIMER (2 * SECOND)
 #define WAIT_SLICE_MS 50
 #define LONGEST_WAIT (5 * SECOND) /* between paints; a resize ends a wait at once */
 
@@ -18,8 +20,8 @@ struct session {
     struct top *top;
     struct frame frame;
     bool coloured;
-    unsigned key; /* read, and not yet pressed */
-    bool is_tick; /* no key asked for the refresh under way */
+    unsigned key;  /* read, and not yet pressed */
+    bool is_timed; /* the timer, not a key, started the refresh under way */
     int64_t asked_ns;
     uint64_t painted_update;
 };
@@ -43,21 +45,23 @@ static enum top_refresh press_key(struct session *session)
     return top_press(session->top, key);
 }
 
-/* A tick gives way to any key. Keys typed ahead of a refresh that a key asked for need its rows, so they
- * wait. */
-static bool gives_way(struct session *session)
+/*
+ * Any key cancels a refresh that the timer started. During one that a key started, later keys wait, because
+ * they act on its rows.
+ */
+static bool should_cancel(struct session *session)
 {
     struct top *top = session->top;
     bool is_late = clock_ns(CLOCK_MONOTONIC) - session->asked_ns >
-                   (session->is_tick ? PATIENCE_FOR_A_TICK : PATIENCE_FOR_A_KEY);
+                   (session->is_timed ? PATIENCE_FOR_THE_TIMER : PATIENCE_FOR_A_KEY);
     bool changed = is_late != top->is_waiting || (is_late && top->updates != session->painted_update);
 
     top->is_waiting = is_late;
-    for (; session->is_tick && peek_key(session) && top_key_moves(top, session->key); changed = true)
+    for (; session->is_timed && peek_key(session) && top_key_moves(top, session->key); changed = true)
         press_key(session);
     if (changed)
         paint(session);
-    return peek_key(session) && (session->is_tick || (session->key == 'q' && !top->searching));
+    return peek_key(session) && (session->is_timed || (session->key == 'q' && !top->searching));
 }
 
 static int wait_for_daemon(void *context, int fd, int timeout_ms)
@@ -66,7 +70,7 @@ static int wait_for_daemon(void *context, int fd, int timeout_ms)
     int64_t end_ns = clock_ns(CLOCK_MONOTONIC) + timeout_ms * MILLISECOND;
 
     while (clock_ns(CLOCK_MONOTONIC) < end_ns) {
-        if (gives_way(session))
+        if (should_cancel(session))
             return -ECANCELED;
 
         struct pollfd inputs[] = {{fd, POLLIN, 0}, {STDIN_FILENO, session->key ? 0 : POLLIN, 0}};
@@ -81,7 +85,7 @@ static int wait_for_daemon(void *context, int fd, int timeout_ms)
 
 static int fetch(struct session *session, enum top_refresh what)
 {
-    session->is_tick = what == REFRESH_DUE;
+    session->is_timed = what == REFRESH_DUE;
     session->asked_ns = clock_ns(CLOCK_MONOTONIC);
 
     int r = top_refresh(session->top, what);

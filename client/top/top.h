@@ -1,4 +1,6 @@
-/* The state of the live view. Keys change it, top_refresh() fetches what it asks for, top_compose() draws it.
+/*
+ * The state of the live view. Keys change it, top_refresh() fetches the answers that it needs, and
+ * top_compose() draws it. Functions that return int give 0 or a negative errno.
  */
 #pragma once
 
@@ -7,7 +9,7 @@
 #include "top/source.h"
 
 #define MAX_DEPTH 8
-#define PULSE_STEPS 120
+#define CHART_STEPS 120
 #define TYPED_SIZE 64
 
 /* A row that the user went into. */
@@ -18,13 +20,13 @@ struct choice {
 };
 
 /* What the header shows. */
-struct pulse {
+struct figures {
     struct answer *whole;                                       /* a report by cause, up to the time shown */
     struct daemon_status status;                                /* zeros for a file */
     double faults_per_second, majors_per_second, ns_per_second; /* negative: not known */
     double causes[CAUSE_FAILED + 1];
     bool is_sampled;           /* the time and the causes above */
-    double steps[PULSE_STEPS]; /* faults, oldest first */
+    double steps[CHART_STEPS]; /* faults, oldest first */
     size_t step_count;
     double first_step, step_seconds;
     struct query *steps_query; /* without times; while it stays the same, only new steps are asked for */
@@ -44,14 +46,14 @@ struct top {
     const struct level *root; /* of the first tab */
     enum query_sort sort;
     char search[TYPED_SIZE];
-    char destination[TYPED_SIZE]; /* the time to go to, as far as it is typed */
-    bool searching, travelling, paused, helping, quit;
+    char typed_time[TYPED_SIZE]; /* the time to go to, as far as it is typed */
+    bool searching, typing_time, paused, helping, quit;
     bool in_history;
-    int64_t shown_ns; /* the time that the view is of */
-    int64_t grain_ns; /* how finely faults are kept at that time */
-    bool is_waiting;  /* for an answer that is slow to come */
+    int64_t shown_ns;  /* the time that the view is of */
+    int64_t bucket_ns; /* the length of the buckets in which faults are kept at that time */
+    bool is_waiting;   /* for an answer that is slow to come */
 
-    struct pulse pulse;
+    struct figures figures;
     struct answer *answer;
     struct row_list by_total; /* its rows as they were fetched, before the rates reordered them */
     int64_t totals_ns;        /* the time that the totals are of */
@@ -107,20 +109,20 @@ int top_query(const struct top *top, bool scope_only, const enum query_key *by, 
 bool process_has_exited(uint32_t pid);
 
 /* Whether rates are of the seconds before the time shown, and not of a whole file. */
-bool top_has_present(const struct top *top);
+bool top_shows_a_moment(const struct top *top);
 /* Those seconds lie between these two. */
 int64_t top_recent_start(const struct top *top);
 int64_t top_recent_end(const struct top *top);
 double top_recent_seconds(const struct top *top);
 /* Where the sparkline starts. */
-int64_t top_pulse_start(const struct top *top);
+int64_t top_chart_start(const struct top *top);
 /* Whether totals start there too. */
 bool top_totals_are_recent(const struct top *top);
 /* Narrows the query to the time shown, or to what follows `since_ns`. */
 void top_set_window(const struct top *top, struct query *query);
 void top_set_since(struct query *query, int64_t since_ns);
-/* Finds `grain_ns`. */
-int top_refresh_grain(struct top *top);
+/* Finds `bucket_ns`. */
+int top_find_bucket_size(struct top *top);
 enum top_refresh top_step(struct top *top, int64_t step_ns);
 enum top_refresh top_go_to(struct top *top, const char *time);
 
@@ -137,7 +139,7 @@ enum top_question {
 /* The list and the header each prepare the queries that they need, and are then updated from the answers. */
 int rows_prepare(const struct top *top, bool with_totals, struct question *questions);
 int rows_update(struct top *top, bool with_totals, struct question *questions);
-int pulse_prepare(const struct top *top, bool with_totals, struct question *questions);
-int pulse_update(struct top *top, struct question *questions);
+int figures_prepare(const struct top *top, bool with_totals, struct question *questions);
+int figures_update(struct top *top, struct question *questions);
 
 int top_run_in_terminal(struct top *top);

@@ -136,7 +136,7 @@ static int profile_target(struct call *call, struct target *target, int64_t dura
         return render_answer(call, ranking);
     }
 
-    /* A run cannot be had again, so neither output is given up because the other failed. */
+    /* A run cannot be repeated, so each output is written even if the other failed. */
     int saved = save ? snapshot_write(save, profile, &call->error) : 0;
     return export_report(call, profile, cost) ?: saved;
 }

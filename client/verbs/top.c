@@ -67,7 +67,7 @@ static int choose_start(struct call *call, struct top *top)
 
 static int run_top(struct call *call)
 {
-    __attribute__((cleanup(top_release))) struct top top = {.pace.interval_ns = SECOND, .grain_ns = SECOND};
+    __attribute__((cleanup(top_release))) struct top top = {.pace.interval_ns = SECOND, .bucket_ns = SECOND};
     bool batch = call_has(call, "batch") || call_has(call, "iterations") || !isatty(STDOUT_FILENO) ||
                  !isatty(STDIN_FILENO) || streq(getenv("TERM") ?: "dumb", "dumb");
     uint64_t iterations = 0;

@@ -1,4 +1,7 @@
-/* What a user without rights may see: their own ordinary processes, and no address in the kernel. */
+/*
+ * A restricted user is one who is neither root nor in the faultd group. They may see their own ordinary
+ * processes, and no address in the kernel. Functions that return int give 0 or a negative errno.
+ */
 #pragma once
 
 #include "model/profile.h"

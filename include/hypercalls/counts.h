@@ -1,6 +1,6 @@
 /*
- * What guests asked of the host, counted. Each answer has "columns", "rows" (the largest first, after the
- * query's limit), "row_count", "totals" (hypercalls, guest_faults, lost), "window", "notes" and "vms".
+ * Counts of what guests asked of the host. The rows come largest first, after the query's limit. The totals
+ * are hypercalls, guest_faults and lost, and `about` lists the VMs. Returns 0 or -ENOMEM.
  */
 #pragma once
 

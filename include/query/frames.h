@@ -1,4 +1,7 @@
-/* Frames and stacks as answers show them: inlined functions spelt out, unnamed code as object+0xoffset. */
+/*
+ * Frames and stacks as answers show them. An inlined function gets a frame of its own, and code without a
+ * name is called object+0xoffset.
+ */
 #pragma once
 
 #include "model/profile.h"

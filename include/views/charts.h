@@ -1,6 +1,7 @@
 /*
- * Faults over time, by duration and by address. A profile knows only the first and the last time of faults
- * that are alike, so charts spread them evenly between the two.
+ * Faults over time, by duration and by address. A profile keeps only the first and the last time of a group
+ * of similar faults, so charts spread the group evenly between the two. Functions that return int give 0 or a
+ * negative errno.
  */
 #pragma once
 

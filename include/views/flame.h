@@ -1,4 +1,7 @@
-/* The call tree behind flame graphs: stacks merged by function name, under their process's name. */
+/*
+ * A flame is the call tree behind a flame graph: stacks merged by function name, under their process's name.
+ * Functions that return int give 0 or a negative errno.
+ */
 #pragma once
 
 #include "model/profile.h"

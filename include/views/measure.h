@@ -1,4 +1,6 @@
-/* The number that an order or a weight stands for. */
+/*
+ * A measure is the number that --sort or --weight names: a count, a time or the major faults.
+ */
 #pragma once
 
 #include "query/report.h"

@@ -1,5 +1,7 @@
-/* Views of the data side of faults. Each returns -ENODATA if the profile's source never records what it
- * needs. */
+/*
+ * Answers about the memory that faulted, and about single faults. Each returns 0, -ENOMEM, or -ENODATA if the
+ * profile's source never records what it needs.
+ */
 #pragma once
 
 #include "answer/answer.h"

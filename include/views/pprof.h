@@ -1,4 +1,6 @@
-/* pprof's profile.proto, compressed with gzip. */
+/*
+ * Writes a profile as pprof's profile.proto, compressed with gzip. Returns 0 or a negative errno.
+ */
 #pragma once
 
 #include "answer/answer.h"

@@ -1,4 +1,7 @@
-/* The client's end of the daemon's Varlink socket; docs/socket.md has the methods. */
+/*
+ * A connection is the client's end of the daemon's Varlink socket; docs/socket.md has the methods. Unless
+ * they say otherwise, functions return 0, or a negative errno with `error` set.
+ */
 #pragma once
 
 #include "model/profile.h"

@@ -1,4 +1,7 @@
-/* The large replies. They are written piece by piece to a stream, so that none is held in memory whole. */
+/*
+ * The daemon's large replies. They are written piece by piece to a stream, so that none is held in memory
+ * whole. Functions that return int give 0 or a negative errno.
+ */
 #pragma once
 
 #include "model/loader.h"

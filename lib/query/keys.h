@@ -1,4 +1,7 @@
-/* The value that a fault has under each grouping key, and the fields that show it. */
+/*
+ * A key is something that faults can be grouped by. This gives each fault's value under a key, and the fields
+ * that show it. answer/field_list.h describes the keys. Functions that return int give 0 or a negative errno.
+ */
 #pragma once
 
 #include "answer/row.h"

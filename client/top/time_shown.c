@@ -17,33 +17,33 @@ static int64_t round_up(int64_t ns, int64_t unit)
     return round_down(ns + unit - 1, unit);
 }
 
-bool top_has_present(const struct top *top)
+bool top_shows_a_moment(const struct top *top)
 {
     return top->in_history || !top->source.profile;
 }
 
 int64_t top_recent_end(const struct top *top)
 {
-    return top->in_history ? round_up(top->shown_ns, top->grain_ns) : top->shown_ns;
+    return top->in_history ? round_up(top->shown_ns, top->bucket_ns) : top->shown_ns;
 }
 
 /* Where the profile's buckets begin. */
 int64_t top_recent_start(const struct top *top)
 {
-    return round_down(top_recent_end(top) - MAX(top->pace.interval_ns, top->grain_ns), top->grain_ns);
+    return round_down(top_recent_end(top) - MAX(top->pace.interval_ns, top->bucket_ns), top->bucket_ns);
 }
 
 double top_recent_seconds(const struct top *top)
 {
     double end = (double)top_recent_end(top) / SECOND, start = (double)top_recent_start(top) / SECOND;
-    double started = top->pulse.status.started;
+    double started = top->figures.status.started;
 
     return end - (!top->in_history && started > start && started < end ? started : start);
 }
 
-int64_t top_pulse_start(const struct top *top)
+int64_t top_chart_start(const struct top *top)
 {
-    return round_down(top_recent_end(top), top->grain_ns) - PULSE_STEPS * top->grain_ns;
+    return round_down(top_recent_end(top), top->bucket_ns) - CHART_STEPS * top->bucket_ns;
 }
 
 bool top_totals_are_recent(const struct top *top)
@@ -69,13 +69,13 @@ void top_set_window(const struct top *top, struct query *query)
     query_set_time(query, QUERY_UNTIL, MIN(until, top_recent_end(top) - 1));
     /* With only an end, the daemon would read all of its history. */
     if (top_totals_are_recent(top))
-        query_set_time(query, QUERY_SINCE, MIN(top_pulse_start(top), top_recent_start(top)));
+        query_set_time(query, QUERY_SINCE, MIN(top_chart_start(top), top_recent_start(top)));
     else if (!top->source.profile && !query_has(query, QUERY_SINCE))
-        query_set_time(query, QUERY_SINCE, (int64_t)(top->pulse.status.started * SECOND));
+        query_set_time(query, QUERY_SINCE, (int64_t)(top->figures.status.started * SECOND));
 }
 
 /* Returns 1 if no bucket reaches across the ends of the last seconds. */
-static int grain_fits(struct top *top)
+static int bucket_size_fits(struct top *top)
 {
     __attribute__((cleanup(question_release))) struct question question = {0};
     int r = top_query(top, true, KEYS(KEY_MODE), &question.query);
@@ -88,30 +88,30 @@ static int grain_fits(struct top *top)
     return r < 0 ? r : row_flag(question.answer->window, FIELD_EXACT);
 }
 
-/* A minute's faults must not pass for a second's. */
-int top_refresh_grain(struct top *top)
+/* Otherwise a bucket that holds a minute's faults would be shown as one second's rate. */
+int top_find_bucket_size(struct top *top)
 {
-    static const int64_t grains[] = {SECOND, MINUTE, 10 * MINUTE, HOUR};
+    static const int64_t sizes[] = {SECOND, MINUTE, 10 * MINUTE, HOUR};
     bool is_old =
         top->in_history && !top->source.profile && top->shown_ns < clock_ns(CLOCK_REALTIME) - FINE_HISTORY;
     int r = 0;
 
-    for (size_t i = is_old; top->in_history && r == 0 && i < ARRAY_SIZE(grains); i++) {
-        top->grain_ns = grains[i];
-        r = grain_fits(top);
+    for (size_t i = is_old; top->in_history && r == 0 && i < ARRAY_SIZE(sizes); i++) {
+        top->bucket_ns = sizes[i];
+        r = bucket_size_fits(top);
     }
     if (r <= 0)
-        top->grain_ns = grains[is_old];
+        top->bucket_ns = sizes[is_old];
     return MIN(r, 0);
 }
 
 /* From the second of the first fault that may be kept, to the present or to the second after a file's last.
  */
-static struct span reach_of_history(const struct top *top)
+static struct span span_of_history(const struct top *top)
 {
     const struct profile *profile = top->source.profile;
-    int64_t started = (int64_t)top->pulse.status.started * SECOND;
-    int64_t kept_since = (int64_t)top->pulse.status.history_since * SECOND;
+    int64_t started = (int64_t)top->figures.status.started * SECOND;
+    int64_t kept_since = (int64_t)top->figures.status.history_since * SECOND;
     struct span reach = {INT64_MAX - DAY, 0};
 
     if (!profile)
@@ -138,8 +138,8 @@ static enum top_refresh show_moment(struct top *top, int64_t ns, struct span rea
 
 enum top_refresh top_step(struct top *top, int64_t step_ns)
 {
-    struct span reach = reach_of_history(top);
-    int64_t size = round_down(MAX(llabs(step_ns), top->grain_ns), SECOND);
+    struct span reach = span_of_history(top);
+    int64_t size = round_down(MAX(llabs(step_ns), top->bucket_ns), SECOND);
 
     if (top->in_history)
         return show_moment(top, top_recent_end(top) + (step_ns < 0 ? -size : size), reach);
@@ -155,7 +155,7 @@ enum top_refresh top_step(struct top *top, int64_t step_ns)
 enum top_refresh top_go_to(struct top *top, const char *time)
 {
     AUTO(query_free) struct query *parsed = NULL;
-    struct span reach = reach_of_history(top);
+    struct span reach = span_of_history(top);
     int64_t ns = 0, unused;
 
     if (parse_time_of_day(time, reach.last_ns, &ns) < 0) {
