@@ -195,7 +195,7 @@ int report_summarize(struct profile *profile, const struct query *query, const e
     AUTO(answer_free) struct answer *answer = NULL;
     int r = query_regroup(query, KEYS(KEY_MODE), &coarse) ?: report_new(profile, coarse, &report) ?: report_head(report, &answer);
 
-    if (r < 0)
+    if (r != 0)
         return r;
     answer_set_columns(answer, columns);
     answer->row_count = 0;

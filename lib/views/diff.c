@@ -143,7 +143,7 @@ static int add_profile(struct comparison *comparison, struct profile *profile, s
     int r = report_new(profile, comparison->query, &comparison->reports[side])
                 ?: report_head(comparison->reports[side], &head);
 
-    if (r < 0)
+    if (r != 0)
         return r;
     if (compared != SORT_COUNT && !row_knows(head->totals, measure_field(compared)))
         return -ENODATA;

@@ -78,8 +78,8 @@ def measure(daemon: Any, processes: list[int], view: str, seconds: float) -> Usa
         before = used_ns()
         frames = count_frames(terminal, seconds) if top else 0
         time.sleep(0 if top else seconds)
-        own, answers, recording = ((after - start) / seconds / 1e7 for start, after in zip(before, used_ns()))
-        return Usage(own, answers, recording, seconds / max(frames, 1))
+        own, answers, recording = [(after - start) / seconds / 1e7 for start, after in zip(before, used_ns())]
+    return Usage(own, answers, recording, seconds / max(frames, 1))
 
 
 def row(view: str, opened: list[Usage], closed: list[Usage]) -> list[str]:
