@@ -1,5 +1,7 @@
-/* Sends packets in order without ever waiting, and holds those for which the socket has no room. A socket
- * large enough for a burst would need CAP_NET_ADMIN. */
+/*
+ * An outbox sends packets in order without ever waiting, and queues those for which the socket has no room. A
+ * socket large enough for a burst would need CAP_NET_ADMIN. The functions return 0 or a negative errno.
+ */
 #pragma once
 
 #include <systemd/sd-event.h>

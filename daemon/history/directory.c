@@ -22,7 +22,7 @@ static int make_with_parents(const char *path)
     return mkdir(path, 0700) == 0 || errno == EEXIST ? 0 : -errno;
 }
 
-/* A daemon that was just killed may take a moment to let go. A file system without locks is taken on trust.
+/* A daemon that was just killed may hold the lock a moment longer. Without lock support, it counts as free.
  */
 static bool is_taken(int fd)
 {

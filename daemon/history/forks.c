@@ -44,7 +44,7 @@ static void repair_soon(struct history *history)
 {
     history->is_damaged = true;
     history->due_ns = 0;
-    child_free(TAKE(history->compactor)); /* It must not work on under the old name. */
+    child_free(TAKE(history->compactor)); /* It must not go on with the file that is set aside. */
 }
 
 static void on_compactor_done(void *context, int fd, UNUSED off_t size)
@@ -63,7 +63,8 @@ static void on_compactor_done(void *context, int fd, UNUSED off_t size)
             log_errno(LOG_WARNING, r,
                       "cannot %s %s/" STORE_NAME ": %m; trying again; check that disk's space and health",
                       outcome.step, history->options->state_dir);
-        /* Neither a failure nor a false alarm may keep it busy. */
+        /* Pause after a failure, and after a verification that an answer asked for, so that neither can loop.
+         */
         history->compactor_retry_ns =
             r < 0 ? MIN(history->compactor_retry_ns * 2 ?: FIRST_RETRY_NS, COMPACTOR_PAUSE_NS) : 0;
         history->compactor_due_ns =

@@ -1,5 +1,4 @@
-/* Gives an answer's process the profile for its window: the store, then the saves that are still in memory.
- */
+/* Puts together the profile for an answer: the store, then the saves that are still in memory. */
 #include "history/state.h"
 
 #include <errno.h>

@@ -260,7 +260,8 @@ void files_take_answer(void *context, struct worker_answer *answer)
         take_awaited(files, file, answer);
     else if (!answer->reply.error)
         (operation == WORKER_NAME ? take_name : take_identity)(files, file, answer);
-    /* The file that is growing pays for the excess; its rules are asked for again as they are needed. */
+    /* Past the cap, the file that is growing loses its cached rules. They are asked for again as they are
+     * needed. */
     if (files->answer_count > MAX_CACHED_ANSWERS && !file->waiting && file->answers &&
         table_count(file->answers) > 2 * PROFILE_MAX_STACK_DEPTH)
         file_forget_answers(files, file);

@@ -1,4 +1,6 @@
-/* Rebuilds a profile from untrusted rows, as a snapshot or the socket gives them, checking every reference.
+/*
+ * A loader rebuilds a profile from untrusted rows, as a snapshot, a segment or the socket gives them, and
+ * checks every reference. The functions that can fail return 0 or a negative errno.
  */
 #pragma once
 
@@ -17,8 +19,7 @@ int loader_new(struct profile *profile, struct loader **out);
 void loader_free(struct loader *loader);
 DEFINE_AUTO(struct loader *, loader_free)
 
-/* Adds the table's next row, which later rows know by its position, from 1. -EBADMSG if it cannot be right.
- */
+/* Adds the table's next row, which later rows know by its position, from 1. -EBADMSG if it is invalid. */
 int loader_add(struct loader *loader, enum table_id table, const struct stored_value *values);
 
 /* Says that at most this many rows will follow. */
