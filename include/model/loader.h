@@ -22,9 +22,6 @@ DEFINE_AUTO(struct loader *, loader_free)
 /* Adds the table's next row, which later rows know by its position, from 1. -EBADMSG if it is invalid. */
 int loader_add(struct loader *loader, enum table_id table, const struct stored_value *values);
 
-/* Says that at most this many rows will follow. */
-void loader_expect(struct loader *loader, enum table_id table, size_t rows);
-
 /* The inverse: fills in a row's columns and returns their number. */
 size_t profile_stored_values(const struct profile *profile, enum table_id table, uint32_t id,
                              struct stored_value *values);

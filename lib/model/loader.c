@@ -55,11 +55,6 @@ static const struct loaded_row *loaded_row(const struct loader *loader, enum tab
     return (const struct loaded_row *)rows->data + (position - 1);
 }
 
-void loader_expect(struct loader *loader, enum table_id table, size_t rows)
-{
-    profile_reserve(loader->profile, table, rows);
-}
-
 int loader_add(struct loader *loader, enum table_id table, const struct stored_value *values)
 {
     struct loaded_row loaded = {.depth = 1};

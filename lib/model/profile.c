@@ -237,12 +237,6 @@ uint32_t profile_append(struct profile *profile, enum table_id table, const void
     return r < 0 ? fail(profile, r) : id;
 }
 
-void profile_reserve(struct profile *profile, enum table_id table, size_t rows)
-{
-    /* If it fails, the table grows as usual. */
-    table_reserve(profile->tables[table], profile_count(profile, table) + rows);
-}
-
 uint32_t profile_find(const struct profile *profile, enum table_id table, const void *key)
 {
     return table_find(profile->tables[table], key);
