@@ -6,10 +6,15 @@
 SEC("tp_btf/sys_enter")
 int calls_enter(__u64 *arguments)
 {
-    struct thread *thread = concerns_memory(arguments[1]) ? thread_find(bpf_get_current_task_btf()) : NULL;
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct thread *thread = thread_known(task);
 
-    if (thread)
-        thread->call.started = bpf_ktime_get_ns();
+    count_hook_run();
+    if (!thread)
+        return 0;
+    settle_accounts(thread, task, 0);
+    thread->accounts.untraced_allowed = UNTRACED_ANY;
+    thread->call.started = concerns_memory(arguments[1]) ? record_clock() : 0;
     return 0;
 }
 
@@ -21,13 +26,19 @@ int calls_exit(__u64 *arguments)
     bool in_32_bits = is_32_bit(regs), no_memory = false;
     bool on_memory = in_32_bits ? concerns_memory_in_32_bits(number) : concerns_memory(number);
 
+    count_hook_run();
     if (!on_memory && !settings.timing)
         return 0;
     struct task_struct *task = bpf_get_current_task_btf();
     struct thread *thread = thread_watched(task, &no_memory);
-    if (no_memory && on_memory)
-        process_missed_change(task);
-    if (!thread || (!on_memory && !thread->fault.started && !has_untraced_faults(thread, task)))
+    if (on_memory && (thread || no_memory))
+        count_mapping_change(task);
+    if (!thread)
+        return 0;
+    thread->accounts.untraced_allowed = UNTRACED_ANY;
+    settle_accounts(thread, task, 0);
+    thread->accounts.untraced_allowed = UNTRACED_NONE;
+    if (!on_memory && !has_untraced_faults(thread))
         return 0;
 
     struct call call = {.changed_unknown = on_memory && in_32_bits};
@@ -35,7 +46,8 @@ int calls_exit(__u64 *arguments)
         decode_call(&call, number, arguments[1]);
     call.number_plus_one = number_plus_one(regs);
     /* Like a mapping that was moved, a populated one has pages from its start. */
-    call.has_pages = call.kind == CALL_MMAP && has_untraced_faults(thread, task);
+    call.has_pages = call.kind == CALL_MMAP && has_untraced_faults(thread);
     report_call(thread, &call);
+    thread->call.started = 0;
     return 0;
 }

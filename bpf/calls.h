@@ -1,13 +1,16 @@
-/* System calls that change mappings or give pages back, and faults that the kernel took inside any call. */
+/*
+ * System calls that change mappings or give pages back, and faults that the kernel took inside any call.
+ * Every release and every untraced fault is sent. A call's stack is sampled, and a call that only maps is not
+ * worth sending without one: its mapping is described when it takes a fault.
+ */
 #pragma once
 
-#include "mappings.h"
-#include "stacks.h"
-#include "timing.h"
+#include "accounts.h"
 
 #include <linux/mman.h>
 
 #define IS_ERROR(result) ((__u64)(result) >= (__u64)-4095)
+#define SYSTEM_CALL_LIMIT 1024
 
 struct call {
     __u64 kind;           /* enum record_call */
@@ -15,6 +18,7 @@ struct call {
     __u64 changed[2][2];  /* ranges to describe */
     bool changed_unknown; /* anything may have changed */
     bool has_pages;
+    bool is_optional;      /* it need not be sent without its stack */
     __u16 number_plus_one; /* the record's flags; 0 if it is not known */
 };
 
@@ -51,12 +55,16 @@ __noinline int decode_call(struct call *call, __u64 number, __u64 result)
     if (number == __NR_mprotect || number == __NR_pkey_mprotect) { /* It can fail halfway. */
         *call =
             (struct call){CALL_MPROTECT, .changed = {{start & ~(PAGE_SIZE - 1), MIN(end, ADDRESS_LIMIT)}}};
+        call->is_optional = !(regs->REG_ARGUMENT_3 & PROT_EXEC); /* Such code may run without a fault. */
     } else if (IS_ERROR(result)) {
         return 0;
     } else if (number == __NR_mmap) {
         *call = (struct call){CALL_MMAP, .changed = {{result, result + PAGE_UP(regs->REG_ARGUMENT_2)}}};
         call->start = start;
         call->end = regs->REG_ARGUMENT_4 & MAP_FIXED ? end : start;
+        /* The loader, which passes MAP_DENYWRITE, maps only over its own first mapping of a library. */
+        call->is_optional = !(regs->REG_ARGUMENT_4 & (MAP_POPULATE | MAP_LOCKED)) &&
+                            (regs->REG_ARGUMENT_4 & (MAP_FIXED | MAP_DENYWRITE)) != MAP_FIXED;
         if (regs->REG_ARGUMENT_4 & MAP_HUGETLB) /* The length was rounded up. */
             call->changed[0][1] =
                 (call->changed[0][1] + (1 << HUGE_PAGE_SHIFT) - 1) >> HUGE_PAGE_SHIFT << HUGE_PAGE_SHIFT;
@@ -70,7 +78,7 @@ __noinline int decode_call(struct call *call, __u64 number, __u64 result)
         *call = (struct call){discards_pages((int)regs->REG_ARGUMENT_3) ? CALL_MADVISE : CALL_OTHER,
                               .start = start, .end = end};
     } else if (number == __NR_mlock || number == __NR_mlock2) {
-        *call = (struct call){CALL_OTHER, .start = start, .end = end};
+        *call = (struct call){CALL_OTHER, start, end, .changed = {{start & ~(PAGE_SIZE - 1), end}}};
     } else {
         call->changed_unknown = number != __NR_msync && number != __NR_mincore && number != __NR_shmget;
     }
@@ -84,67 +92,104 @@ static __always_inline __u16 number_plus_one(const struct pt_regs *regs)
     return is_32_bit(regs) || number >= SYSTEM_CALL_LIMIT ? 0 : number + 1;
 }
 
-static __always_inline bool has_untraced_faults(const struct thread *thread, struct task_struct *task)
+/* Sends the record, whose stack is left out if it has none, with the thread's untraced faults. */
+static __always_inline bool send_call_record(struct thread *thread, struct call_record *record, __u64 size)
 {
-    return settings.timing &&
-           (task->min_flt != thread->minor_faults || task->maj_flt != thread->major_faults);
-}
-
-__noinline int send_call(struct thread *thread, const struct call *call, __u64 now, __u32 slot)
-{
-    struct task_struct *task = bpf_get_current_task_btf();
-    struct scratch *scratch = scratch_of(slot);
     struct ring ring;
 
-    if (!thread || !call || !scratch || !ring_open(&ring))
+    record->untraced_minor = thread->accounts.untraced_minor;
+    record->untraced_major = thread->accounts.untraced_major;
+    if (!ring_open(&ring) || !ring_send(&ring, record, size))
         return false;
-    struct call_record *record = &scratch->call;
-    *record = (struct call_record){
-        .head = {RECORD_CALL, call->kind, call->number_plus_one, task->pid, now},
-        .start = call->start,
-        .end = call->end,
-        .duration = thread->call.started ? now - thread->call.started : 0,
-    };
-    if (settings.timing) {
-        record->untraced_minor = MAX((__s64)(task->min_flt - thread->minor_faults), 0);
-        record->untraced_major = MAX((__s64)(task->maj_flt - thread->major_faults), 0);
-    }
-    if (settings.stacks && slot <= SLOT_CALL && now >= thread->budget.young_until &&
-        (call->kind != CALL_MPROTECT || record->untraced_minor))
-        send_user_stack(&record->stack, thread, task, (void *)bpf_task_pt_regs(task), now, slot);
-    if (!ring_send(&ring, record, sizeof(*record)))
-        return false;
-    thread->minor_faults = task->min_flt;
-    thread->major_faults = task->maj_flt;
+    thread->accounts.untraced_minor -= record->untraced_minor;
+    thread->accounts.untraced_major -= record->untraced_major;
     return true;
 }
 
+__noinline int send_untraced_faults(struct thread *thread, __u32 number_plus_one, __u64 now)
+{
+    __u64 words[offsetof(struct call_record, stack) / sizeof(__u64)] = {};
+    struct call_record *record = (void *)words;
+
+    record->head = (struct record){RECORD_CALL, CALL_OTHER, number_plus_one, bpf_get_current_pid_tgid(), now};
+    return thread && send_call_record(thread, record, sizeof(words));
+}
+
+/* Under the lock that it held, munmap's result is certain without a look. */
+static __always_inline bool leaves_gap(const struct call *call)
+{
+    return settings.from_locks && call->kind == CALL_MUNMAP;
+}
+
+/* `slot` is SLOT_FAULT with interrupts off, and else SLOT_CALL. */
+static __always_inline bool send_call(struct thread *thread, const struct call *call, __u64 now, __u32 slot,
+                                      bool with_stack)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct scratch *scratch = scratch_of(slot);
+
+    if (!scratch)
+        return false;
+    struct call_record *record = &scratch->call;
+    record->head = (struct record){RECORD_CALL, call->kind, call->number_plus_one, task->pid, now};
+    record->start = call->start;
+    record->end = call->end;
+    record->duration = thread->call.started ? now - thread->call.started : 0;
+    record->left_gap = leaves_gap(call);
+    if (!settings.stacks || !with_stack || !stack_slot_take(slot))
+        return send_call_record(thread, record, offsetof(struct call_record, stack));
+    send_user_stack(&record->stack, thread, now, slot);
+    bool sent = send_call_record(thread, record, sizeof(*record));
+    stack_slot_give_back(slot);
+    return sent;
+}
+
+static __always_inline void charge_call(struct thread *thread, bool was_sampled, __u64 started)
+{
+    struct cpu_counters *cpu = cpu_counters();
+    __u64 cost = MAX((__s64)(record_clock() - started), 0);
+
+    if (cpu)
+        *(was_sampled ? &cpu->costs.calls_ns : &cpu->costs.counting_ns) += cost;
+    if (was_sampled && is_sampling())
+        charge_sample(thread, SAMPLE_CALL, cost);
+}
+
+__noinline int describe_changes(const struct thread *thread, const struct call *call, __u64 now)
+{
+    for (int i = 0; thread && call && i < 2; i++) {
+        __u16 kind = call->has_pages ? CALL_MREMAP : call->kind;
+        struct scan scan = {call->changed[i][0], call->changed[i][1],    now,
+                            thread->visible_pid, i ? CALL_MUNMAP : kind, SLOT_CALL};
+
+        if (scan.from < scan.end && !scan_range(&scan))
+            return false;
+    }
+    return true;
+}
+
+/* The thread's accounts must be settled. */
 static __always_inline int report_call(struct thread *thread, const struct call *call)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    __u64 now = bpf_ktime_get_ns(); /* Before reading, so that the latest account of a range is the truest. */
 
-    if (thread->fault.started)
-        fault_abandon(thread, now);
-    bool told = true;
-    if (call->kind != CALL_OTHER || has_untraced_faults(thread, task)) {
-        told = thread_is_current(thread, task) || thread_catch_up(thread, now, SLOT_CALL);
-        told = told && send_call(thread, call, now, SLOT_CALL);
-    }
-    for (int i = 0; told && i < 2; i++) {
-        struct scan scan = {call->changed[i][0],
-                            call->changed[i][1],
-                            now,
-                            thread->visible_pid,
-                            i                 ? CALL_MUNMAP
-                            : call->has_pages ? CALL_MREMAP
-                                              : call->kind,
-                            SLOT_CALL};
-
-        told = scan.from >= scan.end || scan_range(&scan);
-    }
-    if (call->changed_unknown || (!told && call->kind != CALL_OTHER && call->kind != CALL_MADVISE))
+    if (call->changed_unknown)
         process_missed_change(task);
-    thread->call.started = 0;
+    bool has_untraced = has_untraced_faults(thread);
+    if (call->kind == CALL_OTHER && !has_untraced)
+        return 0;
+    bool is_sampled = samples_call(thread, call->start);
+    if (!is_sampled && call->is_optional && !has_untraced)
+        return 0;
+
+    __u64 now = record_clock(); /* Before reading, so that the latest account of a range is the truest. */
+    thread->new_stack_bytes = 0;
+    bool told = (thread_is_current(thread, task) || thread_catch_up(thread, now, SLOT_CALL)) &&
+                send_call(thread, call, now, SLOT_CALL,
+                          is_sampled && (call->kind != CALL_MPROTECT || has_untraced)) &&
+                (leaves_gap(call) || describe_changes(thread, call, now));
+    if (!told && call->kind == CALL_MPROTECT && !call->is_optional)
+        process_missed_change(task);
+    charge_call(thread, is_sampled, now);
     return 0;
 }

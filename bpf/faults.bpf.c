@@ -3,6 +3,8 @@
 #include "call_hooks.h"
 #include "lifecycle.h"
 #include "lock_hooks.h"
+#include "timing.h"
+#include "waits.h"
 
 /* The kernel offers its tracing helpers only to programs that declare a GPL-compatible licence. */
 const char declared_licence[] SEC("license") = "Dual BSD/GPL";

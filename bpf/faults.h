@@ -1,80 +1,164 @@
-/* The per-fault path. A fault is counted here, at its start, whatever becomes of its detail. */
+/* The start hook, the only one that every fault passes. A fault is counted here, whatever becomes of its
+ * detail. */
 #pragma once
 
-#include "budget.h"
-#include "calls.h"
+#include "accounts.h"
 #include "fault_event.h"
+#include "rare_sites.h"
+#include "runs.h"
 
 #define FAULTS_A_MEASUREMENT 16
+#define RUNS_A_MEASUREMENT 64
 
-/* With no budget to keep, a short copy is timed only now and then: a longer one would show in the fault's
- * duration. 0 if this one is not. */
-static __always_inline __u64 measurement_weight(const struct shared_state *state, struct thread *thread,
-                                                struct task_struct *task, const struct fault_record *fault)
+/*
+ * With no budget to keep, a short copy is timed only now and then: a longer one would show in the fault's
+ * duration. Returns how many faults this one's measurement stands for, or 0.
+ */
+static __always_inline __u64 measurement_weight(const struct thread *thread, struct task_struct *task)
 {
-    if (state->budget_factor || fault->head.flags & FAULT_IN_KERNEL ||
+    if (is_sampling() || thread->fault.flags & FAULT_IN_KERNEL ||
         (settings.stacks && thread->stack_bytes > SHORT_STACK_BYTES))
         return 1;
     return task->min_flt % FAULTS_A_MEASUREMENT ? 0 : FAULTS_A_MEASUREMENT;
 }
 
-/* Returns when the fault's duration starts, which leaves our own work out; 0 if the fault is lost. */
-static __always_inline __u64 send_fault(void *context, const struct lane *lane, struct thread *thread,
-                                        struct task_struct *task, struct fault_record *fault)
+static __always_inline bool send_detail(void *context, const struct fault_ring *ring, struct thread *thread,
+                                        struct task_struct *task, struct fault_record *record, bool is_rare)
 {
-    struct shared_state *state = shared_state();
-    __u64 now = fault->head.time;
+    bool sent = settings.stacks && send_fault_with_stack(context, ring, thread, task, record);
 
-    if (!settings.timing || !state)
-        return lane_send(lane, fault) ? now : 0;
+    /* Where estimates are allowed, a count is worth more than a sample that lacks its stack. */
+    if (!sent && ((settings.stacks && is_sampling()) || !fault_ring_send(ring, record)))
+        return false;
+    thread->fault.progress = FAULT_DETAILED;
+    look_before(thread, false);
 
-    enum verdict verdict = state->budget_factor ? budget_verdict(thread, lane, fault) : VERDICT_SAMPLE;
-    if (verdict == VERDICT_SKIP)
-        fault->head.flags |= FAULT_NO_DETAIL;
-    bool sent = settings.stacks && verdict != VERDICT_SKIP &&
-                send_fault_with_stack(context, lane, thread, task, fault);
-    if (!sent && !lane_send(lane, fault))
-        return 0;
-    __u64 weight = verdict == VERDICT_SKIP ? 0 : measurement_weight(state, thread, task, fault);
-    if (!weight)
-        return now;
+    __u64 weight = measurement_weight(thread, task), done = weight ? record_clock() : 0;
+    if (done <= record->head.time)
+        return true;
+    __u64 cost = done - record->head.time;
+    thread->fault.started = done; /* Its duration leaves our own work out. */
+    ring->cpu->costs.stacks_ns += cost * weight;
+    if (is_rare)
+        charge_rare_sample(thread, cost);
+    else if (is_sampling())
+        charge_sample(thread, SAMPLE_FAULT, cost);
+    return true;
+}
 
-    __u64 done = bpf_ktime_get_ns(), cost = done > now ? done - now : 0;
-    lane->cpu->detail_ns += cost * weight;
-    if (state->budget_factor)
-        budget_charge(thread, verdict, cost, done);
-    return now + cost;
+/* A sample tells a scattered run's mapping apart from its neighbours. Reads of files are sparse, and each is
+ * wanted to tell a later reread. */
+static __always_inline bool run_may_scatter(const struct thread *thread)
+{
+    return is_sampling() &&
+           (thread->fault.error_code & ACCESS_WRITE || !(fault_mapping_flags(thread) & MAPPING_FILE));
+}
+
+/* Sends the fault as a sample or counts it in a run. False if it is lost. */
+static __always_inline bool send_fault(void *context, const struct fault_ring *ring, struct thread *thread,
+                                       struct task_struct *task, struct fault_record *record)
+{
+    const struct shared_state *state = shared_state();
+    struct cpu_sampling *cpu = is_sampling() ? cpu_sampling() : NULL;
+    __u64 now = record->head.time, key = 0;
+
+    if (!state)
+        return false;
+    __u64 odds = cpu ? sampling_odds(thread, cpu, state, SAMPLE_FAULT) : 0;
+    struct open_run *run = odds || !settings.timing ? run_slot(thread, state, record->head.tid, &key) : NULL;
+    bool is_rare = cpu && run && run->key != key && fault_site_is_rare(thread, now);
+    if (settings.timing && (!cpu || is_rare || draw_sample(cpu, odds, now))) {
+        record->head.flags |= is_rare ? 0 : FAULT_ODDS_FLAGS(odds);
+        if (send_detail(context, ring, thread, task, record, is_rare))
+            return true;
+        if (!cpu)
+            return false;
+        run = run_slot(thread, state, record->head.tid, &key);
+    }
+    if (!run)
+        return false;
+    bool has_grown = run->key == key && FAULT_MAPPING(record->head.flags) && !state->is_followed &&
+                     run_extend(&thread->fault, run->position, run_may_scatter(thread));
+    if (!has_grown && !run_start(run, key, record))
+        return false;
+    thread->fault.progress = settings.timing ? FAULT_IN_RUN : FAULT_NONE;
+    /* It may yet prove major, and by then nothing shows where its page was. */
+    if (settings.timing && may_have_hidden_pages(task->mm))
+        look_before(thread, false);
+    if (ring->cpu->costs.hook_runs % RUNS_A_MEASUREMENT == 0)
+        ring->cpu->costs.counting_ns += MAX((__s64)(record_clock() - now), 0) * RUNS_A_MEASUREMENT;
+    return true;
+}
+
+static __always_inline void begin_fault(struct thread *thread, struct task_struct *task,
+                                        struct fault_record *record)
+{
+    struct fault_state *fault = &thread->fault;
+    __u64 distance = (record->address >> PAGE_SHIFT) - (fault->address >> PAGE_SHIFT);
+
+    record->head.flags |= distance == 1 || distance == -1ULL ? FAULT_ON_NEXT_PAGE : 0;
+    fault->address = record->address;
+    fault->ip = record->ip;
+    fault->started = record->head.time;
+    fault->error_code = record->head.detail;
+    fault->flags = record->head.flags;
+    fault->evidence = 0;
+    fault->has_looked = false;
+    fault->added_pages = 0;
+    thread->waits.has_waited = false;
+    if (!(fault->flags & FAULT_IN_KERNEL)) {
+        thread->is_loading = false;
+        thread->accounts.untraced_allowed = UNTRACED_NONE;
+    } else if (settings.timing) {
+        fault->call_stamp = call_stamp(task);
+    }
+}
+
+/* False if the fault is lost. */
+static __always_inline bool take_fault(void *context, const struct fault_ring *ring, struct thread *thread,
+                                       struct task_struct *task, struct fault_record *record)
+{
+    __u64 now = record->head.time;
+
+    settle_accounts(thread, task, now);
+    bool is_known = thread_is_current(thread, task) || thread_catch_up(thread, now, SLOT_FAULT);
+    begin_fault(thread, task, record);
+    int number = is_known ? describe_fault_mappings(thread, task, now) : -1;
+    if (number < 0) {
+        if (record->ip == record->address) /* This code will run without another fault. */
+            process_missed_change(task);
+        return false;
+    }
+    thread->fault.flags = record->head.flags |= FAULT_MAPPING_FLAGS(number);
+    return send_fault(context, ring, thread, task, record);
 }
 
 static __always_inline int on_fault(void *context, __u64 ip, __u64 address, __u8 error_code, __u16 flags)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     bool no_memory = false;
-    struct lane lane;
+    struct fault_ring ring;
 
     /* Such a fault is a probe that is meant to fail, and ours are among them. */
     if (flags & FAULT_IN_KERNEL && (task->pagefault_disabled || !task->mm || (__s64)address < 0))
         return 0;
+    if (!fault_ring_open(&ring))
+        return 0;
+    ring.cpu->costs.hook_runs++;
     struct thread *thread = thread_watched(task, &no_memory);
-    if ((!thread && !no_memory) || !lane_open(&lane))
+    if (!thread && !no_memory)
         return 0;
 
     if (settings.from_event)
         error_code = access_of_event(ip, address, flags & FAULT_IN_KERNEL);
-    __u64 now = lane_clock(&lane), started = 0;
-    struct fault_record fault = {{RECORD_FAULT, error_code, flags, task->pid, now}, ip, address};
-    if (settings.timing && thread && thread->fault.started)
-        fault_abandon(thread, now);
-    /* exec maps a program with no call for us to see. */
-    if (flags & FAULT_IN_KERNEL && thread && thread->process.loading && thread_is_current(thread, task))
-        scan_mapping_at(thread, address, now);
-    if (thread && (thread_is_current(thread, task) || thread_catch_up(thread, now, SLOT_FAULT)))
-        started = send_fault(context, &lane, thread, task, &fault);
-    if (!started)
-        __sync_fetch_and_add(&lane.cpu->lost[RECORD_LOSS_FAULTS], 1);
-    if (!thread || !settings.timing)
+    __u64 previous = ring.cpu->last_time, now = fault_ring_clock(&ring);
+    struct fault_record record = {{RECORD_FAULT, error_code, flags, task->pid, now}, ip, address};
+    ring.cpu->costs.busy_ticks += (previous ^ now) >= BUSY_TICK_NS;
+    if (thread && take_fault(context, &ring, thread, task, &record))
         return 0;
-    fault_begin(thread, task, &fault, started);
+    __sync_fetch_and_add(&ring.cpu->lost[RECORD_LOSS_FAULTS], 1);
+    if (thread && settings.timing)
+        thread->fault.progress = FAULT_LOST;
     return 0;
 }
 

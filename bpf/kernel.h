@@ -11,6 +11,7 @@
 
 #define VM_ACCESS 0x7
 #define VM_MAYSHARE 0x80
+#define VM_GROWSDOWN 0x100
 #define VM_UFFD_MISSING 0x200
 #define VM_PFNMAP 0x400
 #define VM_UFFD_WP 0x1000
@@ -21,7 +22,13 @@
 #define MMF_DUMPABLE_MASK 0x3
 
 #define PF_EXITING 0x4
+#define PF_IO_WORKER 0x10
+#define PF_DUMPCORE 0x200
+#define PF_USER_WORKER 0x4000
 #define PF_KTHREAD 0x200000
+
+#define TASK_DEAD 0x80
+#define FS_REQUIRES_DEV 0x1
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -61,10 +68,16 @@ struct mm_struct {
     void *pgd;
     struct rw_semaphore mmap_lock;
     struct list_head mmlist;
-    unsigned long start_brk, brk, start_stack, total_vm, numa_scan_offset;
-    int numa_scan_seq;
+    unsigned long start_brk, brk, start_code, start_stack, total_vm, exec_vm, numa_scan_offset;
+    int numa_scan_seq, mm_lock_seq;
+    struct file *exe_file;
     mm_context_t context;
     unsigned long flags;
+};
+struct mm_struct___6_14 {
+    struct {
+        unsigned int sequence;
+    } mm_lock_seq;
 };
 struct mm_struct___6_18 {
     struct {
@@ -76,7 +89,11 @@ struct timespec64 {
     __s64 tv_sec;
     long tv_nsec;
 };
+struct file_system_type {
+    int fs_flags;
+};
 struct super_block {
+    struct file_system_type *s_type;
     __u32 s_dev;
     unsigned long s_magic;
 };
@@ -89,7 +106,15 @@ struct xarray {
     void *xa_head;
 };
 struct address_space {
+    struct inode *host;
     struct xarray i_pages;
+};
+struct folio {
+    struct address_space *mapping;
+    unsigned long _flags_1;
+};
+struct folio___6_1 {
+    unsigned char _folio_order;
 };
 
 struct inode {
@@ -111,6 +136,7 @@ struct inode___6_7 {
 };
 
 struct qstr {
+    __u64 hash_len;
     const unsigned char *name;
 };
 struct dentry {
@@ -165,6 +191,10 @@ struct kernfs_node___6_1 {
 struct cgroup {
     struct kernfs_node *kn;
 };
+struct cgroup_subsys_state {
+    struct cgroup *cgroup;
+    struct cgroup_subsys_state *parent;
+};
 struct css_set {
     struct cgroup *dfl_cgrp;
     void *subsys[1];
@@ -206,6 +236,17 @@ struct task_exec_state {
         TASK_DUMPABLE_OWNER = 1
     } dumpable;
 };
+struct time_namespace {
+    struct {
+        struct timespec64 monotonic;
+    } offsets;
+};
+struct nsproxy {
+    struct time_namespace *time_ns;
+};
+struct task_io_accounting {
+    __u64 read_bytes;
+};
 struct signal_struct {
     atomic_t live;
     unsigned long long sum_sched_runtime;
@@ -222,6 +263,10 @@ struct task_struct {
     __u64 start_time, self_exec_id;
     char comm[16];
     void *stack;
+    struct bpf_local_storage *bpf_storage;
+    struct completion *vfork_done;
+    struct nsproxy *nsproxy;
+    struct task_io_accounting ioac;
     struct mm_struct *mm;
     struct task_struct *group_leader, *real_parent;
     struct pid *thread_pid;
@@ -243,6 +288,11 @@ struct bpf_iter__task {
 
 #pragma clang attribute pop
 
+enum pageflags {
+    PG_uptodate,
+    PG_head
+};
+
 enum cgroup_subsys_id {
     memory_cgrp_id
 };
@@ -255,6 +305,8 @@ static __always_inline bool is_in_exec(struct task_struct *task)
 
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
+
+#define KEEP_ORDER() asm volatile("" ::: "memory")
 
 /* Keeps the compiler from rewriting a bounds check into a form that the verifier cannot follow. */
 #define OPAQUE(variable) asm volatile("" : "+r"(variable))

@@ -71,7 +71,7 @@ static __always_inline enum readiness prepare(struct ring *ring, struct record *
     if ((!thread && !no_memory) || !ring_open(ring))
         return NOT_WATCHED;
     head->tid = task->pid;
-    head->time = bpf_ktime_get_ns();
+    head->time = record_clock();
     return thread_announce(thread, head->time, SLOT_KVM) ? READY : CANNOT_SEND;
 }
 

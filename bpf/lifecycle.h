@@ -1,50 +1,64 @@
 /* Follows fork, exec and exit, and marks the tasks that were there before us. */
 #pragma once
 
-#include "budget.h"
-#include "calls.h"
+#include "exits.h"
 
 #define MAX_ANCESTORS 256
+#define CLONE_VM 0x100
+#define CLONE_VFORK 0x4000
 
 static __always_inline void count_lost_thread(void)
 {
-    struct ring ring;
+    struct cpu_counters *cpu = cpu_counters();
 
-    if (ring_open(&ring))
-        __sync_fetch_and_add(&ring.cpu->lost_threads, 1);
+    if (cpu)
+        __sync_fetch_and_add(&cpu->lost_threads, 1);
 }
 
+/* The daemon copies what it knows of the parent's mappings. If that is not all, the child scans its own. */
 static __always_inline void announce_child(struct thread *thread, struct task_struct *parent,
-                                           __u64 child_address, bool inherits)
+                                           __u64 child_address, bool inherits, __u64 now, __u32 slot)
 {
-    struct shared_state *state = shared_state();
-    __u64 now = bpf_ktime_get_ns();
     struct announcement what = {child_address,
                                 now,
                                 thread->process.started,
                                 parent->pid,
                                 THREAD_PROCESS_IS_NEW | (inherits ? THREAD_INHERITS_MAPPINGS : 0),
-                                SLOT_FORK};
+                                slot};
 
-    if (state && thread_send(thread, &what) && inherits) {
-        thread->process.scan_version = state->rescans + 1;
-        thread->process.scan_from = ADDRESS_LIMIT;
-    }
+    if (thread_send(thread, &what) && inherits)
+        thread->process.scan_version = 1;
 }
 
-SEC("tp_btf/sched_process_fork")
-int process_fork(__u64 *arguments)
+static __always_inline void start_process(struct thread *thread, struct task_struct *parent,
+                                          struct task_struct *child, __u64 clone_flags)
 {
-    struct task_struct *parent = (void *)arguments[0], *child = (void *)arguments[1];
-    struct thread *known = thread_find(parent);
+    /* After vfork the parent waits, and the child only calls exec. */
+    bool shares_memory = (clone_flags & (CLONE_VM | CLONE_VFORK)) == CLONE_VM;
+    struct thread *leader = shares_memory ? thread_find(parent->group_leader) : NULL;
+
+    thread->process = (struct process_state){.exec_id = child->self_exec_id,
+                                             .started = start_time_of(child),
+                                             .scan_from = ADDRESS_LIMIT,
+                                             .is_new = true,
+                                             .shares_memory = shares_memory};
+    if (leader)
+        leader->process.shares_memory = true;
+}
+
+static __always_inline int start_task(struct task_struct *child, __u64 clone_flags, __u32 slot)
+{
+    struct task_struct *parent = bpf_get_current_task_btf();
+    const struct shared_state *state = shared_state();
     bool no_memory = false;
 
-    if (child->flags & PF_KTHREAD)
+    count_hook_run();
+    if (child->flags & PF_KTHREAD || !state || thread_find(child))
         return 0;
-    struct thread *watched = thread_watched(parent, &no_memory);
-    known = watched ?: known;
+    struct thread *watched = thread_watched(parent, &no_memory), *known = watched ?: thread_find(parent);
     if (!known)
         return 0;
+    __u64 now = record_clock();
     struct thread *thread = thread_create(child);
     if (!thread) {
         count_lost_thread();
@@ -54,18 +68,52 @@ int process_fork(__u64 *arguments)
     __u64 sp = ((struct pt_regs *)bpf_task_pt_regs(child))->sp;
     thread->role = known->role;
     thread->exec_id = child->self_exec_id;
+    thread->accounts.is_audited = state->is_counting;
     thread->stack_top = sp == ((struct pt_regs *)bpf_task_pt_regs(parent))->sp ? known->stack_top : sp;
-    budget_split(&known->budget, &thread->budget);
-    if (child->pid != child->tgid)
-        return 0;
-    struct thread *leader = thread_find(parent->group_leader);
-    thread->process = (struct process_state){.exec_id = child->self_exec_id,
-                                             .started = child->start_time,
-                                             .is_new = true,
-                                             .maps_memory_file = leader && leader->process.maps_memory_file};
-    if (watched)
-        announce_child(thread, parent, plain_address(child), thread_is_current(watched, parent));
+    share_burst(known, thread);
+    if (child->pid == child->tgid) {
+        start_process(thread, parent, child, clone_flags);
+        bool inherits = watched && thread_is_current(watched, parent);
+        if (watched)
+            announce_child(thread, parent, plain_address(child), inherits, now, slot);
+    }
+    count_time_since(now);
     return 0;
+}
+
+/* Unlike the fork tracepoint, this one also sees the threads that the kernel makes, such as io_uring's. */
+SEC("tp_btf/task_newtask")
+int task_created(__u64 *arguments)
+{
+    return start_task((void *)arguments[0], arguments[1], SLOT_FORK);
+}
+
+/*
+ * From Linux 7.0 a program can be preempted, and is then skipped for the other tasks on its CPU. This hook
+ * runs with interrupts off, before the child does, and makes up for a skipped task_created().
+ */
+SEC("tp_btf/sched_wakeup_new")
+int preempt_task_woken(__u64 *arguments)
+{
+    struct task_struct *child = (void *)arguments[0], *parent = bpf_get_current_task_btf();
+    __u64 shares_memory = BPF_CORE_READ(child, mm) == BPF_CORE_READ(parent, mm) ? CLONE_VM : 0;
+
+    return start_task(child, shares_memory | (child->vfork_done ? CLONE_VFORK : 0), SLOT_FAULT);
+}
+
+/* The daemon gets the program's file at once, since a short one may be gone soon. */
+static __always_inline void describe_program(const struct thread *thread, struct task_struct *task, __u64 now)
+{
+    struct vm_area_struct *vma = vma_at(task->mm->start_code);
+    struct scan scan = {BPF_CORE_READ(vma, vm_start),
+                        BPF_CORE_READ(vma, vm_end),
+                        now,
+                        thread->visible_pid,
+                        CALL_OTHER,
+                        SLOT_EXEC};
+
+    if (vma)
+        scan_next(&scan);
 }
 
 SEC("tp_btf/sched_process_exec")
@@ -74,20 +122,21 @@ int process_exec(void *context __attribute__((unused)))
     struct task_struct *task = bpf_get_current_task_btf();
     bool no_memory = false;
     struct thread *thread = thread_watched(task, &no_memory);
-    __u64 now = bpf_ktime_get_ns();
 
-    if (!thread || !process_of(task, now))
+    count_hook_run();
+    if (!thread)
         return 0;
-    /* A fault during exec has described a half-built address space. */
-    thread->process.loading = false;
-    thread->process.scan_version = 0;
-    thread->epoch = 0;
-    if (thread->fault.started)
-        fault_abandon(thread, now);
-
-    struct call call = {.number_plus_one = number_plus_one((void *)bpf_task_pt_regs(task))};
-    if (thread_catch_up(thread, now, SLOT_EXEC) && settings.from_locks && has_untraced_faults(thread, task))
-        send_call(thread, &call, now, SLOT_EXEC);
+    __u64 now = record_clock();
+    thread->accounts.untraced_allowed = UNTRACED_ANY;
+    settle_accounts(thread, task, now);
+    if (!thread_announce(thread, now, SLOT_EXEC))
+        return 0;
+    thread->is_loading = false;
+    thread->known.stamp = 0;
+    describe_program(thread, task, now);
+    if (settings.from_locks && has_untraced_faults(thread))
+        send_untraced_faults(thread, number_plus_one((void *)bpf_task_pt_regs(task)), now);
+    count_time_since(now);
     return 0;
 }
 
@@ -96,28 +145,20 @@ int thread_exit(void *context __attribute__((unused)))
 {
     struct task_struct *task = bpf_get_current_task_btf();
     struct thread *thread = thread_find(task), *leader = thread_find(task->group_leader);
-    bool is_last = task->signal->live.counter == 0;
-    __u64 now = bpf_ktime_get_ns();
-    struct call call = {};
-    struct ring ring;
 
-    if (!thread || !leader || !leader->process.started || !ring_open(&ring))
+    count_hook_run();
+    if (!thread || !leader)
         return 0;
-    if (thread->fault.started)
-        fault_abandon(thread, now);
-    bool untraced = thread->role == ROLE_WATCHED && has_untraced_faults(thread, task);
-    if (!thread->visible_pid && !thread->announced && !untraced && (!is_last || thread->role != ROLE_WATCHED))
-        return 0;
-    if (!thread->announced && !thread_announce(thread, now, SLOT_EXIT))
-        return 0;
-    if (untraced)
-        send_call(thread, &call, now, SLOT_EXIT);
-
-    struct exit_record record = {{RECORD_EXIT, is_last, 0, task->pid, now},
-                                 task->signal->sum_sched_runtime + task->se.sum_exec_runtime,
-                                 {}};
-    bpf_core_read(record.name, sizeof(record.name), &task->comm);
-    ring_send(&ring, &record, sizeof(record));
+    __u64 now = record_clock();
+    bool is_watched = thread->role == ROLE_WATCHED, is_last = task->signal->live.counter == 0;
+    if (is_watched)
+        settle_accounts(thread, task, now);
+    /* The daemon need not hear of a thread that did nothing, unless it ends a process that it knows. */
+    bool is_news =
+        thread->visible_pid || thread->announced || (is_watched && (is_last || has_untraced_faults(thread)));
+    if (leader->process.started && is_news && (thread->announced || thread_announce(thread, now, SLOT_EXIT)))
+        send_exit(thread);
+    count_time_since(now);
     return 0;
 }
 
@@ -138,6 +179,16 @@ static long ancestor_step(__u32 depth, struct ancestry *walk)
     return walk->role != ROLE_NEW || walk->task == task;
 }
 
+/* BPF's clock ignores time namespaces. */
+static __always_inline __s64 clock_offset_of(struct task_struct *task)
+{
+    if (!bpf_core_field_exists(struct time_namespace, offsets))
+        return 0;
+    struct time_namespace *namespace = BPF_CORE_READ(task, nsproxy, time_ns);
+    return BPF_CORE_READ(namespace, offsets.monotonic.tv_sec) * 1000000000 +
+           BPF_CORE_READ(namespace, offsets.monotonic.tv_nsec);
+}
+
 /* The daemon runs this over all tasks as it starts. */
 SEC("iter/task")
 int mark_task(struct bpf_iter__task *context)
@@ -147,13 +198,15 @@ int mark_task(struct bpf_iter__task *context)
 
     if (!task || !state || !task->mm || task->flags & PF_KTHREAD)
         return 0;
-    if ((settings.timing || settings.from_event) && !state->direct_map &&
-        task->pid == (int)bpf_get_current_pid_tgid())
-        find_page_tables();
+    if (task->pid == (int)bpf_get_current_pid_tgid()) {
+        state->clock_offset_ns = clock_offset_of(task);
+        if ((settings.timing || settings.from_event) && !state->direct_map)
+            find_page_tables();
+    }
 
     struct ancestry walk = {(void *)plain_address(task), ROLE_NEW};
     bpf_loop(MAX_ANCESTORS, ancestor_step, &walk, 0);
-    if (walk.role == ROLE_NEW && (settings.target_pid || settings.in_cgroup))
+    if (walk.role == ROLE_NEW && (settings.target_pid || watches_cgroup()))
         return 0;
     struct thread *thread = thread_create(task);
     if (!thread) {

@@ -25,6 +25,13 @@ static __always_inline bool changes_memory(const struct pt_regs *regs)
                            : concerns_memory(call_number(regs));
 }
 
+static __always_inline bool may_release(const struct pt_regs *regs)
+{
+    __u64 number = call_number(regs);
+
+    return number == __NR_mmap ? regs->REG_ARGUMENT_4 & MAP_FIXED : number != __NR_mprotect;
+}
+
 SEC("tp_btf/mmap_lock_acquire_returned")
 int locks_acquired(__u64 *arguments)
 {
@@ -36,16 +43,20 @@ int locks_acquired(__u64 *arguments)
         writes = *(volatile __u64 *)&arguments[2] & 1;
     else
         writes = arguments[1] & 1;
-    if (!changes_memory(regs) || (!writes && (is_32_bit(regs) || call_number(regs) != __NR_madvise)))
-        return 0;
+    bool is_change =
+        changes_memory(regs) && (writes || (!is_32_bit(regs) && call_number(regs) == __NR_madvise));
 
-    struct thread *thread = thread_watched(task, &no_memory);
-    if (no_memory)
-        process_missed_change(task);
-    if (thread) {
+    count_hook_run();
+    struct thread *thread = is_change ? thread_watched(task, &no_memory) : thread_known(task);
+    if (!thread || (!is_change && fault_is_under_way(thread, task)))
+        return 0;
+    settle_accounts(thread, task, 0);
+    thread->accounts.untraced_allowed = UNTRACED_ANY;
+    if (is_change) {
         thread->call.holds_lock = true;
         thread->call.pages_before = task->mm->total_vm;
-        thread->call.started = settings.timing ? bpf_ktime_get_ns() : 0;
+        /* Only a release's time is kept. */
+        thread->call.started = settings.timing && may_release(regs) ? record_clock() : 0;
         thread->call.area_size = 0;
     }
     return 0;
@@ -57,6 +68,7 @@ int locks_area_found(__u64 *arguments)
 {
     struct thread *thread = thread_find(bpf_get_current_task_btf());
 
+    count_hook_run();
     if (thread && !IS_ERROR(arguments[0])) {
         thread->call.area = arguments[0];
         thread->call.area_size = ((struct vm_unmapped_area_info *)arguments[1])->length;
@@ -117,6 +129,8 @@ static __always_inline void decode_populating(struct call *call, const struct th
     call->end = call->start + PAGE_UP(regs->REG_ARGUMENT_2);
     if (number == __NR_mmap && thread->call.area_size)
         call->end = call->start + thread->call.area_size;
+    call->changed[0][0] = call->start;
+    call->changed[0][1] = call->end;
 }
 
 /* A large madvise flushes several times. With no fault or sleep in between, a second call adds nothing. */
@@ -135,19 +149,22 @@ SEC("tp_btf/mmap_lock_released")
 int locks_released(void *context __attribute__((unused)))
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct thread *thread = thread_find(task);
+    struct thread *thread = thread_known(task);
 
-    if (!thread || thread->role != ROLE_WATCHED ||
-        (!thread->call.holds_lock && !has_untraced_faults(thread, task)))
+    count_hook_run();
+    if (!thread || (!thread->call.holds_lock && fault_is_under_way(thread, task)))
+        return 0;
+    thread->accounts.untraced_allowed = UNTRACED_ANY;
+    settle_accounts(thread, task, 0);
+    thread->accounts.untraced_allowed = UNTRACED_ONE;
+    if (!thread->call.holds_lock && !has_untraced_faults(thread))
         return 0;
 
     struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
     bool held = thread->call.holds_lock && changes_memory(regs), no_memory = false;
     struct call call = {.changed_unknown = held && is_32_bit(regs)};
     thread->call.holds_lock = false;
-    if (!held &&
-        (is_in_exec(task) || task->flags & PF_EXITING ||
-         (thread->fault.started && !fault_is_over(thread, task)) || !thread_watched(task, &no_memory)))
+    if (!held && (is_in_exec(task) || task->flags & PF_EXITING || !thread_watched(task, &no_memory)))
         return 0;
     if (held && !is_32_bit(regs))
         decode_locked_call(&call, thread);
@@ -156,13 +173,16 @@ int locks_released(void *context __attribute__((unused)))
     if (settings.madvise_skips_lock && call.kind == CALL_MADVISE && is_repeated_release(thread, task, &call))
         return 0;
     call.number_plus_one = number_plus_one(regs);
-    return report_call(thread, &call);
+    report_call(thread, &call);
+    thread->call.started = 0;
+    return 0;
 }
 
 /* Newer kernels discard pages without the lock, but not without flushing them. Interrupts are off here. */
 SEC("tp_btf/tlb_flush")
 int locks_flushed(__u64 *arguments)
 {
+    count_hook_run();
     if ((__u32)arguments[0] != TLB_LOCAL_MM_SHOOTDOWN)
         return 0;
     struct task_struct *task = bpf_get_current_task_btf();
@@ -170,18 +190,20 @@ int locks_flushed(__u64 *arguments)
     if (call_number(regs) != __NR_madvise || is_32_bit(regs) || !discards_pages((int)regs->REG_ARGUMENT_3))
         return 0;
 
-    struct thread *thread = thread_find(task);
+    struct thread *thread = thread_known(task);
     __u64 start = untagged(regs->REG_ARGUMENT_1);
     struct call call = {CALL_MADVISE, start, start + PAGE_UP(regs->REG_ARGUMENT_2),
                         .number_plus_one = __NR_madvise + 1};
-    struct lane lane;
-    if (!thread || thread->role != ROLE_WATCHED || thread->call.holds_lock || !lane_open(&lane) ||
+    struct fault_ring ring;
+    if (!thread || thread->call.holds_lock || !fault_ring_open(&ring) ||
         is_repeated_release(thread, task, &call))
         return 0;
-    __u64 now = lane_clock(&lane);
-    if (thread->fault.started)
-        fault_abandon(thread, now);
+    __u64 now = fault_ring_clock(&ring);
+    bool is_sampled = samples_call(thread, now);
+    settle_accounts(thread, task, now);
+    thread->call.started = 0;
     if (thread_is_announced(thread, task) || thread_announce(thread, now, SLOT_FAULT))
-        send_call(thread, &call, now, SLOT_FAULT);
+        send_call(thread, &call, now, SLOT_FAULT, is_sampled);
+    charge_call(thread, is_sampled, now);
     return 0;
 }

@@ -8,6 +8,7 @@
 struct page_table_entry {
     __u64 value;
     __u64 shift; /* of the size that it maps */
+    __u64 place; /* its own address */
 };
 
 static __always_inline __u64 current_page_table(void)

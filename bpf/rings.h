@@ -1,4 +1,7 @@
-/* One ring buffer for each CPU, which wakes the daemon by fill level and never for a single record. */
+/*
+ * The state that the programs share with the daemon, and one BPF ring buffer for each CPU. A ring wakes the
+ * daemon by its fill level, and never for a single record. Functions that send return false if it is full.
+ */
 #pragma once
 
 #include "arch.h"
@@ -20,7 +23,7 @@ struct {
     __uint(map_flags, BPF_F_MMAPABLE);
     __uint(max_entries, 1);
     __type(key, __u32);
-    __type(value, struct cpu_state);
+    __type(value, struct cpu_counters);
 } cpus SEC(".maps");
 
 struct {
@@ -33,7 +36,7 @@ struct {
 
 struct ring {
     void *buffer;
-    struct cpu_state *cpu;
+    struct cpu_counters *cpu;
 };
 
 static __always_inline struct shared_state *shared_state(void)
@@ -41,6 +44,45 @@ static __always_inline struct shared_state *shared_state(void)
     __u32 only = 0;
 
     return bpf_map_lookup_elem(&shared, &only);
+}
+
+static __always_inline struct cpu_counters *cpu_counters(void)
+{
+    __u32 cpu = bpf_get_smp_processor_id();
+
+    return bpf_map_lookup_elem(&cpus, &cpu);
+}
+
+/* The time for a record. */
+static __always_inline __u64 record_clock(void)
+{
+    const struct shared_state *state = shared_state();
+
+    return bpf_ktime_get_ns() + (state ? state->clock_offset_ns : 0);
+}
+
+static __always_inline bool is_sampling(void)
+{
+    const struct shared_state *state = settings.may_sample ? shared_state() : NULL;
+
+    return state && state->cost_factor;
+}
+
+/* Entering a hook is most of its cost, and no program can time that. The daemon knows the price. */
+static __always_inline void count_hook_run(void)
+{
+    struct cpu_counters *cpu = cpu_counters();
+
+    if (cpu)
+        cpu->costs.hook_runs++;
+}
+
+static __always_inline void count_time_since(__u64 start)
+{
+    struct cpu_counters *cpu = cpu_counters();
+
+    if (cpu)
+        cpu->costs.counting_ns += record_clock() - start;
 }
 
 static __always_inline bool ring_open(struct ring *ring)
@@ -75,6 +117,17 @@ static __always_inline bool ring_send(const struct ring *ring, void *record, __u
 static __always_inline bool ring_has_room_for_detail(const struct ring *ring, __u64 size)
 {
     return bpf_ringbuf_query(ring->buffer, BPF_RB_AVAIL_DATA) + size < settings.ring_size / 4 * 3;
+}
+
+/* A discarded record is the cheapest way to the ring's wakeup. */
+__noinline int wake_daemon(void)
+{
+    struct ring ring;
+    struct record *nothing = ring_open(&ring) ? ring_reserve(&ring, struct record) : NULL;
+
+    if (nothing)
+        bpf_ringbuf_discard(nothing, BPF_RB_FORCE_WAKEUP);
+    return 0;
 }
 
 static __always_inline void ring_count_loss(const struct ring *ring, enum record_loss kind)

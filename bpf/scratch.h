@@ -4,9 +4,9 @@
 #include "kernel.h"
 #include "records.h"
 
-/* One program can interrupt another on a CPU but never itself, so each has a slot. */
+/* One program can interrupt or preempt another on a CPU but never itself, so each has a slot. */
 enum slot {
-    SLOT_FAULT, /* a fault's start and end: their programs cannot be preempted */
+    SLOT_FAULT, /* shared by the programs that run with interrupts or preemption off */
     SLOT_CALL,
     SLOT_EXEC,
     SLOT_FORK,
@@ -31,6 +31,7 @@ struct scratch {
     };
     /* Too large for the stack, of which a whole chain of BPF functions has 512 bytes. */
     struct call_record call;
+    struct stack_fault_record late_fault;
     char name[NAME_SIZE];
     char path[2 * RECORD_PATH_SIZE]; /* grows down from the middle */
     __u32 path_size;

@@ -39,6 +39,31 @@ struct {
     __type(value, struct window);
 } windows SEC(".maps");
 
+/* Several programs that can be preempted share the shadow and the window of SLOT_CALL. */
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, __u64);
+} call_slot_in_use SEC(".maps");
+
+/* False if another program on this CPU is in the middle of a stack. */
+static __always_inline bool stack_slot_take(__u32 slot)
+{
+    __u64 *in_use = slot == SLOT_FAULT ? NULL : bpf_map_lookup_elem(&call_slot_in_use, &(__u32){0});
+
+    return !in_use || !__sync_lock_test_and_set(in_use, true);
+}
+
+static __always_inline void stack_slot_give_back(__u32 slot)
+{
+    __u64 *in_use = slot == SLOT_FAULT ? NULL : bpf_map_lookup_elem(&call_slot_in_use, &(__u32){0});
+
+    KEEP_ORDER();
+    if (in_use)
+        *in_use = false;
+}
+
 static __always_inline __u64 line_difference(const __u64 *x, const __u64 *y)
 {
     return (x[0] ^ y[0]) | (x[1] ^ y[1]) | (x[2] ^ y[2]) | (x[3] ^ y[3]) | (x[4] ^ y[4]) | (x[5] ^ y[5]) |
@@ -272,10 +297,14 @@ static __always_inline __u64 known_stack_top(const struct thread *thread, struct
                : 0;
 }
 
-static __always_inline void send_user_stack(struct user_stack *stack, struct thread *thread,
-                                            struct task_struct *task, const struct pt_regs *regs, __u64 now,
-                                            __u32 slot)
+/* Of the current thread. Leaves `stack->ip` 0 if the ring had no room. */
+__noinline int send_user_stack(struct user_stack *stack, struct thread *thread, __u64 now, __u32 slot)
 {
+    struct task_struct *task = bpf_get_current_task_btf();
+    const struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
+
+    if (!stack || !thread)
+        return 0;
     *stack = (struct user_stack){regs->REG_IP, {UNWIND_REGISTERS(regs)}, {}};
 
     __u32 first = slot == SLOT_FAULT ? 0 : SHADOW_CALL_START;
@@ -301,6 +330,7 @@ static __always_inline void send_user_stack(struct user_stack *stack, struct thr
     thread->new_stack_bytes = copy.sent_bytes;
     if (!sent)
         stack->ip = 0;
+    return 0;
 }
 
 SEC("tp_btf/signal_deliver")

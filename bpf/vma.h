@@ -6,6 +6,9 @@
 
 #include "reads.h"
 
+#define ADDRESS_LIMIT (1ULL << 57)
+#define FILE_TYPE_MASK 0170000
+#define FILE_TYPE_REGULAR 0100000
 #define MAPLE_NODE_MASK 0xffULL
 #define MAPLE_TYPE(entry) ((entry) >> 3 & 0xf)
 #define MAPLE_LEAF 1
@@ -95,4 +98,31 @@ static __always_inline struct vm_area_struct *vma_at(__u64 address)
     struct maple_cursor cursor = {};
 
     return vma_seek(&cursor, current_mm(), address) ? (void *)cursor.entry : NULL;
+}
+
+static __always_inline __u64 modified_ns(struct inode *inode)
+{
+    struct inode___6_1 *oldest = (void *)inode;
+    struct inode___6_7 *older = (void *)inode;
+
+    if (bpf_core_field_exists(oldest->i_mtime))
+        return BPF_CORE_READ(oldest, i_mtime.tv_sec) * 1000000000ULL + BPF_CORE_READ(oldest, i_mtime.tv_nsec);
+    if (bpf_core_field_exists(older->__i_mtime))
+        return BPF_CORE_READ(older, __i_mtime.tv_sec) * 1000000000ULL +
+               BPF_CORE_READ(older, __i_mtime.tv_nsec);
+    return BPF_CORE_READ(inode, i_mtime_sec) * 1000000000ULL + BPF_CORE_READ(inode, i_mtime_nsec);
+}
+
+/* Stays the same for as long as a file's contents do. 0 for NULL. */
+__noinline __u64 file_hash(__u64 file_address)
+{
+    struct file *file = (void *)file_address;
+    struct inode *inode = BPF_CORE_READ(file, f_inode);
+
+    if (!inode)
+        return 0;
+    __u64 hash =
+        (BPF_CORE_READ(inode, i_ino) ^ (__u64)BPF_CORE_READ(inode, i_sb, s_dev) << 32) * GOLDEN_RATIO;
+    hash = (hash ^ hash >> 32 ^ modified_ns(inode)) * GOLDEN_RATIO;
+    return (hash ^ hash >> 32 ^ BPF_CORE_READ(inode, i_generation)) * GOLDEN_RATIO | 1;
 }

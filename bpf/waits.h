@@ -1,129 +1,87 @@
-/* Splits a fault's time by what it was waiting for. A wait that is under way owns any sleep inside it. */
+/*
+ * Splits a fault's time by what it was waiting for. A wait that is under way owns any sleep inside it.
+ * Ordinary faults pass none of these hooks, and every fault that does gets its detail.
+ */
 #pragma once
 
-#include "unfinished.h"
-#include "vma.h"
+#include "accounts.h"
+#include "exits.h"
 
 #define RWSEM_READER_OWNED 0x1
 #define RWSEM_FLAGS 0x7
-#define SYSTEM_CALL_LIMIT 1024
 
-/* Without this, the daemon would soon take a skipped fault for a quick one that is over. */
-static __always_inline void promise_end(void)
+static __always_inline void start_waiting(struct fault_waits *waits)
 {
-    struct record record = {RECORD_FAULT_WAITS, 0, 0, bpf_get_current_pid_tgid(), bpf_ktime_get_ns()};
-    struct ring ring;
-
-    if (ring_open(&ring))
-        ring_send(&ring, &record, sizeof(record));
+    if (!waits->has_waited)
+        *waits = (struct fault_waits){.has_waited = true, .lock_holder = -1};
 }
 
-static __always_inline void start_waiting(struct fault_state *fault)
+static __always_inline void wait_begin(struct fault_waits *waits, enum record_wait wait, bool is_sleep)
 {
-    if (fault->waited)
+    start_waiting(waits);
+    if (waits->current != RECORD_WAIT_NONE)
         return;
-    if (fault->flags & FAULT_NO_DETAIL)
-        promise_end();
-    fault->waited = true;
-    fault->wait = RECORD_WAIT_NONE;
-    fault->throttled = false;
-    fault->lock_holder = -1;
-    __builtin_memset(fault->wait_ns, 0, sizeof(fault->wait_ns));
+    waits->current = wait;
+    waits->is_sleep = is_sleep;
+    waits->began = record_clock();
 }
 
-static __always_inline void wait_begin(struct fault_state *fault, enum record_wait wait, bool is_sleep)
+static __always_inline void wait_end(struct fault_waits *waits, __u64 wait)
 {
-    start_waiting(fault);
-    if (fault->wait != RECORD_WAIT_NONE)
+    if (!waits->has_waited || waits->current != wait || wait == RECORD_WAIT_NONE)
         return;
-    fault->wait = wait;
-    fault->wait_is_sleep = is_sleep;
-    fault->wait_started = bpf_ktime_get_ns();
-}
-
-static __always_inline void wait_end(struct fault_state *fault, __u64 wait)
-{
-    if (!fault->waited || fault->wait != wait || wait == RECORD_WAIT_NONE)
-        return;
-    __u64 elapsed = bpf_ktime_get_ns() - fault->wait_started;
+    waits->ended = record_clock();
     OPAQUE(wait);
     if (wait < RECORD_WAIT_COUNT)
-        fault->wait_ns[wait] += elapsed;
-    fault->wait = RECORD_WAIT_NONE;
+        waits->total_ns[wait] += waits->ended - waits->began;
+    waits->current = RECORD_WAIT_NONE;
 }
 
-__noinline int longest_wait(const struct fault_state *fault)
+static __always_inline enum record_wait reason_for_sleep(struct task_struct *task, struct thread *thread)
 {
-    __u64 longest_ns = 0;
-    int longest = RECORD_WAIT_NONE;
+    const struct fault_waits *waits = &thread->waits;
+    struct fault_state *fault = &thread->fault;
 
-    for (int wait = 1; fault && wait < RECORD_WAIT_COUNT; wait++) {
-        if (fault->wait_ns[wait] > longest_ns) {
-            longest_ns = fault->wait_ns[wait];
-            longest = wait;
-        }
-    }
-    return longest;
-}
-
-static __always_inline void describe_waits(struct fault_end_record *record, const struct fault_state *fault)
-{
-    __u64 wait = longest_wait(fault);
-
-    OPAQUE(wait);
-    if (wait >= RECORD_WAIT_COUNT)
-        return;
-    record->wait = wait;
-    record->wait_share = MIN(fault->wait_ns[wait] * 255 / (record->duration | 1), 255);
-    record->lock_holder = fault->lock_holder;
-}
-
-static __always_inline bool userfaultfd_handles(struct vm_area_struct *vma, const struct fault_state *fault)
-{
-    __u64 modes = fault->error_code & ACCESS_PRESENT ? VM_UFFD_WP : VM_UFFD_MISSING | VM_UFFD_MINOR;
-
-    return (BPF_CORE_READ(vma, vm_flags) & modes) && bpf_core_field_exists(vma->vm_userfaultfd_ctx) &&
-           BPF_CORE_READ(vma, vm_userfaultfd_ctx.ctx);
-}
-
-static __always_inline enum record_wait reason_for_sleep(struct task_struct *task, struct fault_state *fault)
-{
     if (BPF_CORE_READ_BITFIELD(task, in_iowait))
-        return fault->waited && fault->throttled ? RECORD_WAIT_WRITEBACK : RECORD_WAIT_IO;
+        return waits->has_waited && waits->is_throttled ? RECORD_WAIT_WRITEBACK : RECORD_WAIT_IO;
 
     struct vm_area_struct *vma = vma_at(fault->address);
-    if (!vma || !userfaultfd_handles(vma, fault) || (fault->waited && fault->wait) ||
+    if (!vma || !userfaultfd_handles(vma, fault) || (waits->has_waited && waits->current) ||
         fault->evidence & (EVIDENCE_SWAP_ENTRY | EVIDENCE_NUMA_HINT))
         return RECORD_WAIT_OTHER;
     fault->evidence |= EVIDENCE_USERFAULTFD;
     return RECORD_WAIT_USERFAULTFD;
 }
 
+/* A thread that leaves its CPU outside a fault has its accounts settled, so that an idle one owes nothing. */
 SEC("tp_btf/sched_switch")
 int timing_switch(__u64 *arguments)
 {
-    struct task_struct *previous = (void *)arguments[1], *next = (void *)arguments[2];
-    bool runnable =
-        (__u32)arguments[3] == 0; /* One that is preempted on its way to sleep is waiting already. */
-    struct thread *thread = thread_in_fault(previous);
+    struct task_struct *previous = (void *)arguments[1];
+    __u32 state = arguments[3];
+    struct thread *thread = thread_known(previous);
 
-    if (thread && fault_is_over(thread, previous))
-        fault_abandon(thread, bpf_ktime_get_ns());
-    else if (thread)
-        wait_begin(&thread->fault, runnable ? RECORD_WAIT_CPU : reason_for_sleep(previous, &thread->fault),
-                   true);
-    thread = thread_in_fault(next);
-    if (thread && thread->fault.wait_is_sleep)
-        wait_end(&thread->fault, thread->fault.wait);
+    count_hook_run();
+    if (thread && !(state & TASK_DEAD) && fault_is_under_way(thread, previous)) {
+        give_fault_detail(arguments, thread, SLOT_FAULT);
+        /* One that is preempted on its way to sleep is waiting already. */
+        wait_begin(&thread->waits, state ? reason_for_sleep(previous, thread) : RECORD_WAIT_CPU, true);
+    } else if (thread && !thread->accounts.is_being_updated) {
+        settle_accounts(thread, previous, 0);
+        if (state & TASK_DEAD && thread->announced)
+            send_exit(thread);
+    }
+    thread = thread_find((void *)arguments[2]);
+    if (thread && thread->waits.is_sleep)
+        wait_end(&thread->waits, thread->waits.current);
     return 0;
 }
 
 static __always_inline struct thread *thread_at_mapping_lock(__u64 *arguments)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
-    struct mm_struct *mm = task->mm;
+    struct mm_struct *mm = bpf_get_current_task_btf()->mm;
 
-    return mm && (void *)arguments[0] == &mm->mmap_lock ? thread_in_fault(task) : NULL;
+    return mm && (void *)arguments[0] == &mm->mmap_lock ? thread_in_fault() : NULL;
 }
 
 /* The system call of the lock's writer. Its registers lie as far into its kernel stack as ours do. */
@@ -146,12 +104,13 @@ int timing_lock_begin(__u64 *arguments)
 {
     struct thread *thread = thread_at_mapping_lock(arguments);
 
-    if (thread) {
-        wait_begin(&thread->fault, RECORD_WAIT_MAPPING_LOCK, false);
-        __s16 call = lock_holders_call();
-        if (call >= 0)
-            thread->fault.lock_holder = call;
-    }
+    if (!thread)
+        return 0;
+    __s16 call = lock_holders_call();
+    give_fault_detail(arguments, thread, SLOT_CALL);
+    wait_begin(&thread->waits, RECORD_WAIT_MAPPING_LOCK, false);
+    if (call >= 0)
+        thread->waits.lock_holder = call;
     return 0;
 }
 
@@ -161,7 +120,7 @@ int timing_lock_end(__u64 *arguments)
     struct thread *thread = thread_at_mapping_lock(arguments);
 
     if (thread)
-        wait_end(&thread->fault, RECORD_WAIT_MAPPING_LOCK);
+        wait_end(&thread->waits, RECORD_WAIT_MAPPING_LOCK);
     return 0;
 }
 
@@ -170,30 +129,37 @@ int timing_lock_end(__u64 *arguments)
     SEC("tp_btf/" #tracepoint) \
     int timing_##tracepoint(void *context __attribute__((unused))) \
     { \
-        struct thread *thread = thread_in_fault(bpf_get_current_task_btf()); \
+        struct thread *thread = thread_in_fault(); \
         if (thread) \
             action; \
         return 0; \
     }
 
-static __always_inline void cgroup_reclaim_begins(struct thread *thread)
+static __always_inline void work_begins(void *context, struct thread *thread, enum record_wait wait)
 {
-    wait_begin(&thread->fault, RECORD_WAIT_RECLAIM, false);
+    give_fault_detail(context, thread, SLOT_CALL);
+    wait_begin(&thread->waits, wait, false);
+}
+
+static __always_inline void cgroup_reclaim_begins(void *context, struct thread *thread)
+{
+    work_begins(context, thread, RECORD_WAIT_RECLAIM);
     if (thread->memory_limit_pages != memory_limit_of(bpf_get_current_task()))
         thread->announced = false;
 }
 
-static __always_inline void writeback_holds_up(struct fault_state *fault)
+/* The sleep that follows, if any, gives the fault its detail. */
+static __always_inline void writeback_holds_up(struct fault_waits *waits)
 {
-    start_waiting(fault);
-    fault->throttled = true;
+    start_waiting(waits);
+    waits->is_throttled = true;
 }
 
-WHILE_FAULTING(mm_vmscan_direct_reclaim_begin, wait_begin(&thread->fault, RECORD_WAIT_RECLAIM, false))
-WHILE_FAULTING(mm_vmscan_direct_reclaim_end, wait_end(&thread->fault, RECORD_WAIT_RECLAIM))
-WHILE_FAULTING(mm_vmscan_memcg_reclaim_begin, cgroup_reclaim_begins(thread))
-WHILE_FAULTING(mm_vmscan_memcg_reclaim_end, wait_end(&thread->fault, RECORD_WAIT_RECLAIM))
-WHILE_FAULTING(mm_compaction_begin, wait_begin(&thread->fault, RECORD_WAIT_COMPACTION, false))
-WHILE_FAULTING(mm_compaction_end, wait_end(&thread->fault, RECORD_WAIT_COMPACTION))
-WHILE_FAULTING(balance_dirty_pages, writeback_holds_up(&thread->fault))
-WHILE_FAULTING(folio_wait_writeback, writeback_holds_up(&thread->fault))
+WHILE_FAULTING(mm_vmscan_direct_reclaim_begin, work_begins(context, thread, RECORD_WAIT_RECLAIM))
+WHILE_FAULTING(mm_vmscan_direct_reclaim_end, wait_end(&thread->waits, RECORD_WAIT_RECLAIM))
+WHILE_FAULTING(mm_vmscan_memcg_reclaim_begin, cgroup_reclaim_begins(context, thread))
+WHILE_FAULTING(mm_vmscan_memcg_reclaim_end, wait_end(&thread->waits, RECORD_WAIT_RECLAIM))
+WHILE_FAULTING(mm_compaction_begin, work_begins(context, thread, RECORD_WAIT_COMPACTION))
+WHILE_FAULTING(mm_compaction_end, wait_end(&thread->waits, RECORD_WAIT_COMPACTION))
+WHILE_FAULTING(balance_dirty_pages, writeback_holds_up(&thread->waits))
+WHILE_FAULTING(folio_wait_writeback, writeback_holds_up(&thread->waits))

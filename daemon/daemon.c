@@ -1,6 +1,7 @@
 #include "daemon.h"
 
 #include "base/clock.h"
+#include "budget/steering.h"
 #include "capture/scope.h"
 #include "confine/confine.h"
 #include "history/history.h"
@@ -41,6 +42,7 @@ static void daemon_release(struct daemon *daemon)
     server_free(daemon->server);
     listener_free(daemon->listener);
     history_free(daemon->service.history);
+    steering_free(daemon->service.steering);
     recorder_free(daemon->service.recorder);
     helper_free(daemon->service.helper);
     kvm_free(daemon->service.kvm);
@@ -60,6 +62,13 @@ static void on_foreign_record(void *context, const struct record *record, size_t
 static void on_fault(void *context, const struct single_fault *fault)
 {
     server_push_fault(((struct daemon *)context)->server, fault);
+}
+
+static void on_drained(void *context)
+{
+    const struct service *service = &((struct daemon *)context)->service;
+
+    steering_step(service->steering, history_cpu_ns(service->history));
 }
 
 static void on_progress(void *context)
@@ -134,7 +143,7 @@ static void reload(struct daemon *daemon)
         log_message(LOG_ERR, "%s", caveat.text);
     } else {
         log_set_level(daemon->options->log_level);
-        capture_set_budget(daemon->service.capture, daemon->options->budget_percent);
+        steering_set_budget(daemon->service.steering, daemon->options->budget_percent);
         if (waiting.size)
             error_format(&caveat, "restart faultd to apply: %s", waiting.data);
         log_message(waiting.size ? LOG_WARNING : LOG_INFO, "reloaded; applied: %s%s%s",
@@ -173,23 +182,42 @@ static int add_control_sources(struct daemon *daemon)
     return MIN(r, 0);
 }
 
-static int start_recording(struct daemon *daemon, const struct options *options)
+static int start_recording(struct daemon *daemon, const struct options *options, struct error *error)
 {
-    struct recorder_listener listener = {on_foreign_record,     on_fault, on_progress,  before_folding,
-                                         {visit_roots, daemon}, daemon,   after_folding};
+    struct recorder_listener listener = {
+        .foreign_record = on_foreign_record,
+        .drained = on_drained,
+        .progressed = on_progress,
+        .before_folding = before_folding,
+        .after_folding = after_folding,
+        .context = daemon,
+        .follower = {on_fault, daemon},
+        .roots = {visit_roots, daemon},
+    };
     struct service *service = &daemon->service;
     int r = kvm_new(options, service->capture, &service->kvm);
 
+    if (r < 0)
+        return error_errno(error, r, "cannot prepare KVM tracing: %m; try --no-kvm");
     malloc_trim(0);
     mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD); /* Fixed, so that a folded profile's memory goes back. */
-    r = r ?: MIN(sd_event_new(&daemon->event), 0);
-    r = r ?: helper_new(daemon->event, late_attach_chore(service), &service->helper);
+    r = sd_event_new(&daemon->event);
+    if (r < 0)
+        return error_errno(error, r, "cannot make the event loop: %m; check ulimit -n");
+    r = helper_new(daemon->event, late_attach_chore(service), &service->helper);
+    if (r < 0)
+        return error_errno(error, r,
+                           "cannot start the helper process: %m; check the limits on tasks and files");
+    capture_leave_events_to_helper(service->capture);
     /* Programs that fault flat out on every CPU must not starve the drain. */
     setpriority(PRIO_PROCESS, 0, DRAIN_NICENESS);
-    r = r ?: add_control_sources(daemon);
-    return r
-               ?: recorder_new(daemon->event, service->capture, service->helper,
-                               history_recorder_memory(options), listener, &service->recorder);
+    r = add_control_sources(daemon);
+    if (r < 0)
+        return error_errno(error, r, "cannot listen for signals or on --supervisor-fd: %m");
+    r = recorder_new(daemon->event, service->capture, service->helper, history_recorder_memory(options),
+                     listener, &service->recorder);
+    return r < 0 ? error_errno(error, r, "cannot start recording: %m; check the limits on memory and files")
+                 : 0;
 }
 
 static int announce_readiness(struct daemon *daemon)
@@ -216,9 +244,12 @@ int daemon_run(struct options *options, struct error *error)
     r = r ?: capture_new(options, &daemon.service.capture, error);
     if (r < 0)
         return r;
-    r = start_recording(&daemon, options);
+    r = start_recording(&daemon, options, error);
     if (r < 0)
-        return error_set(error, r, "cannot start: %s", strerror(-r));
+        return r;
+    if (steering_new(daemon.service.capture, daemon.service.helper, daemon.service.recorder,
+                     options->budget_percent, &daemon.service.steering) < 0)
+        return error_set(error, -ENOMEM, "out of memory");
     r = history_new(daemon.event, options, daemon.service.recorder, daemon.service.kvm,
                     &daemon.service.history, error);
     r = r ?: metrics_new(daemon.event, &daemon.service, &daemon.metrics, error);

@@ -11,10 +11,10 @@
 #define RECORD_REGISTER_COUNT 7 /* in the order of enum unwind_register */
 
 enum record_type {
-    RECORD_PADDING, /* fills the rest of a lane's block */
+    RECORD_PADDING, /* fills the rest of a block of the fault ring */
+    RECORD_RUN,
     RECORD_FAULT,
     RECORD_FAULT_WITH_STACK,
-    RECORD_FAULT_WAITS, /* a fault whose detail was skipped is slow, and will get an end after all */
     RECORD_FAULT_END,
     RECORD_STACK_BYTES,
     RECORD_KERNEL_STACK,
@@ -31,7 +31,7 @@ struct record {
     __u8 detail; /* each type says what this holds */
     __u16 flags;
     __u32 tid;  /* in the initial PID namespace, as are all IDs unless they say otherwise */
-    __u64 time; /* CLOCK_MONOTONIC */
+    __u64 time; /* the daemon's CLOCK_MONOTONIC */
 };
 
 /* A fault's error code: x86's, and two bits of our own for when the kernel gives none. */
@@ -42,16 +42,41 @@ struct record {
 #define ACCESS_FETCH 0x10
 #define ACCESS_NO_CAUSE 0x80 /* the page may have been there all along */
 
+#define KNOWN_MAPPINGS 4 /* for each thread: those that it last described for a fault's address */
+
+/* The flags of a fault or a run. */
 #define FAULT_IN_KERNEL 0x1
 #define FAULT_WITHOUT_USER_STACK 0x2 /* its kernel frames are its whole stack */
-#define FAULT_NO_DETAIL 0x4          /* by the budget: no stack, and no end unless it is major or slow */
-#define FAULT_LATE_STACK 0x8         /* no new fault: the stack of the skipped one that is ending */
+#define FAULT_WAS_COUNTED 0x4        /* no new fault: the thread's last one, from a run, was not ordinary */
+#define FAULT_ON_NEXT_PAGE 0x8       /* beside the page of the thread's previous fault */
+/* Which of the thread's known mappings holds the address, counted from 1; 0 if that was not found out. */
+#define FAULT_MAPPING_FLAGS(number) ((number) << 4)
+#define FAULT_MAPPING(flags) ((flags) >> 4 & 0x7)
+/* It was drawn as a sample with a chance of one in 2 to this power. */
+#define FAULT_ODDS_FLAGS(power) ((power) << 8)
+#define FAULT_ODDS(flags) ((flags) >> 8 & 0xf)
 
-/* detail: the low bits of the error code. */
+/* A fault that will get an end record. detail: the low bits of the error code. */
 struct fault_record {
     struct record head;
     __u64 ip;
     __u64 address;
+};
+
+/* A run's tally changes as a whole: the kernel side swaps in the next, and the daemon RUN_CLOSED. */
+#define RUN_COUNT(tally) ((tally)&0xffffff)
+#define RUN_SCATTERED (1U << 24)            /* otherwise each fault was on the page above the previous one */
+#define RUN_DURATION(tally) ((tally) >> 32) /* from its first fault to its last */
+#define RUN_CLOSED 0
+
+/*
+ * A run is faults that are only counted: by one thread, at one instruction, of one kind, in one mapping and
+ * within one second of the wall clock. It grows in place until the daemon reads it.
+ */
+struct run_record {
+    struct fault_record first;
+    __s32 lowest_page, highest_page; /* of a scattered run, relative to its first */
+    __u64 tally;
 };
 
 /*
@@ -99,16 +124,17 @@ enum fault_outcome {
     OUTCOME_MAJOR,
     OUTCOME_SIGNAL,
     OUTCOME_UNFINISHED, /* the kernel never counted it: an error, or a signal came first */
-    OUTCOME_UNSEEN,     /* it succeeded, but its end was missed */
 };
 
-#define EVIDENCE_ZEROED 0x1     /* it allocated a zeroed page */
+#define EVIDENCE_ZEROED 0x1     /* its new page replaced the shared zero page */
 #define EVIDENCE_HUGE 0x2       /* a huge page maps the address now */
 #define EVIDENCE_SWAP_ENTRY 0x4 /* the page was in swap, or in the swap cache */
 #define EVIDENCE_NUMA_HINT 0x8  /* the page-table entry was a NUMA hint */
 #define EVIDENCE_USERFAULTFD 0x10
-#define EVIDENCE_UNCERTAIN 0x20      /* swap and NUMA could not be ruled out, or the page was migrating */
-#define EVIDENCE_MAY_BE_IN_SWAP 0x40 /* if it is shared memory: the budget kept us from looking */
+#define EVIDENCE_UNCERTAIN 0x20 /* the page was being moved or split, or page tables cannot be read */
+#define EVIDENCE_TOO_LATE 0x40  /* what would have told the cause was gone when we looked */
+#define EVIDENCE_UNTIMED 0x80   /* no hook saw its end: the duration is 0, or runs to its last wait's end */
+#define EVIDENCE_COPIED 0x100   /* a missing page of a private file mapping is now the process's own */
 
 enum record_wait { /* in the order of enum fault_wait */
     RECORD_WAIT_NONE,
@@ -127,7 +153,7 @@ enum record_wait { /* in the order of enum fault_wait */
 struct fault_end_record {
     struct record head;
     __u64 duration;
-    __u32 pages;       /* allocated for the process or the page cache */
+    __u32 pages;       /* zeroed, copied or read */
     __s16 lock_holder; /* the system call of whoever held the mapping lock, or -1 */
     __u8 wait;         /* enum record_wait: the longest */
     __u8 wait_share;   /* of the duration, in 255ths */
@@ -145,16 +171,21 @@ struct namespace_ids {
 #define THREAD_IS_PROTECTED 0x8   /* setuid, setgid, with capabilities, or not dumpable */
 #define THREAD_HAS_NO_MEMORY 0x10 /* it is exiting, so whether it was dumpable is not known */
 
-/* Precedes a thread's other records, and comes again when any of it changes. The cgroup's path follows. */
+/*
+ * Precedes a thread's other records, and comes again when any of it changes. The path of its cgroup v2
+ * follows, and then that of its memory cgroup, if that controller is on cgroup v1.
+ */
 struct thread_record {
     struct record head; /* detail: the number of `ids` */
     __u64 started;      /* the process's fork or exec; with `pid`, its identity */
     __u64 cpu_ns;       /* the process's exited threads and this one */
     __u64 memory_limit_pages;
+    __u64 binary; /* a hash that identifies its executable file */
     __u32 pid;
     __u32 forked_by; /* a thread, in the first record of a new process */
     __u32 uid;
-    __u32 path_size;
+    __u16 path_size;
+    __u16 memory_path_size;
     char comm[RECORD_COMM_SIZE];
     char name[RECORD_COMM_SIZE];
     struct namespace_ids ids[RECORD_MAX_PID_LEVELS];
@@ -175,10 +206,15 @@ enum record_call {
     CALL_MPROTECT,
     CALL_BRK,
     CALL_MADVISE,
-    CALL_RESCAN, /* no call: the whole address space is being described */
+    /* These are no calls, but other reasons to describe a mapping. */
+    CALL_RESCAN, /* the whole address space is being described */
+    CALL_FAULT,  /* the fault that follows needs it */
 };
 
-/* A finished system call. detail: enum record_call. The mappings that it changed follow. */
+/*
+ * A finished system call. detail: enum record_call. flags: its number plus one, or 0. The mappings that it
+ * changed follow. Without a stack, the record ends before that field.
+ */
 struct call_record {
     struct record head;
     __u64 start; /* what it gave back; for brk, the whole heap as it is now */
@@ -186,6 +222,7 @@ struct call_record {
     __u64 duration;
     __u32 untraced_minor;
     __u32 untraced_major;
+    __u64 left_gap; /* nothing is mapped from `start` to `end` now, so no mappings follow */
     struct user_stack stack;
 };
 
@@ -210,6 +247,10 @@ struct file_identity {
 #define MAPPING_DEVICE 0x400   /* its driver, not the page cache, serves its faults */
 #define MAPPING_PATHLESS 0x800 /* the path is only a name: the file is in no mounted folder */
 #define MAPPING_DELETED 0x1000
+#define MAPPING_KNOWN_PATH 0x2000 /* no path follows: it is the one that this CPU last sent for `path_slot` \
+                                   */
+
+#define KNOWN_PATHS 128 /* for each CPU */
 
 /* Nothing is mapped from `gap_start` to `start`, and this from there to `end`. detail: enum record_call. */
 struct mapping_record {
@@ -221,10 +262,12 @@ struct mapping_record {
     struct file_identity file;
     __u32 visible_pid; /* as the daemon sees it, or 0 */
     __u32 visible_parent;
-    __u32 path_size; /* the path follows, from the mount namespace's root */
-    __u32 root_size; /* how much of it is the process's own root */
-    __u32 uid;       /* the process's real user */
+    __u32 uid; /* the real user; set for a file */
     __u32 padding;
+    __u16 path_size;      /* the path follows, from the mount namespace's root */
+    __u16 root_size;      /* how much of it is the process's own root */
+    __u16 path_slot;      /* counted from 1; 0 if the path need not be remembered */
+    __u16 mapping_number; /* which of the thread's known mappings this becomes, counted from 1; or 0 */
 };
 
 enum record_loss { /* in the order of enum loss_kind */
@@ -236,40 +279,62 @@ enum record_loss { /* in the order of enum loss_kind */
 
 #define SITE_BUCKETS 1024 /* for each CPU, to count faults by site */
 
-/* A lane is a ring of these. It holds faults and their ends, and no record crosses from one to the next. */
-#define LANE_BLOCK_SIZE 4096
-#define LANE_UNIT sizeof(struct fault_record)
+/* The fault ring is made of these. It holds runs, faults and ends, and no record crosses to the next block.
+ */
+#define FAULT_BLOCK_SIZE 4096
+
+/* What the programs on one CPU have cost since the start. */
+struct cpu_costs {
+    __u64 hook_runs;     /* of the programs on tracepoints */
+    __u64 end_hook_runs; /* of the program that times minor faults */
+    __u64 counting_ns;   /* inside the programs, on what is always exact */
+    __u64 stacks_ns;
+    __u64 calls_ns;
+    __u64 busy_ticks; /* the spans of BUSY_TICK_NS in which a watched fault began */
+};
+
+#define BUSY_TICK_SHIFT 22
+#define BUSY_TICK_NS (1 << BUSY_TICK_SHIFT)
 
 /* One for each CPU, on cache lines of its own. The daemon maps these. */
-struct cpu_state {
-    __u64 lane_head; /* bytes ever written */
+struct cpu_counters {
+    __u64 head; /* of the fault ring: bytes ever written */
     __u64 last_time;
+    struct cpu_costs costs;
     __u64 bytes_since_wakeup;
-    __u64 paid_until; /* see bpf/budget.h */
-    __u64 rare_paid_until;
-    __u64 detail_ns;
     __u64 lost[RECORD_LOSS_COUNT];
-    __u64 lost_threads; /* that could not be marked as watched */
-    __u64 lane_tail
-        __attribute__((aligned(128))); /* bytes ever read; the only field that the daemon writes */
+    __u64 unseen_faults; /* the kernel counted them and no hook saw them; they are among the lost */
+    __u64 lost_details;  /* faults that were not ordinary, and stayed in a run as the ring was full */
+    __u64 lost_threads;  /* that could not be marked as watched */
+    __u64 tail __attribute__((aligned(128))); /* bytes ever read; the only field that the daemon writes */
 };
 
 struct shared_state {
     __u64 epoch;           /* rises when a thread may have something to say again */
-    __u64 rescans;         /* rises when every process must describe its mappings again */
+    __u64 cost_factor;     /* nanoseconds of allowance that one of cost takes; 0 never samples */
+    __u64 allowance_ns;    /* rises as the budget allows: see bpf/sampling.h */
+    __s64 clock_offset_ns; /* from BPF's clock to the daemon's, which may be in a time namespace */
+    __u64 second_phase_ns; /* added to a record's time, it puts the wall clock's seconds on whole ones */
     __u64 direct_map;      /* where the kernel maps physical memory; 0 if unknown */
     __u32 top_level_shift; /* of page tables */
     __u32 swap_type_shift;
+    __u8 is_counting;   /* every hook is attached */
+    __u8 is_timing;     /* the end hook is on */
+    __u8 wants_timing;  /* from the daemon to its helper, which turns that hook on and off */
+    __u8 is_followed;   /* a client wants single faults, so runs do not grow */
+    __u64 switching_ns; /* that the helper has spent on turning the end hook on and off */
     __u64 module_loads;
-    __u64 budget_factor; /* nanoseconds that pay for one of detail; 0 never samples */
 };
 
 struct capture_settings {
-    __u64 sample_page; /* the daemon's: it holds its own address inverted, and allows no access */
-    __u32 target_pid;  /* as the daemon sees it; 0 for any */
+    __u64 sample_page;      /* the daemon's: it holds its own address inverted, and allows no access */
+    __u64 memory_cgroup_id; /* the watched cgroup, if it is in cgroup v1's memory hierarchy */
+    __u32 target_pid;       /* as the daemon sees it; 0 for any */
     __u32 pid_namespace;
     __u32 ring_size;
-    __u8 in_cgroup;
+    __u8 in_cgroup; /* one of cgroup v2 is watched */
+    __u8 memory_on_v1;
+    __u8 may_sample; /* now, or after a reload */
     __u8 from_exec;
     __u8 timing;
     __u8 stacks;

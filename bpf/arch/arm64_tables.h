@@ -6,6 +6,7 @@
 #define ENTRY_NOT_BLOCK 0x2 /* a table, or a page in the last one; an invalid page keeps it */
 #define ENTRY_READ_ONLY 0x80
 #define ENTRY_ACCESSED 0x400
+#define ENTRY_SPECIAL (1ULL << 56)
 #define ENTRY_OLD_PROT_NONE (1ULL << 58) /* when it moved, so did a swap entry's type */
 #define ENTRY_ADDRESS(entry) ((entry) & ((1ULL << 48) - PAGE_SIZE))
 #define FEWEST_LEVELS 2
@@ -33,7 +34,8 @@ static __always_inline void follow_tables(struct page_table_entry *entry, __u64 
     for (int level = 0; level < MOST_LEVELS; level++) {
         __u64 index = address >> entry->shift & ((1 << LEVEL_BITS) - 1);
 
-        entry->value = table < end ? read_kernel_word((void *)table + index * sizeof(__u64)) : 0;
+        entry->place = table < end ? table + index * sizeof(__u64) : 0;
+        entry->value = entry->place ? read_kernel_word((void *)entry->place) : 0;
         if (entry->shift <= PAGE_SHIFT || ~entry->value & (ENTRY_VALID | ENTRY_NOT_BLOCK))
             break;
         table = direct_map + ENTRY_ADDRESS(entry->value);
@@ -73,6 +75,12 @@ static __always_inline __u64 present_page_address(const struct page_table_entry 
 static __always_inline __u64 hidden_page_address(const struct page_table_entry *entry, __u64 direct_map)
 {
     return present_page_address(entry, direct_map);
+}
+
+/* The physical address of the page, huge or not, that a present entry or a NUMA hint maps. */
+static __always_inline __u64 entry_frame(const struct page_table_entry *entry)
+{
+    return ENTRY_ADDRESS(entry->value);
 }
 
 static __always_inline __u64 entry_swap_type(const struct page_table_entry *entry)

@@ -5,6 +5,7 @@
 #define ENTRY_WRITABLE 0x2
 #define ENTRY_HUGE 0x80
 #define ENTRY_PROT_NONE 0x100
+#define ENTRY_SPECIAL 0x200
 #define ENTRY_ADDRESS 0x00003ffffffff000ULL /* short of any encryption bit */
 #define GIGABYTE (1ULL << 30)
 #define FOUR_LEVEL_KERNEL_START 0xffff800000000000ULL
@@ -17,7 +18,8 @@ static __always_inline void follow_tables(struct page_table_entry *entry, __u64 
     for (int level = 0; level < 5; level++) {
         __u64 index = address >> entry->shift & ((1 << LEVEL_BITS) - 1);
 
-        entry->value = read_kernel_word((void *)table + index * sizeof(__u64));
+        entry->place = table + index * sizeof(__u64);
+        entry->value = read_kernel_word((void *)entry->place);
         if (entry->shift == PAGE_SHIFT || (entry->value & (ENTRY_PRESENT | ENTRY_HUGE)) != ENTRY_PRESENT)
             break;
         table = direct_map + (entry->value & ENTRY_ADDRESS);
@@ -57,9 +59,15 @@ static __always_inline __u64 hidden_page_address(const struct page_table_entry *
     return direct_map + (~entry->value & ENTRY_ADDRESS & -(1ULL << entry->shift));
 }
 
+/* The physical address of the page, huge or not, that a present entry or a NUMA hint maps. */
+static __always_inline __u64 entry_frame(const struct page_table_entry *entry)
+{
+    return entry_is_present(entry) ? present_page_address(entry, 0) : hidden_page_address(entry, 0);
+}
+
 static __always_inline __u64 entry_swap_type(const struct page_table_entry *entry)
 {
-    return entry->value >> 59;
+    return entry->shift == PAGE_SHIFT ? entry->value >> 59 : ~0ULL;
 }
 
 /* The direct map starts on a gigabyte, and is the one base from which the page table maps itself. */

@@ -1,7 +1,7 @@
 #include "capture/capture.h"
 
+#include "base/clock.h"
 #include "capture/fault_events.h"
-#include "capture/programs.h"
 #include "capture/refusal.h"
 #include "capture/scope.h"
 #include "live/page.h"
@@ -14,23 +14,22 @@
 
 #include "faults.skel.h"
 
-#define MOST_BUDGET_FACTOR 1e6
+#define MOST_COST_FACTOR 1e6
 #define MARKING_PASSES 2 /* the second finds children forked behind the first */
 
 struct capture {
     struct faults_bpf *bpf;
     struct rings *rings;
-    struct fault_events *events;
-    struct fault_events *start_events;
+    struct fault_events *start_events, *minor_events, *major_events;
+    struct hook_prices prices;
     uint64_t *sample_page;
-    char *lanes;
-    struct cpu_state *cpus;
+    char *fault_blocks;
+    struct cpu_counters *cpus;
     struct shared_state *shared;
     struct capture_settings settings;
     uint32_t cpu_count;
     enum capture_level level;
     struct error level_reason;
-    uint64_t skipped_calls;
 };
 
 DEFINE_AUTO(struct bpf_link *, bpf_link__destroy)
@@ -90,10 +89,10 @@ static int load(struct capture *capture)
     memcpy((void *)&bpf->rodata->settings, &capture->settings, sizeof(capture->settings));
     bpf_map__set_max_entries(bpf->maps.rings, capture->cpu_count);
     bpf_map__set_max_entries(bpf->maps.cpus, capture->cpu_count);
-    bpf_map__set_max_entries(bpf->maps.lanes,
-                             capture->cpu_count * (capture->settings.ring_size / LANE_BLOCK_SIZE));
+    bpf_map__set_max_entries(bpf->maps.fault_blocks,
+                             capture->cpu_count * (capture->settings.ring_size / FAULT_BLOCK_SIZE));
     bpf_map__set_max_entries(bpf->maps.site_buckets,
-                             capture->settings.timing ? capture->cpu_count * SITE_BUCKETS : 1);
+                             capture->settings.may_sample ? capture->cpu_count * SITE_BUCKETS : 1);
     bpf_map__set_max_entries(bpf->maps.shadows,
                              capture->settings.stacks ? capture->cpu_count * SHADOW_PAGES : 1);
 
@@ -102,12 +101,13 @@ static int load(struct capture *capture)
         return r;
     capture->cpus = map_array(bpf->maps.cpus);
     capture->shared = map_array(bpf->maps.shared);
-    capture->lanes = map_array(bpf->maps.lanes);
-    if (!capture->cpus || !capture->shared || !capture->lanes)
+    capture->fault_blocks = map_array(bpf->maps.fault_blocks);
+    if (!capture->cpus || !capture->shared || !capture->fault_blocks)
         return -errno;
-    madvise(capture->lanes, array_size(bpf->maps.lanes), MADV_DONTFORK);
-    return rings_new(bpf_map__fd(bpf->maps.rings), &(struct lanes){capture->lanes, capture->cpus},
-                     capture->cpu_count, capture->settings.ring_size, &capture->rings);
+    madvise(capture->fault_blocks, array_size(bpf->maps.fault_blocks), MADV_DONTFORK);
+    return rings_new(bpf_map__fd(bpf->maps.rings),
+                     &(struct fault_rings){capture->fault_blocks, capture->cpus}, capture->cpu_count,
+                     capture->settings.ring_size, &capture->rings);
 }
 
 static int mark_tasks(const struct capture *capture)
@@ -127,11 +127,40 @@ static int mark_tasks(const struct capture *capture)
 
 static int attach_program(const struct bpf_program *program, struct bpf_link **link)
 {
+    if (!bpf_program__autoload(program))
+        return 0;
     *link = bpf_program__attach(program);
     return *link ? 0 : -errno;
 }
 
-/* Counting starts last, when our own tasks are marked and nothing that describes a fault can be missed. */
+static int attach_events(const struct capture *capture, enum fault_moment moment,
+                         const struct bpf_program *program, struct fault_events **events)
+{
+    return bpf_program__autoload(program)
+               ? fault_events_new(moment, bpf_program__fd(program), capture->cpu_count, events)
+               : 0;
+}
+
+/* Counting starts last, when nothing that describes a fault can be missed. */
+static int attach_fault_hooks(struct capture *capture)
+{
+    struct faults_bpf *bpf = capture->bpf;
+    int64_t plain_ns = time_own_fault();
+    int r = attach_events(capture, FAULT_MAJOR_END, bpf->progs.timing_major_fault, &capture->major_events);
+
+    r = r ?: attach_events(capture, FAULT_MINOR_END, bpf->progs.timing_minor_fault, &capture->minor_events);
+    capture->shared->is_timing = capture->shared->wants_timing = capture->minor_events != NULL;
+
+    int64_t with_end_ns = time_own_fault();
+    r = r ?: attach_events(capture, FAULT_START, bpf->progs.event_fault, &capture->start_events);
+    r = r ?: attach_program(bpf->progs.user_fault, &bpf->links.user_fault);
+    r = r ?: attach_program(bpf->progs.kernel_fault, &bpf->links.kernel_fault);
+    capture->shared->is_counting = true;
+    capture->prices = hook_prices_from(plain_ns, with_end_ns, time_own_fault());
+    return r;
+}
+
+/* Our own tasks are marked first, so that no hook takes them for watched ones. */
 static int attach(struct capture *capture)
 {
     struct faults_bpf *bpf = capture->bpf;
@@ -140,32 +169,32 @@ static int attach(struct capture *capture)
     bpf_program__set_autoattach(bpf->progs.mark_task, false);
     bpf_program__set_autoattach(bpf->progs.user_fault, false);
     bpf_program__set_autoattach(bpf->progs.kernel_fault, false);
-    if (r == 0 && capture->settings.timing)
-        r = fault_events_new(FAULT_END, bpf->progs.timing_fault_done, capture->cpu_count, &capture->events);
     r = r ?: faults_bpf__attach(bpf);
     for (int pass = 0; r == 0 && pass < MARKING_PASSES; pass++)
         r = mark_tasks(capture);
-    capture->shared->rescans++;
-    capture->shared->epoch++;
-    if (r == 0 && capture->settings.from_event)
-        return fault_events_new(FAULT_START, bpf->progs.event_fault, capture->cpu_count,
-                                &capture->start_events);
-    return r ?: attach_program(bpf->progs.user_fault, &bpf->links.user_fault) ?: attach_program(bpf->progs.kernel_fault, &bpf->links.kernel_fault);
+    return r ?: attach_fault_hooks(capture);
 }
 
+/* libbpf's own message says which map or program failed, and refusal_explain() passes it on. */
 static int start(struct capture *capture, const struct options *options, int cgroup_fd, struct error *error)
 {
     int r = programs_choose(capture->bpf->obj, options->hook_syscalls, &capture->settings, error);
 
     if (r < 0)
         return r;
-    r = make_sample_page(capture) ?: load(capture);
-    if (r == 0)
-        capture_set_budget(capture, options->budget_percent);
-    if (r == 0 && cgroup_fd >= 0)
-        r = bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.watched_cgroup), &(uint32_t){0}, &cgroup_fd,
-                                BPF_ANY);
-    r = r ?: attach(capture);
+    r = make_sample_page(capture);
+    if (r < 0)
+        return error_errno(error, r, "cannot map a page of memory: %m");
+    r = load(capture);
+    if (r < 0)
+        return refusal_explain(r, error);
+    capture_set_budget(capture, options->budget_percent);
+    if (capture->settings.in_cgroup &&
+        (r = bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.watched_cgroup), &(uint32_t){0}, &cgroup_fd,
+                                 BPF_ANY)) < 0)
+        return error_errno(error, r, "cannot watch the cgroup %s: %m; check that it still exists",
+                           options->cgroup);
+    r = attach(capture);
     return r < 0 ? refusal_explain(r, error) : 0;
 }
 
@@ -173,10 +202,11 @@ int capture_new(const struct options *options, struct capture **out, struct erro
 {
     AUTO(capture_free) struct capture *capture = calloc(1, sizeof(*capture));
     AUTO_CLOSE int cgroup_fd = -1;
+    uint64_t memory_cgroup_id = 0;
 
     if (!capture)
         return error_set(error, -ENOMEM, "out of memory");
-    if (options->cgroup && (cgroup_fd = scope_open_cgroup(options->cgroup, error)) < 0)
+    if (options->cgroup && (cgroup_fd = scope_open_cgroup(options->cgroup, &memory_cgroup_id, error)) < 0)
         return cgroup_fd;
     int r = choose_level(capture, options, error);
     if (r < 0)
@@ -185,7 +215,10 @@ int capture_new(const struct options *options, struct capture **out, struct erro
         .target_pid = options->pid,
         .pid_namespace = own_pid_namespace(),
         .ring_size = MAX(options->ring_size, page_size()),
-        .in_cgroup = cgroup_fd >= 0,
+        .memory_cgroup_id = memory_cgroup_id,
+        .in_cgroup = cgroup_fd >= 0 && !memory_cgroup_id,
+        .memory_on_v1 = scope_has_memory_on_v1(),
+        .may_sample = capture->level >= CAPTURE_TIMING && (options->budget_percent > 0 || options->config),
         .from_exec = options->from_exec,
         .timing = capture->level >= CAPTURE_TIMING,
         .stacks = capture->level >= CAPTURE_STACKS,
@@ -207,13 +240,14 @@ void capture_free(struct capture *capture)
     if (!capture)
         return;
     fault_events_free(capture->start_events);
-    fault_events_free(capture->events);
+    fault_events_free(capture->minor_events);
+    fault_events_free(capture->major_events);
     if (capture->sample_page)
         munmap(capture->sample_page, page_size());
     if (capture->bpf) {
         unmap_array(capture->cpus, capture->bpf->maps.cpus);
         unmap_array(capture->shared, capture->bpf->maps.shared);
-        unmap_array(capture->lanes, capture->bpf->maps.lanes);
+        unmap_array(capture->fault_blocks, capture->bpf->maps.fault_blocks);
     }
     faults_bpf__destroy(capture->bpf);
     rings_free(capture->rings);
@@ -261,48 +295,94 @@ uint64_t capture_lost(const struct capture *capture, enum record_loss kind)
 
 bool capture_has_events(const struct capture *capture)
 {
-    return capture->events || capture->start_events;
+    return capture->major_events || capture->start_events;
 }
 
-void capture_renew_events(struct capture *capture)
+void capture_leave_events_to_helper(struct capture *capture)
 {
-    fault_events_renew(capture->events);
-    fault_events_renew(capture->start_events);
+    fault_events_free(TAKE(capture->minor_events));
+}
+
+void capture_update_events(struct capture *capture)
+{
+    struct shared_state *shared = capture->shared;
+    bool wants_timing = __atomic_load_n(&shared->wants_timing, __ATOMIC_RELAXED);
+    enum event_state when_on = shared->cost_factor ? EVENTS_ON_UNLESS_ISOLATED : EVENTS_ON;
+    int64_t began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+    fault_events_set(capture->minor_events, wants_timing ? when_on : EVENTS_OFF);
+    if (wants_timing != shared->is_timing)
+        shared->switching_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
+    shared->is_timing = wants_timing;
+    fault_events_set(capture->major_events, EVENTS_ON);
+    fault_events_set(capture->start_events, EVENTS_ON);
 }
 
 void capture_set_budget(struct capture *capture, double percent)
 {
-    capture->shared->budget_factor =
-        percent > 0 && capture->settings.timing ? (uint64_t)MIN(100 / percent + 0.5, MOST_BUDGET_FACTOR) : 0;
+    capture->shared->cost_factor = percent > 0 && capture->settings.may_sample
+                                       ? (uint64_t)MIN(100 / percent + 0.5, MOST_COST_FACTOR)
+                                       : 0;
 }
 
-uint64_t capture_detail_ns(const struct capture *capture)
+void capture_raise_allowance(struct capture *capture, int64_t ns)
 {
-    uint64_t detail_ns = 0;
-
-    for (uint32_t cpu = 0; cpu < capture->cpu_count; cpu++)
-        detail_ns += __atomic_load_n(&capture->cpus[cpu].detail_ns, __ATOMIC_RELAXED);
-    return detail_ns;
+    __atomic_fetch_add(&capture->shared->allowance_ns, ns, __ATOMIC_RELAXED);
 }
 
-uint64_t capture_lost_threads(const struct capture *capture)
+void capture_want_timing(struct capture *capture, bool on)
 {
-    uint64_t lost = 0;
-
-    for (uint32_t cpu = 0; cpu < capture->cpu_count; cpu++)
-        lost += __atomic_load_n(&capture->cpus[cpu].lost_threads, __ATOMIC_RELAXED);
-    return lost;
+    __atomic_store_n(&capture->shared->wants_timing, on, __ATOMIC_RELAXED);
 }
 
-void capture_repair_skips(struct capture *capture)
+void capture_set_followed(struct capture *capture, bool on)
 {
-    uint64_t skipped = programs_skipped_calls(capture->bpf->obj);
+    __atomic_store_n(&capture->shared->is_followed, on, __ATOMIC_SEQ_CST);
+}
 
-    if (skipped == capture->skipped_calls)
-        return;
-    capture->skipped_calls = skipped;
-    __atomic_fetch_add(&capture->shared->rescans, 1, __ATOMIC_SEQ_CST);
-    __atomic_fetch_add(&capture->shared->epoch, 1, __ATOMIC_SEQ_CST);
+void capture_set_wall_clock(struct capture *capture, int64_t offset_ns)
+{
+    __atomic_store_n(&capture->shared->second_phase_ns, offset_ns % SECOND + SECOND, __ATOMIC_RELAXED);
+}
+
+struct hook_prices capture_hook_prices(const struct capture *capture)
+{
+    return capture->prices;
+}
+
+struct cpu_costs capture_costs(const struct capture *capture)
+{
+    struct cpu_costs sum = {0};
+
+    for (uint32_t cpu = 0; cpu < capture->cpu_count; cpu++) {
+        const volatile struct cpu_costs *costs = &capture->cpus[cpu].costs;
+
+        sum.hook_runs += costs->hook_runs;
+        sum.end_hook_runs += costs->end_hook_runs;
+        sum.counting_ns += costs->counting_ns;
+        sum.stacks_ns += costs->stacks_ns;
+        sum.calls_ns += costs->calls_ns;
+        sum.busy_ticks += costs->busy_ticks;
+    }
+    return sum;
+}
+
+struct capture_doubts capture_doubts(const struct capture *capture)
+{
+    struct capture_doubts sum = {0};
+
+    for (const volatile struct cpu_counters *cpu = capture->cpus; cpu < capture->cpus + capture->cpu_count;
+         cpu++) {
+        sum.unseen_faults += cpu->unseen_faults;
+        sum.lost_details += cpu->lost_details;
+        sum.lost_threads += cpu->lost_threads;
+    }
+    return sum;
+}
+
+struct skipped_programs capture_skipped_programs(const struct capture *capture)
+{
+    return programs_skipped(capture->bpf->obj);
 }
 
 int capture_share_maps(const struct capture *capture, struct bpf_object *object)

@@ -1,6 +1,11 @@
-/* The loaded BPF programs, their rings and their counters. */
+/*
+ * The capture is the kernel side as the daemon holds it: the loaded BPF programs, their rings, their counters
+ * and the state that steers them. Functions that can fail return 0 or a negative errno.
+ */
 #pragma once
 
+#include "capture/hook_prices.h"
+#include "capture/programs.h"
 #include "capture/rings.h"
 #include "options.h"
 
@@ -20,20 +25,37 @@ enum capture_level capture_level(const struct capture *capture);
 /* Why the level is below the richest; NULL if it is not. */
 const char *capture_level_reason(const struct capture *capture);
 
-/* True if a CPU that comes online needs capture_renew_events(), which the helper's copy then calls. */
+/* True if there are perf events, which the helper's copy then looks after with capture_update_events(). */
 bool capture_has_events(const struct capture *capture);
-void capture_renew_events(struct capture *capture);
+/* Call once the helper has been forked. An event could not be closed while this process held it too. */
+void capture_leave_events_to_helper(struct capture *capture);
+/* Turns the end hook on or off as the daemon wants, and gives events to CPUs that have come online. */
+void capture_update_events(struct capture *capture);
 
 /* 0 never samples. */
 void capture_set_budget(struct capture *capture, double percent);
+void capture_raise_allowance(struct capture *capture, int64_t ns);
+void capture_want_timing(struct capture *capture, bool on);
+void capture_set_followed(struct capture *capture, bool on);
+/* `offset_ns` leads from CLOCK_MONOTONIC to the wall clock. */
+void capture_set_wall_clock(struct capture *capture, int64_t offset_ns);
 
-/* Since the start. */
-uint64_t capture_detail_ns(const struct capture *capture);
+struct hook_prices capture_hook_prices(const struct capture *capture);
+
+/* The rest are sums over all CPUs, since the start. */
+struct cpu_costs capture_costs(const struct capture *capture);
 uint64_t capture_lost(const struct capture *capture, enum record_loss kind);
-uint64_t capture_lost_threads(const struct capture *capture);
-/* The kernel skips a program that is already running on its CPU; this makes up for skipped mapping changes.
- */
-void capture_repair_skips(struct capture *capture);
+
+/* As in struct cpu_counters. */
+struct capture_doubts {
+    uint64_t unseen_faults;
+    uint64_t lost_details;
+    uint64_t lost_threads;
+};
+
+struct capture_doubts capture_doubts(const struct capture *capture);
+/* How often the kernel has skipped a program, as it was already running on that CPU. */
+struct skipped_programs capture_skipped_programs(const struct capture *capture);
 
 /* Gives another opened, not yet loaded object this one's maps, for each that it declares by the same name. */
 int capture_share_maps(const struct capture *capture, struct bpf_object *object);

@@ -25,6 +25,7 @@ struct kernel {
     bool faults_lock_one_mapping;
     bool madvise_locks_one_mapping;
     bool casts_addresses;
+    bool allocates_anywhere;
 };
 
 static void kernel_free(struct kernel *kernel)
@@ -49,6 +50,7 @@ static void survey(struct kernel *kernel)
         kernel->faults_lock_one_mapping |= btf_is_func(type) && strcmp(name, "lock_vma_under_rcu") == 0;
         kernel->madvise_locks_one_mapping |= btf_is_enum(type) && strcmp(name, "madvise_lock_mode") == 0;
         kernel->casts_addresses |= btf_is_func(type) && strcmp(name, "bpf_rdonly_cast") == 0;
+        kernel->allocates_anywhere |= btf_is_func(type) && strstr(name, "kmalloc_nolock");
     }
 }
 
@@ -91,12 +93,16 @@ static bool can_follow_locks(const struct kernel *kernel)
            (!kernel->madvise_locks_one_mapping || traces_every_flush(kernel));
 }
 
-static bool is_wanted(const char *name, const struct capture_settings *settings)
+/* The variable lets tests take a hook away. */
+static bool is_wanted(const char *name, const struct kernel *kernel, const struct capture_settings *settings)
 {
+    const char *disabled = getenv("FAULTD_DISABLE_HOOK");
     const struct {
         const char *prefix;
         bool wanted;
     } rules[] = {
+        {disabled && *disabled ? disabled : "-", false},
+        {"preempt_", kernel->allocates_anywhere}, /* It runs under the scheduler's lock. */
         {"timing_", settings->timing},
         {"stacks_", settings->stacks},
         {"calls_enter", !settings->from_locks && settings->timing},
@@ -122,7 +128,7 @@ static int choose_each(struct bpf_object *object, const struct kernel *kernel,
 
     bpf_object__for_each_program (program, object) {
         const char *name = bpf_program__name(program), *section = bpf_program__section_name(program);
-        bool wanted = is_wanted(name, settings);
+        bool wanted = is_wanted(name, kernel, settings);
         bool available = !wanted || !starts_with(section, TRACEPOINT_SECTION) ||
                          has_tracepoint(kernel, section + strlen(TRACEPOINT_SECTION));
 
@@ -162,19 +168,26 @@ int programs_choose(struct bpf_object *object, bool hook_calls, struct capture_s
     return choose_each(object, kernel, settings, error);
 }
 
-uint64_t programs_skipped_calls(const struct bpf_object *object)
+/* Our own reads of user memory fault inside the start hook, so its skips say nothing. */
+struct skipped_programs programs_skipped(const struct bpf_object *object)
 {
     struct bpf_program *program = NULL;
-    uint64_t skipped = 0;
+    struct skipped_programs skipped = {0};
 
     bpf_object__for_each_program (program, object) {
         const char *name = bpf_program__name(program);
         struct bpf_prog_info info = {0};
         uint32_t size = sizeof(info);
 
-        if (bpf_program__autoload(program) && (starts_with(name, "calls_") || starts_with(name, "locks_")) &&
-            bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
-            skipped += info.recursion_misses;
+        if (!bpf_program__autoload(program) || streq(name, "kernel_fault") ||
+            bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) < 0)
+            continue;
+        if (starts_with(name, "calls_") || starts_with(name, "locks_"))
+            skipped.calls += info.recursion_misses;
+        else if (starts_with(name, "timing_"))
+            skipped.waits += info.recursion_misses;
+        else
+            skipped.others += info.recursion_misses;
     }
     return skipped;
 }

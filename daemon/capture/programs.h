@@ -12,5 +12,15 @@ struct bpf_object;
 /* Completes `settings`. Every system call is hooked only if `hook_calls`, or where nothing else will do. */
 int programs_choose(struct bpf_object *object, bool hook_calls, struct capture_settings *settings,
                     struct error *error);
-/* How often the kernel has skipped a program that follows mappings, as it was already running on that CPU. */
-uint64_t programs_skipped_calls(const struct bpf_object *object);
+
+/*
+ * The kernel skips a program that is already running on its CPU, which from Linux 7.0 happens whenever one is
+ * preempted. Faults that go unseen that way are found by their counts, and forks and exits by a second hook.
+ */
+struct skipped_programs {
+    uint64_t calls; /* a release or an origin may be missing */
+    uint64_t waits; /* a wait may be missing */
+    uint64_t others;
+};
+
+struct skipped_programs programs_skipped(const struct bpf_object *object);

@@ -9,9 +9,9 @@
 #define LARGEST_RECORD 8192
 #define RELEASE_STEP 16384 /* bytes between updates of the position that producers read */
 
-/* A BPF ring buffer, or a lane. */
+/* A BPF ring buffer, or a fault ring. */
 struct ring {
-    uint64_t order; /* of `next`: its time, and at the same time a ring's before a lane's */
+    uint64_t order; /* of `next`: its time, and at the same time a ring buffer's before a fault ring's */
     const struct record *next;
     uint32_t next_size;
     uint32_t cpu;
@@ -21,7 +21,7 @@ struct ring {
     const char *data; /* a ring buffer's start is mapped again after its end, so that no record wraps */
     uint64_t *consumer;
     const uint64_t *producer;
-    int fd; /* -1 for a lane */
+    int fd; /* -1 for a fault ring */
 };
 
 struct rings {
@@ -29,7 +29,7 @@ struct rings {
     uint32_t count;
     size_t size;
     size_t page_size;
-    struct ring *rings; /* each CPU's lane, then its ring buffer */
+    struct ring *rings; /* each CPU's fault ring, then its ring buffer */
     struct ring **heap; /* those with a next record, earliest first */
     uint32_t heap_count;
     bool blocked;
@@ -69,18 +69,19 @@ static int open_ring(struct rings *rings, int outer_fd, uint32_t cpu)
     return bpf_map_update_elem(outer_fd, &cpu, &ring->fd, BPF_ANY);
 }
 
-static void open_lane(struct rings *rings, const struct lanes *lanes, uint32_t cpu)
+static void open_fault_ring(struct rings *rings, const struct fault_rings *faults, uint32_t cpu)
 {
     rings->rings[rings->count++] = (struct ring){
         .cpu = cpu,
-        .data = lanes->blocks + cpu * rings->size,
-        .consumer = (uint64_t *)&lanes->cpus[cpu].lane_tail,
-        .producer = (const uint64_t *)&lanes->cpus[cpu].lane_head,
+        .data = faults->blocks + cpu * rings->size,
+        .consumer = (uint64_t *)&faults->cpus[cpu].tail,
+        .producer = (const uint64_t *)&faults->cpus[cpu].head,
         .fd = -1,
     };
 }
 
-int rings_new(int outer_fd, const struct lanes *lanes, uint32_t cpu_count, size_t size, struct rings **out)
+int rings_new(int outer_fd, const struct fault_rings *faults, uint32_t cpu_count, size_t size,
+              struct rings **out)
 {
     AUTO(rings_free) struct rings *rings = malloc(sizeof(*rings));
 
@@ -96,7 +97,7 @@ int rings_new(int outer_fd, const struct lanes *lanes, uint32_t cpu_count, size_
     if (rings->epoll_fd < 0 || !rings->rings || !rings->heap)
         return -errno;
     for (uint32_t cpu = 0; cpu < cpu_count; cpu++) {
-        open_lane(rings, lanes, cpu);
+        open_fault_ring(rings, faults, cpu);
         int r = open_ring(rings, outer_fd, cpu);
         if (r < 0)
             return r;
@@ -142,13 +143,19 @@ static void skip_record(struct ring *ring)
         release(ring);
 }
 
-static bool peek_lane(const struct rings *rings, struct ring *lane)
+static uint32_t fault_record_size(enum record_type type)
 {
-    for (; lane->position < lane->end; lane->position = roundup(lane->position + 1, LANE_BLOCK_SIZE)) {
-        lane->next = (const struct record *)(lane->data + (lane->position & (rings->size - 1)));
-        lane->next_size =
-            lane->next->type == RECORD_FAULT_WITH_STACK ? sizeof(struct stack_fault_record) : LANE_UNIT;
-        if (lane->next->type != RECORD_PADDING)
+    if (type == RECORD_RUN)
+        return sizeof(struct run_record);
+    return type == RECORD_FAULT_WITH_STACK ? sizeof(struct stack_fault_record) : sizeof(struct fault_record);
+}
+
+static bool peek_fault_ring(const struct rings *rings, struct ring *ring)
+{
+    for (; ring->position < ring->end; ring->position = roundup(ring->position + 1, FAULT_BLOCK_SIZE)) {
+        ring->next = (const struct record *)(ring->data + (ring->position & (rings->size - 1)));
+        ring->next_size = fault_record_size(ring->next->type);
+        if (ring->next->type != RECORD_PADDING)
             return true;
     }
     return false;
@@ -178,7 +185,7 @@ static bool peek_ring_buffer(struct rings *rings, struct ring *ring)
 /* True if the ring has a next record up to the watermark. */
 static inline bool peek(struct rings *rings, struct ring *ring, uint64_t watermark)
 {
-    if (!(ring->fd < 0 ? peek_lane(rings, ring) : peek_ring_buffer(rings, ring)))
+    if (!(ring->fd < 0 ? peek_fault_ring(rings, ring) : peek_ring_buffer(rings, ring)))
         return false;
     ring->order = 2 * ring->next->time + (ring->fd < 0);
     return ring->next->time <= watermark;
@@ -199,7 +206,7 @@ static inline void sift_down(struct rings *rings, uint32_t parent)
     }
 }
 
-/* A lane's end is read before its ring's, which then holds all that the lane's records rely on. */
+/* A fault ring's end is read before its ring buffer's, which then holds all that the faults rely on. */
 static void start_batch(struct rings *rings, uint64_t watermark)
 {
     struct epoll_event wakeups[64];
@@ -217,14 +224,28 @@ static void start_batch(struct rings *rings, uint64_t watermark)
         sift_down(rings, i - 1);
 }
 
+/* The kernel side may still be adding to a run. Once it is closed, it starts another. */
+static const struct record *close_run(const struct record *record, struct run_record *copy)
+{
+    struct run_record *run = (struct run_record *)record;
+    uint64_t tally = __atomic_exchange_n(&run->tally, RUN_CLOSED, __ATOMIC_ACQ_REL);
+
+    *copy = *run;
+    copy->tally = tally;
+    return &copy->first.head;
+}
+
 bool rings_drain(struct rings *rings, uint64_t watermark, record_handler *handle, void *context)
 {
+    struct run_record run;
+
     start_batch(rings, watermark);
     while (rings->heap_count && !rings->blocked) {
         struct ring *ring = rings->heap[0];
 
         __builtin_prefetch((const char *)ring->next + 512);
-        handle(context, ring->next, ring->next_size, ring->cpu);
+        bool is_open = ring->fd < 0 && ring->next->type == RECORD_RUN;
+        handle(context, is_open ? close_run(ring->next, &run) : ring->next, ring->next_size, ring->cpu);
         skip_record(ring);
         if (!peek(rings, ring, watermark))
             rings->heap[0] = rings->heap[--rings->heap_count];

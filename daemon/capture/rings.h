@@ -1,4 +1,4 @@
-/* Reads the per-CPU ring buffers and lanes as one stream in time order. */
+/* Reads the per-CPU ring buffers and fault rings as one stream in time order. */
 #pragma once
 
 #include "base/macros.h"
@@ -9,14 +9,15 @@ struct rings;
 /* `record` is in the ring and lasts only for the call. */
 typedef void record_handler(void *context, const struct record *record, size_t size, uint32_t cpu);
 
-/* The mapped arrays of bpf/lanes.h. */
-struct lanes {
+/* The mapped arrays of bpf/fault_ring.h. */
+struct fault_rings {
     const char *blocks;
-    struct cpu_state *cpus;
+    struct cpu_counters *cpus;
 };
 
 /* Creates a ring buffer for each CPU and puts it into the map `outer_fd`. */
-int rings_new(int outer_fd, const struct lanes *lanes, uint32_t cpu_count, size_t size, struct rings **out);
+int rings_new(int outer_fd, const struct fault_rings *faults, uint32_t cpu_count, size_t size,
+              struct rings **out);
 void rings_free(struct rings *rings);
 DEFINE_AUTO(struct rings *, rings_free)
 

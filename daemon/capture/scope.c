@@ -9,10 +9,13 @@
 #include <linux/magic.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+
+DEFINE_AUTO(FILE *, fclose)
 
 int scope_check(const struct options *options, struct error *error)
 {
@@ -35,19 +38,41 @@ int scope_check(const struct options *options, struct error *error)
     return error_set(error, -ESRCH, "no process has PID %u; check it with ps", options->pid);
 }
 
-int scope_open_cgroup(const char *path, struct error *error)
+bool scope_has_memory_on_v1(void)
 {
-    static const char *const mounts[] = {"", "/sys/fs/cgroup/", "/sys/fs/cgroup/unified/"};
+    AUTO(fclose) FILE *file = fopen("/proc/self/cgroup", "re");
+    AUTO_FREE char *line = NULL;
+    char controllers[256];
+
+    for (size_t size = 0; file && getline(&line, &size, file) > 0;)
+        if (sscanf(line, "%*u:%255[^:]", controllers) == 1 && strstr(controllers, "memory"))
+            return true;
+    return false;
+}
+
+int scope_open_cgroup(const char *path, uint64_t *memory_cgroup_id, struct error *error)
+{
+    static const char *const mounts[] = {"", "/sys/fs/cgroup/", "/sys/fs/cgroup/unified/",
+                                         "/sys/fs/cgroup/memory/"};
 
     for (size_t i = 0; i < ARRAY_SIZE(mounts); i++) {
         char full[PATH_MAX];
         struct statfs filesystem;
+        struct stat folder;
 
         snprintf(full, sizeof(full), "%s%s", mounts[i], path);
         AUTO_CLOSE int fd = *path ? open(full, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
-        if (fd >= 0 && fstatfs(fd, &filesystem) == 0 && filesystem.f_type == CGROUP2_SUPER_MAGIC)
+        if (fd < 0 || fstatfs(fd, &filesystem) < 0 || fstat(fd, &folder) < 0)
+            continue;
+        bool is_memory =
+            filesystem.f_type == CGROUP_SUPER_MAGIC && faccessat(fd, "memory.stat", F_OK, 0) == 0;
+        *memory_cgroup_id = is_memory ? folder.st_ino : 0;
+        if (is_memory || filesystem.f_type == CGROUP2_SUPER_MAGIC)
             return take_fd(&fd);
     }
-    return error_set(error, -ENOENT,
-                     "%s is not a cgroup v2 folder; give the path after '0::' in /proc/PID/cgroup", path);
+    return error_set(
+        error, -ENOENT,
+        "%s is not a cgroup v2 folder, or one of cgroup v1's memory controller; give the path after "
+        "'0::' or 'memory:' in /proc/PID/cgroup",
+        path);
 }

@@ -50,6 +50,7 @@ static void answer_scrapes(struct metrics *metrics)
         return;
 
     int64_t cpu_before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    recorder_flush(metrics->service->recorder);
     counters_update(metrics->counters, recorder_profile(metrics->service->recorder));
     counters_expose(metrics->counters, clock_ns(CLOCK_REALTIME), &text);
     own_metrics_expose(&metrics->own, metrics->service, &text);

@@ -1,296 +1,280 @@
-/* The per-fault path in the daemon: from a fault's start and end to its row. */
-#include "record/samples.h"
-#include "record/stacks.h"
+#include "record/faults.h"
+
+#include "live/page.h"
+#include "model/samples.h"
 
 #include <errno.h>
 
-#define FAULT_KEY_SIZE (offsetof(struct fault_row, flags) + sizeof(uint8_t))
-
-static void add_to_row(struct recorder *recorder, const struct fault_row *fault, uint32_t *last_row)
+static void start_fault(const struct fault_reader *reader, const struct fault_record *record, uint32_t cpu,
+                        struct recorded_fault *fault)
 {
-    struct fault_row *row = profile_fault(recorder->profile, *last_row);
+    int64_t now = live_unix_ns(reader->finder->live, record->head.time);
 
-    if (!*last_row || memcmp(row, fault, FAULT_KEY_SIZE) != 0) {
-        *last_row = profile_find(recorder->profile, TABLE_FAULTS, fault);
-        if (!*last_row) {
-            *last_row = profile_put_fault(recorder->profile, fault);
-            return;
-        }
-        row = profile_fault(recorder->profile, *last_row);
-    }
-    row->span.first_ns = MIN(row->span.first_ns, fault->span.first_ns);
-    row->span.last_ns = MAX(row->span.last_ns, fault->span.last_ns);
-    row->count += fault->count;
-    row->time_ns += fault->time_ns;
-    row->bytes += fault->bytes;
-    row->release_gap_ns += fault->release_gap_ns;
+    *fault = (struct recorded_fault){
+        .row = {.bucket_ns = live_bucket_ns(now),
+                .kind = fault_kind_of(record->head.detail),
+                .mode = record->head.flags & FAULT_IN_KERNEL ? MODE_KERNEL : MODE_USER,
+                .span = {now, now}},
+        .ip = record->ip,
+        .address = record->address,
+        .cpu = cpu,
+        .lock_holder = -1,
+    };
 }
 
-void flush_unlisted_pages(struct recorder *recorder)
+static void count_without_thread(struct fault_reader *reader, const struct fault_record *record,
+                                 uint64_t count)
 {
-    if (recorder->unlisted_pages.count)
-        profile_put_loss(recorder->profile, &recorder->unlisted_pages);
-    recorder->unlisted_pages.count = 0;
+    struct recorded_fault fault;
+
+    start_fault(reader, record, 0, &fault);
+    fault.row.flags = FAULT_OTHER;
+    fault.row.count = count;
+    profile_put_fault(live_rows(reader->finder->live), &fault.row);
+    reader->counts.faults += count;
 }
 
-/* File pages are what people prefetch: they have half of the list, and the budget skips none of them. */
-static void count_page(struct recorder *recorder, const struct open_fault *open)
+static int find_place(const struct fault_reader *reader, struct thread *thread,
+                      const struct fault_record *record, uint32_t *place)
 {
-    const struct fault_row *fault = &open->single.fault;
-    struct page_row page = {page_start(open->single.address), fault->mapping, fault->thread, fault->span, 1};
-    bool is_wanted = open->file || !open->skipped;
-    uint32_t id = is_wanted ? profile_find(recorder->profile, TABLE_PAGES, &page) : 0;
-    struct loss_row *unlisted = &recorder->unlisted_pages;
+    struct code_address code = {record->ip, false, record->head.time};
+    uint64_t code_version = thread->process->space.code_version;
+    int64_t valid_until_ns = INT64_MAX;
 
-    if (id) {
-        profile_page(recorder->profile, id)->span.last_ns = fault->span.last_ns;
-        profile_page(recorder->profile, id)->count++;
-    } else if (is_wanted &&
-               profile_count(recorder->profile, TABLE_PAGES) < recorder->max_pages / (open->file ? 1 : 2)) {
-        profile_put_page(recorder->profile, &page);
-    } else if (unlisted->count++) {
-        unlisted->span.last_ns = fault->span.last_ns;
-    } else {
-        *unlisted = (struct loss_row){fault->bucket_ns, LOSS_PAGES, fault->span, 1};
+    if (thread->last_ip == record->ip && thread->last_code_version == code_version) {
+        *place = thread->last_place;
+        return 0;
     }
+    if (record->head.flags & FAULT_IN_KERNEL)
+        *place = place_of_kernel_code(reader->finder, record->ip, false);
+    else if (place_of_user_code(reader->finder, thread->process, code, place, &valid_until_ns) < 0)
+        return -EAGAIN;
+    thread->last_ip = record->ip;
+    thread->last_place = *place;
+    thread->last_code_version = valid_until_ns == INT64_MAX ? code_version : 0;
+    return 0;
+}
+
+/* Counts a part of a run. The thread keeps whichever part ended last. */
+static void add_run_part(struct fault_reader *reader, struct thread *thread, struct recorded_fault *part,
+                         struct piece *piece)
+{
+    bool is_timing = reader->settings->timing;
+
+    part->row.mapping = piece ? mappings_row(reader->mappings, thread->process, piece) : 0;
+    part->page = is_timing && part->row.mapping ? PAGE_UNLISTED : PAGE_NOT_WANTED;
+    if (!is_timing ||
+        (thread->last_run.row.count && part->row.span.last_ns < thread->last_run.row.span.last_ns)) {
+        process_rows_add_fault(thread->process->rows, part);
+        return;
+    }
+    thread_close_run(thread);
+    thread->last_run = *part;
+}
+
+static void note_pages(const struct fault_reader *reader, struct piece *piece, struct range pages)
+{
+    piece_touch(piece, pages);
+    for (uint64_t page = pages.start; piece->file && reader->settings->timing && page < pages.end;
+         page += page_size())
+        file_page_was_seen(reader->finder->files, piece->file, (page - piece->file_origin) / page_size(),
+                           false);
+}
+
+/* Each fault was on the next page, so it is known how many each piece took. */
+static void add_ordered_run(struct fault_reader *reader, struct thread *thread,
+                            const struct run_record *record, struct recorded_fault *run)
+{
+    uint64_t page = page_start(record->first.address);
+
+    for (uint64_t left = RUN_COUNT(record->tally); left; left -= run->row.count) {
+        struct piece *piece = mappings_find(reader->mappings, thread, record->first.head.flags, page);
+
+        run->row.count = piece ? MIN(left, (piece->range.end - page) / page_size()) : left;
+        if (piece)
+            note_pages(reader, piece, (struct range){page, page + run->row.count * page_size()});
+        add_run_part(reader, thread, run, piece);
+        page += run->row.count * page_size();
+    }
+}
+
+/* Over several pieces, it goes to the whole mapping as the kernel has it, whose origin is not known. */
+static void add_scattered_run(struct fault_reader *reader, struct thread *thread,
+                              const struct run_record *record, struct recorded_fault *run)
+{
+    uint16_t flags = record->first.head.flags;
+    uint64_t first = page_start(record->first.address);
+    struct range pages = {first + record->lowest_page * page_size(),
+                          first + (record->highest_page + 1) * page_size()};
+    struct piece *last = mappings_find(reader->mappings, thread, flags, pages.end - 1);
+
+    if (last)
+        piece_touch(last, pages);
+    struct piece *piece = mappings_find(reader->mappings, thread, flags, pages.start), whole;
+    if (piece)
+        piece_touch(piece, pages);
+    if (piece && piece->range.end < pages.end) {
+        whole = thread->known_mappings[(FAULT_MAPPING(flags) - 1) % KNOWN_MAPPINGS];
+        piece = &whole;
+    }
+    run->row.count = RUN_COUNT(record->tally);
+    add_run_part(reader, thread, run, piece);
+}
+
+int faults_take_run(struct fault_reader *reader, struct thread *thread, const struct run_record *record,
+                    uint32_t cpu)
+{
+    uint64_t count = RUN_COUNT(record->tally);
+    struct recorded_fault run;
+
+    if (!thread) {
+        count_without_thread(reader, &record->first, count);
+        return 0;
+    }
+    start_fault(reader, &record->first, cpu, &run);
+    if (find_place(reader, thread, &record->first, &run.place) < 0)
+        return -EAGAIN;
+    run.row.thread = thread_row(reader->tasks, thread);
+    run.row.span.last_ns += (int64_t)RUN_DURATION(record->tally);
+    reader->counts.faults += count;
+    if (reader->settings->timing) {
+        run.row.severity = SEVERITY_MINOR;
+        run.row.flags = FAULT_SKIPPED;
+        reader->counts.skipped_faults += count;
+    }
+    if (record->tally & RUN_SCATTERED)
+        add_scattered_run(reader, thread, record, &run);
+    else
+        add_ordered_run(reader, thread, record, &run);
+    return 0;
+}
+
+static int find_code(struct fault_reader *reader, struct thread *thread, const struct fault_record *record,
+                     struct recorded_fault *fault)
+{
+    if (record->head.type == RECORD_FAULT_WITH_STACK) {
+        struct stack_request request = {&record->head, &((const struct stack_fault_record *)record)->stack,
+                                        record, fault->cpu};
+
+        if (stacks_resolve(reader->stacks, thread->process, &request, &fault->row.stack) < 0)
+            return -EAGAIN;
+    }
+    if (fault->row.stack) {
+        bool is_complete = profile_stack(live_rows(reader->finder->live), fault->row.stack)->complete;
+
+        ++*(is_complete ? &reader->counts.complete_stacks : &reader->counts.partial_stacks);
+        return 0;
+    }
+    int r = find_place(reader, thread, record, &fault->place);
+    reader->counts.missing_stacks += r == 0 && reader->settings->stacks;
+    return r;
+}
+
+static void find_data(struct fault_reader *reader, struct thread *thread, const struct fault_record *record)
+{
+    struct piece *piece = mappings_find(reader->mappings, thread, record->head.flags, record->address);
+    struct open_fault *open = &thread->open;
+    uint64_t page = page_start(record->address);
+
+    open->setting = (struct fault_setting){piece != NULL, piece ? piece->flags : 0, record->head.detail};
+    open->file = piece ? piece->file : NULL;
+    if (!piece)
+        return;
+    piece_touch(piece, (struct range){page, page + page_size()});
+    open->file_page = (page - piece->file_origin) / page_size();
+    open->fault.row.mapping = mappings_row(reader->mappings, thread->process, piece);
+    open->fault.row.flags |= record->head.flags & FAULT_ON_NEXT_PAGE ? FAULT_SEQUENTIAL : 0;
+    if (open->fault.row.mapping)
+        open->fault.page = piece->file ? PAGE_OF_FILE : PAGE_OF_MEMORY;
+}
+
+/* Takes the fault back from the thread's last run, and with it the time that it began. */
+static void take_from_run(struct fault_reader *reader, struct thread *thread)
+{
+    struct fault_row *run = &thread->last_run.row, *fault = &thread->open.fault.row;
+
+    fault->bucket_ns = run->bucket_ns;
+    fault->span = (struct span){run->span.last_ns, run->span.last_ns};
+    run->count--;
+    thread_close_run(thread);
+    reader->counts.skipped_faults--;
+}
+
+int faults_take_start(struct fault_reader *reader, struct thread *thread, const struct fault_record *record,
+                      uint32_t cpu)
+{
+    bool was_counted = record->head.flags & FAULT_WAS_COUNTED;
+
+    if (!thread) {
+        count_without_thread(reader, record, !was_counted);
+        return 0;
+    }
+    thread_close_fault(thread);
+    if (was_counted && (!thread->last_run.row.count || thread->last_run.ip != record->ip)) {
+        reader->counts.late_details++;
+        return 0;
+    }
+
+    struct open_fault *open = &thread->open;
+    start_fault(reader, record, cpu, &open->fault);
+    if (find_code(reader, thread, record, &open->fault) < 0)
+        return -EAGAIN;
+    if (was_counted)
+        take_from_run(reader, thread);
+    else
+        reader->counts.faults++;
+    open->odds = was_counted ? 0 : FAULT_ODDS(record->head.flags);
+    open->fault.row.thread = thread_row(reader->tasks, thread);
+    open->fault.row.count = 1;
+    find_data(reader, thread, record);
+    return 0;
+}
+
+static bool was_read(const struct fault_row *fault)
+{
+    return fault->cause == CAUSE_FILE_READ || (fault->cause == CAUSE_FILE_CACHED && fault->bytes);
 }
 
 /* Links a fault to what made it necessary. */
-static void find_history(struct recorder *recorder, const struct process *process, struct open_fault *open)
+static void find_history(const struct fault_reader *reader, const struct process *process,
+                         struct open_fault *open)
 {
-    struct fault_row *fault = &open->single.fault;
-    bool was_missing = !(open->setting.error_code & ACCESS_PRESENT),
-         was_read = fault->cause == CAUSE_FILE_READ || (fault->cause == CAUSE_FILE_CACHED && fault->bytes);
+    struct fault_row *fault = &open->fault.row;
+    bool was_missing = !(open->setting.error_code & ACCESS_PRESENT);
     const struct released *released = NULL;
 
-    if (was_missing && process->released.items.size && fault->severity != SEVERITY_NEITHER &&
-        fault->cause != CAUSE_NUMA)
-        released = ranges_find(&process->released, open->single.address);
+    if (was_missing && fault->severity != SEVERITY_NEITHER && fault->cause != CAUSE_NUMA)
+        released = ranges_find(&process->space.released, open->fault.address);
     if (released && released->file == open->file &&
-        (!open->skipped || released->time_ns <= fault->span.first_ns) &&
-        (fault->cause != CAUSE_SWAP_IN ||
-         profile_release(recorder->profile, released->row)->call == RELEASE_MADVISE)) {
+        (fault->cause != CAUSE_SWAP_IN || released->call == RELEASE_MADVISE)) {
         fault->release = released->row;
         fault->release_gap_ns = MAX(fault->span.first_ns - released->time_ns, 0);
     }
     if (fault->cause == CAUSE_COW && !was_missing &&
         (process->shares_pages || (process->is_old && !open->file)))
         fault->flags |= FAULT_AFTER_FORK;
-    if (open->file && file_page_was_seen(recorder->files, open->file, open->file_page, was_read) && was_read)
+    if (open->file &&
+        file_page_was_seen(reader->finder->files, open->file, open->file_page, was_read(fault)) &&
+        was_read(fault))
         fault->flags |= FAULT_REREAD;
 }
 
-/* Gives a skipped fault what it lacks from a sample of its site. */
-static void borrow_detail(struct recorder *recorder, struct thread *thread)
+void faults_take_end(struct fault_reader *reader, struct thread *thread,
+                     const struct fault_end_record *record)
 {
-    struct open_fault *open = &thread->open;
-    struct fault_row *fault = &open->single.fault;
-    struct sample sample;
-
-    fault->flags |= FAULT_ESTIMATED;
-    recorder->counts.skipped_faults++;
-    if (!samples_find(recorder, thread, &sample))
-        return;
-    if (open->borrows)
-        fault->stack = sample.stack;
-    if (open->skipped && !open->will_end) {
-        fault_apply_end(fault, open->setting, &sample.end);
-        find_history(recorder, thread->process, open);
-    }
-}
-
-void thread_close_fault(struct recorder *recorder, struct thread *thread)
-{
-    struct open_fault *open = &thread->open;
-
-    if (!open->single.fault.count)
-        return;
-    if (open->skipped || open->borrows)
-        borrow_detail(recorder, thread);
-    add_to_row(recorder, &open->single.fault, &thread->last_fault_row);
-    if (recorder->settings->timing && open->single.fault.mapping)
-        count_page(recorder, open);
-    if (recorder->following)
-        recorder->listener.fault(recorder->listener.context, &open->single);
-    open->single.fault.count = 0;
-}
-
-static int find_site(struct recorder *recorder, struct thread *thread, const struct fault_record *record,
-                     uint32_t *frame)
-{
-    struct code_address code = {record->ip, false, record->head.time};
-    int64_t valid_until_ns = INT64_MAX;
-
-    if (thread->last_ip == record->ip && thread->last_code_version == thread->process->code_version) {
-        *frame = thread->last_frame;
-        return 0;
-    }
-    if (record->head.flags & FAULT_IN_KERNEL)
-        *frame = frame_of_kernel_code(recorder, record->ip, false);
-    else if (frame_of_user_code(recorder, thread->process, code, frame, &valid_until_ns) < 0)
-        return -EAGAIN;
-    thread->last_ip = record->ip;
-    thread->last_frame = *frame;
-    thread->last_code_version = valid_until_ns == INT64_MAX ? thread->process->code_version : 0;
-    return 0;
-}
-
-static int find_code(struct recorder *recorder, struct thread *thread, const struct fault_record *record,
-                     uint32_t cpu, struct fault_row *fault)
-{
-    if (record->head.type == RECORD_FAULT_WITH_STACK) {
-        struct stack_request request = {&record->head, &((const struct stack_fault_record *)record)->stack,
-                                        record, cpu};
-
-        if (stacks_resolve(recorder, thread->process, &request, &fault->stack) < 0)
-            return -EAGAIN;
-    }
-    if (fault->stack) {
-        const struct stack_row *stack = profile_stack(recorder->profile, fault->stack);
-
-        fault->frame = stack->frame;
-        ++*(stack->complete ? &recorder->counts.complete_stacks : &recorder->counts.partial_stacks);
-        return 0;
-    }
-    int r = find_site(recorder, thread, record, &fault->frame);
-    recorder->counts.missing_stacks +=
-        r == 0 && recorder->settings->stacks && !(record->head.flags & (FAULT_NO_DETAIL | FAULT_LATE_STACK));
-    return r;
-}
-
-static void find_data(struct recorder *recorder, struct thread *thread, struct open_fault *open)
-{
-    struct piece *piece = piece_for_access(thread->process, open->single.address);
-    struct fault_row *fault = &open->single.fault;
-    uint64_t page = open->single.address / page_size();
-
-    open->setting.is_mapped = piece != NULL;
-    open->setting.mapping_flags = piece ? piece->flags : 0;
-    open->file = piece ? piece->file : NULL;
-    if (!piece)
-        return;
-    fault->mapping = piece->row ?: piece_row(recorder, thread->process, piece);
-    open->file_page = page - piece->file_origin / page_size();
-    if (recorder->settings->timing && (page == thread->last_page + 1 || page == thread->last_page - 1))
-        fault->flags |= FAULT_SEQUENTIAL;
-    thread->last_page = page;
-}
-
-static void start_row(const struct recorder *recorder, const struct record *head, struct fault_row *fault)
-{
-    int64_t now = recorder_unix_ns(recorder, head->time);
-
-    *fault = (struct fault_row){.bucket_ns = recorder_bucket_ns(now), .span = {now, now}};
-}
-
-static int take_late_stack(struct recorder *recorder, struct thread *thread,
-                           const struct fault_record *record, uint32_t cpu)
-{
-    if (!thread || !thread->open.single.fault.count || thread->open.single.address != record->address)
-        return 0;
-    int r = find_code(recorder, thread, record, cpu, &thread->open.single.fault);
-    thread->open.borrows = !thread->open.single.fault.stack;
-    return r;
-}
-
-int take_fault(struct recorder *recorder, const struct fault_record *record, uint32_t cpu)
-{
-    struct thread *thread = thread_find(recorder, record->head.tid);
-    struct fault_row stray, *fault = thread ? &thread->open.single.fault : &stray;
-
-    if (record->head.flags & FAULT_LATE_STACK)
-        return take_late_stack(recorder, thread, record, cpu);
-    if (thread)
-        thread_close_fault(recorder, thread);
-    start_row(recorder, &record->head, fault);
-    if (thread && find_code(recorder, thread, record, cpu, fault) < 0)
-        return -EAGAIN;
-    fault->kind = fault_kind_of(record->head.detail);
-    fault->mode = record->head.flags & FAULT_IN_KERNEL ? MODE_KERNEL : MODE_USER;
-    fault->count = 1;
-    recorder->counts.faults++;
-    if (!thread) { /* The table of threads is full. */
-        stray.flags = FAULT_OTHER;
-        profile_put_fault(recorder->profile, &stray);
-        return 0;
-    }
-    fault->thread = thread->row ?: thread_row(recorder, thread);
-    thread->open.single.address = record->address;
-    thread->open.single.cpu = cpu;
-    thread->open.setting.error_code = record->head.detail;
-    thread->open.skipped = record->head.flags & FAULT_NO_DETAIL;
-    /* Also a stack that the ring had no room for, where estimates are allowed. */
-    thread->open.borrows = recorder->settings->stacks && !fault->stack &&
-                           (thread->open.skipped || recorder->shared->budget_factor);
-    thread->open.will_end = false;
-    find_data(recorder, thread, &thread->open);
-    if (!recorder->settings->timing)
-        thread_close_fault(recorder, thread);
-    return 0;
-}
-
-void take_fault_end(struct recorder *recorder, const struct fault_end_record *record)
-{
-    struct thread *thread = thread_find(recorder, record->head.tid);
-
-    if (!thread || !thread->open.single.fault.count)
+    if (!thread || !thread->open.fault.row.count)
         return;
     struct open_fault *open = &thread->open;
-    struct fault_row *fault = &open->single.fault;
-    if (recorder->shared->budget_factor && !open->skipped && !open->borrows)
-        samples_offer(recorder, thread, record);
-    open->skipped = false;
+    struct fault_row *fault = &open->fault.row;
+
     fault_apply_end(fault, open->setting, record);
-    find_history(recorder, thread->process, open);
-    if (fault->time_ns > MIN(thread->process->slowest.least_ns, recorder->slowest.least_ns) ||
-        fault->time_ns > recorder->recent_slowest.least_ns) {
-        struct slow_fault slow = {*fault, open->single.address,
-                                  fault->wait ? fault->time_ns * record->wait_share / UINT8_MAX : 0,
-                                  fault->wait == WAIT_MAPPING_LOCK ? record->lock_holder : -1};
-
-        slowest_add(&thread->process->slowest, &slow);
-        slowest_add(&recorder->slowest, &slow);
-        slowest_add(&recorder->recent_slowest, &slow);
-    }
-    thread_close_fault(recorder, thread);
-}
-
-void take_fault_waits(struct recorder *recorder, const struct record *record)
-{
-    struct thread *thread = thread_find(recorder, record->tid);
-
-    if (thread)
-        thread->open.will_end = true;
-}
-
-void close_skipped_faults(struct recorder *recorder, int64_t before_ns)
-{
-    TABLE_FOREACH (recorder->threads, row) {
-        struct thread *thread = thread_in_row(recorder, row);
-
-        if (thread->open.skipped && !thread->open.will_end &&
-            thread->open.single.fault.span.first_ns < recorder_unix_ns(recorder, before_ns))
-            thread_close_fault(recorder, thread);
-    }
-}
-
-void count_untraced(struct recorder *recorder, struct thread *thread, const struct call_record *record,
-                    uint32_t stack)
-{
-    for (int severity = SEVERITY_MINOR; severity <= SEVERITY_MAJOR; severity++) {
-        struct fault_row fault;
-
-        start_row(recorder, &record->head, &fault);
-        fault.count = severity == SEVERITY_MINOR ? record->untraced_minor : record->untraced_major;
-        if (!fault.count)
-            continue;
-        fault.thread = thread_row(recorder, thread);
-        fault.frame = profile_stack(recorder->profile, stack)->frame;
-        fault.stack = stack;
-        fault.mode = MODE_KERNEL;
-        fault.severity = severity;
-        fault.flags = FAULT_UNTRACED;
-        profile_put_fault(recorder->profile, &fault);
-        recorder->counts.untraced += fault.count;
-    }
+    find_history(reader, thread->process, open);
+    /* The others would have had their detail anyway, so they stand for nothing but themselves. */
+    if (fault_is_ordinary(fault) && !was_read(fault))
+        fault->weight = ((UINT64_C(1) << open->odds) - 1) * WEIGHT_ONE;
+    if (fault->wait)
+        open->fault.wait_ns = fault->time_ns * record->wait_share / UINT8_MAX;
+    if (fault->wait == WAIT_MAPPING_LOCK)
+        open->fault.lock_holder = record->lock_holder;
+    thread_close_fault(thread);
 }

@@ -1,109 +1,65 @@
-/* Keeps each process's address space as it was at the time of the record being read. */
-#include "record/state.h"
+#include "record/mappings.h"
 
-#define MAX_PIECE_BYTES (64 << 20) /* for all processes */
-#define STACK_GROWTH_REACH (UINT64_C(128) << 20)
+#include <errno.h>
+
 #define PERMISSION_FLAGS (MAPPING_READ | MAPPING_WRITE | MAPPING_EXEC | MAPPING_SHARED)
 #define GROWING_FLAGS (MAPPING_STACK | MAPPING_HEAP)
 
-struct piece *piece_at(const struct process *process, uint64_t address)
+struct mappings {
+    struct live_profile *live;
+    struct files *files;
+    struct mapping_record **known_paths; /* KNOWN_PATHS for each CPU: a record with its path, or NULL */
+    size_t known_path_count;
+    struct piece unstored; /* for an address space at its cap */
+};
+
+int mappings_new(struct live_profile *live, struct files *files, uint32_t cpu_count, struct mappings **out)
 {
-    return address < process->known_up_to ? ranges_find(&process->pieces, address) : NULL;
+    AUTO_FREE struct mappings *mappings = malloc(sizeof(*mappings));
+    size_t count = (size_t)cpu_count * KNOWN_PATHS;
+
+    if (!mappings)
+        return -ENOMEM;
+    *mappings = (struct mappings){.live = live,
+                                  .files = files,
+                                  .known_paths = calloc(count, sizeof(void *)),
+                                  .known_path_count = count};
+    if (!mappings->known_paths)
+        return -ENOMEM;
+    *out = TAKE(mappings);
+    return 0;
 }
 
-struct piece *piece_for_access(struct process *process, uint64_t address)
+void mappings_free(struct mappings *mappings)
 {
-    size_t index = ranges_search(&process->pieces, address);
-
-    if (index == ranges_count(&process->pieces) || address >= process->known_up_to)
-        return NULL;
-    struct piece *piece = ranges_at(&process->pieces, index);
-    if (address < piece->range.start) {
-        if (!(piece->flags & MAPPING_STACK) || piece->range.start - address > STACK_GROWTH_REACH)
-            return NULL;
-        piece->range.start = page_start(address);
-        piece->row = 0;
-    }
-    piece->touched.start = MIN(piece->touched.start, page_start(address));
-    piece->touched.end = MAX(piece->touched.end, page_start(address) + page_size());
-    return piece;
-}
-
-static const char *anonymous_name(uint16_t flags)
-{
-    if (flags & GROWING_FLAGS)
-        return flags & MAPPING_STACK ? "[stack]" : "[heap]";
-    if (flags & (MAPPING_VDSO | MAPPING_DEVICE))
-        return flags & MAPPING_VDSO ? "[vdso]" : "[special]";
-    return "[anon]";
-}
-
-uint32_t piece_row(struct recorder *recorder, const struct process *process, struct piece *piece)
-{
-    struct profile *profile = recorder->profile;
-    uint32_t object =
-        piece->file && piece->flags & MAPPING_FILE ? file_object(recorder->files, piece->file) : 0;
-    struct mapping_row row = {
-        .anchor = piece->flags & MAPPING_STACK ? piece->range.end : piece->range.start,
-        .first_size = piece->flags & GROWING_FLAGS ? 0 : piece->range.end - piece->range.start,
-        .file_origin = object ? piece->file_origin : 0,
-        .process = process->row,
-        .name = object ? profile_object(profile, object)->path
-                       : profile_string(profile, anonymous_name(piece->flags)),
-        .object = object,
-        .origin = piece->origin,
-        .perms = PERM_KNOWN | (piece->flags & PERMISSION_FLAGS),
-        .start = piece->range.start,
-        .end = piece->range.end,
-    };
-
-    if (piece->file || !(piece->flags & MAPPING_FILE) || piece->flags & MAPPING_PATHLESS)
-        piece->row = profile_put_mapping(profile, &row);
-    return piece->row;
-}
-
-static bool holds_code(const struct process *process, struct range range)
-{
-    for (size_t i = ranges_search(&process->pieces, range.start); i < ranges_count(&process->pieces); i++) {
-        const struct piece *piece = ranges_at(&process->pieces, i);
-
-        if (piece->range.start >= range.end)
-            break;
-        if (piece->flags & MAPPING_EXEC)
-            return true;
-    }
-    return false;
-}
-
-void replace_range(struct recorder *recorder, struct process *process, struct range range,
-                   const struct piece *piece)
-{
-    size_t size_before = process->pieces.items.size;
-
-    if (range.start >= range.end)
+    if (!mappings)
         return;
-    if ((piece && piece->flags & MAPPING_EXEC) || holds_code(process, range))
-        process->code_version = ++recorder->last_code_version;
-    ranges_clear(&process->pieces, range.start, range.end);
-    if (piece && recorder->piece_bytes < MAX_PIECE_BYTES)
-        ranges_put(&process->pieces, piece);
-    recorder->piece_bytes += process->pieces.items.size - size_before;
-    recorder->mappings_changed = true;
+    for (size_t i = 0; i < mappings->known_path_count; i++)
+        free(mappings->known_paths[i]);
+    free(mappings->known_paths);
+    free(mappings);
 }
 
-void process_inherit_mappings(struct recorder *recorder, struct process *child, const struct process *parent)
+/* Remembers a record's path, or gives it the one that it left out. */
+static const struct mapping_record *with_path(struct mappings *mappings, const struct mapping_record *record,
+                                              uint32_t cpu)
 {
-    if (recorder->piece_bytes >= MAX_PIECE_BYTES ||
-        buffer_append(&child->pieces.items, parent->pieces.items.data, parent->pieces.items.size) < 0)
-        return;
-    recorder->piece_bytes += child->pieces.items.size;
-    child->known_up_to = parent->known_up_to;
-    child->heap_end = parent->heap_end;
-    RANGES_FOREACH (&child->pieces, struct piece, piece)
-        piece->row = 0;
-    if (child->row)
-        profile_process(recorder->profile, child->row)->allocator =
-            profile_process(recorder->profile, parent->row)->allocator;
+    struct mapping_record **known = &mappings->known_paths[cpu * KNOWN_PATHS + record->path_slot - 1];
+
+    if (!(record->head.flags & MAPPING_KNOWN_PATH)) {
+        free(*known);
+        *known = malloc(sizeof(*record) + record->path_size);
+        return *known ? memcpy(*known, record, sizeof(*record) + record->path_size) : record;
+    }
+    if (!*known)
+        return record;
+
+    struct mapping_record whole = *record;
+    whole.head.flags ^= MAPPING_KNOWN_PATH | ((*known)->head.flags & MAPPING_PATHLESS);
+    whole.path_size = (*known)->path_size;
+    whole.root_size = (*known)->root_size;
+    **known = whole;
+    return *known;
 }
 
 /* Shared anonymous memory is a file only to the kernel. */
@@ -117,90 +73,135 @@ static bool is_nameless(const struct mapping_record *record)
     return false;
 }
 
-static void note_allocator(struct recorder *recorder, const struct process *process,
+static void note_allocator(struct mappings *mappings, struct process *process,
                            const struct mapping_record *record)
 {
     static const struct {
         const char *library, *name;
     } allocators[] = {{"/libjemalloc", "jemalloc"}, {"/libtcmalloc", "tcmalloc"}, {"/libc.so.6", "glibc"}};
+    const char *name = memrchr(record + 1, '/', record->path_size);
+    size_t size = name ? (size_t)((const char *)(record + 1) + record->path_size - name) : 0;
 
-    for (size_t i = 0; process->row && i < ARRAY_SIZE(allocators); i++) {
+    for (size_t i = 0; i < ARRAY_SIZE(allocators); i++) {
         bool is_fallback = i == ARRAY_SIZE(allocators) - 1;
-        struct process_row *row = profile_process(recorder->profile, process->row);
+        size_t length = strlen(allocators[i].library);
 
-        if (memmem(record + 1, record->path_size, allocators[i].library, strlen(allocators[i].library)) &&
-            !(is_fallback && row->allocator))
-            row->allocator = profile_string(recorder->profile, allocators[i].name);
+        if (size >= length && memcmp(name, allocators[i].library, length) == 0 &&
+            !(is_fallback && process_rows_process(process->rows)->allocator))
+            process_rows_process(process->rows)->allocator =
+                profile_string(live_rows(mappings->live), allocators[i].name);
     }
 }
 
-static struct piece piece_from_record(struct recorder *recorder, const struct thread *thread,
+/* A mapping keeps the file that it began with, although writes change a file's size and time. */
+static struct file *file_of(struct mappings *mappings, const struct process *process,
+                            const struct mapping_record *record, const struct piece *piece)
+{
+    bool is_new = record->head.detail == CALL_MMAP;
+    const struct piece *old = is_new ? NULL : ranges_from(&process->space.pieces, record->start);
+
+    if (old && old->range.start < record->end && old->file && old->inode_hash == piece->inode_hash &&
+        old->file_origin == record->file_origin &&
+        (old->flags & MAPPING_EXEC) >= (piece->flags & MAPPING_EXEC))
+        return old->file;
+    return files_mapped(mappings->files, record);
+}
+
+static struct piece piece_from_record(struct mappings *mappings, const struct thread *thread,
                                       const struct mapping_record *record)
 {
     struct range range = {record->start, record->end};
     bool is_new = record->head.detail == CALL_MMAP, was_made = is_new || record->head.detail == CALL_MREMAP;
+    uint64_t inode = (record->file.inode ^ (uint64_t)(record->file.device ^ record->file.generation) << 32);
     struct piece piece = {
         .range = range,
-        .touched = is_new || (!was_made && !thread->process->is_old) ? (struct range){UINT64_MAX, 0} : range,
+        .touched = is_new || (!was_made && !thread->process->is_old) ? NOTHING_TOUCHED : range,
+        .inode_hash = inode * GOLDEN_RATIO >> 32,
         .origin = was_made ? thread->call_stack : 0,
-        .flags = record->head.flags,
+        .flags = record->head.flags & ~(was_made ? GROWING_FLAGS : 0),
     };
 
     if (piece.flags & MAPPING_VDSO)
-        piece.file = files_vdso(recorder->files);
+        piece.file = files_vdso(mappings->files);
     else if (piece.flags & MAPPING_FILE && !is_nameless(record))
-        piece.file = files_mapped(recorder->files, record);
+        piece.file = file_of(mappings, thread->process, record, &piece);
     piece.file_origin = piece.file ? record->file_origin : 0;
     return piece;
 }
 
-/* A mapping that is only described again keeps its history, part by part. */
-static void update_pieces(struct recorder *recorder, struct process *process, const struct piece *now)
+void mappings_take(struct mappings *mappings, struct thread *thread, const struct mapping_record *record,
+                   uint32_t cpu)
 {
-    for (uint64_t address = now->range.start; address < now->range.end;) {
-        size_t index = ranges_search(&process->pieces, address);
-        const struct piece *old =
-            index < ranges_count(&process->pieces) ? ranges_at(&process->pieces, index) : NULL;
-        bool overlaps = old && old->range.start <= address;
-        struct piece part = *now;
-
-        if (overlaps && old->file == now->file && old->file_origin == now->file_origin) {
-            part = *old;
-            part.flags = (now->flags & ~GROWING_FLAGS) | (old->flags & GROWING_FLAGS);
-            part.row = part.flags == old->flags ? old->row : 0;
-        }
-        part.range = (struct range){address, now->range.end};
-        if (old)
-            part.range.end = MIN(now->range.end, overlaps ? old->range.end : old->range.start);
-        replace_range(recorder, process, part.range, &part);
-        address = part.range.end;
-    }
-}
-
-void take_mapping(struct recorder *recorder, const struct mapping_record *record)
-{
-    struct thread *thread = thread_find(recorder, record->head.tid);
-
+    record = record->path_slot ? with_path(mappings, record, cpu) : record;
     if (!thread)
         return;
-    struct process *process = thread->process;
-    if (record->head.detail == CALL_RESCAN && record->gap_start <= process->known_up_to) {
-        process->known_up_to = record->gap_start ? MAX(record->end, process->known_up_to) : record->end;
-        process->code_version = ++recorder->last_code_version;
-    }
-    replace_range(recorder, process, (struct range){record->gap_start, record->start}, NULL);
-    if (record->start == record->end)
-        return;
+    struct address_space *space = &thread->process->space;
+    enum record_call reason = record->head.detail;
 
-    struct piece piece = piece_from_record(recorder, thread, record);
-    if (record->head.detail == CALL_MMAP || record->head.detail == CALL_MREMAP) {
-        piece.flags &= ~GROWING_FLAGS;
-        replace_range(recorder, process, piece.range, &piece);
-    } else {
-        update_pieces(recorder, process, &piece);
-    }
-    if (piece.flags & MAPPING_HEAP && record->head.detail == CALL_RESCAN)
-        process->heap_end = record->end;
+    if (reason == CALL_RESCAN && !record->gap_start)
+        space_forget_code(space);
+    space_replace(space, (struct range){record->gap_start, record->start}, NULL);
+
+    struct piece piece = piece_from_record(mappings, thread, record);
+    if (record->mapping_number)
+        thread->known_mappings[(record->mapping_number - 1) % KNOWN_MAPPINGS] = piece;
+    /* For a fault's address, only its own piece is brought up to date: the kernel may have joined thousands.
+     */
+    if (reason == CALL_MMAP || reason == CALL_MREMAP)
+        space_replace(space, piece.range, &piece);
+    else if (!record->mapping_number || piece.flags & MAPPING_EXEC)
+        space_update(space, &piece);
+    if (piece.flags & MAPPING_HEAP && reason == CALL_RESCAN)
+        space->heap_end = record->end;
     if (piece.flags & MAPPING_EXEC)
-        note_allocator(recorder, process, record);
+        note_allocator(mappings, thread->process, record);
+}
+
+struct piece *mappings_find(struct mappings *mappings, struct thread *thread, uint16_t fault_flags,
+                            uint64_t address)
+{
+    uint32_t number = FAULT_MAPPING(fault_flags);
+    const struct piece *known = &thread->known_mappings[(number - 1) % KNOWN_MAPPINGS];
+
+    if (!number)
+        return space_piece_at(&thread->process->space, address);
+    if (address < known->range.start || address >= known->range.end)
+        return NULL;
+
+    struct piece *piece = space_update_at(&thread->process->space, known, address);
+    if (!piece)
+        mappings->unstored = *known;
+    return piece ?: &mappings->unstored;
+}
+
+static const char *anonymous_name(uint16_t flags)
+{
+    if (flags & GROWING_FLAGS)
+        return flags & MAPPING_STACK ? "[stack]" : "[heap]";
+    if (flags & (MAPPING_VDSO | MAPPING_DEVICE))
+        return flags & MAPPING_VDSO ? "[vdso]" : "[special]";
+    return "[anon]";
+}
+
+uint32_t mappings_row(struct mappings *mappings, struct process *process, struct piece *piece)
+{
+    if (piece->row || (!piece->file && (piece->flags & (MAPPING_FILE | MAPPING_PATHLESS)) == MAPPING_FILE))
+        return piece->row;
+
+    struct profile *profile = live_rows(mappings->live);
+    uint32_t object =
+        piece->file && piece->flags & MAPPING_FILE ? file_object(mappings->files, piece->file) : 0;
+    struct mapping_row row = {
+        .anchor = piece->flags & MAPPING_STACK ? piece->range.end : piece->range.start,
+        .first_size = piece->flags & GROWING_FLAGS ? 0 : piece->range.end - piece->range.start,
+        .file_origin = object ? piece->file_origin : 0,
+        .name = object ? profile_object(profile, object)->path
+                       : profile_string(profile, anonymous_name(piece->flags)),
+        .object = object,
+        .origin = piece->origin,
+        .perms = PERM_KNOWN | (piece->flags & PERMISSION_FLAGS),
+        .start = piece->range.start,
+        .end = piece->range.end,
+    };
+    return piece->row = process_rows_put_mapping(process->rows, row);
 }

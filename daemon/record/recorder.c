@@ -1,45 +1,107 @@
-/* Drains the rings and hands each record on, in order. A record that waits for a worker holds up the rest. */
-#include "record/samples.h"
-#include "record/stacks.h"
+/* Drains the rings, hands each record to the part that reads it, and does what is due between records. */
+#include "record/recorder.h"
+
+#include "base/clock.h"
+#include "record/backlog.h"
+#include "record/calls.h"
+#include "record/faults.h"
 
 #include <errno.h>
+#include <inttypes.h>
+#include <malloc.h>
 
 #define DRAIN_INTERVAL_US 100000
 #define IDLE_INTERVAL_US 500000
 #define TICKS_UNTIL_IDLE 3
 #define TIMER_ACCURACY_US 10000
-#define MAX_THREADS (1 << 20)
-#define MAX_PROCESSES (1 << 18)
 #define SLOWEST_OVERALL 1024
-#define RECORDS_BETWEEN_SIZE_CHECKS 256
-#define MAX_SAMPLES 65536
-#define BYTES_A_SAMPLE 1024 /* with the stack that it keeps from being folded */
-#define BYTES_A_PAGE_ROW 56
+#define BYTES_BETWEEN_CHECKS 16384   /* of records */
+#define LINGER_NS (50 * MILLISECOND) /* an exiting thread can still fault */
+#define RUN_HOLD_NS (200 * MILLISECOND)
+#define SWEEPS_BETWEEN_CHECKS 10
 
-struct backlog_entry {
-    uint32_t size;
-    uint32_t cpu;
-    struct record record[];
+struct recorder {
+    struct capture *capture;
+    struct recorder_listener listener;
+    struct live_profile *live;
+    struct files *files;
+    struct deferral *deferral;
+    struct tasks *tasks;
+    struct mappings *mappings;
+    struct stacks *stacks;
+    struct place_finder finder;
+    struct fault_reader faults;
+    struct call_reader calls;
+    struct backlog backlog;
+
+    sd_event_source *ring_source, *timer;
+    int64_t drained_ns; /* every record up to here has left the rings */
+    int64_t read_ns;    /* and up to about here, the backlog too */
+    size_t bytes_since_check;
+    unsigned quiet_ticks; /* of the timer, with no record and no question */
+    int64_t last_sweep_ns;
+    uint64_t sweeps;
+    uint64_t losses_seen[RECORD_LOSS_COUNT];
+    int64_t losses_checked_ns;
+    struct skipped_programs skipped; /* as of the last barrier */
+    uint64_t folds, folded_faults;
 };
 
-static int dispatch(struct recorder *recorder, const struct record *record, size_t size, uint32_t cpu)
+static void visit_roots(void *context, root_visitor *visitor, void *state)
 {
-    if (recorder->records_until_check-- == 0) {
-        recorder->records_until_check = RECORDS_BETWEEN_SIZE_CHECKS;
+    struct recorder *recorder = context;
+
+    tasks_visit_roots(recorder->tasks, visitor, state);
+    recorder->listener.roots.visit(recorder->listener.roots.context, visitor, state);
+}
+
+static void fold(struct recorder *recorder)
+{
+    deferral_flush(recorder->deferral, DEFERRAL_FOR_FOLD, recorder->read_ns);
+    recorder->listener.before_folding(recorder->listener.context);
+    recorder->folded_faults = live_fold(recorder->live, (struct row_roots){visit_roots, recorder});
+    recorder->folds++;
+    files_forget_rows(recorder->files);
+    stacks_forget_rows(recorder->stacks);
+    recorder->listener.after_folding(recorder->listener.context);
+    malloc_trim(0);
+}
+
+static void keep_within_memory(struct recorder *recorder)
+{
+    tasks_forget_ended(recorder->tasks, recorder->read_ns - LINGER_NS);
+    if (deferral_needs_check(recorder->deferral, recorder->bytes_since_check))
+        deferral_flush(recorder->deferral, DEFERRAL_FOR_MEMORY, recorder->read_ns);
+    recorder->bytes_since_check = 0;
+    if (live_is_full(recorder->live))
+        fold(recorder);
+}
+
+static int read_record(void *context, const struct record *record, size_t size, uint32_t cpu, bool may_wait)
+{
+    struct recorder *recorder = context;
+    struct tasks *tasks = recorder->tasks;
+
+    if (recorder->bytes_since_check > BYTES_BETWEEN_CHECKS) {
         recorder->read_ns = (int64_t)record->time;
-        recorder_fold_if_full(recorder);
+        keep_within_memory(recorder);
     }
+    recorder->bytes_since_check += size;
+    recorder->finder.may_wait = may_wait;
     switch (record->type) {
+    case RECORD_RUN:
+        return faults_take_run(&recorder->faults, tasks_find(tasks, record->tid), (const void *)record, cpu);
     case RECORD_FAULT:
     case RECORD_FAULT_WITH_STACK:
-        return take_fault(recorder, (const void *)record, cpu);
-    case RECORD_CALL:
-        return take_call(recorder, (const void *)record, cpu);
+        return faults_take_start(&recorder->faults, tasks_find(tasks, record->tid), (const void *)record,
+                                 cpu);
     case RECORD_FAULT_END:
-        take_fault_end(recorder, (const void *)record);
+        faults_take_end(&recorder->faults, tasks_find(tasks, record->tid), (const void *)record);
         break;
-    case RECORD_FAULT_WAITS:
-        take_fault_waits(recorder, record);
+    case RECORD_CALL:
+        return calls_take(&recorder->calls, tasks_find(tasks, record->tid), (const void *)record, size, cpu);
+    case RECORD_MAPPING:
+        mappings_take(recorder->mappings, tasks_find(tasks, record->tid), (const void *)record, cpu);
         break;
     case RECORD_STACK_BYTES:
         stacks_take_bytes(recorder->stacks, record, size, cpu);
@@ -48,67 +110,15 @@ static int dispatch(struct recorder *recorder, const struct record *record, size
         stacks_take_kernel_frames(recorder->stacks, (const void *)record, cpu);
         break;
     case RECORD_THREAD:
-        take_thread(recorder, (const void *)record);
+        tasks_take_thread(tasks, (const void *)record);
         break;
     case RECORD_EXIT:
-        take_exit(recorder, (const void *)record);
-        break;
-    case RECORD_MAPPING:
-        take_mapping(recorder, (const void *)record);
+        tasks_take_exit(tasks, (const void *)record);
         break;
     default:
         recorder->listener.foreign_record(recorder->listener.context, record, size, cpu);
     }
     return 0;
-}
-
-static const struct backlog_entry *backlog_first(const struct recorder *recorder)
-{
-    return recorder->backlog_start < recorder->backlog.size
-               ? (const void *)(recorder->backlog.data + recorder->backlog_start)
-               : NULL;
-}
-
-/* Goes as far as the workers' answers allow, and waits for none while more than `most` bytes are left. */
-static void replay_backlog(struct recorder *recorder, size_t most)
-{
-    for (const struct backlog_entry *entry; (entry = backlog_first(recorder));) {
-        recorder->impatient = recorder->backlog.size - recorder->backlog_start > most;
-        if (dispatch(recorder, entry->record, entry->size, entry->cpu) == -EAGAIN)
-            break;
-        recorder->backlog_start += sizeof(*entry) + roundup(entry->size, 8);
-    }
-    recorder->impatient = false;
-    if (!backlog_first(recorder)) {
-        buffer_release(&recorder->backlog);
-        recorder->backlog_start = 0;
-        recorder->read_ns = recorder->drained_ns;
-    } else if (recorder->backlog_start > recorder->backlog_limit / 8) {
-        buffer_drop_front(&recorder->backlog, recorder->backlog_start);
-        recorder->backlog_start = 0;
-    }
-}
-
-static void postpone(struct recorder *recorder, const struct record *record, size_t size, uint32_t cpu)
-{
-    static const char padding[8];
-
-    /* Its file must be found while its process lives. */
-    if (record->type == RECORD_MAPPING &&
-        (record->flags & (MAPPING_FILE | MAPPING_EXEC)) == (MAPPING_FILE | MAPPING_EXEC))
-        files_mapped(recorder->files, (const void *)record);
-    if (recorder->backlog.size > recorder->backlog_limit)
-        replay_backlog(recorder, recorder->backlog_limit / 4 * 3);
-    if (buffer_reserve(&recorder->backlog, sizeof(struct backlog_entry) + roundup(size, 8)) < 0) {
-        replay_backlog(recorder, 0);
-        recorder->impatient = true;
-        dispatch(recorder, record, size, cpu);
-        recorder->impatient = false;
-        return;
-    }
-    buffer_append(&recorder->backlog, &(struct backlog_entry){size, cpu}, sizeof(struct backlog_entry));
-    buffer_append(&recorder->backlog, record, size);
-    buffer_append(&recorder->backlog, padding, roundup(size, 8) - size);
 }
 
 static void leave_idleness(struct recorder *recorder)
@@ -124,8 +134,29 @@ static void on_record(void *context, const struct record *record, size_t size, u
 
     if (recorder->quiet_ticks)
         leave_idleness(recorder);
-    if (recorder->backlog.size || dispatch(recorder, record, size, cpu) == -EAGAIN)
-        postpone(recorder, record, size, cpu);
+    if (backlog_is_empty(&recorder->backlog) && read_record(recorder, record, size, cpu, true) != -EAGAIN)
+        return;
+    /* A program's file must be found while its process lives. */
+    if (record->type == RECORD_MAPPING &&
+        (record->flags & (MAPPING_FILE | MAPPING_EXEC | MAPPING_KNOWN_PATH)) == (MAPPING_FILE | MAPPING_EXEC))
+        files_mapped(recorder->files, (const void *)record);
+    backlog_add(&recorder->backlog, record, size, cpu);
+}
+
+static void count_losses(struct recorder *recorder, int64_t now_ns)
+{
+    struct span span = {recorder_unix_ns(recorder, recorder->losses_checked_ns),
+                        recorder_unix_ns(recorder, now_ns)};
+
+    for (int kind = 0; kind < RECORD_LOSS_COUNT; kind++) {
+        uint64_t lost = capture_lost(recorder->capture, kind) - recorder->losses_seen[kind];
+
+        if (lost)
+            profile_put_loss(live_rows(recorder->live),
+                             &(struct loss_row){live_bucket_ns(span.last_ns), kind, span, lost});
+        recorder->losses_seen[kind] += lost;
+    }
+    recorder->losses_checked_ns = now_ns;
 }
 
 static void drain(struct recorder *recorder)
@@ -134,7 +165,16 @@ static void drain(struct recorder *recorder)
 
     if (rings_drain(capture_rings(recorder->capture), now, on_record, recorder))
         recorder->drained_ns = now;
-    recorder_count_losses(recorder, clock_ns(CLOCK_MONOTONIC));
+    if (backlog_is_empty(&recorder->backlog))
+        recorder->read_ns = recorder->drained_ns;
+    count_losses(recorder, clock_ns(CLOCK_MONOTONIC));
+}
+
+static void replay_backlog(struct recorder *recorder, size_t most)
+{
+    backlog_replay(&recorder->backlog, most);
+    if (backlog_is_empty(&recorder->backlog))
+        recorder->read_ns = recorder->drained_ns;
 }
 
 static void on_answers(void *context)
@@ -147,35 +187,79 @@ static void on_answers(void *context)
 
 static int on_wakeup(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint32_t events, void *context)
 {
-    drain(context);
+    struct recorder *recorder = context;
+
+    drain(recorder);
+    recorder->listener.drained(recorder->listener.context);
     return 0;
+}
+
+/* Once a second. */
+static void sweep(struct recorder *recorder)
+{
+    capture_set_wall_clock(recorder->capture, live_set_clock(recorder->live));
+    tasks_close_runs(recorder->tasks, recorder->read_ns - RUN_HOLD_NS);
+    if (++recorder->sweeps % SWEEPS_BETWEEN_CHECKS == 0)
+        tasks_find_missed_exits(recorder->tasks, recorder->drained_ns);
+    deferral_flush(recorder->deferral, DEFERRAL_FOR_MEMORY, recorder->read_ns);
+    keep_within_memory(recorder);
+    live_flush(recorder->live);
+    files_watch_workers(recorder->files);
+    /* The backlog's records may map files that look unused. */
+    if (recorder->drained_ns - recorder->read_ns <= SECOND / 2 &&
+        (tasks_mappings_have_changed(recorder->tasks) || files_need_sweep(recorder->files))) {
+        tasks_mark_files(recorder->tasks, recorder->files);
+        files_sweep(recorder->files);
+    }
 }
 
 static int on_timer(sd_event_source *source, UNUSED uint64_t due, void *context)
 {
     struct recorder *recorder = context;
+    bool is_busy = live_is_followed(recorder->live);
 
-    drain(recorder);
+    on_wakeup(NULL, -1, 0, recorder);
     on_answers(recorder);
     if (recorder->drained_ns - recorder->last_sweep_ns >= SECOND) {
         recorder->last_sweep_ns = recorder->drained_ns;
-        recorder_sweep(recorder, recorder->drained_ns);
+        sweep(recorder);
     }
-    recorder->quiet_ticks =
-        recorder->following || recorder->backlog.size ? 0 : MIN(recorder->quiet_ticks + 1, TICKS_UNTIL_IDLE);
+    if (is_busy)
+        tasks_close_runs(recorder->tasks, recorder->read_ns - RUN_HOLD_NS);
+    is_busy |= !backlog_is_empty(&recorder->backlog);
+    recorder->quiet_ticks = is_busy ? 0 : MIN(recorder->quiet_ticks + 1, TICKS_UNTIL_IDLE);
     sd_event_source_set_time_relative(source, recorder->quiet_ticks < TICKS_UNTIL_IDLE ? DRAIN_INTERVAL_US
                                                                                        : IDLE_INTERVAL_US);
     return sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);
 }
 
-/* Folding holds two profiles and their weights for a moment, maybe beside a full backlog. */
-static void divide_memory(struct recorder *recorder, size_t max_memory)
+/* Folding holds two profiles and their weights for a moment, maybe beside a full backlog. Nothing is deferred
+ * then. */
+static int make_parts(struct recorder *recorder, sd_event *event, struct helper *helper, size_t max_memory)
 {
-    recorder->fold_at_bytes = recorder->profile_limit = max_memory / 7 * 2;
-    recorder->backlog_limit = MAX(max_memory / 5, 1 << 20);
-    recorder->max_pages = MIN(recorder->profile_limit / 3 / BYTES_A_PAGE_ROW, 1 << 22);
-    recorder->slowest.capacity = MIN(SLOWEST_OVERALL, max_memory >> 15);
-    recorder->recent_slowest.least_ns = UINT64_MAX; /* until it is asked for */
+    const struct capture_settings *settings = capture_settings(recorder->capture);
+    uint32_t cpu_count = capture_cpu_count(recorder->capture);
+
+    if (live_profile_new(max_memory / 7 * 2, MIN(SLOWEST_OVERALL, max_memory >> 15), &recorder->live) < 0 ||
+        deferral_new(max_memory / 7, &recorder->deferral) < 0 ||
+        tasks_new(settings, recorder->live, recorder->deferral, &recorder->tasks) < 0)
+        return -ENOMEM;
+    int r =
+        files_new(event, helper, (struct files_host){live_profile_slot(recorder->live), on_answers, recorder},
+                  &recorder->files);
+    if (r < 0)
+        return r;
+    recorder->finder =
+        (struct place_finder){recorder->live, recorder->files, capture_shared(recorder->capture), true};
+    if (mappings_new(recorder->live, recorder->files, cpu_count, &recorder->mappings) < 0 ||
+        stacks_new(&recorder->finder, cpu_count, &recorder->stacks) < 0)
+        return -ENOMEM;
+    recorder->faults = (struct fault_reader){settings,           &recorder->finder, recorder->tasks,
+                                             recorder->mappings, recorder->stacks,  {0}};
+    recorder->calls = (struct call_reader){settings, recorder->live, recorder->tasks, recorder->stacks, 0};
+    recorder->backlog =
+        (struct backlog){.read = read_record, .context = recorder, .max_bytes = MAX(max_memory / 5, 1 << 20)};
+    return 0;
 }
 
 int recorder_new(sd_event *event, struct capture *capture, struct helper *helper, size_t max_memory,
@@ -186,23 +270,10 @@ int recorder_new(sd_event *event, struct capture *capture, struct helper *helper
     if (!recorder)
         return -ENOMEM;
     recorder->capture = capture;
-    recorder->settings = capture_settings(capture);
-    recorder->shared = capture_shared(capture);
     recorder->listener = listener;
-    recorder->began_ns = clock_ns(CLOCK_REALTIME);
     recorder->losses_checked_ns = clock_ns(CLOCK_MONOTONIC);
-    gethostname(recorder->host_name, sizeof(recorder->host_name) - 1);
-    recorder_set_clock(recorder);
-    divide_memory(recorder, max_memory);
-    if (profile_new(&recorder->profile) < 0 ||
-        samples_new(MIN(recorder->profile_limit / BYTES_A_SAMPLE, MAX_SAMPLES), &recorder->samples) < 0 ||
-        stacks_new(capture_cpu_count(capture), &recorder->stacks) < 0 ||
-        table_new(sizeof(struct entry), sizeof(uint64_t), MAX_PROCESSES, &recorder->processes) < 0 ||
-        table_new(sizeof(struct entry), sizeof(uint64_t), MAX_THREADS, &recorder->threads) < 0)
-        return -ENOMEM;
 
-    int r = files_new(event, helper, (struct files_host){&recorder->profile, on_answers, recorder},
-                      &recorder->files);
+    int r = make_parts(recorder, event, helper, max_memory);
     if (r >= 0)
         r = sd_event_add_io(event, &recorder->ring_source, rings_fd(capture_rings(capture)), EPOLLIN,
                             on_wakeup, recorder);
@@ -221,24 +292,21 @@ void recorder_free(struct recorder *recorder)
         return;
     sd_event_source_disable_unref(recorder->ring_source);
     sd_event_source_disable_unref(recorder->timer);
-    recorder->following = false;
-    if (recorder->threads)
-        processes_sweep(recorder, INT64_MAX);
-    table_free(recorder->threads);
-    table_free(recorder->processes);
-    files_free(recorder->files);
+    if (recorder->live)
+        live_follow(recorder->live, NULL);
+    tasks_free(recorder->tasks);
+    deferral_free(recorder->deferral);
+    mappings_free(recorder->mappings);
     stacks_free(recorder->stacks);
-    samples_free(recorder->samples);
-    profile_free(recorder->profile);
-    buffer_release(&recorder->backlog);
-    buffer_release(&recorder->slowest.faults);
-    buffer_release(&recorder->recent_slowest.faults);
+    files_free(recorder->files);
+    live_profile_free(recorder->live);
+    backlog_release(&recorder->backlog);
     free(recorder);
 }
 
 struct profile *recorder_profile(struct recorder *recorder)
 {
-    return recorder->profile;
+    return live_rows(recorder->live);
 }
 
 struct files *recorder_files(struct recorder *recorder)
@@ -246,19 +314,34 @@ struct files *recorder_files(struct recorder *recorder)
     return recorder->files;
 }
 
+uint32_t recorder_thread_row(struct recorder *recorder, uint32_t tid)
+{
+    struct thread *thread = tasks_find(recorder->tasks, tid);
+
+    return thread ? thread_profile_row(recorder->tasks, thread) : 0;
+}
+
 int64_t recorder_unix_ns(const struct recorder *recorder, uint64_t record_time)
 {
-    return (int64_t)record_time + recorder->clock_offset_ns;
+    return live_unix_ns(recorder->live, record_time);
 }
 
 int64_t recorder_bucket_ns(int64_t unix_ns)
 {
-    return unix_ns - unix_ns % SECOND;
+    return live_bucket_ns(unix_ns);
+}
+
+void recorder_set_budget(struct recorder *recorder, double percent)
+{
+    deferral_set_budget(recorder->deferral, percent);
 }
 
 void recorder_follow(struct recorder *recorder, bool on)
 {
-    recorder->following = on;
+    capture_set_followed(recorder->capture, on);
+    if (on)
+        deferral_flush(recorder->deferral, DEFERRAL_FOR_FOLD, recorder->read_ns);
+    live_follow(recorder->live, on ? &recorder->listener.follower : NULL);
 }
 
 struct barrier recorder_barrier(struct recorder *recorder)
@@ -267,6 +350,7 @@ struct barrier recorder_barrier(struct recorder *recorder)
 
     leave_idleness(recorder);
     drain(recorder);
+    recorder->skipped = capture_skipped_programs(recorder->capture);
     return barrier;
 }
 
@@ -275,11 +359,11 @@ bool recorder_reached(struct recorder *recorder, struct barrier *barrier, bool n
     if (now && !barrier->counted)
         replay_backlog(recorder, 0);
 
-    const struct backlog_entry *waiting = backlog_first(recorder);
+    const struct record *waiting = backlog_first(&recorder->backlog);
     struct worker_counts names = files_worker_counts(recorder->files, NAME_WORKER);
     if (!barrier->counted) {
         if (!now && (recorder->drained_ns < barrier->time_ns ||
-                     (waiting && (int64_t)waiting->record->time <= barrier->time_ns)))
+                     (waiting && (int64_t)waiting->time <= barrier->time_ns)))
             return false;
         barrier->counted = true;
         barrier->names_asked = names.asked;
@@ -287,7 +371,58 @@ bool recorder_reached(struct recorder *recorder, struct barrier *barrier, bool n
     return names.answered >= barrier->names_asked;
 }
 
+void recorder_restart_recent_slowest(struct recorder *recorder, size_t capacity)
+{
+    live_restart_recent_slowest(recorder->live, capacity);
+}
+
+void recorder_flush(struct recorder *recorder)
+{
+    tasks_close_runs(recorder->tasks, recorder->read_ns - RUN_HOLD_NS);
+    tasks_forget_ended(recorder->tasks, recorder->read_ns - LINGER_NS);
+    deferral_flush(recorder->deferral, DEFERRAL_FOR_READER, recorder->read_ns);
+}
+
+void recorder_finish_profile(struct recorder *recorder)
+{
+    struct profile *profile = live_rows(recorder->live);
+    struct capture_doubts doubts = capture_doubts(recorder->capture);
+    uint64_t lost_details = doubts.lost_details + recorder->faults.counts.late_details;
+
+    live_follow(recorder->live, NULL);
+    tasks_close_all(recorder->tasks);
+    deferral_flush(recorder->deferral, DEFERRAL_FOR_ANSWER, recorder->read_ns);
+    tasks_export_slowest(recorder->tasks);
+    live_finish(recorder->live, capture_level(recorder->capture));
+    if (doubts.lost_threads)
+        profile_add_note(
+            profile, "%" PRIu64 " threads may be missing: the kernel had no memory to mark them as watched",
+            doubts.lost_threads);
+    if (lost_details)
+        profile_add_note(profile,
+                         "%" PRIu64
+                         " faults that were major, waited or failed are counted as ordinary minor ones: "
+                         "faultd learned of that too late",
+                         lost_details);
+    if (recorder->skipped.calls || recorder->skipped.waits)
+        profile_add_note(profile,
+                         "some releases, origins or waits may be missing: the kernel skipped hooks that "
+                         "were preempted; 'faultctl status' counts them");
+}
+
 struct recorder_counts recorder_counts(const struct recorder *recorder)
 {
-    return recorder->counts;
+    const struct fault_counts *counts = &recorder->faults.counts;
+
+    return (struct recorder_counts){
+        .faults = counts->faults,
+        .skipped_faults = counts->skipped_faults,
+        .untraced = recorder->calls.untraced,
+        .complete_stacks = counts->complete_stacks,
+        .partial_stacks = counts->partial_stacks,
+        .missing_stacks = counts->missing_stacks,
+        .folds = recorder->folds,
+        .folded_faults = recorder->folded_faults,
+        .processes = tasks_process_count(recorder->tasks),
+    };
 }

@@ -1,28 +1,29 @@
-/* Turns the rings' records into the profile. Nothing here blocks or parses a watched process's files. */
+/*
+ * The recorder turns the rings' records into the profile. Nothing in it blocks or parses a watched process's
+ * files. Its parts, each of which uses only those before it: live_profile, process_rows, deferral,
+ * address_space, tasks, mappings, places, stacks, and the readers of faults and calls.
+ */
 #pragma once
 
 #include "capture/capture.h"
+#include "record/live_profile.h"
 #include "symbols/files.h"
 
 struct recorder;
 
-struct single_fault {
-    struct fault_row fault;
-    uint64_t address;
-    uint32_t cpu;
-};
-
 struct recorder_listener {
     /* Records of KVM's types, in order with the rest. */
     void (*foreign_record)(void *context, const struct record *record, size_t size, uint32_t cpu);
-    void (*fault)(void *context, const struct single_fault *fault); /* while recorder_follow() is on */
-    void (*progressed)(void *context);
+    void (*drained)(void *context);        /* at the kernel's call or the timer's */
+    void (*progressed)(void *context);     /* a barrier may have been reached */
     void (*before_folding)(void *context); /* row ids are about to change */
-    struct row_roots roots;
+    void (*after_folding)(void *context);
     void *context;
-    void (*after_folding)(void *context); /* may be NULL */
+    struct fault_follower follower; /* while recorder_follow() is on */
+    struct row_roots roots;
 };
 
+/* Returns 0 or a negative errno. */
 int recorder_new(sd_event *event, struct capture *capture, struct helper *helper, size_t max_memory,
                  struct recorder_listener listener, struct recorder **out);
 void recorder_free(struct recorder *recorder);
@@ -35,6 +36,7 @@ struct files *recorder_files(struct recorder *recorder);
 uint32_t recorder_thread_row(struct recorder *recorder, uint32_t tid);
 int64_t recorder_unix_ns(const struct recorder *recorder, uint64_t record_time);
 int64_t recorder_bucket_ns(int64_t unix_ns);
+void recorder_set_budget(struct recorder *recorder, double percent);
 void recorder_follow(struct recorder *recorder, bool on);
 
 /* A point in the stream that an answer must have reached. */
@@ -50,6 +52,8 @@ struct barrier recorder_barrier(struct recorder *recorder);
 bool recorder_reached(struct recorder *recorder, struct barrier *barrier, bool now);
 /* Gives the faults from now on a list of the slowest to themselves, in place of the previous such list. */
 void recorder_restart_recent_slowest(struct recorder *recorder, size_t capacity);
+/* Writes the rows that were deferred, for a reader of the daemon's own profile. It never folds. */
+void recorder_flush(struct recorder *recorder);
 /* Adds what is kept outside the profile, such as faults under way. Only for a forked copy. */
 void recorder_finish_profile(struct recorder *recorder);
 
@@ -66,11 +70,3 @@ struct recorder_counts {
 };
 
 struct recorder_counts recorder_counts(const struct recorder *recorder);
-
-/* Over the last seconds. */
-struct recent_sampling {
-    double detail_rate;  /* the share of faults with their own detail; negative if there were none */
-    double cost_percent; /* of one CPU, spent on that in the kernel */
-};
-
-struct recent_sampling recorder_recent_sampling(const struct recorder *recorder);

@@ -45,6 +45,7 @@ struct path {
 };
 
 struct stacks {
+    const struct place_finder *finder;
     char *mirrors;
     uint32_t cpu_count;
     struct kernel_stack_record *kernel_frames; /* each CPU's latest */
@@ -55,8 +56,8 @@ struct stacks {
 };
 
 struct walk {
-    struct recorder *recorder;
-    struct process *process;
+    struct stacks *stacks;
+    const struct process *process;
     const struct stack_request *request;
     const char *mirror;
     struct memo *memo;
@@ -65,7 +66,7 @@ struct walk {
     bool is_waiting;
 };
 
-int stacks_new(uint32_t cpu_count, struct stacks **out)
+int stacks_new(const struct place_finder *finder, uint32_t cpu_count, struct stacks **out)
 {
     AUTO_FREE struct stacks *stacks = calloc(1, sizeof(*stacks));
     AUTO_FREE struct kernel_stack_record *kernel_frames = calloc(cpu_count, sizeof(*kernel_frames));
@@ -77,6 +78,7 @@ int stacks_new(uint32_t cpu_count, struct stacks **out)
     if (stacks->mirrors == MAP_FAILED)
         return -errno;
     madvise(stacks->mirrors, cpu_count * MIRROR_SIZE, MADV_NOHUGEPAGE);
+    stacks->finder = finder;
     stacks->cpu_count = cpu_count;
     stacks->kernel_frames = TAKE(kernel_frames);
     *out = TAKE(stacks);
@@ -156,7 +158,7 @@ static bool memo_holds(const struct walk *walk)
     const struct memo *memo = walk->memo;
     uint64_t difference = 0;
 
-    if (memo->code_version != walk->process->code_version || memo->user.ip != user->ip ||
+    if (memo->code_version != walk->process->space.code_version || memo->user.ip != user->ip ||
         memo->valid_until_ns < (int64_t)walk->request->head->time ||
         memcmp(memo->user.segments, user->segments, sizeof(user->segments)) != 0)
         return false;
@@ -169,7 +171,7 @@ static bool memo_holds(const struct walk *walk)
 
 static const struct piece *code_at(const struct process *process, uint64_t address)
 {
-    const struct piece *piece = piece_at(process, address);
+    const struct piece *piece = space_piece_at(&process->space, address);
 
     return piece && piece->flags & MAPPING_EXEC ? piece : NULL;
 }
@@ -188,8 +190,8 @@ static void ask_ahead(const struct walk *walk, uint64_t sp)
         uint64_t word = mirror_word(walk->mirror, offset);
         const struct piece *piece = code_at(walk->process, word);
         if (piece && piece->file)
-            asked += file_rule(walk->recorder->files, piece->file, word - piece->file_origin, true, &rule) ==
-                     -EAGAIN;
+            asked += file_rule(walk->stacks->finder->files, piece->file, word - piece->file_origin, true,
+                               &rule) == -EAGAIN;
     }
 }
 
@@ -203,14 +205,12 @@ static const struct unwind_rule *rule_for(struct walk *walk, const struct unwind
 
     if (!piece) { /* A call through a bad pointer has just pushed its return address. */
         walk->is_repeatable = false;
-        return fault && fault->address == unwinder->ip && walk->process->known_up_to > unwinder->ip
-                   ? unwind_rule_at_entry()
-                   : NULL;
+        return fault && fault->address == unwinder->ip ? unwind_rule_at_entry() : NULL;
     }
-    int r = piece->file ? file_rule(walk->recorder->files, piece->file, unwinder->ip - piece->file_origin,
-                                    unwinder->is_return, &rule)
+    int r = piece->file ? file_rule(walk->stacks->finder->files, piece->file,
+                                    unwinder->ip - piece->file_origin, unwinder->is_return, &rule)
                         : 0;
-    if (r == -EAGAIN && !walk->recorder->impatient) {
+    if (r == -EAGAIN && walk->stacks->finder->may_wait) {
         walk->is_waiting = true;
         ask_ahead(walk, unwinder->registers[UNWIND_SP].value);
     }
@@ -220,16 +220,16 @@ static const struct unwind_rule *rule_for(struct walk *walk, const struct unwind
 
 static struct known_code *known_slot(const struct walk *walk, const struct unwinder *unwinder)
 {
-    uint64_t hash = (unwinder->ip ^ walk->process->code_version << 40) * GOLDEN_RATIO;
+    uint64_t hash = (unwinder->ip ^ walk->process->space.code_version << 40) * GOLDEN_RATIO;
 
-    return &walk->recorder->stacks->known[hash >> (64 - KNOWN_CODE_BITS)];
+    return &walk->stacks->known[hash >> (64 - KNOWN_CODE_BITS)];
 }
 
 static bool is_known(const struct walk *walk, const struct unwinder *unwinder)
 {
     const struct known_code *known = known_slot(walk, unwinder);
 
-    return known->code_version == walk->process->code_version &&
+    return known->code_version == walk->process->space.code_version &&
            known->ip_and_is_return == (unwinder->ip << 1 | unwinder->is_return);
 }
 
@@ -245,13 +245,18 @@ static const struct unwind_rule *visit_frame(struct walk *walk, const struct unw
         *frame = known->frame;
         return &known->rule;
     }
-    walk->is_waiting |= frame_of_user_code(walk->recorder, walk->process, code, frame, &valid_until_ns) < 0;
+    struct frame_row row = {.ip = code.ip};
+    if (place_of_user_code(walk->stacks->finder, walk->process, code, &row.place, &valid_until_ns) < 0)
+        walk->is_waiting = true;
+    else
+        *frame = profile_put_frame(live_rows(walk->stacks->finder->live), &row);
     walk->memo->valid_until_ns = MIN(walk->memo->valid_until_ns, valid_until_ns);
 
     const struct unwind_rule *rule = rule_for(walk, unwinder);
-    if (rule && code_at(walk->process, code.ip - code.is_return) && valid_until_ns == INT64_MAX)
-        *known =
-            (struct known_code){walk->process->code_version, code.ip << 1 | code.is_return, *frame, *rule};
+    if (rule && !walk->is_waiting && code_at(walk->process, code.ip - code.is_return) &&
+        valid_until_ns == INT64_MAX)
+        *known = (struct known_code){walk->process->space.code_version, code.ip << 1 | code.is_return, *frame,
+                                     *rule};
     return rule;
 }
 
@@ -279,7 +284,7 @@ static uint32_t put_path(struct profile *profile, struct path *last, const uint3
 static int unwind_user_stack(struct walk *walk)
 {
     const struct user_stack *user = walk->request->user;
-    uint32_t *frames = walk->recorder->stacks->frames;
+    uint32_t *frames = walk->stacks->frames;
     const struct unwind_rule *rule = NULL;
     struct memo *memo = walk->memo;
     struct unwinder unwinder;
@@ -298,50 +303,57 @@ static int unwind_user_stack(struct walk *walk)
     if (walk->is_waiting)
         return -EAGAIN;
 
-    memo->stack = put_path(walk->recorder->profile, &walk->recorder->stacks->last, frames, count,
+    memo->stack = put_path(live_rows(walk->stacks->finder->live), &walk->stacks->last, frames, count,
                            rule && rule->step == UNWIND_OUTERMOST);
     memo->user = *user;
     memo->registers_used = unwinder.initial_used;
-    memo->code_version = walk->is_repeatable ? walk->process->code_version : 0;
+    memo->code_version = walk->is_repeatable ? walk->process->space.code_version : 0;
     return 0;
 }
 
-/* Puts the kernel's frames, from the faulting one outwards, on top of `caller`. */
-static uint32_t add_kernel_frames(struct recorder *recorder, const struct stack_request *request,
-                                  uint32_t caller)
+static uint32_t frame_of_kernel_code(const struct stacks *stacks, uint64_t ip, bool is_return)
 {
-    const struct kernel_stack_record *kernel = &recorder->stacks->kernel_frames[request->cpu];
+    struct frame_row row = {ip, place_of_kernel_code(stacks->finder, ip, is_return)};
+
+    return profile_put_frame(live_rows(stacks->finder->live), &row);
+}
+
+/* Puts the kernel's frames, from the faulting one outwards, on top of `caller`. */
+static uint32_t add_kernel_frames(struct stacks *stacks, const struct stack_request *request, uint32_t caller)
+{
+    struct profile *profile = live_rows(stacks->finder->live);
+    const struct kernel_stack_record *kernel = &stacks->kernel_frames[request->cpu];
     size_t count = kernel->head.time == request->head->time ? kernel->head.detail : 0, first = 0;
     struct stack_row row = {0, caller,
                             (request->head->flags & FAULT_WITHOUT_USER_STACK) ||
-                                profile_stack(recorder->profile, caller)->complete};
+                                profile_stack(profile, caller)->complete};
 
     while (first < count && kernel->ips[first] != request->fault->ip)
         first++;
     if (first == count || count == RECORD_MAX_KERNEL_FRAMES) /* Frames are missing before the user's. */
         row = (struct stack_row){0};
     for (size_t i = count; i > first + 1; i--) {
-        row.frame = frame_of_kernel_code(recorder, kernel->ips[i - 1], true);
-        row.caller = profile_put_stack(recorder->profile, &row);
+        row.frame = frame_of_kernel_code(stacks, kernel->ips[i - 1], true);
+        row.caller = profile_put_stack(profile, &row);
     }
-    row.frame = frame_of_kernel_code(recorder, request->fault->ip, false);
-    return profile_put_stack(recorder->profile, &row);
+    row.frame = frame_of_kernel_code(stacks, request->fault->ip, false);
+    return profile_put_stack(profile, &row);
 }
 
-int stacks_resolve(struct recorder *recorder, struct process *process, const struct stack_request *request,
+int stacks_resolve(struct stacks *stacks, const struct process *process, const struct stack_request *request,
                    uint32_t *stack)
 {
     const struct user_stack *user = request->user;
-    uint64_t hash = (user->ip ^ user->registers[UNWIND_SP] << 8 ^ process->code_version) * GOLDEN_RATIO;
+    uint64_t hash = (user->ip ^ user->registers[UNWIND_SP] << 8 ^ process->space.code_version) * GOLDEN_RATIO;
     bool in_kernel = request->fault && request->head->flags & FAULT_IN_KERNEL,
          in_call = in_kernel || !request->fault;
     struct walk walk = {
-        .recorder = recorder,
+        .stacks = stacks,
         .process = process,
         .request = request,
-        .mirror = recorder->stacks->mirrors + request->cpu * MIRROR_SIZE,
+        .mirror = stacks->mirrors + request->cpu * MIRROR_SIZE,
         /* An ip in a system call is named otherwise than the same ip at a fault, so the two share no memo. */
-        .memo = &recorder->stacks->memos[(hash >> 32) % (MEMO_COUNT / 2) * 2 + in_call],
+        .memo = &stacks->memos[(hash >> 32) % (MEMO_COUNT / 2) * 2 + in_call],
         .in_call = in_call,
         .is_repeatable = true,
     };
@@ -350,6 +362,6 @@ int stacks_resolve(struct recorder *recorder, struct process *process, const str
         return -EAGAIN;
     *stack = user->ip ? walk.memo->stack : 0;
     if (in_kernel)
-        *stack = add_kernel_frames(recorder, request, *stack);
+        *stack = add_kernel_frames(stacks, request, *stack);
     return 0;
 }

@@ -2,6 +2,7 @@
 #include "serve/client.h"
 
 #include "access/restrict.h"
+#include "model/samples.h"
 #include "wire/json.h"
 
 /* Any other field becomes null, so a new one stays private until it is listed here. */
@@ -28,7 +29,7 @@ static void count_faults(struct recorder_counts *counts, const struct profile *p
         return;
     }
     counts->faults += fault->count;
-    if (fault->flags & (FAULT_OTHER | FAULT_ESTIMATED))
+    if (fault->flags & FAULT_OTHER || fault_was_only_counted(fault))
         counts->folded_faults += fault->flags & FAULT_OTHER ? fault->count : 0;
     else if (fault->stack && profile_stack(profile, fault->stack)->complete)
         counts->complete_stacks += fault->count;

@@ -8,6 +8,7 @@
 struct server;
 struct kvm;
 struct history;
+struct steering;
 
 /* What the methods answer from. */
 struct service {
@@ -15,6 +16,7 @@ struct service {
     struct capture *capture;
     struct helper *helper;
     struct recorder *recorder;
+    struct steering *steering;
     struct kvm *kvm;
     struct history *history;
     int64_t started_ns;

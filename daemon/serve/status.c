@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "budget/steering.h"
 #include "history/history.h"
 #include "kvm/kvm.h"
 #include "model/words.h"
@@ -81,7 +82,7 @@ static json_t *features_json(const struct service *service)
                     "cannot be read here, so swap, NUMA and huge pages are not told apart");
     else
         set_feature(features, "page_tables", timing ? NULL : reason);
-    if (timing && !capture_shared(service->capture)->budget_factor)
+    if (timing && !capture_shared(service->capture)->cost_factor)
         set_feature(features, "sampling", "--budget is 0, so every fault gets its detail");
     else
         set_feature(features, "sampling", timing ? NULL : reason);
@@ -93,15 +94,36 @@ static json_t *features_json(const struct service *service)
     return features;
 }
 
+static json_t *costs_json(const struct recent_costs *recent)
+{
+    static const char *const names[COST_PARTS] = {
+        [COST_COUNTING] = "counting", [COST_STACKS] = "stacks",
+        [COST_TIMING] = "timing",     [COST_MAPPING_CALLS] = "mapping_calls",
+        [COST_DAEMON] = "daemon",     [COST_HELPER] = "helper",
+        [COST_WORKERS] = "workers",
+    };
+    json_t *costs = json_object();
+    double total = 0;
+
+    for (int part = 0; part < COST_PARTS; part++) {
+        json_object_set_new(costs, names[part], json_real(recent->percents[part]));
+        total += recent->percents[part];
+    }
+    json_object_set_new(costs, "total", json_real(total));
+    return costs;
+}
+
 static json_t *sampling_json(const struct service *service)
 {
-    struct recent_sampling recent = recorder_recent_sampling(service->recorder);
+    struct recent_costs recent = steering_recent_costs(service->steering);
     bool has_rate = recent.detail_rate >= 0 && capture_level(service->capture) >= CAPTURE_TIMING;
 
-    return json_pack("{sf so so sf}", "budget_percent", service->options->budget_percent, "sampled_faults",
-                     json_count(recorder_counts(service->recorder).skipped_faults), "detail_rate",
-                     has_rate ? json_real(recent.detail_rate) : json_null(), "detail_cost_percent",
-                     recent.cost_percent);
+    return json_pack("{sf so so sf sf sf so}", "budget_percent", service->options->budget_percent,
+                     "sampled_faults", json_count(recorder_counts(service->recorder).skipped_faults),
+                     "detail_rate", has_rate ? json_real(recent.detail_rate) : json_null(),
+                     "detail_cost_percent", recent.percents[COST_STACKS] + recent.percents[COST_TIMING],
+                     "timed_share", recent.timed_share, "allowed_percent", recent.allowed_percent,
+                     "cost_percent", costs_json(&recent));
 }
 
 static json_t *scope_json(const struct options *options)
@@ -122,6 +144,7 @@ json_t *status_to_json(const struct service *service)
     struct recorder_counts counts = recorder_counts(service->recorder);
     struct files *files = recorder_files(service->recorder);
     struct cost own = {0}, helpers = {.cpu_ns = answering_cpu_ns()};
+    struct skipped_programs skipped = capture_skipped_programs(service->capture);
     uint64_t restarts = 0;
 
     add_cost(&own, getpid());
@@ -137,6 +160,8 @@ json_t *status_to_json(const struct service *service)
         {"pid", getpid()},
         {"faults", counts.faults},
         {"lost", capture_lost(service->capture, RECORD_LOSS_FAULTS)},
+        {"unseen", capture_doubts(service->capture).unseen_faults},
+        {"skipped_hooks", skipped.calls + skipped.waits + skipped.others},
         {"untraced", counts.untraced},
         {"complete_stacks", counts.complete_stacks},
         {"partial_stacks", counts.partial_stacks},

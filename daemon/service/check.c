@@ -170,7 +170,7 @@ static bool can_confine(void)
 static int check_surroundings(const struct options *options, struct error *error)
 {
     struct error reason;
-    AUTO_CLOSE int cgroup = scope_open_cgroup(options->cgroup ?: "/", &reason);
+    AUTO_CLOSE int cgroup = scope_open_cgroup(options->cgroup ?: "/", &(uint64_t){0}, &reason);
     bool confined = can_confine();
 
     print_result("program names", "files of other users and of containers", why_no_program_names());

@@ -9,7 +9,7 @@ static void attach_what_has_come(void *context)
 {
     const struct service *service = context;
 
-    capture_renew_events(service->capture);
+    capture_update_events(service->capture);
     kvm_attach_if_loaded(service->kvm);
 }
 

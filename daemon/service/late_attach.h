@@ -1,5 +1,5 @@
-/* What must be attached after set-up: the kvm module's tracepoints, and the events of a CPU that comes
- * online. */
+/* What must be attached after set-up: the kvm module's tracepoints, the end hook when the budget allows it,
+ * and the events of a CPU that comes online. */
 #pragma once
 
 #include "serve/server.h"

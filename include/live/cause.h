@@ -14,6 +14,7 @@ struct fault_setting {
 
 /* 0 if it is not known. */
 enum fault_kind fault_kind_of(uint8_t error_code);
-/* Fills in the cause, severity, wait, latency, time, bytes and FAULT_HUGE of a fault whose mode is set. */
+/* Fills in the cause, severity, wait, latency, time, bytes, FAULT_HUGE and FAULT_SKIPPED of a fault whose
+ * mode is set. */
 void fault_apply_end(struct fault_row *fault, struct fault_setting setting,
                      const struct fault_end_record *end);

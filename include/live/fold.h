@@ -13,7 +13,6 @@ struct fold {
     int64_t now_ns;
     struct row_roots roots; /* `visit` may be NULL */
     int64_t bucket_ns;    /* if not 0, the least width of a time bucket, which then does not depend on age */
-    bool is_urgent;       /* has no effect */
     uint32_t target_slow; /* the slowest faults that stay, if the profile lists any */
 };
 

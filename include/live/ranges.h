@@ -1,4 +1,7 @@
-/* Address ranges that do not overlap, in order. Each item starts with a struct range. */
+/*
+ * A set of address ranges that do not overlap, in order. Each item starts with a struct range. Items lie in
+ * small blocks, so a change costs about the same however many there are. Any change may move them.
+ */
 #pragma once
 
 #include "base/buffer.h"
@@ -8,31 +11,57 @@ struct range {
     uint64_t end;
 };
 
-/* Set `item_size` and `items.limit`, and zero the rest. Any change may move the items. */
-struct ranges {
-    struct buffer items;
-    size_t item_size;
+struct range_block {
+    size_t count;
+    char items[];
 };
 
-static inline size_t ranges_count(const struct ranges *ranges)
+/* Set `item_size` and `max_bytes`, and zero the rest. */
+struct ranges {
+    size_t item_size;
+    size_t max_bytes;
+    struct buffer blocks; /* pointers to struct range_block, none of them empty */
+};
+
+static inline struct range range_overlap(struct range a, struct range b)
 {
-    return ranges->items.size / ranges->item_size;
+    return (struct range){MAX(a.start, b.start), MIN(a.end, b.end)};
 }
 
-static inline void *ranges_at(const struct ranges *ranges, size_t index)
+static inline size_t ranges_block_count(const struct ranges *ranges)
 {
-    return ranges->items.data + index * ranges->item_size;
+    return ranges->blocks.size / sizeof(struct range_block *);
 }
 
-/* The index of the first item that ends after `address`; the count if there is none. */
-size_t ranges_search(const struct ranges *ranges, uint64_t address);
+static inline struct range_block *ranges_block(const struct ranges *ranges, size_t index)
+{
+    return ((struct range_block **)ranges->blocks.data)[index];
+}
+
+size_t ranges_bytes(const struct ranges *ranges);
+/* The first item that ends after `address`, or NULL. */
+void *ranges_from(const struct ranges *ranges, uint64_t address);
+/* The last item that ends at or before `address`, or NULL. */
+void *ranges_before(const struct ranges *ranges, uint64_t address);
 /* The item that holds `address`, or NULL. */
 void *ranges_find(const struct ranges *ranges, uint64_t address);
 /* Trims, splits and removes items until none overlaps. At the cap, a split loses its upper half. */
 void ranges_clear(struct ranges *ranges, uint64_t start, uint64_t end);
-/* Clears the item's range and puts a copy of it there. */
-int ranges_put(struct ranges *ranges, const void *item);
+/* Clears the item's range and puts a copy of it there. Returns the copy, or NULL at the cap. */
+void *ranges_put(struct ranges *ranges, const void *item);
+/* Fills an empty set with the items of another. Returns 0 or -ENOMEM. */
+int ranges_copy(struct ranges *to, const struct ranges *from);
+/* Empties it. */
+void ranges_release(struct ranges *ranges);
 
+/* `break` leaves only the item's block. */
 #define RANGES_FOREACH(ranges, type, item) \
-    for (type *item = (type *)(ranges)->items.data; \
-         (item) && (char *)(item) < (ranges)->items.data + (ranges)->items.size; (item)++)
+    for (size_t item##_block = 0; item##_block < ranges_block_count(ranges); item##_block++) \
+        for (type *item = (type *)ranges_block(ranges, item##_block)->items, \
+                  *item##_end = (item) + ranges_block(ranges, item##_block)->count; \
+             (item) < item##_end; (item)++)
+
+/* The items that overlap `span`, which must stay as they are meanwhile. */
+#define RANGES_FOREACH_IN(ranges, span, type, item) \
+    for (type *item = ranges_from(ranges, (span).start); (item) && (item)->range.start < (span).end; \
+         (item) = ranges_from(ranges, (item)->range.end))

@@ -34,7 +34,7 @@ static enum fault_cause cause_on_missing_file_page(struct fault_setting setting,
     bool major = end->head.detail == OUTCOME_MAJOR, in_memory = setting.mapping_flags & MAPPING_MEMORY_FILE;
     bool writes = setting.error_code & ACCESS_WRITE, shared = setting.mapping_flags & MAPPING_SHARED;
 
-    if (setting.mapping_flags & MAPPING_HUGETLB) /* Its pages come from a pool that we do not see. */
+    if (setting.mapping_flags & MAPPING_HUGETLB) /* We do not look into its page cache. */
         return !shared && setting.mapping_flags & MAPPING_PATHLESS ? CAUSE_ZERO_FILL : CAUSE_UNKNOWN;
     if (major && in_memory)
         return CAUSE_SWAP_IN;
@@ -44,8 +44,6 @@ static enum fault_cause cause_on_missing_file_page(struct fault_setting setting,
         return CAUSE_FILE_READ;
     if (in_memory && end->pages)
         return CAUSE_ZERO_FILL;
-    if (in_memory && end->head.flags & EVIDENCE_MAY_BE_IN_SWAP)
-        return CAUSE_UNKNOWN;
     return writes && !in_memory ? CAUSE_SHARED_WRITE : CAUSE_FILE_CACHED;
 }
 
@@ -60,10 +58,9 @@ static enum fault_cause cause_of_unsure_access(struct fault_setting setting,
     enum fault_cause if_read = cause_on_missing_file_page(read, end),
                      if_write = cause_on_missing_file_page(write, end);
 
-    if (if_read == if_write || !(setting.mapping_flags & MAPPING_WRITE) ||
-        (if_write == CAUSE_COW && !end->pages))
-        return if_read;
-    return CAUSE_UNKNOWN;
+    if (if_write == CAUSE_COW)
+        return end->head.flags & EVIDENCE_COPIED ? if_write : if_read;
+    return if_read == if_write || !(setting.mapping_flags & MAPPING_WRITE) ? if_read : CAUSE_UNKNOWN;
 }
 
 static enum fault_cause cause_of_success(struct fault_setting setting, const struct fault_end_record *end)
@@ -76,8 +73,8 @@ static enum fault_cause cause_of_success(struct fault_setting setting, const str
         return CAUSE_SWAP_IN;
     if (evidence & EVIDENCE_NUMA_HINT)
         return CAUSE_NUMA;
-    if (!setting.is_mapped || evidence & EVIDENCE_UNCERTAIN || setting.error_code & ACCESS_NO_CAUSE ||
-        (mapping & MAPPING_DEVICE && mapping & MAPPING_FILE))
+    if (!setting.is_mapped || evidence & (EVIDENCE_UNCERTAIN | EVIDENCE_TOO_LATE) ||
+        setting.error_code & ACCESS_NO_CAUSE || (mapping & MAPPING_DEVICE && mapping & MAPPING_FILE))
         return CAUSE_UNKNOWN;
     if (setting.error_code & ACCESS_PRESENT)
         return cause_on_present_page(setting, end);
@@ -92,33 +89,24 @@ static enum fault_cause cause_of_success(struct fault_setting setting, const str
 static uint64_t bytes_of(enum fault_cause cause, struct fault_setting setting,
                          const struct fault_end_record *end)
 {
-    bool huge = end->head.flags & EVIDENCE_HUGE;
-
     if (cause == CAUSE_USERFAULTFD)
         return setting.error_code & ACCESS_PRESENT ? 0 : page_size();
-    if (setting.mapping_flags & MAPPING_HUGETLB)
-        return cause == CAUSE_ZERO_FILL ? huge_page_size() : 0;
-    if (cause == CAUSE_COW && end->pages && !huge) /* Any more were read ahead, not copied. */
-        return page_size();
-    return (uint64_t)end->pages * page_size();
+    return cause == CAUSE_UNKNOWN ? 0 : (uint64_t)end->pages * page_size();
 }
 
 void fault_apply_end(struct fault_row *fault, struct fault_setting setting,
                      const struct fault_end_record *end)
 {
     enum fault_outcome outcome = end->head.detail;
+    uint16_t evidence = end->head.flags;
 
-    if (outcome == OUTCOME_UNSEEN) {
-        fault->cause = CAUSE_UNKNOWN;
-        return;
-    }
     if (outcome == OUTCOME_UNFINISHED) {
         fault->severity = SEVERITY_NEITHER;
         fault->cause = fault->mode == MODE_KERNEL ? CAUSE_FAILED : CAUSE_UNKNOWN;
         return;
     }
     fault->time_ns = end->duration;
-    fault->latency = latency_class(end->duration);
+    fault->latency = end->duration || !(evidence & EVIDENCE_UNTIMED) ? latency_class(end->duration) : 0;
     fault->wait = end->wait_share >= LEAST_WAIT_SHARE ? end->wait : 0;
     if (outcome == OUTCOME_SIGNAL) {
         fault->severity = SEVERITY_NEITHER;
@@ -126,7 +114,11 @@ void fault_apply_end(struct fault_row *fault, struct fault_setting setting,
         return;
     }
     fault->severity = outcome == OUTCOME_MAJOR ? SEVERITY_MAJOR : SEVERITY_MINOR;
+    fault->flags |= evidence & EVIDENCE_UNTIMED ? FAULT_SKIPPED : 0;
+    /* Other samples can tell the cause of an ordinary fault whose end was seen too late. */
+    if (evidence & EVIDENCE_TOO_LATE && evidence & EVIDENCE_UNTIMED && !end->duration)
+        return;
     fault->cause = cause_of_success(setting, end);
     fault->bytes = bytes_of(fault->cause, setting, end);
-    fault->flags |= end->head.flags & EVIDENCE_HUGE ? FAULT_HUGE : 0;
+    fault->flags |= evidence & EVIDENCE_HUGE ? FAULT_HUGE : 0;
 }

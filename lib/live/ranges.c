@@ -1,78 +1,235 @@
 #include "live/ranges.h"
 
-static struct range *range_at(const struct ranges *ranges, size_t index)
+#include <errno.h>
+
+#define BLOCK_ITEMS 32
+
+/* Past the last item, `block` is the number of blocks. */
+struct position {
+    size_t block;
+    size_t index;
+};
+
+static size_t block_bytes(const struct ranges *ranges)
 {
-    return ranges_at(ranges, index);
+    return sizeof(struct range_block) + BLOCK_ITEMS * ranges->item_size;
 }
 
-size_t ranges_search(const struct ranges *ranges, uint64_t address)
+size_t ranges_bytes(const struct ranges *ranges)
 {
-    size_t low = 0, high = ranges_count(ranges);
+    return ranges_block_count(ranges) * block_bytes(ranges);
+}
 
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
+static struct range *item_in(const struct ranges *ranges, const struct range_block *block, size_t index)
+{
+    return (struct range *)(block->items + index * ranges->item_size);
+}
 
-        if (range_at(ranges, middle)->end <= address)
-            low = middle + 1;
+static struct range *last_in(const struct ranges *ranges, const struct range_block *block)
+{
+    return item_in(ranges, block, block->count - 1);
+}
+
+static struct range *item_at(const struct ranges *ranges, struct position at)
+{
+    return at.block < ranges_block_count(ranges) ? item_in(ranges, ranges_block(ranges, at.block), at.index)
+                                                 : NULL;
+}
+
+/* Where the first item is that ends after `address`. */
+static struct position search(const struct ranges *ranges, uint64_t address)
+{
+    struct position at = {0, 0};
+
+    for (size_t high = ranges_block_count(ranges); at.block < high;) {
+        size_t middle = at.block + (high - at.block) / 2;
+
+        if (last_in(ranges, ranges_block(ranges, middle))->end <= address)
+            at.block = middle + 1;
         else
             high = middle;
     }
-    return low;
+    if (at.block == ranges_block_count(ranges))
+        return at;
+
+    const struct range_block *block = ranges_block(ranges, at.block);
+    for (size_t high = block->count; at.index < high;) {
+        size_t middle = at.index + (high - at.index) / 2;
+
+        if (item_in(ranges, block, middle)->end <= address)
+            at.index = middle + 1;
+        else
+            high = middle;
+    }
+    return at;
+}
+
+void *ranges_from(const struct ranges *ranges, uint64_t address)
+{
+    return item_at(ranges, search(ranges, address));
+}
+
+void *ranges_before(const struct ranges *ranges, uint64_t address)
+{
+    struct position at = search(ranges, address);
+
+    if (at.index)
+        return item_at(ranges, (struct position){at.block, at.index - 1});
+    return at.block ? last_in(ranges, ranges_block(ranges, at.block - 1)) : NULL;
 }
 
 void *ranges_find(const struct ranges *ranges, uint64_t address)
 {
-    size_t index = ranges_search(ranges, address);
+    struct range *range = ranges_from(ranges, address);
 
-    return index < ranges_count(ranges) && range_at(ranges, index)->start <= address ? range_at(ranges, index)
-                                                                                     : NULL;
+    return range && range->start <= address ? range : NULL;
 }
 
-/* Moves the items from `from` on so that they start at `to`. */
-static int shift(struct ranges *ranges, size_t from, size_t to)
+/* The caller puts an item into it. NULL at the cap. */
+static struct range_block *add_block(struct ranges *ranges, size_t index)
 {
-    size_t moved = ranges_count(ranges) - from;
-    int r = buffer_reserve(&ranges->items, to > from ? (to - from) * ranges->item_size : 0);
+    size_t later = ranges_block_count(ranges) - index;
+    AUTO_FREE struct range_block *block =
+        ranges_bytes(ranges) + block_bytes(ranges) <= ranges->max_bytes ? malloc(block_bytes(ranges)) : NULL;
 
-    if (r < 0)
-        return r;
-    memmove(ranges_at(ranges, to), ranges_at(ranges, from), moved * ranges->item_size);
-    ranges->items.size = (to + moved) * ranges->item_size;
-    return 0;
+    if (!block || buffer_reserve(&ranges->blocks, sizeof(void *)) < 0)
+        return NULL;
+    struct range_block **blocks = (struct range_block **)ranges->blocks.data;
+    memmove(&blocks[index + 1], &blocks[index], later * sizeof(void *));
+    ranges->blocks.size += sizeof(void *);
+    block->count = 0;
+    return blocks[index] = TAKE(block);
+}
+
+static void remove_block(struct ranges *ranges, size_t index)
+{
+    struct range_block **blocks = (struct range_block **)ranges->blocks.data;
+
+    free(blocks[index]);
+    ranges->blocks.size -= sizeof(void *);
+    memmove(&blocks[index], &blocks[index + 1], (ranges_block_count(ranges) - index) * sizeof(void *));
+}
+
+/* Moves `at` to where there is room for an item in that place. Items that come in order leave full blocks. */
+static bool make_room(struct ranges *ranges, struct position *at)
+{
+    if (at->index == 0 && at->block && ranges_block(ranges, at->block - 1)->count < BLOCK_ITEMS) {
+        at->index = ranges_block(ranges, --at->block)->count;
+        return true;
+    }
+    struct range_block *block =
+        at->block < ranges_block_count(ranges) ? ranges_block(ranges, at->block) : NULL;
+    if (block && block->count < BLOCK_ITEMS)
+        return true;
+    if (!block || at->index == 0)
+        return add_block(ranges, at->block) != NULL;
+
+    struct range_block *upper = add_block(ranges, at->block + 1);
+    if (!upper)
+        return false;
+    block->count = upper->count = BLOCK_ITEMS / 2;
+    memcpy(upper->items, item_in(ranges, block, block->count), upper->count * ranges->item_size);
+    if (at->index > block->count)
+        *at = (struct position){at->block + 1, at->index - block->count};
+    return true;
+}
+
+/* Returns the place for a new item before `at`, or NULL at the cap. */
+static struct range *insert(struct ranges *ranges, struct position at)
+{
+    if (!make_room(ranges, &at))
+        return NULL;
+    struct range_block *block = ranges_block(ranges, at.block);
+    struct range *item = item_in(ranges, block, at.index);
+
+    memmove((char *)item + ranges->item_size, item, (block->count++ - at.index) * ranges->item_size);
+    return item;
+}
+
+static void cut_out_middle(struct ranges *ranges, struct position at, uint64_t start, uint64_t end)
+{
+    struct range whole = *item_at(ranges, at);
+    struct range *lower = insert(ranges, at);
+
+    if (!lower) {
+        item_at(ranges, at)->end = start;
+        return;
+    }
+    *lower = (struct range){whole.start, start};
+    struct range *upper = ranges_from(ranges, start);
+    memcpy(lower + 1, upper + 1, ranges->item_size - sizeof(*upper));
+    upper->start = end;
 }
 
 void ranges_clear(struct ranges *ranges, uint64_t start, uint64_t end)
 {
-    size_t first = ranges_search(ranges, start);
+    struct position at = search(ranges, start);
+    struct range *first = item_at(ranges, at);
 
-    if (start >= end || first == ranges_count(ranges))
+    if (start >= end || !first || first->start >= end)
         return;
-    if (range_at(ranges, first)->start < start) {
-        if (range_at(ranges, first)->end > end)
-            shift(ranges, first, first + 1);
-        range_at(ranges, first++)->end = start;
+    if (first->start < start && first->end > end) {
+        cut_out_middle(ranges, at, start, end);
+        return;
     }
+    if (first->start < start) {
+        first->end = start;
+        at = search(ranges, start);
+    }
+    while (at.block < ranges_block_count(ranges)) {
+        struct range_block *block = ranges_block(ranges, at.block);
+        size_t kept = at.index;
 
-    size_t last = first;
-    while (last < ranges_count(ranges) && range_at(ranges, last)->end <= end)
-        last++;
-    if (last < ranges_count(ranges))
-        range_at(ranges, last)->start = MAX(range_at(ranges, last)->start, end);
-    if (last > first)
-        shift(ranges, last, first);
+        while (kept < block->count && item_in(ranges, block, kept)->end <= end)
+            kept++;
+        size_t later = block->count - kept;
+        memmove(item_in(ranges, block, at.index), item_in(ranges, block, kept), later * ranges->item_size);
+        block->count = at.index + later;
+        if (later) {
+            item_at(ranges, at)->start = MAX(item_at(ranges, at)->start, end);
+            return;
+        }
+        if (block->count)
+            at = (struct position){at.block + 1, 0};
+        else
+            remove_block(ranges, at.block);
+    }
 }
 
-int ranges_put(struct ranges *ranges, const void *item)
+void *ranges_put(struct ranges *ranges, const void *item)
 {
     const struct range *range = item;
 
     if (range->start >= range->end)
-        return 0;
-    ranges_clear(ranges, range->start, range->end);
+        return NULL;
+    struct position at = search(ranges, range->start);
+    struct range *place = item_at(ranges, at);
+    if (!place || place->start != range->start || place->end != range->end) {
+        if (place && place->start < range->end) {
+            ranges_clear(ranges, range->start, range->end);
+            at = search(ranges, range->start);
+        }
+        place = insert(ranges, at);
+    }
+    return place ? memcpy(place, item, ranges->item_size) : NULL;
+}
 
-    size_t index = ranges_search(ranges, range->start);
-    int r = shift(ranges, index, index + 1);
-    if (r == 0)
-        memcpy(ranges_at(ranges, index), item, ranges->item_size);
-    return r;
+int ranges_copy(struct ranges *to, const struct ranges *from)
+{
+    for (size_t i = 0; i < ranges_block_count(from); i++) {
+        const struct range_block *block = ranges_block(from, i);
+        struct range_block *copy = add_block(to, i);
+
+        if (!copy)
+            return -ENOMEM;
+        memcpy(copy, block, sizeof(*block) + block->count * from->item_size);
+    }
+    return 0;
+}
+
+void ranges_release(struct ranges *ranges)
+{
+    for (size_t i = 0; i < ranges_block_count(ranges); i++)
+        free(ranges_block(ranges, i));
+    buffer_release(&ranges->blocks);
 }

@@ -48,7 +48,7 @@ def test_a_storm_is_counted_exactly_and_described_from_samples(storm):
     assert sum(row["count"] for row in stacks) == FAULTS
 
     rare, = daemon.ctl.rows("report", "--by", "stack", "--function", "rare_site")
-    assert (rare["count"], rare["estimated"], rare["complete"]) == (ODD_ONES, [], True)
+    assert (rare["count"], "count" in rare["estimated"], rare["complete"]) == (ODD_ONES, False, True)
     major, = daemon.ctl.rows("report", "--by", "stack,cause", "--function", "read_page", "--major")
     assert (major["count"], major["estimated"], major["cause"]) == (ODD_ONES, [], "file-read")
     assert functions(major["stack"])[:2] == ["read_page", "read_disk"]
@@ -86,7 +86,8 @@ def test_a_storm_takes_no_detail_from_a_neighbour(start_workload, start_daemon, 
         stop.set()
         storming.result()
     row, = daemon.ctl.rows("report", "--by", "stack", "--function", "touch_pages")
-    assert (row["count"], row["estimated"], row["complete"]) == (1000, [], True)
+    assert (row["count"], "count" in row["estimated"], row["complete"]) == (1000, False, True)
+    assert daemon.ctl.counts("cause", "--function", "touch_pages") == {"zero-fill": 1000}
     assert daemon.status()["sampling"]["sampled_faults"] > 0
 
 

@@ -15,7 +15,7 @@ CAUSES = {
     "write_shared_again": ("file-cached", 0),
     "read_cached_file": ("file-cached", 0),
     "read_cold_file": ("file-read", N * PAGE),
-    "write_private_file": ("unknown", N * PAGE),
+    "write_private_file": ("cow", N * PAGE),
     "write_private_file_after_read": ("cow", N * PAGE),
     "write_shared_file": ("unknown", 0),
     "write_in_child": ("cow", N * PAGE),

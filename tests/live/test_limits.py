@@ -18,7 +18,8 @@ def keep_on_one_cpu(workload):
 @pytest.mark.also_vm
 @pytest.mark.parametrize("capture", ["sites", pytest.param("stacks", marks=pytest.mark.quick)])
 def test_delivered_plus_lost_is_the_true_total(watch, capture):
-    workload, daemon = watch("touch", 5000, 2, options=[*SMALLEST_RING, "--capture", capture])
+    # Faults on neighbouring pages at one site would take a single record.
+    workload, daemon = watch("scatter", 5000, 2, options=[*SMALLEST_RING, "--capture", capture, "--budget", 0])
     keep_on_one_cpu(workload)
     before = workload.kernel_count()
     with daemon.paused():

@@ -20,8 +20,8 @@ static void forget(struct perf_mappings *mappings, int32_t pid)
 
     if (!process)
         return;
-    mappings->bytes -= process->mappings.items.size;
-    buffer_release(&process->mappings.items);
+    mappings->bytes -= ranges_bytes(&process->mappings);
+    ranges_release(&process->mappings);
 }
 
 static struct ranges *mappings_of(struct perf_mappings *mappings, int32_t pid)
@@ -31,6 +31,7 @@ static struct ranges *mappings_of(struct perf_mappings *mappings, int32_t pid)
     if (!process)
         return NULL;
     process->mappings.item_size = sizeof(struct perf_mapping);
+    process->mappings.max_bytes = SIZE_MAX;
     return &process->mappings;
 }
 
@@ -57,10 +58,13 @@ static int take_mmap(struct perf_mappings *mappings, struct profile *profile, co
     struct ranges *ranges = mappings_of(mappings, pid);
     if (!ranges)
         return -ENOMEM;
-    size_t before = ranges->items.size;
+    size_t before = ranges_bytes(ranges);
     ranges_clear(ranges, start, start + size);
-    int r = mappings->bytes < MAX_BYTES ? ranges_put(ranges, &mapping) : 0;
-    mappings->bytes += ranges->items.size - before;
+    int r = mappings->bytes >= MAX_BYTES || mapping.range.start >= mapping.range.end ||
+                    ranges_put(ranges, &mapping)
+                ? 0
+                : -ENOMEM;
+    mappings->bytes += ranges_bytes(ranges) - before;
     return r;
 }
 
@@ -77,10 +81,10 @@ static int take_fork(struct perf_mappings *mappings, const char *at)
     const struct process *parent = table_lookup(mappings->processes, &parent_pid);
     if (!child)
         return -ENOMEM;
-    if (!parent || !parent->mappings.items.size || mappings->bytes >= MAX_BYTES)
+    if (!parent || !ranges_bytes(&parent->mappings) || mappings->bytes >= MAX_BYTES)
         return 0;
-    int r = buffer_append(&child->items, parent->mappings.items.data, parent->mappings.items.size);
-    mappings->bytes += child->items.size;
+    int r = ranges_copy(child, &parent->mappings);
+    mappings->bytes += ranges_bytes(child);
     return r;
 }
 
@@ -115,6 +119,6 @@ const struct perf_mapping *perf_mappings_find(const struct perf_mappings *mappin
 void perf_mappings_release(struct perf_mappings *mappings)
 {
     for (uint32_t id = 1; mappings->processes && id <= table_count(mappings->processes); id++)
-        buffer_release(&((struct process *)table_row(mappings->processes, id))->mappings.items);
+        ranges_release(&((struct process *)table_row(mappings->processes, id))->mappings);
     table_free(mappings->processes);
 }

@@ -1,0 +1,194 @@
+#include "record/deferral.h"
+
+#include "base/clock.h"
+#include "records.h"
+
+#include <errno.h>
+#include <sys/queue.h>
+
+#define YOUNG_NS SECOND
+#define PROGRAM_BITS 10
+/*
+ * A row costs about a microsecond to index, save and fold. With a budget of 1%, each program may add this
+ * many for its exited runs at once, and this many more each second.
+ */
+#define ROWS_AT_ONCE 20000
+#define ROWS_A_SECOND 200
+#define BYTES_A_RECORD_BYTE 4 /* the most that deferred rows grow by */
+
+struct deferred_process {
+    TAILQ_ENTRY(deferred_process) link;
+    struct process_rows *rows;
+    int64_t began_ns;
+    bool is_listed;
+    bool is_closed;
+};
+
+struct deferral {
+    TAILQ_HEAD(deferred_list, deferred_process) processes; /* oldest first */
+    size_t max_bytes;
+    size_t bytes_until_check;
+    int64_t ns_a_row;
+    int64_t busy_until_ns[1 << PROGRAM_BITS]; /* by a hash of the program; each row adds ns_a_row */
+};
+
+int deferral_new(size_t max_bytes, struct deferral **out)
+{
+    struct deferral *deferral = calloc(1, sizeof(*deferral));
+
+    if (!deferral)
+        return -ENOMEM;
+    TAILQ_INIT(&deferral->processes);
+    deferral->max_bytes = max_bytes;
+    *out = deferral;
+    return 0;
+}
+
+static void unlist(struct deferral *deferral, struct deferred_process *process)
+{
+    if (process->is_listed)
+        TAILQ_REMOVE(&deferral->processes, process, link);
+    process->is_listed = false;
+    if (process->is_closed) {
+        process_rows_free(process->rows);
+        free(process);
+    }
+}
+
+void deferral_free(struct deferral *deferral)
+{
+    for (struct deferred_process *process = deferral ? TAILQ_FIRST(&deferral->processes) : NULL, *next;
+         process; process = next) {
+        next = TAILQ_NEXT(process, link);
+        unlist(deferral, process);
+    }
+    free(deferral);
+}
+
+void deferral_set_budget(struct deferral *deferral, double percent)
+{
+    deferral->ns_a_row = percent > 0 ? (int64_t)((double)SECOND / ROWS_A_SECOND / MAX(percent, 0.1)) : 0;
+}
+
+struct deferred_process *deferral_open(struct deferral *deferral, struct live_profile *live,
+                                       const struct process_row *process, const struct process_rows *parent,
+                                       bool is_young, int64_t now_ns)
+{
+    AUTO_FREE struct deferred_process *opened = malloc(sizeof(*opened));
+    struct process_rows *rows =
+        opened ? process_rows_new(live, process, parent, is_young && deferral->ns_a_row) : NULL;
+
+    if (!rows)
+        return NULL;
+    *opened = (struct deferred_process){
+        .rows = rows, .began_ns = now_ns, .is_listed = process_rows_are_deferred(rows)};
+    if (opened->is_listed)
+        TAILQ_INSERT_TAIL(&deferral->processes, opened, link);
+    return TAKE(opened);
+}
+
+struct process_rows *deferred_rows(const struct deferred_process *process)
+{
+    return process->rows;
+}
+
+void deferral_close(struct deferral *deferral, struct deferred_process *process)
+{
+    process->is_closed = true;
+    if (!process_rows_are_deferred(process->rows))
+        unlist(deferral, process);
+}
+
+/* A child's row refers to its parent's, which is older. */
+void deferral_write(struct deferral *deferral, struct deferred_process *process)
+{
+    struct deferred_process *parent = process;
+
+    if (!process->is_listed)
+        return;
+    while (parent && !process_rows_are_child_of(process->rows, parent->rows))
+        parent = TAILQ_PREV(parent, deferred_list, link);
+    if (parent)
+        process_rows_write(parent->rows);
+    process_rows_write(process->rows);
+    unlist(deferral, process);
+}
+
+/* True, and the program is charged, if it is within its share. */
+static bool may_keep_own_rows(struct deferral *deferral, struct process_rows *rows, int64_t now_ns)
+{
+    const struct process_row *process = process_rows_process(rows);
+    uint64_t hash = (process->binary ^ process->uid_plus_one) * GOLDEN_RATIO;
+    int64_t *busy_until_ns = &deferral->busy_until_ns[hash >> (64 - PROGRAM_BITS)];
+
+    if (deferral->ns_a_row && *busy_until_ns - now_ns > ROWS_AT_ONCE / ROWS_A_SECOND * SECOND)
+        return false;
+    *busy_until_ns =
+        MAX(*busy_until_ns, now_ns) + (int64_t)process_rows_deferred_count(rows) * deferral->ns_a_row;
+    return true;
+}
+
+/* False if the rows stay deferred. */
+static bool write_process(struct deferral *deferral, struct deferred_process *process, bool is_urgent,
+                          int64_t now_ns)
+{
+    struct process_rows *rows = process->rows;
+
+    if (!process_rows_are_deferred(rows))
+        return true;
+    bool is_own = may_keep_own_rows(deferral, rows, now_ns);
+    if (!is_own && !process->is_closed && !is_urgent && now_ns - process->began_ns < YOUNG_NS)
+        return false;
+    if (is_own || !process->is_closed)
+        process_rows_write(rows);
+    else
+        process_rows_join_program(rows);
+    return true;
+}
+
+static size_t deferred_bytes(const struct deferral *deferral)
+{
+    const struct deferred_process *process = NULL;
+    size_t bytes = 0;
+
+    TAILQ_FOREACH(process, &deferral->processes, link)
+    bytes += process_rows_deferred_bytes(process->rows);
+    return bytes;
+}
+
+/* Returns the bytes that are still deferred. */
+static size_t flush_some(struct deferral *deferral, enum deferral_reason reason, bool is_urgent, size_t bytes,
+                         int64_t now_ns)
+{
+    for (struct deferred_process *process = TAILQ_FIRST(&deferral->processes), *next; process;
+         process = next) {
+        size_t own_bytes = process_rows_deferred_bytes(process->rows);
+        bool is_due = reason != DEFERRAL_FOR_MEMORY || bytes > deferral->max_bytes / 2 ||
+                      (!process->is_closed && now_ns - process->began_ns >= YOUNG_NS);
+
+        next = TAILQ_NEXT(process, link);
+        if (reason == DEFERRAL_FOR_ANSWER)
+            process_rows_write(process->rows);
+        if (is_due && write_process(deferral, process, is_urgent, now_ns)) {
+            bytes -= MIN(own_bytes, bytes);
+            unlist(deferral, process);
+        }
+    }
+    return bytes;
+}
+
+void deferral_flush(struct deferral *deferral, enum deferral_reason reason, int64_t now_ns)
+{
+    size_t bytes =
+        flush_some(deferral, reason, reason == DEFERRAL_FOR_FOLD, deferred_bytes(deferral), now_ns);
+
+    if (bytes > deferral->max_bytes / 4 * 3)
+        bytes = flush_some(deferral, DEFERRAL_FOR_MEMORY, true, bytes, now_ns);
+    deferral->bytes_until_check = (deferral->max_bytes - bytes) / BYTES_A_RECORD_BYTE;
+}
+
+bool deferral_needs_check(struct deferral *deferral, size_t record_bytes)
+{
+    deferral->bytes_until_check -= MIN(record_bytes, deferral->bytes_until_check);
+    return !deferral->bytes_until_check && !TAILQ_EMPTY(&deferral->processes);
+}

@@ -1,0 +1,259 @@
+#include "record/process_rows.h"
+
+#include "model/programs.h"
+
+#define SLOWEST_A_PROCESS 32
+#define DEFERRED_ID (1U << 31)
+#define USUAL_ROWS 12
+#define USUAL_FAULTS 16
+
+struct deferred_row {
+    enum table_id table;
+    union {
+        struct thread_row thread;
+        struct mapping_row mapping;
+        struct release_row release;
+    };
+};
+
+struct process_rows {
+    struct live_profile *live;
+    bool is_deferred;
+    uint32_t id;
+    struct slowest slowest;
+    /* While they are deferred: */
+    struct process_row process, parent;
+    struct usage_row usage;
+    struct buffer rows;   /* struct deferred_row */
+    struct buffer faults; /* struct recorded_fault */
+    uint32_t *ids;        /* afterwards, the profile's id for each of `rows` */
+};
+
+struct process_rows *process_rows_new(struct live_profile *live, const struct process_row *process,
+                                      const struct process_rows *parent, bool is_deferred)
+{
+    struct process_rows *rows = malloc(sizeof(*rows));
+
+    if (!rows)
+        return NULL;
+    *rows = (struct process_rows){
+        .live = live, .is_deferred = true, .slowest.capacity = SLOWEST_A_PROCESS, .process = *process};
+    if (parent)
+        rows->parent = *process_rows_process((struct process_rows *)parent);
+    if (!is_deferred || buffer_reserve(&rows->rows, USUAL_ROWS * sizeof(struct deferred_row)) < 0 ||
+        buffer_reserve(&rows->faults, USUAL_FAULTS * sizeof(struct recorded_fault)) < 0)
+        process_rows_write(rows);
+    return rows;
+}
+
+void process_rows_free(struct process_rows *rows)
+{
+    if (!rows)
+        return;
+    buffer_release(&rows->slowest.faults);
+    buffer_release(&rows->rows);
+    buffer_release(&rows->faults);
+    free(rows->ids);
+    free(rows);
+}
+
+struct process_row *process_rows_process(struct process_rows *rows)
+{
+    return rows->id ? profile_process(live_rows(rows->live), rows->id) : &rows->process;
+}
+
+/* False if the item must go straight to the profile. */
+static bool defer(struct process_rows *rows, struct buffer *list, const void *item, size_t size)
+{
+    if (rows->is_deferred && (live_is_followed(rows->live) || buffer_append(list, item, size) < 0))
+        process_rows_write(rows);
+    return rows->is_deferred;
+}
+
+static uint32_t write_row(struct profile *profile, uint32_t process, struct deferred_row row)
+{
+    if (row.table == TABLE_THREADS)
+        row.thread.process = process;
+    else if (row.table == TABLE_MAPPINGS)
+        row.mapping.process = process;
+    else
+        row.release.process = process;
+    return profile_put(profile, row.table, &row.thread);
+}
+
+static uint32_t put_row(struct process_rows *rows, const struct deferred_row *row)
+{
+    if (defer(rows, &rows->rows, row, sizeof(*row)))
+        return DEFERRED_ID | (uint32_t)(rows->rows.size / sizeof(*row) - 1);
+    return write_row(live_rows(rows->live), rows->id, *row);
+}
+
+uint32_t process_rows_put_thread(struct process_rows *rows, struct thread_row thread)
+{
+    return put_row(rows, &(struct deferred_row){TABLE_THREADS, .thread = thread});
+}
+
+uint32_t process_rows_put_mapping(struct process_rows *rows, struct mapping_row mapping)
+{
+    return put_row(rows, &(struct deferred_row){TABLE_MAPPINGS, .mapping = mapping});
+}
+
+uint32_t process_rows_put_release(struct process_rows *rows, struct release_row release)
+{
+    return put_row(rows, &(struct deferred_row){TABLE_RELEASES, .release = release});
+}
+
+void process_rows_put_usage(struct process_rows *rows, uint64_t cpu_ns, uint64_t memory_limit)
+{
+    rows->usage = (struct usage_row){rows->id, MAX(rows->usage.cpu_ns, cpu_ns),
+                                     memory_limit ?: rows->usage.memory_limit};
+    if (rows->id && (rows->usage.cpu_ns || rows->usage.memory_limit))
+        profile_put_usage(live_rows(rows->live), &rows->usage);
+}
+
+uint32_t process_rows_id(const struct process_rows *rows, uint32_t id)
+{
+    ASSERT(!rows->is_deferred);
+    if (!(id & DEFERRED_ID))
+        return id;
+    return rows->ids ? rows->ids[id & ~DEFERRED_ID] : 0;
+}
+
+static void use_profile_ids(const struct process_rows *rows, struct fault_row *fault)
+{
+    fault->thread = process_rows_id(rows, fault->thread);
+    fault->mapping = process_rows_id(rows, fault->mapping);
+    fault->release = process_rows_id(rows, fault->release);
+}
+
+void process_rows_add_fault(struct process_rows *rows, const struct recorded_fault *fault)
+{
+    if (defer(rows, &rows->faults, fault, sizeof(*fault)))
+        return;
+    struct recorded_fault written;
+    if ((fault->row.thread | fault->row.mapping | fault->row.release) & DEFERRED_ID) {
+        written = *fault;
+        use_profile_ids(rows, &written.row);
+        fault = &written;
+    }
+    live_add_fault(rows->live, fault, &rows->slowest);
+}
+
+bool process_rows_are_deferred(const struct process_rows *rows)
+{
+    return rows->is_deferred;
+}
+
+bool process_rows_are_child_of(const struct process_rows *rows, const struct process_rows *parent)
+{
+    return rows->parent.host_pid == parent->process.host_pid &&
+           rows->parent.started_ns == parent->process.started_ns;
+}
+
+size_t process_rows_deferred_bytes(const struct process_rows *rows)
+{
+    return sizeof(*rows) + rows->rows.capacity + rows->faults.capacity;
+}
+
+size_t process_rows_deferred_count(const struct process_rows *rows)
+{
+    return 1 + rows->rows.size / sizeof(struct deferred_row) +
+           rows->faults.size / sizeof(struct recorded_fault);
+}
+
+/* A program lies at another address in each run, so its stand-in's frames are places alone. */
+static uint32_t stack_without_addresses(struct profile *profile, uint32_t stack)
+{
+    uint32_t frames[PROFILE_MAX_STACK_DEPTH];
+    size_t count = 0;
+
+    for (uint32_t id = stack; id && count < ARRAY_SIZE(frames); id = profile_stack(profile, id)->caller) {
+        struct frame_row frame = *profile_frame(profile, profile_stack(profile, id)->frame);
+
+        frame.ip = frame.place ? 0 : frame.ip;
+        frames[count++] = profile_put_frame(profile, &frame);
+    }
+    return profile_stack_of(profile, frames, count, profile_stack(profile, stack)->complete);
+}
+
+static void strip_row(struct profile *profile, struct deferred_row *row)
+{
+    const struct mapping_row *mapping = &row->mapping;
+
+    if (row->table == TABLE_THREADS)
+        row->thread = (struct thread_row){.name = row->thread.name, .cgroup = row->thread.cgroup};
+    else if (row->table == TABLE_RELEASES)
+        row->release.stack = stack_without_addresses(profile, row->release.stack);
+    else
+        row->mapping = (struct mapping_row){.name = mapping->name,
+                                            .object = mapping->object,
+                                            .origin = stack_without_addresses(profile, mapping->origin),
+                                            .perms = mapping->perms};
+}
+
+static void strip_fault(struct profile *profile, struct recorded_fault *fault)
+{
+    fault->row.stack = stack_without_addresses(profile, fault->row.stack);
+    fault->ip = fault->place ? 0 : fault->ip;
+    fault->page = MIN(fault->page, PAGE_UNLISTED);
+}
+
+static void write_lists(struct process_rows *rows, bool is_joined)
+{
+    struct profile *profile = live_rows(rows->live);
+    struct deferred_row *deferred = (struct deferred_row *)rows->rows.data;
+    struct recorded_fault *faults = (struct recorded_fault *)rows->faults.data;
+    size_t row_count = rows->rows.size / sizeof(*deferred);
+
+    rows->is_deferred = false;
+    rows->ids = row_count ? calloc(row_count, sizeof(*rows->ids)) : NULL;
+    for (size_t i = 0; rows->ids && i < row_count; i++) {
+        if (is_joined)
+            strip_row(profile, &deferred[i]);
+        rows->ids[i] = write_row(profile, rows->id, deferred[i]);
+    }
+    for (size_t i = 0; i < rows->faults.size / sizeof(*faults); i++) {
+        if (is_joined)
+            strip_fault(profile, &faults[i]);
+        use_profile_ids(rows, &faults[i].row);
+        live_add_fault(rows->live, &faults[i], is_joined ? NULL : &rows->slowest);
+    }
+    buffer_release(&rows->rows);
+    buffer_release(&rows->faults);
+}
+
+void process_rows_write(struct process_rows *rows)
+{
+    struct profile *profile = live_rows(rows->live);
+
+    if (!rows->is_deferred)
+        return;
+    rows->process.parent = rows->parent.host_pid ? profile_find(profile, TABLE_PROCESSES, &rows->parent) : 0;
+    rows->id = profile_put_process(profile, &rows->process);
+    write_lists(rows, false);
+    process_rows_put_usage(rows, 0, 0);
+}
+
+void process_rows_join_program(struct process_rows *rows)
+{
+    struct profile *profile = live_rows(rows->live);
+
+    ASSERT(rows->is_deferred && rows->process.exited_ns);
+    rows->id = rows->usage.process = stand_in_put(profile, &rows->process);
+    write_lists(rows, true);
+    rows->usage.cpu_ns += profile_usage(profile, profile_find(profile, TABLE_USAGE, &rows->usage))->cpu_ns;
+    process_rows_put_usage(rows, 0, 0);
+}
+
+void process_rows_visit_roots(struct process_rows *rows, root_visitor *visitor, void *state)
+{
+    ASSERT(!rows->is_deferred);
+    free(TAKE(rows->ids));
+    visitor(state, TABLE_PROCESSES, &rows->id);
+    slowest_visit(&rows->slowest, visitor, state);
+}
+
+void process_rows_export_slowest(const struct process_rows *rows)
+{
+    slowest_export(&rows->slowest, live_rows(rows->live));
+}

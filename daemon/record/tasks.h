@@ -1,0 +1,91 @@
+/* The processes and threads that the kernel side has announced, until a little after their exit. */
+#pragma once
+
+#include "live/cause.h"
+#include "record/address_space.h"
+#include "record/deferral.h"
+#include "symbols/files.h"
+
+#include <sys/queue.h>
+
+struct tasks;
+
+struct process {
+    uint32_t pid;
+    uint64_t started;
+    struct jit_owner owner;
+    struct address_space space;
+    struct process_rows *rows;
+    bool is_old;       /* it had pages before it was watched */
+    bool shares_pages; /* it forked, or was forked */
+    /* The rest is for tasks.c. */
+    struct deferred_process *deferred;
+    LIST_HEAD(, thread) threads;
+    TAILQ_ENTRY(process) link;
+    int64_t ended_ns;       /* it lingers for its last records */
+    uint64_t cpu_before_ns; /* before it was watched */
+};
+
+/* A fault that waits for its end record. Its count is 0 if there is none. */
+struct open_fault {
+    struct recorded_fault fault;
+    struct fault_setting setting;
+    struct file *file;
+    uint64_t file_page;
+    uint8_t odds;
+};
+
+struct thread {
+    struct process *process;
+    uint32_t tid;
+    uint32_t call_stack; /* of the call whose mappings are arriving */
+    struct open_fault open;
+    /* Its latest run is held back for a moment, since the last fault in it may yet prove not ordinary. */
+    struct recorded_fault last_run;
+    struct piece known_mappings[KNOWN_MAPPINGS]; /* as in bpf/known_mappings.h */
+    /* The last fault's, which the next one usually shares. */
+    uint64_t last_ip, last_code_version;
+    uint32_t last_place;
+    /* The rest is for tasks.c. */
+    uint32_t row; /* 0 until it has a fault */
+    uint32_t visible_tid;
+    int64_t ended_ns;
+    LIST_ENTRY(thread) siblings;
+    TAILQ_ENTRY(thread) ended_link;
+    char name[RECORD_COMM_SIZE + 1];
+    char *cgroup;
+    char *aliases;
+};
+
+/* Returns 0 or -ENOMEM. */
+int tasks_new(const struct capture_settings *settings, struct live_profile *live, struct deferral *deferral,
+              struct tasks **out);
+void tasks_free(struct tasks *tasks);
+
+void tasks_take_thread(struct tasks *tasks, const struct thread_record *record);
+void tasks_take_exit(struct tasks *tasks, const struct exit_record *record);
+/* NULL if it was not announced, or the table is full. */
+struct thread *tasks_find(struct tasks *tasks, uint32_t tid);
+uint32_t tasks_process_count(const struct tasks *tasks);
+
+/* An id for the thread's process_rows. */
+uint32_t thread_row(const struct tasks *tasks, struct thread *thread);
+/* The profile's own id, for tables that are never deferred. */
+uint32_t thread_profile_row(struct tasks *tasks, struct thread *thread);
+/* Each counts what the thread holds, as it is. */
+void thread_close_fault(struct thread *thread);
+void thread_close_run(struct thread *thread);
+
+/* Counts the runs that ended before then. */
+void tasks_close_runs(struct tasks *tasks, int64_t before_ns);
+void tasks_forget_ended(struct tasks *tasks, int64_t before_ns);
+void tasks_find_missed_exits(struct tasks *tasks, int64_t now_ns);
+/* Whether any mapping has come or gone since the last call. */
+bool tasks_mappings_have_changed(struct tasks *tasks);
+void tasks_mark_files(const struct tasks *tasks, struct files *files);
+/* For a fold, when no rows are deferred. It empties the caches on its way. */
+void tasks_visit_roots(struct tasks *tasks, root_visitor *visitor, void *state);
+/* Counts all that threads hold, and live processes' CPU time. */
+void tasks_close_all(struct tasks *tasks);
+/* When no rows are deferred. */
+void tasks_export_slowest(const struct tasks *tasks);

@@ -1,0 +1,42 @@
+/*
+ * The budget bounds what faultd costs beyond counting. This is its control loop, without the measuring: from
+ * what was spent, it decides how fast the kernel side may take samples, and when the end hook is on.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum cost_part {
+    COST_COUNTING, /* the hooks that keep counts, waits and releases exact; the only part that is not bounded
+                    */
+    COST_STACKS,
+    COST_TIMING,
+    COST_MAPPING_CALLS,
+    COST_DAEMON,
+    COST_HELPER,
+    COST_WORKERS,
+    COST_PARTS,
+};
+
+/* Set `percent`, call budget_start(), and leave the rest alone. Costs are CPU nanoseconds. */
+struct budget {
+    double percent; /* 0: nothing is sampled */
+    double balance_ns;
+    double unpaid_names_ns;
+    double timing_balance_ns;
+    double window_ns; /* the balance at which the end hook goes on again */
+    bool is_timing;
+    unsigned seed;
+};
+
+void budget_start(struct budget *budget, unsigned seed);
+/* The share of one CPU that it allows over a span in which watched work was busy for `busy_ns`. */
+double budget_allowed_share(const struct budget *budget, int64_t elapsed_ns, int64_t busy_ns);
+/* Takes what a span has cost. Returns the nanoseconds by which the kernel side's allowance rises. */
+int64_t budget_account(struct budget *budget, int64_t elapsed_ns, int64_t busy_ns, const int64_t *costs_ns);
+/*
+ * Takes what the end hook has cost since the last call, and says whether it should be on. `switch_ns` is the
+ * cost of turning it on and off once.
+ */
+bool budget_steer_timing(struct budget *budget, int64_t cost_ns, int64_t switch_ns);
