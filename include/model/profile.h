@@ -34,6 +34,8 @@ uint32_t profile_string_count(const struct profile *profile);
 uint32_t profile_put(struct profile *profile, enum table_id table, const void *row);
 /* The same for a row whose key should be new, and much faster. */
 uint32_t profile_append(struct profile *profile, enum table_id table, const void *row);
+/* Takes back the rows that were put since the table had `count`. Nothing may refer to them. */
+void profile_truncate(struct profile *profile, enum table_id table, uint32_t count);
 uint32_t profile_find(const struct profile *profile, enum table_id table, const void *key);
 uint32_t profile_count(const struct profile *profile, enum table_id table);
 /* Row 0 is all zeros. What follows the key may be changed in any other. */
