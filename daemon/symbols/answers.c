@@ -79,6 +79,11 @@ uint32_t file_place(struct files *files, struct file *file, uint64_t offset, boo
     return profile_put_place(profile, &place);
 }
 
+bool file_is_not_elf(const struct file *file)
+{
+    return file->is_not_elf;
+}
+
 void file_forget_answers(struct files *files, struct file *file)
 {
     if (file->answers)
@@ -132,6 +137,20 @@ int file_rule(struct files *files, struct file *file, uint64_t offset, bool is_r
     return answer->waiting ? -EAGAIN : 0;
 }
 
+/* Once an address has had a late name, other code there must not share its place. */
+static uint32_t nameless_place(struct files *files, struct file *file, uint64_t address, bool is_return)
+{
+    struct profile *profile = *files->host.profile;
+    uint32_t place = file_place(files, file, address, is_return);
+
+    if (!profile_place(profile, place)->symbol)
+        return place;
+    return profile_put_place(
+        profile, &(struct place_row){.offset = address,
+                                     .object = put_object(profile, file, file->instance ^ UINT64_C(1) << 62),
+                                     .is_return = is_return});
+}
+
 int file_generated_place(struct files *files, struct file *file, uint64_t address, bool is_return,
                          struct moment when, uint32_t *place, int64_t *valid_until_ns)
 {
@@ -150,7 +169,7 @@ int file_generated_place(struct files *files, struct file *file, uint64_t addres
                                                  .is_return = is_return,
                                                  .since = when.unix_ns,
                                                  .asked_ns = clock_ns(CLOCK_MONOTONIC)});
-    *place = file_place(files, file, address, is_return);
+    *place = nameless_place(files, file, address, is_return);
     *valid_until_ns = when.monotonic_ns;
     return r == -EAGAIN ? r : 0;
 }
@@ -161,8 +180,10 @@ static uint32_t put_generated_place(struct files *files, struct file *file,
 {
     struct profile *profile = *files->host.profile;
 
-    if (!name)
-        return file_place(files, file, request->offset, request->is_return);
+    if (!name) {
+        file_note_unlisted(files, file, request);
+        return nameless_place(files, file, request->offset, request->is_return);
+    }
     uint32_t object =
         put_object(profile, file, XXH3_64bits_withSeed(name, strlen(name), file->instance) >> 1);
     uint32_t place = profile_put_place(
@@ -239,6 +260,7 @@ static void take_failure(struct files *files, struct file *file, const struct wo
     file->missed_names |= answer->request->operation == WORKER_NAME;
     if (file->pin != answer->request->pin || file->pin >= PIN_VDSO)
         return;
+    file->is_not_elf |= error == -ENOEXEC;
     file->banned |= error == -EOWNERDEAD || error == -ETIMEDOUT;
     file->unavailable |= file->kind == OBJECT_FILE;
     for (int i = 0; file->banned && i < WORKER_COUNT; i++)
@@ -256,7 +278,9 @@ void files_take_answer(void *context, struct worker_answer *answer)
     file->waiting--;
     if (answer->reply.error)
         take_failure(files, file, answer);
-    if (operation == WORKER_RULE || operation == WORKER_JIT_NAME)
+    if (operation == WORKER_JIT_COUNT || operation == WORKER_JIT_LATE_NAME)
+        file_take_late_answer(files, file, answer);
+    else if (operation == WORKER_RULE || operation == WORKER_JIT_NAME)
         take_awaited(files, file, answer);
     else if (!answer->reply.error)
         (operation == WORKER_NAME ? take_name : take_identity)(files, file, answer);

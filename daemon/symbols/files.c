@@ -8,6 +8,7 @@
 #include <systemd/sd-id128.h>
 #include <xxhash.h>
 
+#define GENERATED_PATH "[jit]"
 #define MAX_FILES 65536
 #define MAX_UNUSED_FILES 512
 #define SWEEPS_UNTIL_CLOSED 1
@@ -80,6 +81,7 @@ static void remove_file(struct files *files, uint32_t row)
     struct file *file = file_in_row(files, row);
 
     file_forget_answers(files, file);
+    file_forget_unlisted(files, file);
     files->seen_page_bytes -= file->seen_pages.size;
     buffer_release(&file->seen_pages);
     free(file);
@@ -103,10 +105,15 @@ struct file *files_find(const struct files *files, uint64_t key)
     return file_in_row(files, table_find(files->by_key, &key));
 }
 
+static uint64_t key_of(enum object_kind kind, uint64_t instance, const char *path)
+{
+    return XXH3_64bits_withSeed(path, strlen(path), instance + kind);
+}
+
 static struct file *intern_file(struct files *files, enum object_kind kind, uint64_t instance,
                                 const char *path)
 {
-    uint64_t key = XXH3_64bits_withSeed(path, strlen(path), instance + kind);
+    uint64_t key = key_of(kind, instance, path);
     struct file *file = files_find(files, key);
 
     if (!file) {
@@ -223,7 +230,7 @@ struct file *files_kernel(struct files *files, uint64_t address, uint64_t module
 
 struct file *files_generated(struct files *files, const struct jit_owner *owner)
 {
-    struct file *file = intern_file(files, OBJECT_GENERATED, owner->process, "[jit]");
+    struct file *file = intern_file(files, OBJECT_GENERATED, owner->process, GENERATED_PATH);
 
     if (file && needs_pin(file)) {
         struct helper_request request = {
@@ -267,6 +274,18 @@ void file_mark(struct files *files, struct file *file)
         file->last_sweep = files->sweep + 1;
 }
 
+void files_mark_generated(struct files *files, const struct jit_owner *owner)
+{
+    if (files->unlisted_count)
+        file_mark(files, files_find(files, key_of(OBJECT_GENERATED, owner->process, GENERATED_PATH)));
+}
+
+void files_seek_late_names(struct files *files)
+{
+    for (uint32_t row = 1; files->unlisted_count && row <= table_count(files->by_key); row++)
+        file_seek_late_names(files, file_in_row(files, row));
+}
+
 void files_sweep(struct files *files)
 {
     uint32_t unused_count = 0;
@@ -279,6 +298,8 @@ void files_sweep(struct files *files)
         if (age == 0 || file->pin >= PIN_VDSO)
             continue;
         unused_count++;
+        if (age == 1) /* Its process may have written a perf map as it ended. */
+            file_seek_late_names(files, file);
         if (age < SWEEPS_UNTIL_CLOSED || file->waiting)
             continue;
         unpin(files, file);

@@ -56,8 +56,19 @@ struct moment {
 int file_generated_place(struct files *files, struct file *file, uint64_t address, bool is_return,
                          struct moment when, uint32_t *place, int64_t *valid_until_ns);
 
+/* True once a worker has found that the file is not ELF. Any code in it is then a JIT's. */
+bool file_is_not_elf(const struct file *file);
+/* The place in `holder` of generated code that has no name yet. A late name will go there. */
+uint32_t file_unlisted_place(struct files *files, struct file *generated, uint64_t address, bool is_return,
+                             struct file *holder, uint64_t offset);
+/* Looks again in the perf maps for code that they did not list when it ran. */
+void files_seek_late_names(struct files *files);
+bool files_are_seeking_late_names(const struct files *files);
+
 /* Once a second: mark each file that is still mapped, then sweep. */
 void file_mark(struct files *files, struct file *file);
+/* For a live process: its perf map may be yet to come. */
+void files_mark_generated(struct files *files, const struct jit_owner *owner);
 void files_sweep(struct files *files);
 void files_watch_workers(struct files *files);
 /* True while some file may be ready to close. */

@@ -19,6 +19,9 @@ struct file {
     bool missed_names;
     bool banned;           /* it crashed or hung a worker */
     struct table *answers; /* unwind rules, or JIT names */
+    bool is_not_elf;
+    struct table *unlisted; /* generated code that its perf map did not name */
+    uint64_t listed_count;  /* the map's entries when that was last looked up */
     struct buffer seen_pages;
     char path[];
 };
@@ -33,6 +36,8 @@ struct files {
     uint32_t sweep;
     uint32_t unused_count; /* at the last sweep */
     size_t answer_count;
+    size_t unlisted_count;
+    uint32_t late_requests; /* for names of unlisted code, not yet answered */
     size_t seen_page_bytes;
 };
 
@@ -40,3 +45,9 @@ struct file *files_find(const struct files *files, uint64_t key);
 int file_ask(struct files *files, struct file *file, unsigned worker, struct worker_request request);
 void file_forget_answers(struct files *files, struct file *file);
 void files_take_answer(void *context, struct worker_answer *answer);
+
+/* For a WORKER_JIT_NAME request that found no name. */
+void file_note_unlisted(struct files *files, struct file *file, const struct worker_request *request);
+void file_forget_unlisted(struct files *files, struct file *file);
+void file_seek_late_names(struct files *files, struct file *file);
+void file_take_late_answer(struct files *files, struct file *file, struct worker_answer *answer);

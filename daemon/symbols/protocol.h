@@ -12,7 +12,9 @@ enum worker_operation {
     WORKER_IDENTIFY, /* texts: the identity, then "OFFSET SIZE NAME" for each section */
     WORKER_NAME, /* number: the ELF address. texts: the instruction, then each level's function and source */
     WORKER_RULE,
-    WORKER_JIT_NAME, /* texts: the name */
+    WORKER_JIT_NAME,      /* texts: the name */
+    WORKER_JIT_LATE_NAME, /* the same, for code that had none when it ran */
+    WORKER_JIT_COUNT,     /* number: how many entries the perf map has */
     WORKER_CLOSE,
 };
 

@@ -95,7 +95,8 @@ static int open_pin(struct open_file *file, bool is_jit)
 
 static struct open_file *file_for(struct worker *worker, const struct worker_request *request)
 {
-    bool is_jit = request->operation == WORKER_JIT_NAME;
+    bool is_jit = request->operation == WORKER_JIT_NAME || request->operation == WORKER_JIT_LATE_NAME ||
+                  request->operation == WORKER_JIT_COUNT;
     uint64_t pin = request->pin;
 
     if (table_count(worker->files) == MAX_OPEN_FILES && !table_find(worker->files, &pin))
@@ -159,6 +160,17 @@ static void identify(struct worker *worker, struct object_file *object)
     }
 }
 
+static void answer_from_jit_map(struct worker *worker, struct jit_map *map,
+                                const struct worker_request *request)
+{
+    if (jit_map_refresh(map) < 0)
+        return;
+    if (request->operation == WORKER_JIT_COUNT)
+        worker->reply.number = jit_map_count(map);
+    else
+        add_text(worker, jit_map_find(map, request->offset - request->is_return, request->since));
+}
+
 static void answer_from_file(struct worker *worker, const struct worker_request *request)
 {
     struct open_file *file = file_for(worker, request);
@@ -167,8 +179,7 @@ static void answer_from_file(struct worker *worker, const struct worker_request 
     if (!file)
         return;
     if (file->jit) {
-        if (jit_map_refresh(file->jit) >= 0)
-            add_text(worker, jit_map_find(file->jit, request->offset - request->is_return, request->since));
+        answer_from_jit_map(worker, file->jit, request);
     } else if (request->operation == WORKER_IDENTIFY) {
         identify(worker, file->object);
     } else if (request->operation == WORKER_RULE) {

@@ -12,6 +12,8 @@ DEFINE_AUTO(struct jit_map *, jit_map_free)
 
 /* Reads the whole lines appended since the last call. */
 int jit_map_refresh(struct jit_map *map);
+/* How many entries have been read. */
+size_t jit_map_count(const struct jit_map *map);
 
 /*
  * The name of the code that was at `address` from `since_ns` (Unix time) to the last refresh. The file has no

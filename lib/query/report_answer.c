@@ -1,4 +1,5 @@
 /* Turns a report's groups and totals into an answer. */
+#include "jit_hints.h"
 #include "report_private.h"
 
 #include "base/human.h"
@@ -10,6 +11,8 @@
 #define LATENCY_CLASSES 64
 
 /* What the profile's sources record, which tells a known 0 from an unknown one. */
+#define MOST_HINTED_ROWS 100
+
 struct coverage {
     bool timing;
     bool clock;
@@ -112,6 +115,16 @@ static void set_totals(const struct report *report, struct coverage coverage, st
     sums_set_estimated(&report->totals, totals);
 }
 
+static void add_jit_hints(const struct report *report, struct answer *answer)
+{
+    unsigned hints = 0;
+
+    for (size_t place = 1; place <= MIN(report->shown_count, MOST_HINTED_ROWS); place++)
+        if (report->shown[place].fault)
+            hints |= jit_hints_for(report->profile, report->shown[place].fault);
+    answer_add_jit_hints(answer, hints);
+}
+
 static void add_notes(const struct report *report, struct answer *answer)
 {
     answer_add_profile_notes(answer, report->profile);
@@ -172,6 +185,7 @@ int report_head(struct report *report, struct answer **out)
     set_gaps(report, answer->window);
     row_set_text(answer->about, FIELD_COUNTS, coverage.accesses ? "accesses" : "faults");
     add_notes(report, answer);
+    add_jit_hints(report, answer);
     report_add_calls(report, answer);
     return answer_finish(&answer, out);
 }

@@ -75,7 +75,7 @@ static struct entry *entry_at(const struct jit_map *map, size_t position)
     return (struct entry *)map->entries.data + position;
 }
 
-static size_t entry_count(const struct jit_map *map)
+size_t jit_map_count(const struct jit_map *map)
 {
     return map->entries.size / sizeof(struct entry);
 }
@@ -83,7 +83,7 @@ static size_t entry_count(const struct jit_map *map)
 static int add_line(struct jit_map *map, struct line line)
 {
     struct entry entry = {.name = map->names.size, .written_by_ns = INT64_MAX};
-    size_t position = entry_count(map);
+    size_t position = jit_map_count(map);
     uint64_t start, size;
 
     if (!take_hex(&line, &start) || !take_hex(&line, &size) || line.at[0] == '\0')
@@ -163,7 +163,7 @@ static int64_t last_written_by(const struct jit_map *map)
 
 int jit_map_refresh(struct jit_map *map)
 {
-    size_t known = entry_count(map);
+    size_t known = jit_map_count(map);
 
     if (map->error)
         return map->error;
@@ -175,7 +175,7 @@ int jit_map_refresh(struct jit_map *map)
     }
     int64_t written_by = last_written_by(map);
 
-    for (size_t i = known; i < entry_count(map); i++)
+    for (size_t i = known; i < jit_map_count(map); i++)
         entry_at(map, i)->written_by_ns = written_by;
     if (range_index_count(&map->ranges) - map->ranges.sorted > 256 + map->ranges.sorted / 64)
         range_index_sort(&map->ranges);
