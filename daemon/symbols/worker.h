@@ -1,4 +1,7 @@
-/* The main process's end of one symbol worker: a queue of requests that never blocks, and a watchdog. */
+/*
+ * A symbol worker is a sandboxed process that reads watched processes' files. This is the daemon's end of
+ * one: a queue of requests that never blocks, and a watchdog. Functions return 0 or a negative errno.
+ */
 #pragma once
 
 #include "helper/helper.h"

@@ -1,4 +1,7 @@
-/* Walks a copy of a stack with ready-made rules. Neither the stack nor the rules are trusted. */
+/*
+ * An unwinder walks a copy of a stack from callee to caller, by one unwind rule a step. It trusts neither the
+ * stack nor the rules.
+ */
 #pragma once
 
 #include "base/macros.h"

@@ -1,4 +1,7 @@
-/* Spreads an event's fields over named columns, and learns which columns a whole recording needs. */
+/*
+ * Columns give each field of a recording's events a place in one table. A first pass over the recording
+ * learns which there are. Functions return a negative errno on failure.
+ */
 #pragma once
 
 #include "recordings/event.h"

@@ -1,4 +1,7 @@
-/* One traced event, whichever format it came from, and its typed fields. */
+/*
+ * An event is one record of a trace, whichever format it came from. Its fields are decoded only on request,
+ * since counting needs few of them. A sink is what takes the events of a recording, one by one.
+ */
 #pragma once
 
 #include "base/buffer.h"

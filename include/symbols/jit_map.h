@@ -1,4 +1,8 @@
-/* Names for generated code, from a perf-PID.map that its process is still appending to. */
+/*
+ * A JIT map is a perf-PID.map: a text file in which a JIT compiler lists the address, size and name of its
+ * code. The process may still be appending to it. Functions return 0 or a negative errno; -EFBIG is a map
+ * past its limits.
+ */
 #pragma once
 
 #include "base/macros.h"

@@ -1,4 +1,9 @@
-/* Names and unwind rules from one untrusted ELF file. Never uses the network, and opens no path itself. */
+/*
+ * An object file is one untrusted ELF file, with the debug files that belong to it. It gives the name and the
+ * unwind rule of an instruction. It never uses the network, and opens no path itself. Opening returns 0 or a
+ * negative errno, -ENOEXEC for a file that is not ELF. Lookups cannot fail: what a damaged file hides is
+ * unknown.
+ */
 #pragma once
 
 #include "base/macros.h"

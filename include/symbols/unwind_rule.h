@@ -1,4 +1,7 @@
-/* How to find the caller's registers at one instruction: DWARF's rules, reduced to what needs no parsing. */
+/*
+ * An unwind rule says how to find the caller's registers at one instruction. It is DWARF's rule, reduced to a
+ * form that needs no parsing. The CFA (canonical frame address) is the stack pointer just before the call.
+ */
 #pragma once
 
 #include <stdint.h>

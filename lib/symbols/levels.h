@@ -1,4 +1,7 @@
-/* An instruction's function and those inlined into it, as the file spells them. */
+/*
+ * A level is one function that an instruction belongs to: the real one, or one that was inlined into it.
+ * Names are as the file spells them.
+ */
 #pragma once
 
 #include "symbols/code_name.h"

@@ -1,4 +1,6 @@
-/* Everything that depends on an object's instruction set and calling convention, whatever this machine's is.
+/*
+ * An architecture is all that depends on an object's instruction set and calling convention. It need not be
+ * this machine's. A machine_code is one object's instructions, with what has been decoded of them.
  */
 #pragma once
 

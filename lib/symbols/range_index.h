@@ -1,4 +1,7 @@
-/* Finds the address ranges that hold an address. Ranges may overlap. */
+/*
+ * A range index finds the address ranges that hold an address. Ranges may overlap. Adding returns 0 or a
+ * negative errno.
+ */
 #pragma once
 
 #include "base/buffer.h"

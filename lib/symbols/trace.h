@@ -1,4 +1,7 @@
-/* What following code to its return needs on any architecture. */
+/*
+ * Tracing follows code from an instruction to its return, to find the unwind rule of code that has none. This
+ * is the part that all architectures share.
+ */
 #pragma once
 
 #include "base/macros.h"

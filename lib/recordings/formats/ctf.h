@@ -1,4 +1,6 @@
-/* What the parts of the CTF reader share. */
+/*
+ * CTF is the Common Trace Format, which LTTng writes. These wrap libbabeltrace2 for the reader in ctf.c.
+ */
 #pragma once
 
 #include "base/error.h"

@@ -1,4 +1,7 @@
-/* What a reader of one format is, and what it is given. */
+/*
+ * A format reader is the code for one kind of recording. To add one, write its file and list it in detect.c.
+ * `read` returns 0, or a negative errno with a message in the reading's `error`.
+ */
 #pragma once
 
 #include "recordings/formats/payload.h"

@@ -109,7 +109,7 @@ static bool starts_column(const char *previous_end, const char *word)
     const char *end = skip_hex_word(word);
 
     return end && (end - previous_end >= ADDRESS_WIDTH ||
-                   (end - word >= 6 && strpbrk(word, "0123456789") && strpbrk(word, "0123456789") < end));
+                   (end - word >= 6 && word + strspn(word, "abcdefABCDEF") < end));
 }
 
 static size_t split_columns(const char *line, const char *payload, struct column *columns)

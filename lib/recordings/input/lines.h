@@ -1,4 +1,7 @@
-/* Splits a stream into lines, however they end, and accounts for those that could not be read. */
+/*
+ * A line reader splits a stream into lines, however they end, and counts those that could not be read.
+ * Functions return a negative errno on failure, with a message in `error` that names the file and the line.
+ */
 #pragma once
 
 #include "recordings/input/stream.h"

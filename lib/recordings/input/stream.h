@@ -1,4 +1,7 @@
-/* Bytes from a file, a pipe or memory, through any layers that decode them. */
+/*
+ * A stream is a source of bytes: a file, a pipe, memory, or a layer that decodes another stream. Functions
+ * return a negative errno on failure, which stream_explain() turns into a message.
+ */
 #pragma once
 
 #include "base/buffer.h"
@@ -29,5 +32,5 @@ int stream_spool(struct stream *stream);
 /* Stacks layers on `*stream` that undo gzip, xz, zstd and UTF-16. Returns -ELOOP if they nest too deeply. */
 int stream_decode(struct stream **stream);
 
-/* Words a failure of any function above. */
+/* Sets the message for a failure of any function above, and returns `code`. */
 int stream_explain(int code, const char *name, struct error *error);

@@ -1,4 +1,8 @@
-/* One process's mappings, from a copy of /proc/PID/maps, from a recording or from its executable. */
+/*
+ * An address space is one process's mappings, from a copy of /proc/PID/maps, from a recording or from its
+ * executable. Add regions, then seal it, which sorts them, then search it. Functions return a negative errno
+ * on failure.
+ */
 #pragma once
 
 #include "model/profile.h"

@@ -14,23 +14,23 @@ struct identity {
     int32_t pid;
     bool is_vcpu;
     uint64_t faults; /* at a known user address */
-    uint64_t best_votes;
+    uint64_t best_faults;
     uint32_t best_space;
     bool tied;
 };
 
 /* How many of a thread's faults came from code in a space. */
-struct vote {
+struct match {
     uint32_t identity;
     uint32_t space;
     /* end of key */
     uint64_t faults;
 };
 
-struct election {
+struct owner_search {
     struct tally *tally;
     struct table *identities;
-    struct table *votes;
+    struct table *matches;
     int32_t maps_pid; /* the process that --maps is a copy of, or 0 */
     unsigned joined;
     unsigned alone;
@@ -44,13 +44,13 @@ static const struct address_space *recorded_space(const struct tally *tally, int
     return NULL;
 }
 
-static int list_identities(struct election *election)
+static int list_identities(struct owner_search *search)
 {
-    struct tally *tally = election->tally;
+    struct tally *tally = search->tally;
 
     TABLE_FOREACH (tally->tasks, id) {
         const struct task_row *task = tally_task_row(tally, id);
-        struct identity *identity = table_upsert(election->identities, &task->tid);
+        struct identity *identity = table_upsert(search->identities, &task->tid);
 
         if (!identity)
             return -ENOMEM;
@@ -63,24 +63,24 @@ static int list_identities(struct election *election)
     return 0;
 }
 
-static int cast_vote(struct election *election, struct vote key, const struct count_row *row)
+static int count_match(struct owner_search *search, struct match key, const struct count_row *row)
 {
-    const struct tally *tally = election->tally;
+    const struct tally *tally = search->tally;
     const struct address_space *space =
         key.space == GIVEN_MAPS ? &tally->setup->maps : tally_space(tally, key.space);
 
     if (!address_space_find(space, row->site.address))
         return 0;
-    struct vote *vote = table_upsert(election->votes, &key);
-    if (!vote)
+    struct match *match = table_upsert(search->matches, &key);
+    if (!match)
         return -ENOMEM;
-    vote->faults += row->count;
+    match->faults += row->count;
     return 0;
 }
 
-static int cast_votes(struct election *election)
+static int count_matches(struct owner_search *search)
 {
-    struct tally *tally = election->tally;
+    struct tally *tally = search->tally;
     int r = 0;
 
     for (uint32_t id = 1; r >= 0 && id <= table_count(tally->counts); id++) {
@@ -89,77 +89,77 @@ static int cast_votes(struct election *election)
         if (row->what != COUNTED_FAULT || !row->site.address ||
             (row->site.flags & (SITE_KERNEL | SITE_OFFSET)))
             continue;
-        uint32_t voter = table_find(election->identities, &tally_task_row(tally, row->task)->tid);
-        struct identity *identity = table_row(election->identities, voter);
+        uint32_t thread = table_find(search->identities, &tally_task_row(tally, row->task)->tid);
+        struct identity *identity = table_row(search->identities, thread);
         identity->faults += row->count;
-        r = cast_vote(election, (struct vote){voter, GIVEN_MAPS, 0}, row);
+        r = count_match(search, (struct match){thread, GIVEN_MAPS, 0}, row);
         for (uint32_t space = 0; r >= 0 && !identity->pid && space < tally_space_count(tally); space++)
-            r = cast_vote(election, (struct vote){voter, space, 0}, row);
+            r = count_match(search, (struct match){thread, space, 0}, row);
     }
     return r;
 }
 
 /* A space is a thread's if it holds most of its faulting code, and more of it than any other does. */
-static void count_votes(struct election *election)
+static void choose_spaces(struct owner_search *search)
 {
-    TABLE_FOREACH (election->votes, id) {
-        const struct vote *vote = table_row(election->votes, id);
-        struct identity *identity = table_row(election->identities, vote->identity);
+    TABLE_FOREACH (search->matches, id) {
+        const struct match *match = table_row(search->matches, id);
+        struct identity *identity = table_row(search->identities, match->identity);
 
-        if (vote->space == GIVEN_MAPS || vote->faults <= identity->faults / 2 ||
-            vote->faults < identity->best_votes)
+        if (match->space == GIVEN_MAPS || match->faults <= identity->faults / 2 ||
+            match->faults < identity->best_faults)
             continue;
-        identity->tied = vote->faults == identity->best_votes;
-        identity->best_votes = vote->faults;
-        identity->best_space = vote->space;
+        identity->tied = match->faults == identity->best_faults;
+        identity->best_faults = match->faults;
+        identity->best_space = match->space;
     }
-    TABLE_FOREACH (election->identities, id) {
-        struct identity *identity = table_row(election->identities, id);
+    TABLE_FOREACH (search->identities, id) {
+        struct identity *identity = table_row(search->identities, id);
 
-        if (identity->best_votes && !identity->tied) {
-            identity->pid = tally_space(election->tally, identity->best_space)->pid;
-            election->joined++;
+        if (identity->best_faults && !identity->tied) {
+            identity->pid = tally_space(search->tally, identity->best_space)->pid;
+            search->joined++;
         }
     }
 }
 
-static bool runs_in_given_maps(const struct election *election, uint32_t id)
+static bool runs_in_given_maps(const struct owner_search *search, uint32_t id)
 {
-    const struct vote *vote = table_lookup(election->votes, &(struct vote){id, GIVEN_MAPS, 0});
+    const struct match *match = table_lookup(search->matches, &(struct match){id, GIVEN_MAPS, 0});
 
-    return vote && vote->faults > ((struct identity *)table_row(election->identities, id))->faults / 2;
+    return match && match->faults > ((struct identity *)table_row(search->identities, id))->faults / 2;
 }
 
 /* A copy of maps names no process. Without TGIDs, its threads go under the lowest of their IDs. */
-static void join_given_maps(struct election *election)
+static void join_given_maps(struct owner_search *search)
 {
     int32_t lowest_pid = INT32_MAX, lowest_tid = INT32_MAX;
 
-    TABLE_FOREACH (election->identities, id) {
-        const struct identity *identity = table_row(election->identities, id);
+    TABLE_FOREACH (search->identities, id) {
+        const struct identity *identity = table_row(search->identities, id);
 
-        if (runs_in_given_maps(election, id)) {
+        if (runs_in_given_maps(search, id)) {
             lowest_pid = MIN(lowest_pid, identity->pid ?: INT32_MAX);
             lowest_tid = MIN(lowest_tid, identity->tid);
         }
     }
-    election->maps_pid = lowest_pid != INT32_MAX ? lowest_pid : lowest_tid;
-    TABLE_FOREACH (election->identities, id) {
-        struct identity *identity = table_row(election->identities, id);
+    search->maps_pid = lowest_pid != INT32_MAX ? lowest_pid : lowest_tid;
+    TABLE_FOREACH (search->identities, id) {
+        struct identity *identity = table_row(search->identities, id);
 
-        if (!identity->pid && runs_in_given_maps(election, id)) {
-            identity->pid = election->maps_pid;
-            election->joined += identity->tid != identity->pid;
+        if (!identity->pid && runs_in_given_maps(search, id)) {
+            identity->pid = search->maps_pid;
+            search->joined += identity->tid != identity->pid;
         }
     }
 }
 
-static int64_t owner_key(struct election *election, const struct task_row *task,
+static int64_t owner_key(struct owner_search *search, const struct task_row *task,
                          const struct identity *identity)
 {
     if (task->tgid > 0)
         return task->tgid;
-    if (election->tally->traits.one_process)
+    if (search->tally->traits.one_process)
         return OWNER_UNKNOWN;
     if (identity->pid)
         return identity->pid;
@@ -167,18 +167,18 @@ static int64_t owner_key(struct election *election, const struct task_row *task,
         return OWNER_VM;
     if (task->tid == UNKNOWN_ID && task->comm)
         return OWNER_NAMED(task->comm);
-    election->alone++;
+    search->alone++;
     return task->tid;
 }
 
-static int assign_owners(struct election *election)
+static int assign_owners(struct owner_search *search)
 {
-    struct tally *tally = election->tally;
+    struct tally *tally = search->tally;
 
     TABLE_FOREACH (tally->tasks, id) {
         struct task_row *task = tally_task_row(tally, id);
-        uint32_t identity = table_find(election->identities, &task->tid);
-        int64_t key = owner_key(election, task, table_row(election->identities, identity));
+        uint32_t identity = table_find(search->identities, &task->tid);
+        int64_t key = owner_key(search, task, table_row(search->identities, identity));
         int r = table_intern(tally->owners, &key, &task->owner);
 
         if (r < 0)
@@ -186,7 +186,7 @@ static int assign_owners(struct election *election)
         struct owner_row *owner = table_row(tally->owners, task->owner);
         if (task->comm && (key == task->tid || key == OWNER_NAMED(task->comm)))
             owner->comm = task->comm;
-        if (runs_in_given_maps(election, identity))
+        if (runs_in_given_maps(search, identity))
             owner->space = &tally->setup->maps;
     }
     return 0;
@@ -230,15 +230,15 @@ static void assign_spaces(struct tally *tally)
                          "No recorded process ran in the mappings of --maps, so it was not used.");
 }
 
-static void explain(const struct election *election)
+static void explain(const struct owner_search *search)
 {
-    struct tally *tally = election->tally;
+    struct tally *tally = search->tally;
 
-    if (election->joined)
+    if (search->joined)
         profile_add_note(tally->profile,
                          "The recording has no process IDs: a thread was joined to the process "
                          "whose mappings hold its instructions.");
-    if (election->alone > 1)
+    if (search->alone > 1)
         profile_add_note(tally->profile,
                          "Threads whose process the recording does not tell are each shown as a process.");
     if (table_find(tally->owners, &(int64_t){OWNER_VM}))
@@ -249,25 +249,25 @@ static void explain(const struct election *election)
 int tally_find_owners(struct tally *tally)
 {
     AUTO(table_free) struct table *identities = NULL;
-    AUTO(table_free) struct table *votes = NULL;
+    AUTO(table_free) struct table *matches = NULL;
 
     if (table_new(sizeof(struct identity), offsetof(struct identity, pid), UINT32_MAX, &identities) < 0 ||
-        table_new(sizeof(struct vote), offsetof(struct vote, faults), UINT32_MAX, &votes) < 0)
+        table_new(sizeof(struct match), offsetof(struct match, faults), UINT32_MAX, &matches) < 0)
         return -ENOMEM;
 
-    struct election election = {.tally = tally, .identities = identities, .votes = votes};
-    int r = list_identities(&election);
+    struct owner_search search = {.tally = tally, .identities = identities, .matches = matches};
+    int r = list_identities(&search);
     if (r >= 0 && !tally->traits.one_process)
-        r = cast_votes(&election);
+        r = count_matches(&search);
     if (r < 0)
         return r;
-    count_votes(&election);
-    join_given_maps(&election);
-    r = assign_owners(&election);
+    choose_spaces(&search);
+    join_given_maps(&search);
+    r = assign_owners(&search);
     if (r < 0)
         return r;
     assign_spaces(tally);
     find_program(tally);
-    explain(&election);
+    explain(&search);
     return 0;
 }

@@ -1,7 +1,8 @@
 /*
- * Counts what a reader finds, by distinct row, and at the end turns the counts into the profile's rows.
- * Which process a thread belongs to, and so what its addresses mean, is often known only then.
- * A failure is remembered, and tally_store() returns it.
+ * A tally counts what a reader finds, by distinct row, and at the end stores the counts in the profile. It
+ * must wait for the end, because a recording often tells only then which process a thread belongs to, and so
+ * what its addresses mean. Counting never fails at once: tally_store() returns the first failure as a
+ * negative errno.
  */
 #pragma once
 
