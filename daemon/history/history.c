@@ -10,9 +10,12 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-/* A fault is with the writer within their sum, which leaves the disk 3 of the promised 10 seconds. */
-#define SAVE_INTERVAL_NS (4 * SECOND)
-#define COUNTING_PATIENCE_NS (3 * SECOND)
+/*
+ * A fault is with the writer within their sum, which leaves the disk 2 of the promised 10 seconds. Much of a
+ * save's cost is its fork, whatever it holds, so they are as far apart as that allows.
+ */
+#define SAVE_INTERVAL_NS (6 * SECOND)
+#define COUNTING_PATIENCE_NS (2 * SECOND)
 
 #define NAMING_PATIENCE_NS SECOND /* later names go with the next save */
 #define IDLE_SAVE_INTERVAL_NS MINUTE
