@@ -124,6 +124,10 @@ static void compose_list(struct top *top, struct frame *frame, size_t lines)
     top->scroll = MAX(top->scroll + lines, top->index + 1) - lines;
     for (size_t i = top->scroll; i < count && i - top->scroll < lines; i++)
         row_list_add(&visible, row_ref(top->rows.items[i]));
+    /* Rows that are newer than the totals must not make the totals' columns come and go. */
+    size_t shown = visible.count;
+    if (top->totals_lag && top->by_total.count)
+        row_list_add(&visible, row_ref(top->by_total.items[0]));
     if (top->level->by)
         top_query(top, true, top->level == &level_processes ? KEYS(KEY_COMM) : top->level->by, &keys);
     if (grid_new(top->answer ?: &(struct answer){0}, &visible,
@@ -132,7 +136,7 @@ static void compose_list(struct top *top, struct frame *frame, size_t lines)
     buffer_printf(&frame->text, "%s", top->answer ? TITLES : "");
     grid_append_titles(grid, &frame->text);
     buffer_printf(&frame->text, "\n");
-    for (size_t index = 0; index < visible.count; index++) {
+    for (size_t index = 0; index < shown; index++) {
         buffer_printf(&frame->text, "%s", frame->height ? style_of_row(top, top->scroll + index) : "");
         grid_append_row(grid, visible.items[index], &frame->text);
         buffer_printf(&frame->text, "\n");

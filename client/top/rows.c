@@ -1,4 +1,5 @@
 /* Asks for the list, and puts it together: each row's totals, and its rates over the last seconds. */
+#include "base/clock.h"
 #include "base/table.h"
 #include "base/text.h"
 #include "text/words.h"
@@ -100,15 +101,20 @@ static void set_rates(struct row *row, const struct row *known, const struct row
     }
 }
 
-/* For a row that is not among those that were fetched by total, so that its totals are not known. */
-static struct row *with_rates_only(const struct row *recent, double seconds)
+/*
+ * For a row that is not among those that were fetched by total. Its totals are not known, unless its process
+ * is so new that the last seconds hold all of its faults.
+ */
+static struct row *row_from_recent(const struct top *top, const struct row *recent)
 {
+    bool is_whole = row_knows(recent, FIELD_STARTED) &&
+                    row_number(recent, FIELD_STARTED) * SECOND >= (double)top_recent_start(top);
     struct row *row = row_new();
 
     ROW_FOREACH (recent, field)
-        if (!field_describe(field)->is_measure)
+        if (!field_describe(field)->is_measure || (is_whole && field != FIELD_PERCENT))
             row_set(row, field, row_get(recent, field));
-    set_rates(row, recent, recent, seconds);
+    set_rates(row, recent, recent, top_recent_seconds(top));
     return row;
 }
 
@@ -135,7 +141,7 @@ static int merge_recent(const struct top *top, struct answer *whole, const struc
             set_rates(totals, totals, now, seconds);
         if (!row_integer(now, measure_field(top->sort)))
             continue;
-        row_list_add(&rows, totals ? row_ref(totals) : with_rates_only(now, seconds));
+        row_list_add(&rows, totals ? row_ref(totals) : row_from_recent(top, now));
         if (totals)
             is_placed[position] = true;
     }

@@ -40,21 +40,31 @@ static int connect_to(struct source *source, struct connection **out)
 
 static int ask_daemon(struct source *source, struct question *questions, size_t count)
 {
-    AUTO(connection_free) struct connection *connection = NULL;
-    struct report_batch batch = {0};
+    struct connection *connections[REPORTS_MAX] = {0};
+    struct report_batch batches[REPORTS_MAX] = {0};
+    struct question *asked[REPORTS_MAX];
+    size_t asked_count = 0, next = 0;
+    int r = 0;
 
     ASSERT(count <= REPORTS_MAX);
-    for (size_t i = 0; i < count; i++)
-        if (questions[i].query)
-            batch.queries[batch.count++] = questions[i].query;
-    if (!batch.count)
-        return 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!questions[i].query)
+            continue;
 
-    int r = connect_to(source, &connection) ?: connection_reports(connection, &batch, &source->call->error);
-    for (size_t i = 0, next = 0; i < count; i++)
-        if (questions[i].query)
-            questions[i].answer = batch.answers[next++];
-    source->daemon_cpu_ns += batch.cpu_ns;
+        struct report_batch *batch = &batches[source->is_urgent ? asked_count : 0];
+        batch->queries[batch->count++] = questions[i].query;
+        asked[asked_count++] = &questions[i];
+    }
+    for (size_t i = 0; r >= 0 && i < REPORTS_MAX && batches[i].count; i++)
+        r = connect_to(source, &connections[i])
+                ?: connection_send_batch(connections[i], &batches[i], &source->call->error);
+    for (size_t i = 0; i < REPORTS_MAX && batches[i].count; i++) {
+        r = r ?: connection_receive_batch(connections[i], &batches[i], &source->call->error);
+        for (size_t j = 0; j < batches[i].count && next < asked_count; j++)
+            asked[next++]->answer = batches[i].answers[j];
+        source->daemon_cpu_ns += batches[i].cpu_ns;
+        connection_free(connections[i]);
+    }
     return r;
 }
 

@@ -11,6 +11,7 @@ struct source {
     struct call *call;
     struct profile *profile; /* the files'; NULL for a daemon */
     struct waiter waiter;
+    bool is_urgent;        /* the user is waiting for the answers */
     int64_t daemon_cpu_ns; /* what our questions have cost the daemon, since the caller last cleared it */
 };
 
@@ -26,7 +27,10 @@ int source_open(struct source *source, struct call *call);
 void source_release(struct source *source);
 void question_release(struct question *question);
 
-/* Answers them all from one moment of the profile. The daemon then forks only once. */
+/*
+ * Answers them all. The daemon forks once for all of them, which is cheapest. If they are urgent, it forks
+ * for each, and works on them side by side.
+ */
 int source_ask(struct source *source, struct question *questions, size_t count);
 /* Leaves `out` alone for files. */
 int source_status(struct source *source, struct daemon_status *out);

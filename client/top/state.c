@@ -136,6 +136,7 @@ int top_refresh(struct top *top, enum top_refresh what)
     if (!top->in_history && !top->paused)
         top->shown_ns = clock_ns(CLOCK_REALTIME);
     error->text[0] = '\0';
+    top->source.is_urgent = what != REFRESH_DUE;
 
     bool with_totals = what != REFRESH_DUE || !top->answer || top->stale ||
                        top->exited_pid != exited_before || pace_wants_totals(&top->pace, began_ns);

@@ -9,6 +9,8 @@
 #include "text/json_text.h"
 #include "text/words.h"
 
+#include <math.h>
+
 #define NAME_WIDTH 22
 
 static void append_name(struct buffer *out, const char *indent, const char *name)
@@ -70,7 +72,7 @@ static void append_share(struct buffer *out, const char *indent, const char *nam
     if (percent < 0)
         return;
     append_name(out, indent, name);
-    buffer_printf(out, "%.3g%% %s\n", percent < 0.005 ? 0 : percent, what);
+    buffer_printf(out, "%.3g%% %s\n", round(percent * 100) / 100, what);
 }
 
 static void append_sampling(struct buffer *out, json_t *status)

@@ -48,7 +48,9 @@ struct report_batch {
 };
 
 /* Several reports of one moment, for the price of one fork of the daemon. */
-int connection_reports(struct connection *connection, struct report_batch *batch, struct error *error);
+int connection_send_batch(struct connection *connection, const struct report_batch *batch,
+                          struct error *error);
+int connection_receive_batch(struct connection *connection, struct report_batch *batch, struct error *error);
 /* Merges what passes the query's filters into `profile`. Returns -ESRCH as above. */
 int connection_export(struct connection *connection, const struct query *query, struct profile *profile,
                       struct error *error);

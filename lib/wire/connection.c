@@ -88,12 +88,19 @@ static int hung_up(struct error *error)
     return error_set(error, -ECONNRESET, "faultd closed the connection; check that it is still running");
 }
 
-static bool may_read_history(json_t *parameters)
+static bool has_window(const json_t *query)
 {
-    const json_t *query =
-        json_object_get(parameters, "query") ?: json_array_get(json_object_get(parameters, "queries"), 0);
-
     return json_object_get(query, "since") || json_object_get(query, "until");
+}
+
+static bool may_read_history(const json_t *parameters)
+{
+    const json_t *queries = json_object_get(parameters, "queries");
+
+    for (size_t i = 0; i < json_array_size(queries); i++)
+        if (has_window(json_array_get(queries, i)))
+            return true;
+    return has_window(json_object_get(parameters, "query"));
 }
 
 int connection_send(struct connection *connection, const char *method, json_t *parameters, bool more,
@@ -214,15 +221,21 @@ int connection_report(struct connection *connection, const struct query *query, 
     return r < 0 ? error_set(error, r, "cannot take in faultd's report: %s", strerror(-r)) : 0;
 }
 
-int connection_reports(struct connection *connection, struct report_batch *batch, struct error *error)
+int connection_send_batch(struct connection *connection, const struct report_batch *batch,
+                          struct error *error)
 {
-    AUTO(json_decref) json_t *reply = NULL;
     json_t *queries = json_array();
 
     for (size_t i = 0; i < batch->count; i++)
         json_array_append_new(queries, query_to_json(batch->queries[i]));
+    return connection_send(connection, "Reports", json_pack("{so}", "queries", queries), false, error);
+}
 
-    int r = connection_call(connection, "Reports", json_pack("{so}", "queries", queries), &reply, error);
+int connection_receive_batch(struct connection *connection, struct report_batch *batch, struct error *error)
+{
+    AUTO(json_decref) json_t *reply = NULL;
+    int r = receive_despite_signals(connection, &reply, error);
+
     if (r < 0)
         return r;
 

@@ -37,7 +37,7 @@ static struct sampling_status sampling_from_json(json_t *json)
         .allowed_percent = figure(json, "allowed_percent"),
         .detail_rate = figure(json, "detail_rate"),
         .timed_share = figure(json, "timed_share"),
-        .total_cost = costs ? figure(costs, "total") : figure(json, "detail_cost_percent"),
+        .total_cost = figure(costs, "total"),
     };
 
     for (enum cost_part part = 0; part < COST_PART_COUNT; part++)
