@@ -77,6 +77,8 @@ __noinline int decode_call(struct call *call, __u64 number, __u64 result)
     } else if (number == __NR_madvise) {
         *call = (struct call){discards_pages((int)regs->REG_ARGUMENT_3) ? CALL_MADVISE : CALL_OTHER,
                               .start = start, .end = end};
+        call->changed[0][0] = start; /* Code that it fills in will run without a fault. */
+        call->changed[0][1] = call->kind == CALL_OTHER ? end : start;
     } else if (number == __NR_mlock || number == __NR_mlock2) {
         *call = (struct call){CALL_OTHER, start, end, .changed = {{start & ~(PAGE_SIZE - 1), end}}};
     } else {
@@ -168,18 +170,35 @@ __noinline int describe_changes(const struct thread *thread, const struct call *
     return true;
 }
 
+/* Allocators map more than they need, and trim it at once. No page was there, and the daemon never knew of
+ * it. */
+static __always_inline bool unmaps_unused(const struct thread *thread, const struct call *call,
+                                          struct task_struct *task)
+{
+    return call->kind == CALL_MUNMAP && call->start >= thread->call.unsent_start &&
+           call->end <= thread->call.unsent_end &&
+           task->min_flt + task->maj_flt == thread->call.unsent_at_faults && task->signal->live.counter == 1;
+}
+
 /* The thread's accounts must be settled. */
 static __always_inline int report_call(struct thread *thread, const struct call *call)
 {
     struct task_struct *task = bpf_get_current_task_btf();
 
-    if (call->changed_unknown)
-        process_missed_change(task);
     bool has_untraced = has_untraced_faults(thread);
-    if (call->kind == CALL_OTHER && !has_untraced)
+    if (call->changed_unknown || (has_untraced && call->number_plus_one == __NR_mlockall + 1))
+        process_missed_change(task);
+    if (!has_untraced && (call->kind == CALL_OTHER || unmaps_unused(thread, call, task)))
         return 0;
     bool is_sampled = samples_call(thread, call->start);
-    if (!is_sampled && call->is_optional && !has_untraced)
+    bool is_unsent = !is_sampled && call->is_optional && !has_untraced;
+    if (call->kind != CALL_MUNMAP) {
+        thread->call.unsent_start = call->changed[0][0];
+        thread->call.unsent_end =
+            is_unsent && call->kind == CALL_MMAP && call->start == call->end ? call->changed[0][1] : 0;
+        thread->call.unsent_at_faults = task->min_flt + task->maj_flt;
+    }
+    if (is_unsent)
         return 0;
 
     __u64 now = record_clock(); /* Before reading, so that the latest account of a range is the truest. */

@@ -16,32 +16,23 @@ static __always_inline void count_lost_thread(void)
 }
 
 /* The daemon copies what it knows of the parent's mappings. If that is not all, the child scans its own. */
-static __always_inline void announce_child(struct thread *thread, struct task_struct *parent,
-                                           __u64 child_address, bool inherits, __u64 now, __u32 slot)
-{
-    struct announcement what = {child_address,
-                                now,
-                                thread->process.started,
-                                parent->pid,
-                                THREAD_PROCESS_IS_NEW | (inherits ? THREAD_INHERITS_MAPPINGS : 0),
-                                slot};
-
-    if (thread_send(thread, &what) && inherits)
-        thread->process.scan_version = 1;
-}
-
-static __always_inline void start_process(struct thread *thread, struct task_struct *parent,
+static __always_inline void start_process(struct thread *thread, const struct thread *watched_parent,
                                           struct task_struct *child, __u64 clone_flags)
 {
+    struct task_struct *parent = bpf_get_current_task_btf();
     /* After vfork the parent waits, and the child only calls exec. */
     bool shares_memory = (clone_flags & (CLONE_VM | CLONE_VFORK)) == CLONE_VM;
     struct thread *leader = shares_memory ? thread_find(parent->group_leader) : NULL;
 
-    thread->process = (struct process_state){.exec_id = child->self_exec_id,
-                                             .started = start_time_of(child),
-                                             .scan_from = ADDRESS_LIMIT,
-                                             .is_new = true,
-                                             .shares_memory = shares_memory};
+    thread->process = (struct process_state){
+        .exec_id = child->self_exec_id,
+        .started = start_time_of(child),
+        .scan_from = ADDRESS_LIMIT,
+        .forked_by = watched_parent ? parent->pid : 0,
+        .inherits_mappings = watched_parent && thread_is_current(watched_parent, parent),
+        .is_new = true,
+        .shares_memory = shares_memory,
+    };
     if (leader)
         leader->process.shares_memory = true;
 }
@@ -72,10 +63,10 @@ static __always_inline int start_task(struct task_struct *child, __u64 clone_fla
     thread->stack_top = sp == ((struct pt_regs *)bpf_task_pt_regs(parent))->sp ? known->stack_top : sp;
     share_burst(known, thread);
     if (child->pid == child->tgid) {
-        start_process(thread, parent, child, clone_flags);
-        bool inherits = watched && thread_is_current(watched, parent);
-        if (watched)
-            announce_child(thread, parent, plain_address(child), inherits, now, slot);
+        start_process(thread, watched, child, clone_flags);
+        /* After vfork the child has its parent's very mappings, so it can wait until it takes a fault. */
+        if (watched && !(clone_flags & CLONE_VFORK))
+            thread_send_in(thread, &thread->process, plain_address(child), now, slot);
     }
     count_time_since(now);
     return 0;
@@ -104,6 +95,10 @@ int preempt_task_woken(__u64 *arguments)
 /* The daemon gets the program's file at once, since a short one may be gone soon. */
 static __always_inline void describe_program(const struct thread *thread, struct task_struct *task, __u64 now)
 {
+    struct inode *inode = BPF_CORE_READ(task, mm, exe_file, f_inode);
+
+    if (file_was_recent(BPF_CORE_READ(inode, i_ino), modified_ns(inode), now))
+        return;
     struct vm_area_struct *vma = vma_at(task->mm->start_code);
     struct scan scan = {BPF_CORE_READ(vma, vm_start),
                         BPF_CORE_READ(vma, vm_end),

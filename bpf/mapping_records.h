@@ -193,16 +193,29 @@ static __always_inline void describe_vma(struct scratch *scratch, __u64 vma)
     describe_path(scratch, path_as_opened(file));
 }
 
+static __always_inline struct recent *recent_file(__u64 key)
+{
+    return &recent_files[key * GOLDEN_RATIO >> 56];
+}
+
+static __always_inline __s64 file_unused_ns(__u64 key, __u64 now)
+{
+    return recent_file(key)->key == key ? (__s64)(now - recent_file(key)->time) : FILE_WAKEUP_INTERVAL_NS;
+}
+
+static __always_inline bool file_was_recent(__u64 inode, __u64 modified, __u64 now)
+{
+    return file_unused_ns(inode ^ modified, now) < FILE_WAKEUP_INTERVAL_NS;
+}
+
 /* Notes a use of a program file. True if the daemon should open it now, before its process can exit. */
 static __always_inline bool file_is_news(__u64 inode, __u64 modified, __u64 now)
 {
-    __u64 key = inode ^ modified;
-    struct recent *recent = &recent_files[key * GOLDEN_RATIO >> 56];
-    __s64 age = recent->key == key ? (__s64)(now - recent->time) : FILE_WAKEUP_INTERVAL_NS;
+    __s64 unused_ns = file_unused_ns(inode ^ modified, now);
 
-    if (age >= FILE_WAKEUP_INTERVAL_NS / 4) /* All CPUs share this, so it is seldom written. */
-        *recent = (struct recent){key, now};
-    return age >= FILE_WAKEUP_INTERVAL_NS;
+    if (unused_ns >= FILE_WAKEUP_INTERVAL_NS / 4) /* All CPUs share this, so it is seldom written. */
+        *recent_file(inode ^ modified) = (struct recent){inode ^ modified, now};
+    return unused_ns >= FILE_WAKEUP_INTERVAL_NS;
 }
 
 /* Sends the scratch's mapping record. False if the ring is full. */

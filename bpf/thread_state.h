@@ -18,6 +18,8 @@ struct process_state {
     __u64 misses;       /* changes of its code that the daemon was not told of */
     __u64 scan_version; /* misses plus one, when the last scan of its mappings began */
     __u64 scan_from;
+    __u32 forked_by; /* the thread, until the daemon has been told */
+    bool inherits_mappings;
     bool is_new;
     bool shares_memory; /* with another process, whose calls change its mappings too */
 };
@@ -73,6 +75,8 @@ struct call_state {
     __u64 pages_before;
     __u64 area, area_size; /* that the kernel found for it */
     __u64 release_stamp;
+    __u64 unsent_start, unsent_end; /* its latest mapping that the daemon was not told of */
+    __u64 unsent_at_faults;
     bool holds_lock;
 };
 

@@ -164,6 +164,22 @@ __noinline int thread_send(struct thread *thread, const struct announcement *wha
     return thread->announced;
 }
 
+/* The first record of a forked process names the thread that forked it. */
+static __always_inline bool thread_send_in(struct thread *thread, struct process_state *process, __u64 task,
+                                           __u64 now, __u32 slot)
+{
+    __u16 flags = (process->is_new ? THREAD_PROCESS_IS_NEW : 0) |
+                  (process->inherits_mappings ? THREAD_INHERITS_MAPPINGS : 0);
+    struct announcement what = {task, now, process->started, process->forked_by, flags, slot};
+    bool is_sent = thread_send(thread, &what);
+
+    if (is_sent && process->inherits_mappings)
+        process->scan_version = 1;
+    process->forked_by = 0;
+    process->inherits_mappings = false;
+    return is_sent;
+}
+
 static __always_inline __u64 start_time_of(struct task_struct *task)
 {
     const struct shared_state *state = shared_state();
@@ -215,7 +231,5 @@ __noinline int thread_announce(struct thread *thread, __u64 now, __u32 slot)
         thread->stack_top = 0;
         thread->known.code_pages = 0;
     }
-    struct announcement what = {
-        bpf_get_current_task(), now, process->started, 0, process->is_new ? THREAD_PROCESS_IS_NEW : 0, slot};
-    return thread_send(thread, &what);
+    return thread_send_in(thread, process, bpf_get_current_task(), now, slot);
 }

@@ -20,6 +20,7 @@
 #include <sys/resource.h>
 
 #define MMAP_THRESHOLD (256 << 10)
+#define TRIM_THRESHOLD (4 << 20) /* or deferred rows would fault their pages in again and again */
 #define DRAIN_NICENESS (-5)
 
 struct daemon {
@@ -201,6 +202,7 @@ static int start_recording(struct daemon *daemon, const struct options *options,
         return error_errno(error, r, "cannot prepare KVM tracing: %m; try --no-kvm");
     malloc_trim(0);
     mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD); /* Fixed, so that a folded profile's memory goes back. */
+    mallopt(M_TRIM_THRESHOLD, TRIM_THRESHOLD);
     r = sd_event_new(&daemon->event);
     if (r < 0)
         return error_errno(error, r, "cannot make the event loop: %m; check ulimit -n");

@@ -4,8 +4,9 @@
 
 #define SLOWEST_A_PROCESS 32
 #define DEFERRED_ID (1U << 31)
-#define USUAL_ROWS 12
-#define USUAL_FAULTS 16
+/* Room for the smallest program, so that its lists need not grow. */
+#define USUAL_ROWS 16
+#define USUAL_FAULTS 56
 
 struct deferred_row {
     enum table_id table;
@@ -40,8 +41,7 @@ struct process_rows *process_rows_new(struct live_profile *live, const struct pr
         .live = live, .is_deferred = true, .slowest.capacity = SLOWEST_A_PROCESS, .process = *process};
     if (parent)
         rows->parent = *process_rows_process((struct process_rows *)parent);
-    if (!is_deferred || buffer_reserve(&rows->rows, USUAL_ROWS * sizeof(struct deferred_row)) < 0 ||
-        buffer_reserve(&rows->faults, USUAL_FAULTS * sizeof(struct recorded_fault)) < 0)
+    if (!is_deferred)
         process_rows_write(rows);
     return rows;
 }
@@ -63,9 +63,13 @@ struct process_row *process_rows_process(struct process_rows *rows)
 }
 
 /* False if the item must go straight to the profile. */
-static bool defer(struct process_rows *rows, struct buffer *list, const void *item, size_t size)
+static bool defer(struct process_rows *rows, struct buffer *list, const void *item, size_t size, size_t usual)
 {
-    if (rows->is_deferred && (live_is_followed(rows->live) || buffer_append(list, item, size) < 0))
+    if (!rows->is_deferred)
+        return false;
+    if (!list->capacity)
+        buffer_reserve(list, usual * size);
+    if (live_is_followed(rows->live) || buffer_append(list, item, size) < 0)
         process_rows_write(rows);
     return rows->is_deferred;
 }
@@ -83,7 +87,7 @@ static uint32_t write_row(struct profile *profile, uint32_t process, struct defe
 
 static uint32_t put_row(struct process_rows *rows, const struct deferred_row *row)
 {
-    if (defer(rows, &rows->rows, row, sizeof(*row)))
+    if (defer(rows, &rows->rows, row, sizeof(*row), USUAL_ROWS))
         return DEFERRED_ID | (uint32_t)(rows->rows.size / sizeof(*row) - 1);
     return write_row(live_rows(rows->live), rows->id, *row);
 }
@@ -128,7 +132,7 @@ static void use_profile_ids(const struct process_rows *rows, struct fault_row *f
 
 void process_rows_add_fault(struct process_rows *rows, const struct recorded_fault *fault)
 {
-    if (defer(rows, &rows->faults, fault, sizeof(*fault)))
+    if (defer(rows, &rows->faults, fault, sizeof(*fault), USUAL_FAULTS))
         return;
     struct recorded_fault written;
     if ((fault->row.thread | fault->row.mapping | fault->row.release) & DEFERRED_ID) {
@@ -167,6 +171,8 @@ static uint32_t stack_without_addresses(struct profile *profile, uint32_t stack)
     uint32_t frames[PROFILE_MAX_STACK_DEPTH];
     size_t count = 0;
 
+    if (!stack)
+        return 0;
     for (uint32_t id = stack; id && count < ARRAY_SIZE(frames); id = profile_stack(profile, id)->caller) {
         struct frame_row frame = *profile_frame(profile, profile_stack(profile, id)->frame);
 
@@ -239,6 +245,8 @@ void process_rows_join_program(struct process_rows *rows)
     struct profile *profile = live_rows(rows->live);
 
     ASSERT(rows->is_deferred && rows->process.exited_ns);
+    if (!rows->faults.size)
+        return;
     rows->id = rows->usage.process = stand_in_put(profile, &rows->process);
     write_lists(rows, true);
     rows->usage.cpu_ns += profile_usage(profile, profile_find(profile, TABLE_USAGE, &rows->usage))->cpu_ns;

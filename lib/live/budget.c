@@ -10,7 +10,7 @@
 #define TIMING_SHARE 0.2
 /* The slowest pace, where the daemon's other work takes all the budget. Some samples are worth a small
  * excess. */
-#define SLOWEST_PACE (1.0 / 32)
+#define SLOWEST_PACE (1.0 / 8)
 
 /* These are in seconds' worth of the budget for one CPU. */
 #define MOST_SAVED 1.0
