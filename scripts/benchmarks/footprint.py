@@ -1,10 +1,16 @@
 #!/usr/bin/python3
-"""What faultd costs when nothing faults, and how long `faultctl run -- true` takes."""
+"""What faultd costs when nothing faults, its memory at the peak, and how long `faultctl run -- true` takes."""
+import concurrent.futures
+import contextlib
 import pathlib
 import re
 import subprocess
+import tempfile
 import time
+from collections.abc import Iterator
+from typing import Any
 
+import real_work
 from harness import bpf_stats
 from harness.rounds import option_parser, print_table, spread
 from harness.tracers import daemon_cpu_ns, private_daemon
@@ -16,20 +22,55 @@ from support.workload import Workload
 
 def own_bytes(pid: int) -> int:
     """A shared page counts once, in shares. Mapped BPF maps are left to the kernel's figure."""
-    mappings = re.split(r"\n(?=[0-9a-f]+-)", pathlib.Path(f"/proc/{pid}/smaps").read_text())
-    return 1024 * sum(int(re.findall(r"\nPss: +(\d+)", text)[0]) for text in mappings if "bpf-map" not in text)
+    try:
+        mappings = re.split(r"\n(?=[0-9a-f]+-)", pathlib.Path(f"/proc/{pid}/smaps").read_text())
+    except (FileNotFoundError, ProcessLookupError):  # A fork has ended.
+        return 0
+    return 1024 * sum(int(size) for text in mappings if "bpf-map" not in text
+                      for size in re.findall(r"\nPss: +(\d+)", text))
+
+
+def memory_mib(daemon: Any) -> tuple[float, float]:
+    """In its processes, forks included, and in BPF maps."""
+    return (sum(map(own_bytes, [daemon.pid, *descendants(daemon.pid)])) / 2**20,
+            bpf_stats.total(daemon.pid, "map", "memlock") / 2**20)
+
+
+def describe(processes: float, maps: float) -> str:
+    return f"{processes + maps:.1f} ({processes:.1f} in processes, {maps:.1f} in maps)"
+
+
+@contextlib.contextmanager
+def service(cgroup: Any) -> Iterator[Any]:
+    with (tempfile.TemporaryDirectory(dir="/var/tmp") as state,
+          private_daemon("--budget", "1", "--state-dir", state, cgroup=cgroup) as daemon):
+        yield daemon
 
 
 def idle(seconds: float) -> list[list[str]]:
-    with Cgroup() as cgroup, private_daemon("--budget", "1", cgroup=cgroup) as daemon, Workload("touch", cgroup=cgroup):
+    with Cgroup() as cgroup, service(cgroup) as daemon, Workload("touch", cgroup=cgroup):
         daemon.ctl.run("report")
         before = daemon_cpu_ns(daemon)
         time.sleep(seconds)
         cpu_ns = daemon_cpu_ns(daemon) - before
-        processes = sum(map(own_bytes, [daemon.pid, *descendants(daemon.pid)])) / 2**20
-        maps = bpf_stats.total(daemon.pid, "map", "memlock") / 2**20
-    return [["idle: % of a CPU", f"{cpu_ns / seconds / 1e7:.3f}"],
-            ["idle: MiB in all", f"{processes + maps:.1f} ({processes:.1f} in processes, {maps:.1f} in maps)"]]
+        return [["idle: % of a CPU", f"{cpu_ns / seconds / 1e7:.3f}"],
+                ["idle: MiB in all", describe(*memory_mib(daemon))]]
+
+
+def peak() -> list[list[str]]:
+    """While all of the real_work benchmark's programs run at once, twice, and a report follows each."""
+    with Cgroup() as cgroup, service(cgroup) as daemon, concurrent.futures.ThreadPoolExecutor() as threads:
+        def work(script: str) -> None:
+            for _ in range(2):
+                real_work.run(script, cgroup)
+                daemon.ctl.run("report")
+
+        runs, most = [threads.submit(work, script) for script in real_work.WORK.values()], (0.0, 0.0)
+        while concurrent.futures.wait(runs, timeout=0.02).not_done:
+            most = max(most, memory_mib(daemon), key=sum)
+        for finished in runs:
+            finished.result()
+    return [["peak: MiB in all", describe(*most)]]
 
 
 def run_true_ms() -> float:
@@ -43,6 +84,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=30, help="of idling; default: %(default)s")
     options = parser.parse_args()
     rows = idle(options.seconds) if re.search(options.only, "idle") else []
+    rows += peak() if re.search(options.only, "peak") else []
     if re.search(options.only, "run"):
         rows.append(["faultctl run -- true: ms", spread([run_true_ms() for _ in range(options.rounds)])])
     print_table(["measure", "result"], rows)

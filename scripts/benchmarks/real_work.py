@@ -6,11 +6,11 @@ import pathlib
 import re
 import statistics
 import tempfile
+import time
 from typing import Any
 
-from harness import bpf_stats
 from harness.rounds import interleave, option_parser, print_table, spread
-from harness.tracers import daemon_cpu_ns, private_daemon
+from harness.tracers import private_daemon
 from support.cgroup import Cgroup
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
@@ -26,75 +26,82 @@ wait
 """
 
 
-@dataclasses.dataclass
-class Work:
-    script: str
-    is_ordinary: bool
-    execs: int = 0
-
-
 WORK = {
-    "a C build": Work(f"for file in '{ROOT}'/lib/base/*.c '{ROOT}'/lib/live/*.c '{ROOT}'/lib/model/*.c; do "
-                      f"gcc -O2 -g -D_GNU_SOURCE -I '{ROOT}/include' -c \"$file\" || exit; done", True),
-    "a Redis save under load": Work(REDIS, True),
-    "Python buffer churn": Work("/usr/bin/python3 -c 'for _ in range(60): bytearray(40 << 20)'", False),
-    "a fork-and-exec loop": Work(f"i=0; while [ $i -lt {EXECS} ]; do /bin/true; i=$((i + 1)); done", False, EXECS),
+    "a C build": (f"for file in '{ROOT}'/lib/base/*.c '{ROOT}'/lib/live/*.c '{ROOT}'/lib/model/*.c; do "
+                  f"gcc -O2 -g -D_GNU_SOURCE -I '{ROOT}/include' -c \"$file\" || exit; done"),
+    "a Redis save under load": REDIS,
+    "Python buffer churn": "/usr/bin/python3 -c 'for _ in range(60): bytearray(40 << 20)'",
+    "a fork-and-exec loop": f"i=0; while [ $i -lt {EXECS} ]; do /bin/true; i=$((i + 1)); done",
 }
+# History is saved every 4 seconds, and rows are deferred until then, so shorter spans would miss that work.
+PLAIN_SECONDS, WARM_UP_SECONDS, WATCHED_SECONDS = 2, 4, 8
 
 
 @dataclasses.dataclass
 class Cost:
+    """Each is for one run of the work."""
     plain_ns: float
     added_ns: float  # in the work's own processes
     daemon_ns: float
-    programs_ns: float
-    faults: int
+    faults: float
+    kernel_percent: float  # of a CPU, by faultd's own account
+    lost: int
 
 
-def run(work: Work, cgroup: Any) -> int:
+def run(script: str, cgroup: Any) -> int:
     """Returns the CPU nanoseconds of everything that it started."""
     def used_ns() -> int:
         return 1000 * int(re.findall(r"usage_usec (\d+)", (cgroup.path / "cpu.stat").read_text())[0])
 
     with tempfile.TemporaryDirectory() as folder:
         before = used_ns()
-        cgroup.run("/bin/sh", "-c", work.script, cwd=folder)
+        cgroup.run("/bin/sh", "-c", script, cwd=folder)
         return used_ns() - before
 
 
-def measure(work: Work) -> Cost:
-    """The first watched run, which the kernel's statistics time, also reads the programs' symbols."""
-    with Cgroup() as cgroup:
-        before = run(work, cgroup)
-        with private_daemon("--budget", "1", cgroup=cgroup) as daemon:
-            with bpf_stats.timing_programs():
-                run(work, cgroup)
-            faults = daemon.status()["faults"]
-            daemon_ns = daemon_cpu_ns(daemon)
-            watched = run(work, cgroup)
-            daemon_ns = daemon_cpu_ns(daemon) - daemon_ns
-            programs_ns = bpf_stats.total(daemon.pid, "prog", "run_time_ns")
-        plain = (before + run(work, cgroup)) / 2
-    return Cost(plain, watched - plain, daemon_ns, programs_ns, faults)
+def run_for(seconds: float, script: str, cgroup: Any) -> list[int]:
+    deadline, runs = time.monotonic() + seconds, [run(script, cgroup)]
+    while time.monotonic() < deadline:
+        runs.append(run(script, cgroup))
+    return runs
+
+
+def measure(script: str) -> Cost:
+    with Cgroup() as cgroup, tempfile.TemporaryDirectory(dir="/var/tmp") as state:
+        plain = run_for(PLAIN_SECONDS, script, cgroup)
+        with private_daemon("--budget", "1", "--state-dir", state, cgroup=cgroup) as daemon:
+            run_for(WARM_UP_SECONDS, script, cgroup)
+            before = daemon.status()
+            watched = run_for(WATCHED_SECONDS, script, cgroup)
+            after = daemon.status()
+        plain += run_for(PLAIN_SECONDS, script, cgroup)
+
+    def growth(*fields: str) -> float:
+        return float(sum(after[field] - before[field] for field in fields)) / len(watched)
+
+    parts = after["sampling"]["cost_percent"]
+    return Cost(statistics.mean(plain), statistics.mean(watched) - statistics.mean(plain),
+                growth("cpu_ns", "helpers_cpu_ns"), growth("faults"),
+                sum(parts[name] for name in ("counting", "stacks", "timing", "mapping_calls")), after["lost"])
 
 
 def row(name: str, costs: list[Cost]) -> list[str]:
-    work = WORK[name]
     plain, faults = statistics.median(cost.plain_ns for cost in costs), statistics.median(cost.faults for cost in costs)
-    reach = 1.5 if work.is_ordinary else 1 + 100 * (150 * faults + 50000 * work.execs) / plain
-    return [name, f"{plain / 1e6:,.0f}", f"{faults:,.0f}",
+    return [name, f"{plain / 1e6:,.0f}", f"{faults:,.0f}", f"{sum(cost.lost for cost in costs):,}",
             spread([100 * (cost.added_ns + cost.daemon_ns) / cost.plain_ns for cost in costs], 1),
             spread([100 * cost.daemon_ns / cost.plain_ns for cost in costs], 1),
-            spread([100 * cost.programs_ns / cost.plain_ns for cost in costs], 1), f"{reach:.1f}"]
+            spread([cost.kernel_percent for cost in costs], 1)]
 
 
 def main() -> None:
-    options = option_parser(__doc__).parse_args()
-    results = interleave({name: functools.partial(measure, work) for name, work in WORK.items()
+    parser = option_parser(__doc__)
+    parser.set_defaults(rounds=7)
+    options = parser.parse_args()
+    results = interleave({name: functools.partial(measure, script) for name, script in WORK.items()
                           if re.search(options.only, name)}, options.rounds)
     print(f"Medians of {options.rounds} rounds, with quartiles.\n")
-    print_table(["work", "plain CPU ms", "faults", "% more CPU, in all", "% in the daemon", "% in BPF programs",
-                 "% aimed at"], [row(name, costs) for name, costs in results.items()])
+    print_table(["work", "plain CPU ms", "faults", "lost", "% more CPU, in all", "% in faultd's processes",
+                 "% in the kernel, by its own account"], [row(name, costs) for name, costs in results.items()])
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <time.h>
 #include <unistd.h>
 
 /* A function that keeps its own name, body and frame, so that a test can count its faults. */
@@ -61,6 +62,14 @@ static inline char *fresh_pages(size_t count)
     MUST(pages != MAP_FAILED);
     madvise(pages, count * page_size(), MADV_NOHUGEPAGE);
     return pages;
+}
+
+static inline double thread_cpu_ns(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
 }
 
 static inline size_t number_argument(int argc, char **argv, int index, size_t fallback)
