@@ -76,7 +76,7 @@ struct deferred_process *deferral_open(struct deferral *deferral, struct live_pr
 {
     AUTO_FREE struct deferred_process *opened = malloc(sizeof(*opened));
     struct process_rows *rows =
-        opened ? process_rows_new(live, process, parent, is_young && deferral->ns_a_row) : NULL;
+        opened ? process_rows_new(live, process, parent, deferral->ns_a_row != 0, is_young) : NULL;
 
     if (!rows)
         return NULL;

@@ -1,8 +1,11 @@
 #include "record/process_rows.h"
 
+#include "base/clock.h"
 #include "model/programs.h"
 
 #define SLOWEST_A_PROCESS 32
+#define MAPPINGS_AT_ONCE 2000
+#define NS_A_MAPPING (10 * MILLISECOND)
 #define DEFERRED_ID (1U << 31)
 /* Room for the smallest program, so that its lists need not grow. */
 #define USUAL_ROWS 16
@@ -20,6 +23,8 @@ struct deferred_row {
 struct process_rows {
     struct live_profile *live;
     bool is_deferred;
+    bool has_budget;
+    int64_t mappings_until_ns; /* each new row of a mapping adds NS_A_MAPPING */
     uint32_t id;
     struct slowest slowest;
     /* While they are deferred: */
@@ -31,17 +36,17 @@ struct process_rows {
 };
 
 struct process_rows *process_rows_new(struct live_profile *live, const struct process_row *process,
-                                      const struct process_rows *parent, bool is_deferred)
+                                      const struct process_rows *parent, bool has_budget, bool is_young)
 {
     struct process_rows *rows = malloc(sizeof(*rows));
 
     if (!rows)
         return NULL;
     *rows = (struct process_rows){
-        .live = live, .is_deferred = true, .slowest.capacity = SLOWEST_A_PROCESS, .process = *process};
+        .live = live, .is_deferred = true, .has_budget = has_budget, .slowest.capacity = SLOWEST_A_PROCESS, .process = *process};
     if (parent)
         rows->parent = *process_rows_process((struct process_rows *)parent);
-    if (!is_deferred)
+    if (!has_budget || !is_young)
         process_rows_write(rows);
     return rows;
 }
@@ -74,14 +79,40 @@ static bool defer(struct process_rows *rows, struct buffer *list, const void *it
     return rows->is_deferred;
 }
 
-static uint32_t write_row(struct profile *profile, uint32_t process, struct deferred_row row)
+static struct mapping_row mapping_without_addresses(const struct mapping_row *mapping)
 {
-    if (row.table == TABLE_THREADS)
-        row.thread.process = process;
-    else if (row.table == TABLE_MAPPINGS)
-        row.mapping.process = process;
-    else
-        row.release.process = process;
+    return (struct mapping_row){.process = mapping->process,
+                                .name = mapping->name,
+                                .object = mapping->object,
+                                .origin = mapping->origin,
+                                .perms = mapping->perms};
+}
+
+/* A process that makes mappings faster than the budget can store would only have them folded soon after. */
+static bool may_add_mapping(struct process_rows *rows)
+{
+    int64_t now_ns = clock_ns(CLOCK_MONOTONIC_COARSE);
+
+    if (rows->mappings_until_ns - now_ns > MAPPINGS_AT_ONCE * NS_A_MAPPING)
+        return false;
+    rows->mappings_until_ns = MAX(rows->mappings_until_ns, now_ns) + NS_A_MAPPING;
+    return true;
+}
+
+static uint32_t write_row(struct process_rows *rows, struct deferred_row row)
+{
+    struct profile *profile = live_rows(rows->live);
+
+    if (row.table == TABLE_THREADS) {
+        row.thread.process = rows->id;
+    } else if (row.table == TABLE_RELEASES) {
+        row.release.process = rows->id;
+    } else {
+        row.mapping.process = rows->id;
+        if (rows->has_budget && row.mapping.end && !profile_find(profile, TABLE_MAPPINGS, &row.mapping) &&
+            !may_add_mapping(rows))
+            row.mapping = mapping_without_addresses(&row.mapping);
+    }
     return profile_put(profile, row.table, &row.thread);
 }
 
@@ -89,7 +120,7 @@ static uint32_t put_row(struct process_rows *rows, const struct deferred_row *ro
 {
     if (defer(rows, &rows->rows, row, sizeof(*row), USUAL_ROWS))
         return DEFERRED_ID | (uint32_t)(rows->rows.size / sizeof(*row) - 1);
-    return write_row(live_rows(rows->live), rows->id, *row);
+    return write_row(rows, *row);
 }
 
 uint32_t process_rows_put_thread(struct process_rows *rows, struct thread_row thread)
@@ -184,17 +215,14 @@ static uint32_t stack_without_addresses(struct profile *profile, uint32_t stack)
 
 static void strip_row(struct profile *profile, struct deferred_row *row)
 {
-    const struct mapping_row *mapping = &row->mapping;
-
-    if (row->table == TABLE_THREADS)
+    if (row->table == TABLE_THREADS) {
         row->thread = (struct thread_row){.name = row->thread.name, .cgroup = row->thread.cgroup};
-    else if (row->table == TABLE_RELEASES)
+    } else if (row->table == TABLE_RELEASES) {
         row->release.stack = stack_without_addresses(profile, row->release.stack);
-    else
-        row->mapping = (struct mapping_row){.name = mapping->name,
-                                            .object = mapping->object,
-                                            .origin = stack_without_addresses(profile, mapping->origin),
-                                            .perms = mapping->perms};
+    } else {
+        row->mapping = mapping_without_addresses(&row->mapping);
+        row->mapping.origin = stack_without_addresses(profile, row->mapping.origin);
+    }
 }
 
 static void strip_fault(struct profile *profile, struct recorded_fault *fault)
@@ -216,7 +244,7 @@ static void write_lists(struct process_rows *rows, bool is_joined)
     for (size_t i = 0; rows->ids && i < row_count; i++) {
         if (is_joined)
             strip_row(profile, &deferred[i]);
-        rows->ids[i] = write_row(profile, rows->id, deferred[i]);
+        rows->ids[i] = write_row(rows, deferred[i]);
     }
     for (size_t i = 0; i < rows->faults.size / sizeof(*faults); i++) {
         if (is_joined)

@@ -9,9 +9,9 @@
 
 struct process_rows;
 
-/* `parent` may be NULL. Returns NULL without memory. */
+/* They are deferred if both flags are set. `parent` may be NULL. Returns NULL without memory. */
 struct process_rows *process_rows_new(struct live_profile *live, const struct process_row *process,
-                                      const struct process_rows *parent, bool is_deferred);
+                                      const struct process_rows *parent, bool has_budget, bool is_young);
 void process_rows_free(struct process_rows *rows);
 
 /* What follows its key may be changed, until the next put. */
