@@ -30,20 +30,22 @@ const struct option_entry option_table[] = {
     {"from-exec", FIELD(OPTION_FLAG, from_exec),
      .help = "with --pid: start counting at its next exec"},
     {"cgroup", FIELD(OPTION_TEXT, cgroup), NEEDS_RESTART, "CGROUP", .least = 1, .expected = "a cgroup's path",
-     .help = "watch only this cgroup v2 subtree (default: the whole host)",
+     .help = "watch only this subtree of cgroup v2, or of v1's memory controller (default: the whole "
+             "host)",
      .example = "/"},
     {"capture", FIELD(OPTION_CAPTURE, capture), NEEDS_RESTART, "LEVEL", .expected = "sites, timing or stacks",
      .help = "sites, timing or stacks (default: the richest that works)",
      .example = "stacks"},
     {"budget", FIELD(OPTION_PERCENT, budget_percent), RELOADS, "PERCENT",
      .expected = "a percentage from 0 to 100",
-     .help = "the share of a watched CPU that timing and stacks may cost before they are sampled; 0 never "
+     .help = "the share of a watched CPU that faultd may cost beyond counting; 0 never "
              "samples (default: 1)",
      .example = "1"},
     {"ring-size", FIELD(OPTION_SIZE, ring_size), NEEDS_RESTART, "SIZE", 4096, 1024 * MEGABYTE,
      "a size from 64K to 1G",
-     .help = "each of a CPU's two rings, 64K to 1G (default: 4M, less above 8 CPUs)",
-     .example = "4M"},
+     .help = "each of a CPU's two rings, 64K to 1G (default: 2M, or 4M with a budget of 0; less on many "
+             "CPUs)",
+     .example = "2M"},
     {"max-memory", FIELD(OPTION_SIZE, max_memory), NEEDS_RESTART, "SIZE", MEGABYTE, INT64_MAX,
      "a size of at least 1M",
      .help = "fold cold rows to stay under this, at least 1M (default: 32M)",
@@ -88,11 +90,12 @@ const struct option_entry option_table[] = {
 };
 /* clang-format on */
 
-static uint64_t default_ring_size(void)
+/* Without a budget every fault sends records, and with one only a few do. */
+static uint64_t default_ring_size(bool has_budget)
 {
-    uint64_t size = LARGEST_DEFAULT_RING;
+    uint64_t size = has_budget ? LARGEST_DEFAULT_RING / 2 : LARGEST_DEFAULT_RING;
 
-    while (size > MEGABYTE && size * get_nprocs_conf() > DEFAULT_RING_TOTAL)
+    while (size > (has_budget ? MEGABYTE / 4 : MEGABYTE) && size * get_nprocs_conf() > DEFAULT_RING_TOTAL)
         size /= 2;
     return size;
 }
@@ -111,7 +114,6 @@ struct options options_defaults(void)
         .socket = connection_socket_path(NULL),
         .capture = CAPTURE_STACKS,
         .budget_percent = 1,
-        .ring_size = default_ring_size(),
         .max_memory = DEFAULT_MAX_MEMORY,
         .state_dir = default_state_dir(),
         .max_history = DEFAULT_MAX_HISTORY,
@@ -134,6 +136,7 @@ int options_finish(struct options *options, struct error *error)
                          options->supervisor_fd);
     if (options->state_dir && !options->state_dir[0])
         options->state_dir = NULL;
+    options->ring_size = options->ring_size ?: default_ring_size(options->budget_percent > 0);
     /* The kernel wants a power of two. */
     options->ring_size = UINT64_C(1) << (64 - __builtin_clzll(options->ring_size - 1));
     return 0;
