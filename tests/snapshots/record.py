@@ -33,7 +33,7 @@ with contextlib.ExitStack() as stack:
         return stack.enter_context(Workload(demo / name, *arguments, cgroup=watched))
 
     toucher, guest = start("touch", 100, 3), Guest(start, demo / "actions")
-    daemon = stack.enter_context(Daemon(demo / "socket", "--state-dir", state, cgroup=watched))
+    daemon = stack.enter_context(Daemon(demo / "socket", "--state-dir", state, "--budget", 0, cgroup=watched))
     toucher.finish()
     guest.run(guest.hypercall(1) * 7 + touch(FRESH_MEMORY, 3))
     daemon.ctl.run("snapshot", "--since", "1h", "-o", folder / "snapshot.faultd")
