@@ -2,27 +2,26 @@
 
 #include "base/clock.h"
 
-/* Rates and totals each get this share. The promise is 3% in all, and some of the daemon's work is not seen.
- */
-#define SHARE 0.012
-
-/* How long it takes to earn the cost. Whoever asks for several frames a second pays for each. */
-static int64_t time_to_earn(const struct pace *pace, int64_t cost_ns)
-{
-    return (int64_t)((double)cost_ns / SHARE * (double)MIN(pace->interval_ns, SECOND) / SECOND);
-}
+/* The promise is 3% of a CPU, and some of the daemon's work for a question is not in what it reports. */
+#define SHARE 0.023
+/* Rates may take this much of it. Totals get whatever the rates leave. */
+#define MOST_FOR_RATES 0.7
 
 void pace_record(struct pace *pace, int64_t began_ns, int64_t cost_ns, bool with_totals)
 {
-    if (!with_totals) {
-        pace->rates_cost_ns = cost_ns;
-        pace->rates_due_ns = began_ns + MAX(pace->interval_ns, time_to_earn(pace, cost_ns));
-        return;
-    }
+    /* Whoever asks for several frames a second pays for each. */
+    double interval = (double)pace->interval_ns, share = SHARE * MAX(SECOND / interval, 1);
 
-    /* The rates came with the totals. They have at least a frame's worth of their share to spend. */
-    int64_t all_ns = time_to_earn(pace, cost_ns);
-    int64_t rates_ns = MAX(pace->interval_ns, MIN(time_to_earn(pace, pace->rates_cost_ns), all_ns / 2));
-    pace->rates_due_ns = began_ns + rates_ns;
-    pace->totals_due_ns = began_ns + all_ns - rates_ns;
+    pace->rates_cost_ns = with_totals ? MIN(pace->rates_cost_ns, cost_ns) : cost_ns;
+
+    double rates = (double)pace->rates_cost_ns, all = (double)cost_ns;
+    double rates_period = MAX(interval, rates / (share * MOST_FOR_RATES));
+    double totals_period = (all - rates) / (share - rates / rates_period);
+
+    /* If every frame can have totals, the frames may be able to come sooner as well. */
+    if (with_totals && totals_period <= rates_period)
+        rates_period = totals_period = MAX(interval, all / share);
+    pace->rates_due_ns = began_ns + (int64_t)MIN(rates_period, DAY * 365.0);
+    if (with_totals)
+        pace->totals_due_ns = began_ns + (int64_t)MIN(totals_period, DAY * 365.0);
 }

@@ -10,12 +10,14 @@
 #include "wire/replies.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <signal.h>
 
 #define PATIENCE_NS (20 * SECOND)
 /* The copy's exit, and the daemon's faults on the pages that they shared, each cost about as much as the
  * fork. */
 #define FORK_COSTS 3
+#define LARGEST_REUSED_BLOCK (4 << 20)
 #define SUPERVISED_PATIENCE_NS (50 * SECOND) /* `faultctl run` cannot ask again */
 
 static uint32_t find_unknown_pid(const struct client *client, const struct query *query,
@@ -104,6 +106,10 @@ static int write_answers(const struct client *client, FILE *stream)
     struct error error = {0};
     int r = 0;
 
+    /* The daemon gives freed memory back at once. This copy would only fault it in again for its next step.
+     */
+    mallopt(M_MMAP_THRESHOLD, LARGEST_REUSED_BLOCK);
+    mallopt(M_TRIM_THRESHOLD, INT_MAX);
     recorder_finish_profile(service->recorder);
     if (client->request.question == QUESTION_EXPORT)
         kvm_finish_profile(service->kvm, service->recorder);

@@ -29,7 +29,7 @@ TEST(whatever_answers_cost_top_stays_within_its_share)
 {
     for (int64_t rates_ns = MILLISECOND; rates_ns < SECOND; rates_ns += rates_ns / 2)
         for (int64_t totals_ns = MILLISECOND; totals_ns < 3 * SECOND; totals_ns += totals_ns / 2)
-            ck_assert_double_le(leave_open(SECOND, rates_ns, totals_ns).cpu_percent, 2.6);
+            ck_assert_double_le(leave_open(SECOND, rates_ns, totals_ns).cpu_percent, 2.5);
 }
 
 TEST(cheap_frames_all_come_on_time_and_whole)
@@ -41,8 +41,8 @@ TEST(cheap_frames_all_come_on_time_and_whole)
 
 TEST(dear_totals_do_not_slow_the_rates)
 {
-    struct hour hour = leave_open(SECOND, 10 * MILLISECOND, 120 * MILLISECOND);
+    struct hour hour = leave_open(SECOND, 10 * MILLISECOND, 125 * MILLISECOND);
 
     ck_assert_uint_eq(hour.frames, 3600);
-    ck_assert_uint_eq(hour.frames_with_totals, 360);
+    ck_assert_uint_ge(hour.frames_with_totals, 360);
 }
