@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "goroutines.h"
 #include "page_tables.h"
 #include "threads.h"
 #include "vma.h"
@@ -318,6 +319,10 @@ __noinline int send_user_stack(struct user_stack *stack, struct thread *thread, 
         copy.page = first + pages;
         sent = send_segment(&stack->segments[1], &copy, sp, SHADOW_SIGNAL_PAGES);
         sp = thread->interrupted_sp;
+    } else if (FOLLOWS_GO_SWITCHES && (copy.high = find_stopped_goroutine(stack, thread))) {
+        copy.page = first + pages;
+        sent = send_segment(&stack->segments[1], &copy, stack->registers[RECORD_GOROUTINE_SP],
+                            SHADOW_SIGNAL_PAGES);
     }
     if (sent && sp) {
         copy.page = first;

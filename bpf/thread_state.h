@@ -132,6 +132,9 @@ struct thread {
     __u32 stack_bytes; /* of the last copy */
     __u32 new_stack_bytes;
     __u64 interrupted_sp; /* before it moved to its signal stack */
+    __u64 go_machine;     /* Go's record of the thread, or 0 */
+    __u64 go_probes;
+    __u64 go_exec_id; /* of the program that those two are about */
     struct call_state call;
     struct process_state process;
 };

@@ -8,7 +8,8 @@
 #define RECORD_PATH_SIZE 2048
 #define RECORD_MAX_PID_LEVELS 8
 #define RECORD_MAX_KERNEL_FRAMES 48
-#define RECORD_REGISTER_COUNT 7 /* in the order of enum unwind_register */
+#define RECORD_REGISTER_COUNT 18 /* in the order of enum unwind_register */
+#define RECORD_GOROUTINE_SP 16   /* not a register: where a goroutine stopped. Its ip follows */
 
 enum record_type {
     RECORD_PADDING, /* fills the rest of a block of the fault ring */
@@ -100,7 +101,7 @@ struct stack_segment {
 struct user_stack {
     __u64 ip; /* 0: the thread has no user stack, or it could not be sent */
     __u64 registers[RECORD_REGISTER_COUNT];
-    struct stack_segment segments[2]; /* the ordinary stack, and the signal stack if that is in use */
+    struct stack_segment segments[2]; /* the ordinary stack, and the signal stack or a stopped goroutine's */
 };
 
 struct stack_fault_record {
@@ -247,8 +248,9 @@ struct file_identity {
 #define MAPPING_DEVICE 0x400   /* its driver, not the page cache, serves its faults */
 #define MAPPING_PATHLESS 0x800 /* the path is only a name: the file is in no mounted folder */
 #define MAPPING_DELETED 0x1000
-#define MAPPING_KNOWN_PATH 0x2000 /* no path follows: it is the one that this CPU last sent for `path_slot` \
-                                   */
+#define MAPPING_KNOWN_PATH \
+    0x2000 /* no path follows: it is the one that this CPU last sent for `path_slot` \
+            */
 
 #define KNOWN_PATHS 128 /* for each CPU */
 

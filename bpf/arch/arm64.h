@@ -34,7 +34,10 @@ struct task_struct___arm64 {
 #define REG_ARGUMENT_4 regs[3]
 #define REG_ARGUMENT_5 regs[4]
 #define UNWIND_REGISTERS(r) \
-    (r)->sp, (r)->regs[29], (r)->regs[30], (r)->regs[9], (r)->regs[11], (r)->regs[12], (r)->regs[15]
+    (r)->sp, (r)->regs[29], (r)->regs[30], (r)->regs[9], (r)->regs[11], (r)->regs[12], (r)->regs[15], \
+        (r)->regs[19], (r)->regs[20], (r)->regs[21], (r)->regs[22], (r)->regs[23], (r)->regs[24], \
+        (r)->regs[25], (r)->regs[26], (r)->regs[27]
+#define FOLLOWS_GO_SWITCHES false
 
 /* What a perf event's program is given. */
 struct fault_event {

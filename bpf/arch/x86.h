@@ -9,7 +9,7 @@
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 struct pt_regs {
-    unsigned long r14, bp, bx, r11, r10, r8, ax, dx, si, di, orig_ax, ip, sp;
+    unsigned long r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, orig_ax, ip, sp;
     __u16 cs;
 };
 struct thread_struct___x86 {
@@ -29,7 +29,10 @@ struct task_struct___x86 {
 #define REG_ARGUMENT_3 dx
 #define REG_ARGUMENT_4 r10
 #define REG_ARGUMENT_5 r8
-#define UNWIND_REGISTERS(r) (r)->sp, (r)->bp, (r)->bx, (r)->ax, (r)->di, (r)->r10, (r)->r11
+#define UNWIND_REGISTERS(r) \
+    (r)->sp, (r)->bp, (r)->bx, (r)->ax, (r)->di, (r)->r10, (r)->r11, (r)->r8, (r)->r9, (r)->r12, (r)->r13, \
+        (r)->r14, (r)->r15, (r)->cx, (r)->dx, (r)->si
+#define FOLLOWS_GO_SWITCHES true
 
 /* What a perf event's program is given. */
 struct fault_event {

@@ -22,6 +22,12 @@ struct piece {
     uint16_t flags;      /* MAPPING_* */
 };
 
+/* The file behind its pages. An anonymous copy of a file's code has `file` only for its names. */
+static inline struct file *piece_backing(const struct piece *piece)
+{
+    return piece->flags & (MAPPING_FILE | MAPPING_VDSO) ? piece->file : NULL;
+}
+
 #define NOTHING_TOUCHED ((struct range){UINT64_MAX, 0})
 
 /* Pages that were in memory and were given back. */

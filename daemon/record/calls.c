@@ -34,10 +34,11 @@ static void note_release(const struct call_reader *reader, const struct thread *
         struct range pages = range_overlap(range, range_overlap(piece->range, piece->touched));
 
         /* The loader maps a library's segments over a first mapping of the whole. */
-        if (pages.start >= pages.end || (record->head.detail == CALL_MMAP && piece->file))
+        if (pages.start >= pages.end || (record->head.detail == CALL_MMAP && piece_backing(piece)))
             continue;
         row = row ?: process_rows_put_release(process->rows, release);
-        space_add_released(&process->space, &(struct released){pages, piece->file, now, row, release.call});
+        space_add_released(&process->space,
+                           &(struct released){pages, piece_backing(piece), now, row, release.call});
     }
 }
 

@@ -75,10 +75,10 @@ static void add_run_part(struct fault_reader *reader, struct thread *thread, str
 static void note_pages(const struct fault_reader *reader, struct piece *piece, struct range pages)
 {
     piece_touch(piece, pages);
-    for (uint64_t page = pages.start; piece->file && reader->settings->timing && page < pages.end;
+    for (uint64_t page = pages.start; piece_backing(piece) && reader->settings->timing && page < pages.end;
          page += page_size())
-        file_page_was_seen(reader->finder->files, piece->file, (page - piece->file_origin) / page_size(),
-                           false);
+        file_page_was_seen(reader->finder->files, piece_backing(piece),
+                           (page - piece->file_origin) / page_size(), false);
 }
 
 /* Each fault was on the next page, so it is known how many each piece took. */
@@ -177,7 +177,7 @@ static void find_data(struct fault_reader *reader, struct thread *thread, const 
     uint64_t page = page_start(record->address);
 
     open->setting = (struct fault_setting){piece != NULL, piece ? piece->flags : 0, record->head.detail};
-    open->file = piece ? piece->file : NULL;
+    open->file = piece ? piece_backing(piece) : NULL;
     if (!piece)
         return;
     piece_touch(piece, (struct range){page, page + page_size()});
@@ -185,7 +185,7 @@ static void find_data(struct fault_reader *reader, struct thread *thread, const 
     open->fault.row.mapping = mappings_row(reader->mappings, thread->process, piece);
     open->fault.row.flags |= record->head.flags & FAULT_ON_NEXT_PAGE ? FAULT_SEQUENTIAL : 0;
     if (open->fault.row.mapping)
-        open->fault.page = piece->file ? PAGE_OF_FILE : PAGE_OF_MEMORY;
+        open->fault.page = piece_backing(piece) ? PAGE_OF_FILE : PAGE_OF_MEMORY;
 }
 
 /* Takes the fault back from the thread's last run, and with it the time that it began. */

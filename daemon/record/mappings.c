@@ -107,6 +107,21 @@ static struct file *file_of(struct mappings *mappings, const struct process *pro
     return files_mapped(mappings->files, record);
 }
 
+/* Anonymous memory put straight over a file's code is a copy of it, made to get huge pages. It keeps the
+ * file. */
+static void keep_copied_code(const struct address_space *space, struct piece *piece, bool was_made)
+{
+    const struct piece *old = space_piece_at(space, piece->range.start);
+
+    if (!old || !old->file || old->range.end < piece->range.end || !(piece->flags & MAPPING_READ) ||
+        old->flags & (MAPPING_VDSO | MAPPING_SHARED))
+        return;
+    if (old->flags & MAPPING_FILE ? old->flags & MAPPING_EXEC : !was_made) {
+        piece->file = old->file;
+        piece->file_origin = old->file_origin;
+    }
+}
+
 static struct piece piece_from_record(struct mappings *mappings, const struct thread *thread,
                                       const struct mapping_record *record)
 {
@@ -126,7 +141,21 @@ static struct piece piece_from_record(struct mappings *mappings, const struct th
     else if (piece.flags & MAPPING_FILE && !is_nameless(record))
         piece.file = file_of(mappings, thread->process, record, &piece);
     piece.file_origin = piece.file ? record->file_origin : 0;
+    if (!(piece.flags & (MAPPING_FILE | MAPPING_VDSO)))
+        keep_copied_code(&thread->process->space, &piece, was_made);
     return piece;
+}
+
+/* Whether the piece follows code that stands in for its file's. The file may then have no code mapped itself.
+ */
+static bool follows_copied_code(const struct address_space *space, const struct piece *piece)
+{
+    const struct piece *code = piece->file ? space_piece_at(space, piece->range.start - 1) : NULL;
+    const struct piece *before = code && code->flags & MAPPING_EXEC && code->file != piece->file
+                                     ? space_piece_at(space, code->range.start - 1)
+                                     : NULL;
+
+    return before && before->file == piece->file;
 }
 
 void mappings_take(struct mappings *mappings, struct thread *thread, const struct mapping_record *record,
@@ -151,6 +180,8 @@ void mappings_take(struct mappings *mappings, struct thread *thread, const struc
         space_replace(space, piece.range, &piece);
     else if (!record->mapping_number || piece.flags & MAPPING_EXEC)
         space_update(space, &piece);
+    if (reason == CALL_RESCAN && follows_copied_code(space, &piece))
+        files_mapped_code(mappings->files, record);
     if (piece.flags & MAPPING_HEAP && reason == CALL_RESCAN)
         space->heap_end = record->end;
     if (piece.flags & MAPPING_EXEC)

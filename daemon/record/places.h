@@ -18,6 +18,9 @@ struct code_address {
     uint64_t time;
 };
 
+/* The piece whose file and origin the code in `piece` comes from, usually itself. NULL for generated code. */
+const struct piece *program_of_code(const struct address_space *space, const struct piece *piece);
+
 /*
  * `*place` is 0 where no code is mapped. Returns 0, or -EAGAIN while a worker is being asked. Lowers
  * `valid_until_ns` for generated code, whose name can change.

@@ -367,8 +367,9 @@ bool recorder_reached(struct recorder *recorder, struct barrier *barrier, bool n
             return false;
         barrier->counted = true;
         barrier->names_asked = names.asked;
+        files_seek_late_names(recorder->files);
     }
-    return names.answered >= barrier->names_asked;
+    return names.answered >= barrier->names_asked && !files_are_seeking_late_names(recorder->files);
 }
 
 void recorder_restart_recent_slowest(struct recorder *recorder, size_t capacity)

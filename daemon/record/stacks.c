@@ -189,7 +189,8 @@ static void ask_ahead(const struct walk *walk, uint64_t sp)
             break;
         uint64_t word = mirror_word(walk->mirror, offset);
         const struct piece *piece = code_at(walk->process, word);
-        if (piece && piece->file)
+        piece = piece ? program_of_code(&walk->process->space, piece) : NULL;
+        if (piece)
             asked += file_rule(walk->stacks->finder->files, piece->file, word - piece->file_origin, true,
                                &rule) == -EAGAIN;
     }
@@ -207,9 +208,10 @@ static const struct unwind_rule *rule_for(struct walk *walk, const struct unwind
         walk->is_repeatable = false;
         return fault && fault->address == unwinder->ip ? unwind_rule_at_entry() : NULL;
     }
-    int r = piece->file ? file_rule(walk->stacks->finder->files, piece->file,
-                                    unwinder->ip - piece->file_origin, unwinder->is_return, &rule)
-                        : 0;
+    piece = program_of_code(&walk->process->space, piece);
+    int r = piece ? file_rule(walk->stacks->finder->files, piece->file, unwinder->ip - piece->file_origin,
+                              unwinder->is_return, &rule)
+                  : 0;
     if (r == -EAGAIN && walk->stacks->finder->may_wait) {
         walk->is_waiting = true;
         ask_ahead(walk, unwinder->registers[UNWIND_SP].value);

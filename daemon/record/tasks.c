@@ -377,9 +377,11 @@ bool tasks_mappings_have_changed(struct tasks *tasks)
 
 void tasks_mark_files(const struct tasks *tasks, struct files *files)
 {
-    PROCESSES_FOREACH(tasks, process)
-    RANGES_FOREACH (&process->space.pieces, const struct piece, piece)
-        file_mark(files, piece->file);
+    PROCESSES_FOREACH (tasks, process) {
+        files_mark_generated(files, &process->owner);
+        RANGES_FOREACH (&process->space.pieces, const struct piece, piece)
+            file_mark(files, piece->file);
+    }
     TABLE_FOREACH (tasks->threads, row) {
         struct thread *thread = thread_in_row(tasks, row);
 
@@ -433,8 +435,8 @@ static void visit_process(struct process *process, root_visitor *visitor, void *
 
 void tasks_visit_roots(struct tasks *tasks, root_visitor *visitor, void *state)
 {
-    PROCESSES_FOREACH(tasks, process)
-    visit_process(process, visitor, state);
+    PROCESSES_FOREACH (tasks, process)
+        visit_process(process, visitor, state);
 }
 
 void tasks_close_all(struct tasks *tasks)
@@ -451,6 +453,6 @@ void tasks_close_all(struct tasks *tasks)
 
 void tasks_export_slowest(const struct tasks *tasks)
 {
-    PROCESSES_FOREACH(tasks, process)
-    process_rows_export_slowest(process->rows);
+    PROCESSES_FOREACH (tasks, process)
+        process_rows_export_slowest(process->rows);
 }

@@ -179,7 +179,7 @@ static bool is_shared_by_all_users(const struct helper_request *request)
     return false;
 }
 
-struct file *files_mapped(struct files *files, const struct mapping_record *record)
+static struct file *add_mapped(struct files *files, const struct mapping_record *record, bool holds_code)
 {
     struct helper_request request = {
         .operation = HELPER_PIN_FILE,
@@ -202,9 +202,19 @@ struct file *files_mapped(struct files *files, const struct mapping_record *reco
     uint64_t instance =
         XXH3_64bits_withSeed(&identity, sizeof(identity), request.is_shared ? 0 : request.uid + UINT64_C(1));
     struct file *file = intern_file(files, OBJECT_FILE, instance >> 1, request.path);
-    if (file && record->head.flags & MAPPING_EXEC && needs_pin(file))
+    if (file && holds_code && needs_pin(file))
         pin(files, file, &request);
     return file;
+}
+
+struct file *files_mapped(struct files *files, const struct mapping_record *record)
+{
+    return add_mapped(files, record, record->head.flags & MAPPING_EXEC);
+}
+
+struct file *files_mapped_code(struct files *files, const struct mapping_record *record)
+{
+    return add_mapped(files, record, true);
 }
 
 struct file *files_vdso(struct files *files)

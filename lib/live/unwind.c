@@ -4,6 +4,9 @@
 
 #define FRAME_RECORD_SIZE 16
 
+_Static_assert(RECORD_REGISTER_COUNT == UNWIND_CFA && RECORD_GOROUTINE_SP == UNWIND_GOROUTINE_SP,
+               "a record has the registers that rules use");
+
 static const struct unwind_rule frame_pointer_rule = {
     .step = UNWIND_CALL,
     .cfa = {UNWIND_VALUE, UNWIND_FP, FRAME_RECORD_SIZE},
@@ -46,7 +49,7 @@ void unwinder_start(struct unwinder *unwinder, uint64_t ip, const uint64_t *regi
                     void *context)
 {
     *unwinder = (struct unwinder){.machine = this_machine(), .read = read, .context = context, .ip = ip};
-    for (int i = 0; i < MIN(RECORD_REGISTER_COUNT, UNWIND_CFA); i++)
+    for (int i = 0; i < RECORD_REGISTER_COUNT; i++)
         unwinder->registers[i] = (struct unwind_slot){SLOT_INITIAL, registers[i]};
 }
 

@@ -74,15 +74,25 @@ static bool code_is(const struct machine_code *code, uint64_t ip, const uint8_t 
  */
 static struct unwind_rule go_switch_rule(struct machine_code *code, uint64_t ip, const struct go_frame *frame)
 {
-    static const uint8_t restores_sp[] = {0x48, 0x8b, 0x74, 0x24, 0x28}; /* mov rsi, [rsp + 40] */
+    /* Called on the thread's own stack, asmcgocall stays there, and after the call loads the old stack
+     * pointer. */
+    static const struct {
+        uint8_t code[5];
+        size_t size;
+        int32_t offset;
+    } restores_sp[] = {
+        {{0x48, 0x8b, 0x74, 0x24, 0x28}, 5, 40}, /* mov rsi, [rsp + 40] */
+        {{0x48, 0x8b, 0x34, 0x24}, 4, 0},        /* mov rsi, [rsp], in newer versions */
+    };
     bool calls_c = streq(frame->function, "runtime.asmcgocall");
 
-    /* Called on the thread's own stack, asmcgocall stays there, and only aligns it. */
-    if (calls_c && code_is(code, ip, restores_sp, sizeof(restores_sp))) {
+    for (size_t i = 0; calls_c && i < ARRAY_SIZE(restores_sp); i++) {
+        if (!code_is(code, ip, restores_sp[i].code, restores_sp[i].size))
+            continue;
         struct unwind_rule rule = go_rule(frame, false);
 
         rule.cfa_addend = rule.cfa.offset;
-        rule.cfa = (struct unwind_value){UNWIND_LOAD, UNWIND_SP, restores_sp[4]};
+        rule.cfa = (struct unwind_value){UNWIND_LOAD, UNWIND_SP, restores_sp[i].offset};
         return rule;
     }
     if (!calls_c && !streq(frame->function, "runtime.systemstack") &&

@@ -78,6 +78,35 @@ def test_musl_has_no_unwind_data_but_whole_stacks(faultctl, tmp_path, program):
         assert sum(row["count"] for row in rows if "print_blanks" in names.functions(row)) == 2 * names.PAGES
 
 
+def test_frames_that_only_an_unusual_register_leads_to(faultctl, tmp_path):
+    rows = names.fills(faultctl, faultctl.profile(tmp_path, PROGRAMS / "odd_frames"))
+    assert sorted(names.functions(row)[:names.functions(row).index("main")] for row in rows) == [
+        ["at_index"], ["in_scratch_register"], ["reuses_register", "in_kept_register"]]
+
+
+def test_go_stacks_cross_the_switches_to_c_and_the_system_stack(faultctl, tmp_path):
+    snapshot = faultctl.profile(tmp_path, PROGRAMS / "go-switches")
+
+    def faults(function, under):
+        rows = faultctl.rows("report", "--by", "stack", "--kind", "write", "--under", function, snapshot)
+        return sum(row["count"] for row in rows if under in names.functions(row) and row["complete"])
+    assert faults("fill_in_c", "main.callC") == 2 * names.PAGES
+    assert faults("main.calledFromC", "main.callThroughC") == names.PAGES
+    assert faults("runtime.systemstack", "runtime.main") > 0
+    assert faults("runtime.morestack", "main.growStack") > 0
+
+
+@pytest.mark.parametrize("already_running", [False, True])
+def test_code_that_was_copied_over_itself_keeps_its_names(cgroup, start_daemon, start_workload, already_running):
+    daemon = None if already_running else start_daemon(cgroup=cgroup)
+    workload = start_workload(PROGRAMS / "copied_text", cgroup=cgroup)
+    daemon = daemon or start_daemon(cgroup=cgroup)
+    workload.step()
+    row = the_fill(daemon.ctl)
+    assert names.functions(row)[:2] == ["fill_from_copy", "main"]
+    assert row["complete"]
+
+
 def test_stripped_program_has_offsets_and_a_whole_stack(profile):
     row = profile(PROGRAMS / "stripped")
     assert_unnamed(row)

@@ -87,3 +87,36 @@ def test_bad_map_costs_only_its_names(watch, map_of, spoil):
     assert PAGES in daemon.ctl.counts("ip", *STORES).values()
     counts = daemon.ctl.counts("function", *STORES)
     assert "spoilt" not in counts
+
+
+def assert_generated_code_is_named(daemon):
+    assert names.functions(names.the_fill(daemon.ctl))[:3] == ["generated_poke", "run_code", "main"]
+
+
+@pytest.mark.parametrize("where", ["anonymous", "twice", "./file"])
+@pytest.mark.parametrize("when", ["before", "after"])
+def test_code_is_named_wherever_it_lies_and_whenever_it_is_listed(start_workload, start_daemon, map_of, tmp_path,
+                                                                  where, when):
+    workload = start_workload(PROGRAMS / "jit_placed", where, when, cwd=tmp_path)
+    map_of(workload)
+    daemon = start_daemon(pid=workload.pid)
+    workload.step()
+    assert ("generated_poke" in daemon.ctl.counts("function", *STORES)) == (when == "before")
+    workload.step()
+    assert_generated_code_is_named(daemon)
+
+
+def test_map_written_at_exit(watch, map_of):
+    workload, daemon = watch(PROGRAMS / "jit_placed", "anonymous", "after")
+    map_of(workload)
+    workload.step()
+    assert "generated_poke" not in daemon.ctl.counts("function", *STORES)
+    workload.finish()
+    assert_generated_code_is_named(daemon)
+
+
+def test_node_without_a_map_is_told_the_flag(start_workload, start_daemon):
+    workload = start_workload("node", "--allow-natives-syntax", SOURCES / "fill.js")
+    daemon = start_daemon(pid=workload.pid)
+    workload.step()
+    assert any("--perf-basic-prof" in note for note in daemon.ctl.json("report")["notes"])

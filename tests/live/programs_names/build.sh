@@ -104,7 +104,9 @@ arm64 -mbranch-protection=standard "$here/arm64_calls.c" -o arm64-eh-frame
 arm64 -mbranch-protection=standard -fno-asynchronous-unwind-tables -fno-unwind-tables "$here/arm64_calls.c" -o arm64-bare
 compile g++ "$here/fill.cpp" -o cpp
 compile gcc "$here/load_plugins.c" -o load_plugins
-compile gcc "$here/jit.c" -o jit
+for name in jit jit_placed copied_text odd_frames; do
+    compile gcc "$here/$name.c" -o $name
+done
 compile gcc -D_FILE_OFFSET_BITS=64 "$here/stalling_fs.c" -lfuse3 -o stalling_fs
 
 /usr/bin/rustc -C opt-level=s -g -C prefer-dynamic "$here/fill.rs" -o rust
@@ -117,3 +119,4 @@ strip go -o go-stripped
 strip go-external -o go-external-stripped
 /usr/bin/go build -buildmode=pie -ldflags='-w -linkmode=external -extldflags=-fuse-ld=lld' -o go-lld "$here/fill.go"
 without_sections go-lld go-no-sections
+/usr/bin/go build -o go-switches "$here/switches.go"
