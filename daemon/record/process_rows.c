@@ -42,8 +42,11 @@ struct process_rows *process_rows_new(struct live_profile *live, const struct pr
 
     if (!rows)
         return NULL;
-    *rows = (struct process_rows){
-        .live = live, .is_deferred = true, .has_budget = has_budget, .slowest.capacity = SLOWEST_A_PROCESS, .process = *process};
+    *rows = (struct process_rows){.live = live,
+                                  .is_deferred = true,
+                                  .has_budget = has_budget,
+                                  .slowest.capacity = SLOWEST_A_PROCESS,
+                                  .process = *process};
     if (parent)
         rows->parent = *process_rows_process((struct process_rows *)parent);
     if (!has_budget || !is_young)

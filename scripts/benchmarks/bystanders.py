@@ -13,7 +13,7 @@ from support.cgroup import Cgroup
 from support.workload import Workload
 
 EMPTY = "an empty start hook"
-LOOPS = {
+LOOPS: dict[str, tuple[int, list[object], list[str]]] = {
     "a fault": (100000, ["fault_loop", 12], [EMPTY, "another PID", "another cgroup"]),
     "getppid()": (1000000, ["call_loop", "getppid"], ["it"]),
     "a context switch": (50000, ["call_loop", "switch"], ["another PID", "it"]),
