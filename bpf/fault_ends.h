@@ -71,7 +71,8 @@ static __always_inline void describe_end(struct fault_end_record *record, struct
     record->lock_holder = -1;
     if (waits->has_waited)
         waited_ns = describe_waits(record, waits);
-    if (!fault->has_looked)
+    /* Without sampling an end is hardly ever late, and that is not worth the time to verify. */
+    if (!fault->has_looked || (!is_timed && !settings.may_sample))
         fault->evidence |= EVIDENCE_TOO_LATE;
     else if (record->head.detail <= OUTCOME_MAJOR)
         look_after(thread, record, record->duration - MIN(waited_ns, record->duration));

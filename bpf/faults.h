@@ -9,6 +9,7 @@
 
 #define FAULTS_A_MEASUREMENT 16
 #define RUNS_A_MEASUREMENT 64
+#define ERROR_CODE_USER 0x4
 
 /*
  * With no budget to keep, a short copy is timed only now and then: a longer one would show in the fault's
@@ -133,27 +134,48 @@ static __always_inline bool take_fault(void *context, const struct fault_ring *r
     return send_fault(context, ring, thread, task, record);
 }
 
-static __always_inline int on_fault(void *context, __u64 ip, __u64 address, __u8 error_code, __u16 flags)
+static __always_inline void describe_fault(struct fault_record *record, void *context, bool from_event)
+{
+    const struct fault_event *event = context;
+    const __u64 *arguments = context;
+
+    if (from_event) {
+        record->head.flags = event_is_in_kernel(event) ? FAULT_IN_KERNEL : 0;
+        record->ip = event->ip;
+        record->address = event->address;
+    } else {
+        record->head.flags = arguments[2] & ERROR_CODE_USER ? 0 : FAULT_IN_KERNEL;
+        record->head.detail = arguments[2];
+        record->ip = read_kernel_word(&((struct pt_regs *)arguments[1])->REG_IP);
+        record->address = arguments[0];
+    }
+}
+
+static __always_inline int on_fault(void *context, bool from_event)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     bool no_memory = false;
     struct fault_ring ring;
 
     /* Such a fault is a probe that is meant to fail, and ours are among them. */
-    if (flags & FAULT_IN_KERNEL && (task->pagefault_disabled || !task->mm || (__s64)address < 0))
-        return 0;
-    if (!fault_ring_open(&ring))
+    if (task->pagefault_disabled || !task->mm || !fault_ring_open(&ring))
         return 0;
     ring.cpu->costs.hook_runs++;
     struct thread *thread = thread_watched(task, &no_memory);
     if (!thread && !no_memory)
         return 0;
 
-    if (settings.from_event)
-        error_code = access_of_event(ip, address, flags & FAULT_IN_KERNEL);
-    __u64 previous = ring.cpu->last_time, now = fault_ring_clock(&ring);
-    struct fault_record record = {{RECORD_FAULT, error_code, flags, task->pid, now}, ip, address};
-    ring.cpu->costs.busy_ticks += (previous ^ now) >= BUSY_TICK_NS;
+    struct fault_record record = {.head.type = RECORD_FAULT};
+    describe_fault(&record, context, from_event);
+    bool in_kernel = record.head.flags & FAULT_IN_KERNEL;
+    if (in_kernel && (__s64)record.address < 0)
+        return 0;
+    if (from_event)
+        record.head.detail = access_of_event(record.ip, record.address, in_kernel);
+    __u64 previous = ring.cpu->last_time;
+    record.head.tid = task->pid;
+    record.head.time = fault_ring_clock(&ring);
+    ring.cpu->costs.busy_ticks += (previous ^ record.head.time) >= BUSY_TICK_NS;
     if (thread && take_fault(context, &ring, thread, task, &record))
         return 0;
     __sync_fetch_and_add(&ring.cpu->lost[RECORD_LOSS_FAULTS], 1);
@@ -164,22 +186,14 @@ static __always_inline int on_fault(void *context, __u64 ip, __u64 address, __u8
 
 /* On the software event for a fault's start, where the kernel lacks the two tracepoints. */
 SEC("perf_event")
-int event_fault(struct fault_event *event)
+int start_on_event(void *context)
 {
-    bool in_kernel = event_is_in_kernel(event);
-
-    return on_fault(event, event->ip, event->address, 0, in_kernel ? FAULT_IN_KERNEL : 0);
+    return on_fault(context, true);
 }
 
-SEC("tp_btf/page_fault_user")
-int user_fault(__u64 *arguments)
+/* On both page_fault_user and page_fault_kernel. A typed program would have to be verified once for each. */
+SEC("raw_tp")
+int start_on_tracepoint(void *context)
 {
-    return on_fault(arguments, ((struct pt_regs *)arguments[1])->REG_IP, arguments[0], arguments[2], 0);
-}
-
-SEC("tp_btf/page_fault_kernel")
-int kernel_fault(__u64 *arguments)
-{
-    return on_fault(arguments, ((struct pt_regs *)arguments[1])->REG_IP, arguments[0], arguments[2],
-                    FAULT_IN_KERNEL);
+    return on_fault(context, false);
 }

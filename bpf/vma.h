@@ -15,7 +15,7 @@
 #define MAPLE_ARANGE 3
 #define MAPLE_PIVOTS 15
 #define MAPLE_ARANGE_PIVOTS 9
-#define PIVOTS_A_READ 8
+#define PIVOTS_A_READ 4
 #define MAPLE_MAX_HEIGHT 8
 #define VMA_ATTEMPTS 4
 

@@ -21,6 +21,7 @@ struct capture {
     struct faults_bpf *bpf;
     struct rings *rings;
     struct fault_events *start_events, *minor_events, *major_events;
+    struct bpf_link *user_link, *kernel_link;
     struct hook_prices prices;
     uint64_t *sample_page;
     char *fault_blocks;
@@ -125,11 +126,11 @@ static int mark_tasks(const struct capture *capture)
     return 0;
 }
 
-static int attach_program(const struct bpf_program *program, struct bpf_link **link)
+static int attach_tracepoint(const struct bpf_program *program, const char *name, struct bpf_link **link)
 {
     if (!bpf_program__autoload(program))
         return 0;
-    *link = bpf_program__attach(program);
+    *link = bpf_program__attach_raw_tracepoint(program, name);
     return *link ? 0 : -errno;
 }
 
@@ -152,9 +153,9 @@ static int attach_fault_hooks(struct capture *capture)
     capture->shared->is_timing = capture->shared->wants_timing = capture->minor_events != NULL;
 
     int64_t with_end_ns = time_own_fault();
-    r = r ?: attach_events(capture, FAULT_START, bpf->progs.event_fault, &capture->start_events);
-    r = r ?: attach_program(bpf->progs.user_fault, &bpf->links.user_fault);
-    r = r ?: attach_program(bpf->progs.kernel_fault, &bpf->links.kernel_fault);
+    r = r ?: attach_events(capture, FAULT_START, bpf->progs.start_on_event, &capture->start_events);
+    r = r ?: attach_tracepoint(bpf->progs.start_on_tracepoint, "page_fault_user", &capture->user_link);
+    r = r ?: attach_tracepoint(bpf->progs.start_on_tracepoint, "page_fault_kernel", &capture->kernel_link);
     capture->shared->is_counting = true;
     capture->prices = hook_prices_from(plain_ns, with_end_ns, time_own_fault());
     return r;
@@ -167,8 +168,7 @@ static int attach(struct capture *capture)
     int r = mark_tasks(capture);
 
     bpf_program__set_autoattach(bpf->progs.mark_task, false);
-    bpf_program__set_autoattach(bpf->progs.user_fault, false);
-    bpf_program__set_autoattach(bpf->progs.kernel_fault, false);
+    bpf_program__set_autoattach(bpf->progs.start_on_tracepoint, false);
     r = r ?: faults_bpf__attach(bpf);
     for (int pass = 0; r == 0 && pass < MARKING_PASSES; pass++)
         r = mark_tasks(capture);
@@ -239,6 +239,8 @@ void capture_free(struct capture *capture)
 {
     if (!capture)
         return;
+    bpf_link__destroy(capture->user_link);
+    bpf_link__destroy(capture->kernel_link);
     fault_events_free(capture->start_events);
     fault_events_free(capture->minor_events);
     fault_events_free(capture->major_events);

@@ -109,9 +109,8 @@ static bool is_wanted(const char *name, const struct kernel *kernel, const struc
         {"calls_", !settings->from_locks},
         {"locks_flushed", settings->madvise_skips_lock && settings->timing},
         {"locks_", settings->from_locks},
-        {"event_fault", settings->from_event},
-        {"user_fault", !settings->from_event},
-        {"kernel_fault", !settings->from_event},
+        {"start_on_event", settings->from_event},
+        {"start_on_tracepoint", !settings->from_event},
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(rules); i++)
@@ -179,7 +178,7 @@ struct skipped_programs programs_skipped(const struct bpf_object *object)
         struct bpf_prog_info info = {0};
         uint32_t size = sizeof(info);
 
-        if (!bpf_program__autoload(program) || streq(name, "kernel_fault") ||
+        if (!bpf_program__autoload(program) || starts_with(name, "start_") ||
             bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) < 0)
             continue;
         if (starts_with(name, "calls_") || starts_with(name, "locks_"))

@@ -33,8 +33,8 @@ WORK = {
     "Python buffer churn": "/usr/bin/python3 -c 'for _ in range(60): bytearray(40 << 20)'",
     "a fork-and-exec loop": f"i=0; while [ $i -lt {EXECS} ]; do /bin/true; i=$((i + 1)); done",
 }
-# History is saved every 4 seconds, and rows are deferred until then, so shorter spans would miss that work.
-PLAIN_SECONDS, WARM_UP_SECONDS, WATCHED_SECONDS = 2, 4, 8
+# History is saved every 6 seconds, and rows are deferred until then, so shorter spans would miss that work.
+PLAIN_SECONDS, WARM_UP_SECONDS, WATCHED_SECONDS = 2, 6, 12
 
 
 @dataclasses.dataclass
