@@ -9,6 +9,10 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
+/* Newer libbpf replaces it with an expression that is no constant. */
+#undef offsetof
+#define offsetof(type, member) __builtin_offsetof(type, member)
+
 #define VM_ACCESS 0x7
 #define VM_MAYSHARE 0x80
 #define VM_GROWSDOWN 0x100
