@@ -21,11 +21,11 @@ add_custom_target(manual ALL DEPENDS share.stamp)
 install(DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/share/ DESTINATION ${CMAKE_INSTALL_DATADIR} OPTIONAL)
 
 set(FAULTD_MAINTAINER "The faultd project <faultd@packages.invalid>" CACHE STRING "The package's Maintainer field")
-file(GLOB contents CONFIGURE_DEPENDS deb/* ../systemd/* ../docs/* ../README.md)
+file(GLOB_RECURSE contents CONFIGURE_DEPENDS deb/* ../systemd/* ../docs/*)
 add_custom_command(OUTPUT deb.stamp
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/deb/build ${PROJECT_BINARY_DIR} ${PROJECT_VERSION} "${FAULTD_MAINTAINER}"
   COMMAND ${CMAKE_COMMAND} -E touch deb.stamp
-  DEPENDS faultd faultctl share.stamp ${contents}
+  DEPENDS faultd faultctl share.stamp ${contents} ${PROJECT_SOURCE_DIR}/README.md
   COMMENT "Making the Debian package" VERBATIM)
 # The test VM installs it, and cannot write to the build folder.
 if(FAULTD_TESTS AND NOT CMAKE_CROSSCOMPILING)

@@ -1,7 +1,7 @@
 /*
  * Confinement is what a process gives up after set-up: capabilities, and system calls that it no longer
- * needs. docs/service.md gives the reason for each capability that stays. Functions return 0 or a negative
- * errno.
+ * needs. docs/reference/service.md gives the reason for each capability that stays. Functions return 0 or a
+ * negative errno.
  */
 #pragma once
 

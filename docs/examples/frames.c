@@ -1,4 +1,4 @@
-/* The program of docs/walkthrough.md: it decodes and blurs video frames, with fresh buffers for each. */
+/* The program of the walkthrough: it decodes and blurs video frames, with fresh buffers for each. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,5 @@
-/* Pairs the function entries and exits that a tracing guest reports as hypercalls; docs/kvm.md has the rules.
+/* Pairs the function entries and exits that a tracing guest reports as hypercalls; docs/reference/kvm.md has
+ * the rules.
  */
 #pragma once
 

@@ -1,8 +1,8 @@
 /*
- * A recording is a file that another tracer wrote; docs/recordings.md lists the formats. Reading one takes
- * three steps, each a folder of lib/recordings: input/ turns bytes into lines, formats/ turns those into
- * events, and tally/ counts them into a profile. Functions return 0, or a negative errno with a message in
- * `error`.
+ * A recording is a file that another tracer wrote; docs/reference/recordings.md lists the formats. Reading
+ * one takes three steps, each a folder of lib/recordings: input/ turns bytes into lines, formats/ turns those
+ * into events, and tally/ counts them into a profile. Functions return 0, or a negative errno with a message
+ * in `error`.
  */
 #pragma once
 

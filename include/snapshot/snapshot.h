@@ -1,6 +1,6 @@
 /*
- * A snapshot is a whole profile in one SQLite file; docs/snapshots.md has its tables. The functions return 0
- * or a negative errno, and then `error` says what went wrong.
+ * A snapshot is a whole profile in one SQLite file; docs/reference/snapshots.md has its tables. The functions
+ * return 0 or a negative errno, and then `error` says what went wrong.
  */
 #pragma once
 

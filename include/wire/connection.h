@@ -1,6 +1,6 @@
 /*
- * A connection is the client's end of the daemon's Varlink socket; docs/socket.md has the methods. Unless
- * they say otherwise, functions return 0, or a negative errno with `error` set.
+ * A connection is the client's end of the daemon's Varlink socket; docs/reference/socket.md has the methods.
+ * Unless they say otherwise, functions return 0, or a negative errno with `error` set.
  */
 #pragma once
 

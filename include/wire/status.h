@@ -1,4 +1,5 @@
-/* The figures of the daemon's Status reply that faultctl works with. docs/socket.md lists all of its fields.
+/* The figures of the daemon's Status reply that faultctl works with. docs/reference/socket.md lists all of
+ * its fields.
  */
 #pragma once
 

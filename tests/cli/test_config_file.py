@@ -91,6 +91,6 @@ def test_a_text_is_quoted_so_that_it_reads_back(read, value, printed):
 
 
 def test_the_reference_names_every_option():
-    reference = (paths.ROOT / "docs/service.md").read_text()
+    reference = (paths.ROOT / "docs/reference/service.md").read_text()
     options = re.findall(r"^  (?:-\w, |    )(--[\w-]+)", faultd("--help").stdout, re.MULTILINE)
     assert len(options) > 10 and [option for option in options if f"`{option}" not in reference] == []

@@ -31,7 +31,7 @@ def test_examples_use_options_that_exist(faultctl):
 
 
 def test_the_reference_names_every_verb(faultctl):
-    reference = (paths.ROOT / "docs/commands.md").read_text()
+    reference = (paths.ROOT / "docs/reference/commands.md").read_text()
     assert [verb for verb in verbs(faultctl) if f"| `{verb}" not in reference] == []
 
 

@@ -44,7 +44,8 @@ def test_the_unit_names_the_installed_program_and_scores_at_most_3(prefix):
 
 def test_manual_pages_and_completions_are_installed(prefix):
     for pattern in ("man/man8/faultd.8.gz", "man/man5/faultd.conf.5.gz", "man/man1/faultctl-top.1.gz",
-                    "bash-completion/completions/faultctl", "zsh/*/_faultctl", "doc/faultd/docs/commands.md"):
+                    "bash-completion/completions/faultctl", "zsh/*/_faultctl",
+                    "doc/faultd/docs/reference/commands.md"):
         assert list((prefix / "share").glob(pattern)), pattern
 
 

@@ -47,7 +47,7 @@ def test_promtool_accepts_any_unit_name_and_every_metric_is_documented(cgroup, s
     assert promtool("check", "metrics", input=scrape.text) == ""
     assert {r'a\"} 1 #\\.service', r"\\x1b\\xff.scope"} <= scrape.by("unit", "faultd_faults_total").keys()
     names = set(re.findall(r"# TYPE (\w+)", scrape.text))
-    manual = (paths.ROOT / "docs/metrics.md").read_text()
+    manual = (paths.ROOT / "docs/reference/metrics.md").read_text()
     assert {name for name in names if f"`{name}`" not in manual} == set()
     assert {re.sub("_(bucket|count)$", "", name) for name in re.findall(r"faultd_\w+", RULES.read_text())} <= names
 

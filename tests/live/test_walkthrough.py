@@ -1,4 +1,4 @@
-"""docs/walkthrough.md: its commands run, and print what it shows."""
+"""docs/guides/walkthrough.md: its commands run, and print what it shows."""
 import ctypes
 import os
 import re
@@ -12,7 +12,8 @@ PR_SET_THP_DISABLE = 41
 
 def steps():
     """Each command, with the lines that follow it."""
-    for block in re.findall(r"```console\n(.*?)```", (ROOT / "docs/walkthrough.md").read_text(), re.DOTALL):
+    page = (ROOT / "docs/guides/walkthrough.md").read_text()
+    for block in re.findall(r"```console\n(.*?)```", page, re.DOTALL):
         for step in re.split(r"^\$ ", block, flags=re.MULTILINE)[1:]:
             command, *lines = step.splitlines()
             yield command, lines
