@@ -9,6 +9,7 @@
 
 #define FAULTS_A_MEASUREMENT 16
 #define RUNS_A_MEASUREMENT 64
+#define STORM_FAULTS 4096
 #define ERROR_CODE_USER 0x4
 
 /*
@@ -55,6 +56,17 @@ static __always_inline bool run_may_scatter(const struct thread *thread)
            (thread->fault.error_code & ACCESS_WRITE || !(fault_mapping_flags(thread) & MAPPING_FILE));
 }
 
+/* A short storm would fall between the end hook's windows, so it asks for one, ever more seldom as it goes
+ * on. */
+static __always_inline void ask_for_timing(const struct fault_ring *ring, const struct shared_state *state,
+                                           __u64 faults)
+{
+    if (faults < STORM_FAULTS || faults & (faults - 1) || !state->can_afford_timing)
+        return;
+    ring->cpu->costs.new_storms++;
+    wake_daemon();
+}
+
 /* Sends the fault as a sample or counts it in a run. False if it is lost. */
 static __always_inline bool send_fault(void *context, const struct fault_ring *ring, struct thread *thread,
                                        struct task_struct *task, struct fault_record *record)
@@ -65,6 +77,7 @@ static __always_inline bool send_fault(void *context, const struct fault_ring *r
 
     if (!state)
         return false;
+    ask_for_timing(ring, state, task->min_flt);
     __u64 odds = cpu ? sampling_odds(thread, cpu, state, SAMPLE_FAULT) : 0;
     struct open_run *run = odds || !settings.timing ? run_slot(thread, state, record->head.tid, &key) : NULL;
     bool is_rare = cpu && run && run->key != key && fault_site_is_rare(thread, now);

@@ -14,8 +14,9 @@
 #define LONGEST_ODDS 14
 #define CROWDED_STEPS 12
 #define MOST_STEPS 32
-#define MINOR_SHARE_SHIFT 2  /* calls and rare sites each get a quarter of what faults get */
-#define WHILE_TIMING_STEPS 3 /* the end hook costs the same however few faults use it */
+#define MINOR_SHARE_SHIFT 2 /* calls and rare sites each get a quarter of what faults get */
+#define ODDS_WHILE_TIMING 7 /* at the longest, since the end hook costs the same however few faults use it \
+                             */
 
 /*
  * Beyond the measured time: a sample's end, and the daemon's work. That follows how much of the stack is new,
@@ -60,9 +61,9 @@ static __always_inline __u64 sampling_odds(const struct thread *thread, const st
     __u64 own = thread->spent[kind], shared = cpu->spent[kind];
     __u64 steps = steps_over(MIN(own, shared), allowance_for(state, kind));
 
-    if (kind == SAMPLE_FAULT && state->is_timing && steps > 2 * WHILE_TIMING_STEPS && steps <= LONGEST_ODDS)
-        steps -= WHILE_TIMING_STEPS;
-    return MIN(steps, LONGEST_ODDS);
+    bool is_in_window = kind == SAMPLE_FAULT && state->is_timing && steps < MOST_STEPS - 1;
+
+    return MIN(steps, is_in_window ? ODDS_WHILE_TIMING : LONGEST_ODDS);
 }
 
 /* Each draw stands alone, so that code with a period is not always met at the same point. */

@@ -7,7 +7,7 @@
 #define SIGBUS 7
 #define SIGSEGV 11
 #define SIGINFO_ADDRESS_OFFSET 16
-#define END_HOOK_RUNS_A_WAKEUP 2048
+#define END_HOOK_RUNS_A_WAKEUP 1024
 
 /* On the software event for minor faults. The daemon must notice a storm, even of faults that we do not
  * watch. */

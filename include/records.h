@@ -293,6 +293,7 @@ struct cpu_costs {
     __u64 stacks_ns;
     __u64 calls_ns;
     __u64 busy_ticks; /* the spans of BUSY_TICK_NS in which a watched fault began */
+    __u64 new_storms; /* threads that have taken many faults while the end hook was off */
 };
 
 #define BUSY_TICK_SHIFT 22
@@ -320,11 +321,12 @@ struct shared_state {
     __u64 direct_map;      /* where the kernel maps physical memory; 0 if unknown */
     __u32 top_level_shift; /* of page tables */
     __u32 swap_type_shift;
-    __u8 is_counting;   /* every hook is attached */
-    __u8 is_timing;     /* the end hook is on */
-    __u8 wants_timing;  /* from the daemon to its helper, which turns that hook on and off */
-    __u8 is_followed;   /* a client wants single faults, so runs do not grow */
-    __u64 switching_ns; /* that the helper has spent on turning the end hook on and off */
+    __u8 is_counting;       /* every hook is attached */
+    __u8 is_timing;         /* the end hook is on */
+    __u8 wants_timing;      /* from the daemon to its helper, which turns that hook on and off */
+    __u8 can_afford_timing; /* so a new storm is worth waking the daemon */
+    __u8 is_followed;       /* a client wants single faults, so runs do not grow */
+    __u64 switching_ns;     /* that the helper has spent on turning the end hook on and off */
     __u64 module_loads;
 };
 

@@ -29,7 +29,7 @@ struct steering {
     struct process_clock helper_clock, worker_clocks[WORKER_COUNT];
     int64_t forks_cpu_ns;
     int64_t stepped_ns, timed_ns, timing_cost_ns;
-    uint64_t windows;
+    uint64_t windows, new_storms;
     struct reading accounted;
     struct reading marks[MARKS]; /* oldest first */
 };
@@ -138,14 +138,17 @@ static void steer_timing(struct steering *steering)
     const struct shared_state *shared = capture_shared(steering->capture);
     struct cpu_costs kernel = capture_costs(steering->capture);
     int64_t cost_ns = end_hook_cost_ns(steering->capture, &kernel) + (int64_t)shared->switching_ns;
-    bool is_wanted = budget_steer_timing(&steering->budget, cost_ns - steering->timing_cost_ns,
-                                         (int64_t)(shared->switching_ns / MAX(steering->windows, 1)));
+    bool was_wanted = shared->wants_timing, has_new_storm = kernel.new_storms != steering->new_storms;
+    bool is_wanted =
+        budget_steer_timing(&steering->budget, cost_ns - steering->timing_cost_ns,
+                            (int64_t)(shared->switching_ns / MAX(steering->windows, 1)), has_new_storm);
 
     steering->timing_cost_ns = cost_ns;
-    if (is_wanted == shared->wants_timing)
+    steering->new_storms = kernel.new_storms;
+    capture_want_timing(steering->capture, is_wanted, budget_can_afford_window(&steering->budget));
+    if (is_wanted == was_wanted)
         return;
     steering->windows += !is_wanted;
-    capture_want_timing(steering->capture, is_wanted);
     helper_ask(steering->helper, &(struct helper_request){.operation = HELPER_RUN_CHORE}, -1);
 }
 

@@ -332,9 +332,12 @@ void capture_raise_allowance(struct capture *capture, int64_t ns)
     __atomic_fetch_add(&capture->shared->allowance_ns, ns, __ATOMIC_RELAXED);
 }
 
-void capture_want_timing(struct capture *capture, bool on)
+void capture_want_timing(struct capture *capture, bool on, bool on_request)
 {
-    __atomic_store_n(&capture->shared->wants_timing, on, __ATOMIC_RELAXED);
+    if (capture->shared->can_afford_timing != on_request) /* Every fault reads this cache line. */
+        capture->shared->can_afford_timing = on_request;
+    if (capture->shared->wants_timing != on)
+        __atomic_store_n(&capture->shared->wants_timing, on, __ATOMIC_RELAXED);
 }
 
 void capture_set_followed(struct capture *capture, bool on)
@@ -365,6 +368,7 @@ struct cpu_costs capture_costs(const struct capture *capture)
         sum.stacks_ns += costs->stacks_ns;
         sum.calls_ns += costs->calls_ns;
         sum.busy_ticks += costs->busy_ticks;
+        sum.new_storms += costs->new_storms;
     }
     return sum;
 }

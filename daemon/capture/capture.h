@@ -35,7 +35,8 @@ void capture_update_events(struct capture *capture);
 /* 0 never samples. */
 void capture_set_budget(struct capture *capture, double percent);
 void capture_raise_allowance(struct capture *capture, int64_t ns);
-void capture_want_timing(struct capture *capture, bool on);
+/* If `on_request`, a new storm wakes the daemon to ask for the end hook. */
+void capture_want_timing(struct capture *capture, bool on, bool on_request);
 void capture_set_followed(struct capture *capture, bool on);
 /* `offset_ns` leads from CLOCK_MONOTONIC to the wall clock. */
 void capture_set_wall_clock(struct capture *capture, int64_t offset_ns);

@@ -12,7 +12,7 @@
  * A row costs about a microsecond to index, save and fold. With a budget of 1%, each program may add this
  * many for its exited runs at once, and this many more each second.
  */
-#define ROWS_AT_ONCE 20000
+#define ROWS_AT_ONCE 40000
 #define ROWS_A_SECOND 200
 #define BYTES_A_RECORD_BYTE 4 /* the most that deferred rows grow by */
 

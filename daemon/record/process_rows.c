@@ -193,10 +193,15 @@ size_t process_rows_deferred_bytes(const struct process_rows *rows)
     return sizeof(*rows) + rows->rows.capacity + rows->faults.capacity;
 }
 
+/* Samples are left out: the budget has paid for them already. */
 size_t process_rows_deferred_count(const struct process_rows *rows)
 {
-    return 1 + rows->rows.size / sizeof(struct deferred_row) +
-           rows->faults.size / sizeof(struct recorded_fault);
+    const struct recorded_fault *faults = (const struct recorded_fault *)rows->faults.data;
+    size_t count = 1 + rows->rows.size / sizeof(struct deferred_row);
+
+    for (size_t i = 0; i < rows->faults.size / sizeof(*faults); i++)
+        count += !faults[i].row.stack;
+    return count;
 }
 
 /* A program lies at another address in each run, so its stand-in's frames are places alone. */

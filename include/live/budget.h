@@ -25,7 +25,8 @@ struct budget {
     double balance_ns;
     double unpaid_names_ns;
     double timing_balance_ns;
-    double window_ns; /* the balance at which the end hook goes on again */
+    double window_ns;     /* what the next window may cost */
+    double window_end_ns; /* the balance at which the end hook goes off */
     bool is_timing;
     unsigned seed;
 };
@@ -37,6 +38,8 @@ double budget_allowed_share(const struct budget *budget, int64_t elapsed_ns, int
 int64_t budget_account(struct budget *budget, int64_t elapsed_ns, int64_t busy_ns, const int64_t *costs_ns);
 /*
  * Takes what the end hook has cost since the last call, and says whether it should be on. `switch_ns` is the
- * cost of turning it on and off once.
+ * cost of turning it on and off once. Half of the savings for timing are kept for new storms.
  */
-bool budget_steer_timing(struct budget *budget, int64_t cost_ns, int64_t switch_ns);
+bool budget_steer_timing(struct budget *budget, int64_t cost_ns, int64_t switch_ns, bool has_new_storm);
+/* Whether the end hook is off, and a new storm would get a window. */
+bool budget_can_afford_window(const struct budget *budget);

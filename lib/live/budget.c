@@ -11,17 +11,19 @@
 /* The slowest pace, where the daemon's other work takes all the budget. Some samples are worth a small
  * excess. */
 #define SLOWEST_PACE (1.0 / 8)
+#define SLOWEST_TIMING_PACE 0.5
 
 /* These are in seconds' worth of the budget for one CPU. */
 #define MOST_SAVED 1.0
 #define MOST_OVERSPENT 4.0
-#define MOST_SAVED_FOR_TIMING 1.0
-#define SHORTEST_WINDOW 0.2
+#define MOST_SAVED_FOR_TIMING 1.5
+#define KEPT_FOR_STORMS 0.75
+#define SHORTEST_WINDOW 0.06
 /* Names cost much once for a file, and then nothing, so that cost is spread out. */
 #define MOST_UNPAID_NAMES 300.0
 #define NAMES_SHARE 0.25
 
-#define SWITCHES_A_WINDOW 4
+#define SWITCHES_A_WINDOW 2
 
 static double one_second_ns(const struct budget *budget)
 {
@@ -34,6 +36,7 @@ void budget_start(struct budget *budget, unsigned seed)
         .percent = budget->percent,
         .balance_ns = MOST_SAVED * one_second_ns(budget),
         .timing_balance_ns = MOST_SAVED_FOR_TIMING * one_second_ns(budget),
+        .window_end_ns = KEPT_FOR_STORMS * one_second_ns(budget),
         .is_timing = true,
         .seed = seed,
     };
@@ -69,26 +72,36 @@ int64_t budget_account(struct budget *budget, int64_t elapsed_ns, int64_t busy_n
     budget->balance_ns = MAX(budget->balance_ns, -most_overspent_ns);
 
     double pace = MAX(1 + MIN(budget->balance_ns, 0) / most_overspent_ns, SLOWEST_PACE);
-    budget->timing_balance_ns = MIN(budget->timing_balance_ns + TIMING_SHARE * pace * allowed_ns,
-                                    MAX(MOST_SAVED_FOR_TIMING * second_ns, budget->window_ns));
+    budget->timing_balance_ns =
+        MIN(budget->timing_balance_ns + TIMING_SHARE * MAX(pace, SLOWEST_TIMING_PACE) * allowed_ns,
+            MOST_SAVED_FOR_TIMING * second_ns + budget->window_ns);
     return (int64_t)(SAMPLES_SHARE * pace * (double)elapsed_ns);
 }
 
-bool budget_steer_timing(struct budget *budget, int64_t cost_ns, int64_t switch_ns)
+bool budget_can_afford_window(const struct budget *budget)
 {
+    return !budget->is_timing && budget->timing_balance_ns >= budget->window_ns;
+}
+
+bool budget_steer_timing(struct budget *budget, int64_t cost_ns, int64_t switch_ns, bool has_new_storm)
+{
+    double second_ns = one_second_ns(budget), kept_ns = KEPT_FOR_STORMS * second_ns;
+
     if (budget->percent <= 0)
         return budget->is_timing = true;
-    budget->timing_balance_ns =
-        MAX(budget->timing_balance_ns - (double)cost_ns, -MOST_OVERSPENT * one_second_ns(budget));
-    if (budget->is_timing && budget->timing_balance_ns < 0) {
+    budget->timing_balance_ns = MAX(budget->timing_balance_ns - (double)cost_ns, -second_ns);
+    if (budget->is_timing && budget->timing_balance_ns < budget->window_end_ns) {
         /* The next window comes at a random time, so that it does not keep step with a program's phases. */
-        double shortest_ns =
-            MAX(SHORTEST_WINDOW * one_second_ns(budget), (double)(SWITCHES_A_WINDOW * switch_ns));
+        double shortest_ns = MAX(SHORTEST_WINDOW * second_ns, (double)(SWITCHES_A_WINDOW * switch_ns));
 
         budget->window_ns = shortest_ns * (1 + (double)rand_r(&budget->seed) / RAND_MAX);
         budget->is_timing = false;
-    } else if (!budget->is_timing) {
-        budget->is_timing = budget->timing_balance_ns >= budget->window_ns;
+    } else if (budget_can_afford_window(budget) &&
+               (has_new_storm || budget->timing_balance_ns >= kept_ns + budget->window_ns)) {
+        budget->window_end_ns = budget->timing_balance_ns - budget->window_ns;
+        budget->is_timing = true;
+    } else if (budget->is_timing && budget->timing_balance_ns > kept_ns + budget->window_ns) {
+        budget->window_end_ns = kept_ns; /* The host has been quiet. */
     }
     return budget->is_timing;
 }

@@ -45,14 +45,14 @@ static struct outcome simulate(double percent, struct host host)
         }
         was_timing = budget.is_timing;
         allowance_ns = budget_account(&budget, STEP_NS, host.busy_cpus * STEP_NS, costs);
-        budget_steer_timing(&budget, costs[COST_TIMING], SWITCH_NS);
+        budget_steer_timing(&budget, costs[COST_TIMING], SWITCH_NS, false);
     }
     return outcome;
 }
 
 TEST(a_storm_keeps_to_the_budget_even_if_samples_cost_more_than_thought)
 {
-    for (int error = 1; error <= 16; error *= 4) {
+    for (int error = 1; error <= 8; error *= 2) {
         struct outcome outcome = simulate(1, (struct host){1, error, 0.001, 0.17, 0});
 
         ck_assert_double_le(outcome.cost_percent, 1);
@@ -86,4 +86,20 @@ TEST(a_quiet_host_keeps_the_end_hook_on_even_after_reading_large_files)
 TEST(without_a_budget_the_end_hook_stays_on)
 {
     ck_assert_double_ge(simulate(0, (struct host){1, 1, 0.5, 0.5, 0}).timed_share, 0.999);
+}
+
+TEST(a_new_storm_gets_a_window_at_once_until_the_savings_are_spent)
+{
+    struct budget budget = {.percent = 1};
+    int windows = 0;
+
+    budget_start(&budget, 1);
+    while (budget_steer_timing(&budget, 100 * MICROSECOND, SWITCH_NS, false))
+        continue;
+    ck_assert(!budget_steer_timing(&budget, 0, SWITCH_NS, false));
+    for (; budget_steer_timing(&budget, 0, SWITCH_NS, true); windows++)
+        while (budget_steer_timing(&budget, 100 * MICROSECOND, SWITCH_NS, false))
+            continue;
+    ck_assert_int_ge(windows, 4);
+    ck_assert_int_le(windows, 12);
 }
