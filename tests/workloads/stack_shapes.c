@@ -136,8 +136,8 @@ void without_trail(void (*callee)(void));
 #ifdef __x86_64__
 #define BARE_FUNCTION(name, set_frame_pointer) \
     __asm__(".pushsection .text\n.type " #name ", @function\n" #name ":\npush %rbp\n" set_frame_pointer \
-            "\ncall *%rdi\nxor %eax, %eax\nadd %rax, %rsp\npop %rbp\nret\n.size " #name ", . - " #name \
-            "\n.popsection")
+            "\nxor %eax, %eax\nsub %rax, %rsp\ncall *%rdi\nxor %eax, %eax\nadd %rax, %rsp\npop %rbp\nret\n" \
+            ".size " #name ", . - " #name "\n.popsection")
 BARE_FUNCTION(with_frame_pointer, "mov %rsp, %rbp");
 BARE_FUNCTION(without_trail, "mov $0x1234, %ebp");
 #else
