@@ -8,9 +8,9 @@
 
 #include <errno.h>
 
-/* Export does not say what it cost. Selecting and writing a profile takes up to this many times the reading.
+/* Export does not say what it cost. As measured, the daemon takes up to this many times our time to read it.
  */
-#define EXPORT_COST_FACTOR 2
+#define EXPORT_COST_FACTOR 6
 
 int source_open(struct source *source, struct call *call)
 {
