@@ -196,13 +196,15 @@ static int start_recording(struct daemon *daemon, const struct options *options,
         .roots = {visit_roots, daemon},
     };
     struct service *service = &daemon->service;
-    int r = kvm_new(options, service->capture, &service->kvm);
 
-    if (r < 0)
-        return error_errno(error, r, "cannot prepare KVM tracing: %m; try --no-kvm");
+    /* Before the next large block is made, which would keep the pages that loading has used. */
     malloc_trim(0);
     mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD); /* Fixed, so that a folded profile's memory goes back. */
     mallopt(M_TRIM_THRESHOLD, TRIM_THRESHOLD);
+
+    int r = kvm_new(options, service->capture, &service->kvm);
+    if (r < 0)
+        return error_errno(error, r, "cannot prepare KVM tracing: %m; try --no-kvm");
     r = sd_event_new(&daemon->event);
     if (r < 0)
         return error_errno(error, r, "cannot make the event loop: %m; check ulimit -n");
