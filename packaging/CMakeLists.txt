@@ -1,5 +1,6 @@
 set(docs ${CMAKE_INSTALL_DATADIR}/doc/faultd)
-install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION ${docs})
+file(GLOB top_pages ${PROJECT_SOURCE_DIR}/*.md)
+install(FILES ${top_pages} DESTINATION ${docs})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION ${docs})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/contrib DESTINATION ${docs})
 
@@ -25,7 +26,7 @@ file(GLOB_RECURSE contents CONFIGURE_DEPENDS deb/* ../systemd/* ../docs/*)
 add_custom_command(OUTPUT deb.stamp
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/deb/build ${PROJECT_BINARY_DIR} ${PROJECT_VERSION} "${FAULTD_MAINTAINER}"
   COMMAND ${CMAKE_COMMAND} -E touch deb.stamp
-  DEPENDS faultd faultctl share.stamp ${contents} ${PROJECT_SOURCE_DIR}/README.md
+  DEPENDS faultd faultctl share.stamp ${contents} ${top_pages}
   COMMENT "Making the Debian package" VERBATIM)
 # The test VM installs it, and cannot write to the build folder.
 if(FAULTD_TESTS AND NOT CMAKE_CROSSCOMPILING)
