@@ -53,6 +53,13 @@ def test_a_name_that_ends_in_a_number_is_not_an_id(faultctl, tmp_path, record, f
     assert faultctl.counts("comm", "--strict", text)["marker: 7"] >= PAGES
 
 
+@pytest.mark.parametrize("fields, has_ip", [("addr,flags", False), ("ip,flags", True), ("addr", False)])
+def test_a_lone_address_is_told_from_an_instruction(faultctl, tmp_path, record, fields, has_ip):
+    text = write(tmp_path, "text", perf("script", "-i", record(f"{EVERY_FAULT} "), "-F", f"comm,tid,event,{fields}"))
+    assert (None not in faultctl.counts("ip", "--strict", text)) == has_ip
+    assert has_ip or faultctl.counts("ip", text).keys() == {None}
+
+
 def test_source_lines_are_kept(faultctl, tmp_path, record):
     text = write(tmp_path, "text", perf("script", "-i", record("-e page-faults:u -c 1"), "-F", "+srcline,+insn"))
     assert faultctl.counts("function,source", "--strict", text)["mark_pages", "perf_subject.c:10"] == PAGES

@@ -2,6 +2,7 @@
 #include "recordings/formats/perf_line.h"
 
 #define ADDRESS_WIDTH 16
+#define FLAGS_WIDTH 24 /* `-F +flags`, which is blank for a fault */
 #define TAB_WIDTH 8
 #define MAX_ADDRESS_COLUMNS 8
 
@@ -159,7 +160,8 @@ void perf_parse_addresses(const char *line, const char *payload, struct perf_fra
         code++;
     /* A named kernel address fills its column, and so has this width also where blanks were squeezed. */
     bool first_is_data =
-        columns[0].start == payload && columns[0].width == ADDRESS_WIDTH + 1 &&
+        columns[0].start == payload &&
+        (columns[0].width == ADDRESS_WIDTH + 1 || columns[0].width == FLAGS_WIDTH + ADDRESS_WIDTH + 1) &&
         (skip_word(payload) - payload < ADDRESS_WIDTH || columns[0].end == skip_word(payload));
     if (code == count && !first_is_data)
         code = 0;
