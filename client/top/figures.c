@@ -35,6 +35,7 @@ static void take_recent(struct top *top, const struct row_list *rows)
     struct figures *figures = &top->figures;
     const struct row *totals = figures->whole->totals;
     double start = (double)top_recent_start(top) / SECOND, seconds = top_recent_seconds(top);
+    double mean_ns = row_number(totals, FIELD_TIME_NS) / MAX(row_number(totals, FIELD_FAULTS), 1);
 
     figures->faults_per_second = 0;
     figures->majors_per_second = row_knows(totals, FIELD_MAJOR) ? 0 : -1;
@@ -52,7 +53,10 @@ static void take_recent(struct top *top, const struct row_list *rows)
         add_cause(figures, row);
         figures->faults_per_second += row_number(row, FIELD_COUNT) / seconds;
         figures->majors_per_second += row_number(row, FIELD_MAJOR) / seconds;
-        figures->ns_per_second += row_number(row, FIELD_TIME_NS) / seconds;
+        /* A second in which the end hook was off takes the mean of the others. */
+        figures->ns_per_second += (row_knows(row, FIELD_TIME_NS) ? row_number(row, FIELD_TIME_NS)
+                                                                 : row_number(row, FIELD_COUNT) * mean_ns) /
+                                  seconds;
     }
 }
 

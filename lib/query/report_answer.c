@@ -129,8 +129,7 @@ static void add_notes(const struct report *report, struct answer *answer)
 {
     answer_add_profile_notes(answer, report->profile);
     if (report->totals.sampled)
-        answer_add_note(answer,
-                        "the stack, cause and time of %s faults are estimated from samples (--budget)",
+        answer_add_note(answer, "the stack, cause or time of %s faults is estimated from samples (--budget)",
                         human_count(report->totals.sampled).text);
     else if (report->totals.timed && report->totals.timed != report->totals.count)
         answer_add_note(answer, "%s faults were not timed, so times and bytes are scaled up from the others",
