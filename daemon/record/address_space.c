@@ -170,10 +170,25 @@ void space_move_heap_end(struct address_space *space, struct range heap, uint32_
     space_replace(space, grown.range, &grown);
 }
 
+static void forget_older_releases(struct ranges *ranges)
+{
+    struct ranges kept = {.item_size = ranges->item_size, .max_bytes = ranges->max_bytes / 4 * 3};
+    double mean_ns = 0, count = 0;
+
+    RANGES_FOREACH (ranges, const struct released, released)
+        mean_ns += ((double)released->time_ns - mean_ns) / ++count;
+    RANGES_FOREACH (ranges, const struct released, released)
+        if ((double)released->time_ns >= mean_ns)
+            ranges_put(&kept, released);
+    kept.max_bytes = ranges->max_bytes;
+    ranges_release(ranges);
+    *ranges = kept;
+}
+
 void space_add_released(struct address_space *space, const struct released *released)
 {
     if (ranges_put(&space->released, released))
         return;
-    ranges_release(&space->released);
+    forget_older_releases(&space->released);
     ranges_put(&space->released, released);
 }

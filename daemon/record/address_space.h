@@ -19,6 +19,7 @@ struct piece {
     uint32_t inode_hash; /* of `file`, and unlike that the same while the file is written to */
     uint32_t origin;     /* the stack that made it */
     uint32_t row;        /* 0 until it has a fault */
+    uint32_t faults;     /* that it took, counting a page that came without one; UINT32_MAX for any number */
     uint16_t flags;      /* MAPPING_* */
 };
 
@@ -36,7 +37,8 @@ struct released {
     const struct file *file; /* only compared */
     int64_t time_ns;
     uint32_t row;
-    uint8_t call; /* enum release_call */
+    uint32_t faults_left; /* that it can still explain: not every page in the range need have been there */
+    uint8_t call;         /* enum release_call */
 };
 
 /* What all address spaces share. Zeroed is empty. */
@@ -74,10 +76,12 @@ struct piece *space_update_at(struct address_space *space, const struct piece *m
 void space_forget_code(struct address_space *space);
 void space_move_heap_end(struct address_space *space, struct range heap, uint32_t origin);
 
-static inline void piece_touch(struct piece *piece, struct range pages)
+static inline void piece_touch(struct piece *piece, struct range pages, uint64_t faults)
 {
     piece->touched =
         (struct range){MIN(piece->touched.start, pages.start), MAX(piece->touched.end, pages.end)};
+    piece->faults = MIN(piece->faults + faults, UINT32_MAX);
 }
 
+/* At the cap, the older releases make room. */
 void space_add_released(struct address_space *space, const struct released *released);

@@ -6,6 +6,13 @@
 #include <errno.h>
 #include <sys/syscall.h>
 
+/* A piece that was used only here and there cannot have given back more pages than it took. */
+static uint32_t faults_explained(const struct piece *piece)
+{
+    return piece->faults < (piece->touched.end - piece->touched.start) / page_size() / 2 ? piece->faults
+                                                                                         : UINT32_MAX;
+}
+
 /* Remembers who gave back the pages of `range` that may have been in memory. */
 static void note_release(const struct call_reader *reader, const struct thread *thread,
                          const struct call_record *record, struct range range)
@@ -37,8 +44,8 @@ static void note_release(const struct call_reader *reader, const struct thread *
         if (pages.start >= pages.end || (record->head.detail == CALL_MMAP && piece_backing(piece)))
             continue;
         row = row ?: process_rows_put_release(process->rows, release);
-        space_add_released(&process->space,
-                           &(struct released){pages, piece_backing(piece), now, row, release.call});
+        space_add_released(&process->space, &(struct released){pages, piece_backing(piece), now, row,
+                                                               faults_explained(piece), release.call});
     }
 }
 
@@ -47,7 +54,7 @@ static void note_populated(struct address_space *space, struct range range)
 {
     range.start = page_start(range.start);
     RANGES_FOREACH_IN(&space->pieces, range, struct piece, piece)
-    piece_touch(piece, range);
+    piece_touch(piece, range, (range.end - range.start) / page_size());
 }
 
 static uint32_t untraced_stack(struct profile *profile, const struct call_record *record, uint32_t stack)

@@ -74,7 +74,7 @@ static void add_run_part(struct fault_reader *reader, struct thread *thread, str
 
 static void note_pages(const struct fault_reader *reader, struct piece *piece, struct range pages)
 {
-    piece_touch(piece, pages);
+    piece_touch(piece, pages, (pages.end - pages.start) / page_size());
     for (uint64_t page = pages.start; piece_backing(piece) && reader->settings->timing && page < pages.end;
          page += page_size())
         file_page_was_seen(reader->finder->files, piece_backing(piece),
@@ -109,10 +109,10 @@ static void add_scattered_run(struct fault_reader *reader, struct thread *thread
     struct piece *last = mappings_find(reader->mappings, thread, flags, pages.end - 1);
 
     if (last)
-        piece_touch(last, pages);
+        piece_touch(last, pages, 0);
     struct piece *piece = mappings_find(reader->mappings, thread, flags, pages.start), whole;
     if (piece)
-        piece_touch(piece, pages);
+        piece_touch(piece, pages, RUN_COUNT(record->tally));
     if (piece && piece->range.end < pages.end) {
         whole = thread->known_mappings[(FAULT_MAPPING(flags) - 1) % KNOWN_MAPPINGS];
         piece = &whole;
@@ -180,7 +180,7 @@ static void find_data(struct fault_reader *reader, struct thread *thread, const 
     open->file = piece ? piece_backing(piece) : NULL;
     if (!piece)
         return;
-    piece_touch(piece, (struct range){page, page + page_size()});
+    piece_touch(piece, (struct range){page, page + page_size()}, 1);
     open->file_page = (page - piece->file_origin) / page_size();
     open->fault.row.mapping = mappings_row(reader->mappings, thread->process, piece);
     open->fault.row.flags |= record->head.flags & FAULT_ON_NEXT_PAGE ? FAULT_SEQUENTIAL : 0;
@@ -241,12 +241,13 @@ static void find_history(const struct fault_reader *reader, const struct process
 {
     struct fault_row *fault = &open->fault.row;
     bool was_missing = !(open->setting.error_code & ACCESS_PRESENT);
-    const struct released *released = NULL;
+    struct released *released = NULL;
 
     if (was_missing && fault->severity != SEVERITY_NEITHER && fault->cause != CAUSE_NUMA)
         released = ranges_find(&process->space.released, open->fault.address);
-    if (released && released->file == open->file &&
+    if (released && released->faults_left && released->file == open->file &&
         (fault->cause != CAUSE_SWAP_IN || released->call == RELEASE_MADVISE)) {
+        released->faults_left -= MIN(released->faults_left, UINT32_C(1) << open->odds);
         fault->release = released->row;
         fault->release_gap_ns = MAX(fault->span.first_ns - released->time_ns, 0);
     }
@@ -269,6 +270,11 @@ void faults_take_end(struct fault_reader *reader, struct thread *thread,
 
     fault_apply_end(fault, open->setting, record);
     find_history(reader, thread->process, open);
+    /* Its small pages may come back one by one. */
+    struct piece *piece =
+        fault->bytes > page_size() ? space_piece_at(&thread->process->space, open->fault.address) : NULL;
+    if (piece)
+        piece_touch(piece, NOTHING_TOUCHED, fault->bytes / page_size() << open->odds);
     /* The others would have had their detail anyway, so they stand for nothing but themselves. */
     if (fault_is_ordinary(fault) && !was_read(fault))
         fault->weight = ((UINT64_C(1) << open->odds) - 1) * WEIGHT_ONE;

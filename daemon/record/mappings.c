@@ -136,6 +136,7 @@ static struct piece piece_from_record(struct mappings *mappings, const struct th
         .flags = record->head.flags & ~(was_made ? GROWING_FLAGS : 0),
     };
 
+    piece.faults = piece.touched.end ? UINT32_MAX : 0;
     if (piece.flags & MAPPING_VDSO)
         piece.file = files_vdso(mappings->files);
     else if (piece.flags & MAPPING_FILE && !is_nameless(record))

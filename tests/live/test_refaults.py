@@ -17,6 +17,8 @@ def test_each_way_to_give_pages_back(answers):
     assert found == {
         ("write_first_time",): 3 * N,
         ("write_never_used",): N,
+        ("write_after_sparse_use", "discard_others"): 2,
+        ("write_after_sparse_use",): N - 2,
         ("write_after_madvise", "discard"): ROUNDS * N,
         ("write_after_munmap", "unmap"): ROUNDS * N,
         ("write_after_trim", "trim"): ROUNDS * N,

@@ -192,6 +192,7 @@ WRITER(write_after_munmap)
 WRITER(write_after_trim)
 WRITER(write_after_populating)
 WRITER(write_never_used)
+WRITER(write_after_sparse_use)
 
 SITE static void discard(char *pages, size_t count)
 {
@@ -244,6 +245,11 @@ static void discard_untouched(size_t count)
     write_never_used(unused, count);
     write_after_populating(advised, count);
     write_after_populating(mapped, count);
+
+    volatile char *sparse = fresh_pages(count);
+    sparse[0] = sparse[(count - 1) * PAGE] = 1;
+    discard_others((char *)sparse, count);
+    write_after_sparse_use((char *)sparse, count);
 }
 
 int main(int argc, char **argv)
