@@ -18,6 +18,7 @@
 #include <sys/socket.h>
 
 #define MAX_OPEN_FILES 128
+#define IDLE_SECONDS 20
 #define MAX_SECTIONS 128
 
 struct open_file {
@@ -214,6 +215,29 @@ static void trim_if_idle(struct worker *worker)
     worker->has_freed_memory = false;
 }
 
+/* The C library's debug information alone takes 20 MB. The daemon keeps the answers, and a file can be opened
+ * again. A JIT map stays, because only we know when each of its entries appeared. */
+static void close_unused_files(struct worker *worker)
+{
+    for (uint32_t row = table_count(worker->files); row > 0; row--)
+        if (((struct open_file *)table_row(worker->files, row))->object)
+            close_file(worker, row);
+    symbol_list_free(TAKE(worker->kernel));
+    malloc_trim(0);
+}
+
+/* Returns false once the daemon has gone. */
+static bool wait_for_request(struct worker *worker, struct worker_request *request)
+{
+    ssize_t size = packet_receive(WORKER_REQUEST_FD, request, sizeof(*request), NULL);
+
+    if (size == -EAGAIN)
+        close_unused_files(worker);
+    while (size == -EAGAIN)
+        size = packet_receive(WORKER_REQUEST_FD, request, sizeof(*request), NULL);
+    return size == sizeof(*request);
+}
+
 int worker_main(void)
 {
     struct worker worker = {.texts.limit = WORKER_REPLY_SIZE - sizeof(struct worker_reply)};
@@ -221,9 +245,11 @@ int worker_main(void)
     struct worker_request request;
 
     prctl(PR_SET_NAME, "faultd-symbols");
+    setsockopt(WORKER_REQUEST_FD, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = IDLE_SECONDS},
+               sizeof(struct timeval));
     int r = sandbox_enter()
                 ?: table_new(sizeof(struct open_file), sizeof(uint64_t), MAX_OPEN_FILES, &worker.files);
-    while (r == 0 && packet_receive(WORKER_REQUEST_FD, &request, sizeof(request), NULL) == sizeof(request)) {
+    while (r == 0 && wait_for_request(&worker, &request)) {
         worker.reply = (struct worker_reply){0};
         buffer_clear(&worker.texts);
         answer(&worker, &request);
