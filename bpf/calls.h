@@ -10,7 +10,6 @@
 #include <linux/mman.h>
 
 #define IS_ERROR(result) ((__u64)(result) >= (__u64)-4095)
-#define SYSTEM_CALL_LIMIT 1024
 
 struct call {
     __u64 kind;           /* enum record_call */

@@ -38,15 +38,14 @@ static __always_inline struct thread *thread_in_fault(void)
     return thread && fault_is_under_way(thread, task) ? thread : NULL;
 }
 
-/* Names the longest wait, and returns the sum of all. */
-__noinline __u64 describe_waits(struct fault_end_record *record, const struct fault_waits *waits)
+/* Names the longest wait. */
+__noinline int describe_waits(struct fault_end_record *record, const struct fault_waits *waits)
 {
-    __u64 longest_ns = 0, sum_ns = 0;
+    __u64 longest_ns = 0;
 
     if (!record || !waits)
         return 0;
     for (int wait = 1; wait < RECORD_WAIT_COUNT; wait++) {
-        sum_ns += waits->total_ns[wait];
         if (waits->total_ns[wait] > longest_ns) {
             longest_ns = waits->total_ns[wait];
             record->wait = wait;
@@ -54,7 +53,7 @@ __noinline __u64 describe_waits(struct fault_end_record *record, const struct fa
     }
     record->wait_share = MIN(longest_ns * 255 / (record->duration | 1), 255);
     record->lock_holder = waits->lock_holder;
-    return sum_ns;
+    return 0;
 }
 
 /* Completes a record that has its head. */
@@ -63,19 +62,19 @@ static __always_inline void describe_end(struct fault_end_record *record, struct
 {
     struct fault_state *fault = &thread->fault;
     const struct fault_waits *waits = &thread->waits;
-    __u64 ended = is_timed ? record->head.time : waits->has_waited ? waits->ended : 0, waited_ns = 0;
+    __u64 ended = is_timed ? record->head.time : waits->has_waited ? waits->ended : 0;
 
     fault->progress = FAULT_NONE;
     fault->evidence |= is_timed ? 0 : EVIDENCE_UNTIMED;
     record->duration = ended > fault->started ? ended - fault->started : 0;
     record->lock_holder = -1;
     if (waits->has_waited)
-        waited_ns = describe_waits(record, waits);
+        describe_waits(record, waits);
     /* Without sampling an end is hardly ever late, and that is not worth the time to verify. */
     if (!fault->has_looked || (!is_timed && !settings.may_sample))
         fault->evidence |= EVIDENCE_TOO_LATE;
     else if (record->head.detail <= OUTCOME_MAJOR)
-        look_after(thread, record, record->duration - MIN(waited_ns, record->duration));
+        look_after(thread, record);
     record->head.flags = fault->evidence;
 }
 

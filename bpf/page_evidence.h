@@ -5,10 +5,10 @@
 #pragma once
 
 #include "known_mappings.h"
+#include "mapping_lock.h"
 #include "page_cache.h"
 
 #define USERFAULTFD_SHORTEST_NS 3000
-#define HUGE_ZEROING_SHORTEST_NS 10000
 
 /* A process that never had a swap entry is on no list of such, and one that NUMA never scanned has no hint.
  */
@@ -93,6 +93,19 @@ static __always_inline __u16 hidden_page_evidence(const struct page_table_entry 
     return entry_swap_type(entry) < FIRST_SPECIAL_SWAP_TYPE ? EVIDENCE_SWAP_ENTRY : EVIDENCE_UNCERTAIN;
 }
 
+/* khugepaged and MADV_COLLAPSE take a page table away, under the mapping lock, while they join its pages. */
+__noinline int may_be_joining_pages(void)
+{
+    struct task_struct *writer = mapping_lock_writer();
+
+    if (!writer)
+        return false;
+    if (BPF_CORE_READ(writer, flags) & PF_KTHREAD)
+        return true;
+    __s16 call = call_of_task(writer);
+    return call == __NR_madvise || call == __NR_process_madvise;
+}
+
 /* If `is_late`, the kernel has been at work on the fault for a while, and may have served it. */
 __noinline int look_before(struct thread *thread, bool is_late)
 {
@@ -105,6 +118,7 @@ __noinline int look_before(struct thread *thread, bool is_late)
 
     fault->has_looked = true;
     fault->page_is_new = false;
+    fault->may_be_joining = false;
     fault->free_order = 0;
     if (!page_table_entry_at(entry, fault->address)) {
         *entry = (struct page_table_entry){};
@@ -125,6 +139,7 @@ __noinline int look_before(struct thread *thread, bool is_late)
         look_at_memory_file(fault);
     } else if (!(mapping & MAPPING_FILE)) {
         fault->free_order = free_order_around(entry);
+        fault->may_be_joining = entry->shift != PAGE_SHIFT && may_be_joining_pages();
     }
     if (fault->evidence & EVIDENCE_SWAP_ENTRY)
         fault->read_bytes_before = disk_read_bytes();
@@ -160,8 +175,7 @@ static __always_inline __u32 pages_replaced(struct fault_state *fault, const str
     return entry_pages(after);
 }
 
-static __always_inline __u32 anonymous_pages(struct thread *thread, const struct page_table_entry *after,
-                                             __u64 own_ns)
+static __always_inline __u32 anonymous_pages(struct thread *thread, const struct page_table_entry *after)
 {
     struct fault_state *fault = &thread->fault;
     bool writes = fault->error_code & ACCESS_WRITE;
@@ -173,9 +187,7 @@ static __always_inline __u32 anonymous_pages(struct thread *thread, const struct
         fault->evidence |= EVIDENCE_UNCERTAIN;
     if (after->shift == PAGE_SHIFT)
         return new_folio_pages(after, fault->free_order);
-    /* Likewise a write that waited while small pages were joined, and had no time to zero a huge one. */
-    if (thread->waits.has_waited && thread->waits.total_ns[RECORD_WAIT_MAPPING_LOCK] &&
-        own_ns < HUGE_ZEROING_SHORTEST_NS)
+    if (fault->may_be_joining)
         fault->evidence |= EVIDENCE_UNCERTAIN;
     return entry_pages(after);
 }
@@ -223,7 +235,7 @@ __noinline __u32 cached_folio_pages(__u64 address)
     return vma ? folio_pages(page_cache_entry_at(vma, address)) : 1;
 }
 
-__noinline int compare_entries(struct thread *thread, struct fault_end_record *end, __u64 own_ns)
+__noinline int compare_entries(struct thread *thread, struct fault_end_record *end)
 {
     if (!thread || !end)
         return 0;
@@ -250,19 +262,19 @@ __noinline int compare_entries(struct thread *thread, struct fault_end_record *e
     else if (mapping & MAPPING_FILE && !(mapping & MAPPING_HUGETLB))
         end->pages = file_pages(fault, &after, mapping);
     else if (!(mapping & (MAPPING_DEVICE | MAPPING_VDSO)))
-        end->pages = anonymous_pages(thread, &after, own_ns);
+        end->pages = anonymous_pages(thread, &after);
     return 0;
 }
 
 /*
- * Sets the evidence and the pages of a fault that has succeeded. `own_ns` is its duration less its waits. The
- * steps do not call each other, since a whole chain of BPF functions has only 512 bytes of stack.
+ * Sets the evidence and the pages of a fault that has succeeded. The steps do not call each other, since a
+ * whole chain of BPF functions has only 512 bytes of stack.
  */
-static __always_inline void look_after(struct thread *thread, struct fault_end_record *end, __u64 own_ns)
+static __always_inline void look_after(struct thread *thread, struct fault_end_record *end)
 {
     struct fault_state *fault = &thread->fault;
 
-    compare_entries(thread, end, own_ns);
+    compare_entries(thread, end);
     if (fault->page_is_new && fault_mapping_flags(thread) & MAPPING_SHARED)
         end->pages = cached_folio_pages(fault->address);
     if ((end->duration >= USERFAULTFD_SHORTEST_NS || fault->evidence & EVIDENCE_UNTIMED) &&

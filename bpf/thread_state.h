@@ -54,8 +54,9 @@ struct fault_state {
     __u16 evidence;
     bool has_looked; /* at its page, before the kernel served it: see page_evidence.h */
     bool page_is_new;
-    __u32 free_order;  /* the largest block around its page that had no page mapped */
-    __u32 added_pages; /* to the page cache */
+    bool may_be_joining; /* its small pages may have been on their way into a huge one */
+    __u32 free_order;    /* the largest block around its page that had no page mapped */
+    __u32 added_pages;   /* to the page cache */
     __u64 read_bytes_before;
     bool reads_from_disk;
     struct page_table_entry entry_before;
@@ -113,6 +114,7 @@ struct thread {
     __u64 epoch; /* the shared epoch plus one, once it also knows the mappings */
     __u64 exec_id;
     __u64 name[2];
+    __u64 comm[2]; /* its process's name */
     __u64 cgroup_stamp;
     __u64 owner_stamp;
     bool announced;

@@ -7,9 +7,6 @@
 #include "accounts.h"
 #include "exits.h"
 
-#define RWSEM_READER_OWNED 0x1
-#define RWSEM_FLAGS 0x7
-
 static __always_inline void start_waiting(struct fault_waits *waits)
 {
     if (!waits->has_waited)
@@ -84,21 +81,6 @@ static __always_inline struct thread *thread_at_mapping_lock(__u64 *arguments)
     return mm && (void *)arguments[0] == &mm->mmap_lock ? thread_in_fault() : NULL;
 }
 
-/* The system call of the lock's writer. Its registers lie as far into its kernel stack as ours do. */
-static __always_inline __s16 lock_holders_call(void)
-{
-    struct task_struct *task = bpf_get_current_task_btf();
-    __u64 owner = task->mm->mmap_lock.owner.counter;
-    struct task_struct *holder = (void *)(owner & ~RWSEM_FLAGS);
-    __u64 own_registers = plain_address((void *)bpf_task_pt_regs(task));
-
-    if (!holder || owner & RWSEM_READER_OWNED || BPF_CORE_READ(holder, flags) & PF_KTHREAD)
-        return -1;
-    struct pt_regs *regs = BPF_CORE_READ(holder, stack) + (own_registers - (__u64)BPF_CORE_READ(task, stack));
-    __u64 call = BPF_CORE_READ(regs, REG_CALL_NUMBER);
-    return call < SYSTEM_CALL_LIMIT ? call : -1;
-}
-
 SEC("tp_btf/contention_begin")
 int timing_lock_begin(__u64 *arguments)
 {
@@ -106,7 +88,7 @@ int timing_lock_begin(__u64 *arguments)
 
     if (!thread)
         return 0;
-    __s16 call = lock_holders_call();
+    __s16 call = call_of_task(mapping_lock_writer());
     give_fault_detail(arguments, thread, SLOT_CALL);
     wait_begin(&thread->waits, RECORD_WAIT_MAPPING_LOCK, false);
     if (call >= 0)
