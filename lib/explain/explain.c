@@ -147,6 +147,9 @@ static void add_caveats(struct answer *answer, const struct study *study)
     if (lacks_stacks)
         answer_add_note(answer,
                         "findings need faultd's --capture stacks to name callers and releasing stacks");
+    if (study->untimed_faults)
+        answer_add_note(answer, "%s faults have no timed sample, and are taken to cost %s each",
+                        human_count(study->untimed_faults).text, human_duration(UNTIMED_FAULT_NS).text);
     if (study->folded_faults)
         answer_add_note(answer,
                         "%s faults lost their detail at faultd's --max-memory, so findings may be missing or "

@@ -12,7 +12,8 @@
 #include "query/filter.h"
 
 #define PHASE_SLOTS 12
-#define LEAST_SHARE 0.02 /* of a process's time, for a finding */
+#define LEAST_SHARE 0.02      /* of a process's time, for a finding */
+#define UNTIMED_FAULT_NS 1000 /* a low price for an ordinary fault, where its subject has no timed sample */
 
 enum finding_id {
     FINDING_NONE,
@@ -71,7 +72,8 @@ struct site {
     uint32_t frame;
     uint32_t release;
     text_id mapping;
-    double time_ns;
+    double time_ns;          /* of the stack, after any release */
+    double after_release_ns; /* the part of that after this one */
 };
 
 struct releases {
@@ -111,6 +113,7 @@ struct study {
     struct table *site_costs;
     struct table *findings;
     uint64_t folded_faults;
+    uint64_t untimed_faults;
 };
 
 /* Fills in everything after `query`, which study_release() frees. */
@@ -129,6 +132,7 @@ static inline uint32_t subject_of(const struct study *study, const struct fault_
 int study_start_sites(struct study *study);
 /* Adds the time to the fault's stack in finding `id`, and updates that finding's `site`. */
 int study_add_to_site(struct study *study, uint32_t id, const struct fault_row *fault, double lost_ns);
+void study_choose_sites(struct study *study);
 
 int study_start_allocators(struct study *study);
 /* Takes a re-fault as evidence. All of them must be noted before releaser_behind() is asked. */

@@ -108,10 +108,21 @@ static int count_samples(struct study *study, struct table *samples)
     return 0;
 }
 
+static bool is_untimed(const struct fault_row *fault)
+{
+    return fault->flags & (FAULT_SKIPPED | FAULT_ESTIMATED) && !fault->time_ns;
+}
+
+/* A short storm may fall between the times when the end hook is on. It is still worth a finding. */
+static double time_ns(const struct fault_row *fault)
+{
+    return (double)(is_untimed(fault) ? fault->count * UNTIMED_FAULT_NS : fault->time_ns);
+}
+
 /* A thread that waited for a CPU would have waited without the fault, too. */
 static double lost_ns(const struct fault_row *fault)
 {
-    return fault->wait == WAIT_CPU ? 0 : (double)fault->time_ns;
+    return fault->wait == WAIT_CPU ? 0 : time_ns(fault);
 }
 
 static void add_to_subject(struct subject *subject, const struct fault_row *fault, double scale)
@@ -134,7 +145,7 @@ static void add_to_finding(const struct study *study, struct finding *finding, c
     finding->is_estimate |= scale > 1 || fault->flags & (FAULT_ESTIMATED | FAULT_SKIPPED);
     finding->cgroup = thread->cgroup ?: finding->cgroup;
     finding->faults += count;
-    finding->time_ns += (double)fault->time_ns * scale;
+    finding->time_ns += time_ns(fault) * scale;
     finding->lost_ns += lost_ns(fault) * scale;
     finding->bytes += (double)fault->bytes * scale;
     finding->major += fault->severity == SEVERITY_MAJOR ? count : 0;
@@ -164,6 +175,7 @@ static int sort_faults(struct study *study, const struct table *samples, uint32_
         double scale = MAX((double)sample->count / (double)MAX(sample->measured, 1), 1);
 
         add_to_subject(&study->subjects[key.process], fault, scale);
+        study->untimed_faults += is_untimed(fault) ? fault->count : 0;
         if (!key.id)
             continue;
         if (table_intern(study->findings, &key, &finding_of_fault[id]) < 0)
@@ -210,6 +222,7 @@ static int gather_faults(struct study *study)
     r = r ?: sort_faults(study, samples, finding_of_fault);
     if (r < 0)
         return r;
+    study_choose_sites(study);
     add_slow_faults(study);
     return study_link_releases(study, finding_of_fault);
 }

@@ -4,18 +4,21 @@
 
 #include <errno.h>
 
+#define ANY_RELEASE UINT64_MAX
+
+/* Each stack has a row for each release before its faults, and one for all of them. */
 struct site_cost {
     uint32_t finding;
     text_id mapping;
     uint64_t stack;
     uint64_t release;
     /* end of key */
-    double time_ns;
+    struct site site;
 };
 
 int study_start_sites(struct study *study)
 {
-    return table_new(sizeof(struct site_cost), offsetof(struct site_cost, time_ns), UINT32_MAX,
+    return table_new(sizeof(struct site_cost), offsetof(struct site_cost, site), UINT32_MAX,
                      &study->site_costs);
 }
 
@@ -40,12 +43,23 @@ static uint64_t code_of_stack(const struct profile *profile, uint32_t stack, uin
     return code;
 }
 
+static int add_cost(struct study *study, const struct site_cost *key, struct site site)
+{
+    struct site_cost *cost = table_upsert(study->site_costs, key);
+
+    if (!cost)
+        return -ENOMEM;
+    site.time_ns += cost->site.time_ns;
+    cost->site = site;
+    return 0;
+}
+
 int study_add_to_site(struct study *study, uint32_t id, const struct fault_row *fault, double lost_ns)
 {
     const struct profile *profile = study->profile;
-    struct finding *finding = table_row(study->findings, id);
+    const struct finding *finding = table_row(study->findings, id);
     struct site site = {fault->stack, fault->frame, fault->release,
-                        profile_mapping(profile, fault->mapping)->name, 0};
+                        profile_mapping(profile, fault->mapping)->name, .time_ns = lost_ns};
     struct site_cost key = {.finding = id, .mapping = site.mapping};
 
     if (profile_process(profile, finding->process)->stand_in) {
@@ -56,13 +70,34 @@ int study_add_to_site(struct study *study, uint32_t id, const struct fault_row *
         key.release = fault->release;
     }
 
-    struct site_cost *cost = table_upsert(study->site_costs, &key);
-    if (!cost)
-        return -ENOMEM;
-    site.time_ns = cost->time_ns += lost_ns;
+    int r = add_cost(study, &key, site);
+    key.release = ANY_RELEASE;
+    return r ?: add_cost(study, &key, site);
+}
 
-    int better = evidence_of(study, &site) - evidence_of(study, &finding->site);
-    if (better ? better > 0 : site.time_ns >= finding->site.time_ns)
-        finding->site = site;
-    return 0;
+static bool is_better(const struct study *study, const struct site *site, const struct site *best)
+{
+    int evidence = evidence_of(study, site) - evidence_of(study, best);
+
+    if (evidence)
+        return evidence > 0;
+    return site->time_ns != best->time_ns ? site->time_ns > best->time_ns
+                                          : site->after_release_ns >= best->after_release_ns;
+}
+
+/* Most releases in a storm lack their stack, so a stack's cost is that after any release. */
+void study_choose_sites(struct study *study)
+{
+    TABLE_FOREACH (study->site_costs, id) {
+        struct site_cost cost = *(struct site_cost *)table_row(study->site_costs, id);
+        struct finding *finding = table_row(study->findings, cost.finding);
+
+        if (cost.release == ANY_RELEASE)
+            continue;
+        cost.release = ANY_RELEASE;
+        cost.site.after_release_ns = cost.site.time_ns;
+        cost.site.time_ns = ((const struct site_cost *)table_lookup(study->site_costs, &cost))->site.time_ns;
+        if (is_better(study, &cost.site, &finding->site))
+            finding->site = cost.site;
+    }
 }

@@ -83,6 +83,29 @@ TEST(a_program_rests_on_the_samples_of_all_its_runs_and_a_pid_on_its_own)
     assert_findings(&sample, "pid", "[]");
 }
 
+TEST(samples_that_were_not_timed_still_give_a_finding)
+{
+    AUTO_SAMPLE struct sample sample = scene_new();
+
+    start_run(&sample, 10, 1);
+    struct fault_row fault =
+        refaults(&sample, sample_stack(&sample, LIBC, "free munmap", true), RELEASE_MUNMAP, 50000);
+    fault.latency = fault.time_ns = 0;
+    fault.flags |= FAULT_SKIPPED;
+    profile_put_fault(sample.profile, &fault);
+    assert_findings(&sample, "id,faults,time_ns", "[['allocator-churn',50000,50000000]]");
+}
+
+TEST(a_stack_s_share_covers_releases_that_lack_their_stack)
+{
+    AUTO_SAMPLE struct sample sample = scene_new();
+
+    start_run(&sample, 10, 1);
+    add_refaults(&sample, sample_stack(&sample, LIBC, "free munmap", true), RELEASE_MUNMAP, 1000);
+    add_refaults(&sample, 0, RELEASE_MUNMAP, 9000);
+    assert_findings(&sample, "faults,stack_percent", "[[10000,100.0]]");
+}
+
 TEST(having_loaded_glibc_is_no_evidence_of_malloc)
 {
     AUTO_SAMPLE struct sample sample = scene_new();
