@@ -22,7 +22,8 @@ static __always_inline bool thread_is_announced(const struct thread *thread, str
 {
     return thread->announced && thread->exec_id == task->self_exec_id &&
            thread->name[0] == name_word(task, 0) && thread->name[1] == name_word(task, 1) &&
-           thread->owner_stamp == owner_stamp(task) &&
+           thread->comm[0] == name_word(task->group_leader, 0) &&
+           thread->comm[1] == name_word(task->group_leader, 1) && thread->owner_stamp == owner_stamp(task) &&
            thread->cgroup_stamp == cgroup_stamp(task->cgroups->dfl_cgrp->kn->id,
                                                 settings.memory_on_v1 ? bpf_get_current_task() : 0);
 }
@@ -158,6 +159,7 @@ __noinline int thread_send(struct thread *thread, const struct announcement *wha
     thread->announced = ring_send(&ring, record, sizeof(*record) + path_size);
     thread->exec_id = BPF_CORE_READ(task, self_exec_id);
     __builtin_memcpy(thread->name, record->name, sizeof(thread->name));
+    __builtin_memcpy(thread->comm, record->comm, sizeof(thread->comm));
     thread->cgroup_stamp = cgroup_stamp(BPF_CORE_READ(cgroup, id), what->task);
     thread->memory_limit_pages = record->memory_limit_pages;
     thread->visible_pid = visible_pid_of(what->task);

@@ -224,7 +224,8 @@ static uint32_t stack_without_addresses(struct profile *profile, uint32_t stack)
 static void strip_row(struct profile *profile, struct deferred_row *row)
 {
     if (row->table == TABLE_THREADS) {
-        row->thread = (struct thread_row){.name = row->thread.name, .cgroup = row->thread.cgroup};
+        row->thread = (struct thread_row){
+            .name = row->thread.name, .cgroup = row->thread.cgroup, .comm = row->thread.comm};
     } else if (row->table == TABLE_RELEASES) {
         row->release.stack = stack_without_addresses(profile, row->release.stack);
     } else {

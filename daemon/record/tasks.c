@@ -102,6 +102,7 @@ uint32_t thread_row(const struct tasks *tasks, struct thread *thread)
         .host_tid = thread->tid,
         .name = profile_string(profile, thread->name),
         .cgroup = profile_string(profile, thread->cgroup),
+        .comm = profile_string(profile, thread->comm),
         .tid = thread->visible_tid,
         .tid_aliases = profile_string(profile, thread->aliases),
     };
@@ -273,6 +274,7 @@ void tasks_take_thread(struct tasks *tasks, const struct thread_record *record)
         .aliases = format_aliases(tasks->settings, record, true),
     };
     memcpy(thread->name, record->name, RECORD_COMM_SIZE);
+    memcpy(thread->comm, record->comm, RECORD_COMM_SIZE);
     LIST_INSERT_HEAD(&process->threads, thread, siblings);
 }
 

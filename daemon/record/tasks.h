@@ -53,6 +53,7 @@ struct thread {
     LIST_ENTRY(thread) siblings;
     TAILQ_ENTRY(thread) ended_link;
     char name[RECORD_COMM_SIZE + 1];
+    char comm[RECORD_COMM_SIZE + 1]; /* its process's name */
     char *cgroup;
     char *aliases;
 };

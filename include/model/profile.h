@@ -82,6 +82,14 @@ static inline bool fault_has_stand_in(const struct profile *profile, const struc
     return profile_process(profile, profile_thread(profile, fault->thread)->process)->stand_in != 0;
 }
 
+/* The name that the thread's process had when the thread's row was made. */
+static inline text_id thread_comm(const struct profile *profile, uint32_t thread)
+{
+    const struct thread_row *row = profile_thread(profile, thread);
+
+    return row->comm ?: profile_process(profile, row->process)->comm;
+}
+
 /* The stack of these frames, innermost first; 0 for none. */
 uint32_t profile_stack_of(struct profile *profile, const uint32_t *frames, size_t count, bool complete);
 /* Records what is known about a place; what `name` lacks stays as it was. */

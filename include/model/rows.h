@@ -113,6 +113,7 @@ struct thread_row {
     uint32_t host_tid;
     text_id name;
     text_id cgroup;
+    text_id comm; /* its process's name at the time; 0 if only the latest is known */
     /* end of key */
     uint32_t tid;
     text_id tid_aliases;

@@ -75,6 +75,7 @@ static uint32_t fold_thread(struct plan *plan, uint32_t id)
         return id;
     thread.process = fold_process(plan, thread.process);
     thread.name = loses_name ? 0 : thread.name;
+    thread.comm = loses_name ? 0 : thread.comm;
     thread.cgroup = loses_cgroup ? 0 : thread.cgroup;
     return stand_in_thread(&plan->stand_ins, thread);
 }

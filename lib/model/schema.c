@@ -71,6 +71,7 @@ static const struct column thread_columns[] = {
     NUMBER(host_tid, KEY),
     TEXT(name, KEY),
     TEXT(cgroup, KEY),
+    COLUMN_SINCE(2, "comm", comm, TEXT, KEY, 0),
     NUMBER(tid, LATEST),
     TEXT(tid_aliases, LATEST),
 };

@@ -131,7 +131,7 @@ static bool decide_thread(struct filter *filter, uint32_t id)
     const struct process_row *process = profile_process(filter->profile, thread->process);
     struct match comm = {.patterns = query_globs(filter->query, QUERY_COMM)};
 
-    match_text(&comm, profile_text(filter->profile, process->comm), SHAPE_PLAIN);
+    match_text(&comm, profile_text(filter->profile, thread_comm(filter->profile, id)), SHAPE_PLAIN);
     match_text(&comm, profile_text(filter->profile, thread->name), SHAPE_PLAIN);
     return id_passes(&filter->query->pids, process->pid) && id_passes(&filter->query->tids, thread->tid) &&
            match_passes(&comm) && text_passes(filter, QUERY_HOST, process->host, SHAPE_PLAIN) &&

@@ -23,38 +23,39 @@ struct keys {
     bool is_wide[KEY_COUNT]; /* for each of `list` */
     int64_t interval_ns;
     bool has_clock;
-    bool by_id;               /* of a process or thread */
-    uint32_t *latest_threads; /* by thread: its row under its last name */
-    uint64_t *functions;      /* by frame; with KNOWN once worked out */
-    uint64_t *callers;        /* by stack */
-    uint64_t *site_callers;   /* by frame */
-    uint64_t *units;          /* by thread */
+    bool by_comm;
+    bool by_id;              /* of a process or thread */
+    uint32_t *named_threads; /* by thread: the first of its rows that has its name */
+    uint64_t *functions;     /* by frame; with KNOWN once worked out */
+    uint64_t *callers;       /* by stack */
+    uint64_t *site_callers;  /* by frame */
+    uint64_t *units;         /* by thread */
 };
 
-struct latest_thread {
+struct named_thread {
     uint32_t process;
     uint32_t host_tid;
     uint32_t tid;
+    text_id name;
     uint32_t thread;
 };
 
-static int find_latest_threads(struct keys *keys)
+static int find_named_threads(struct keys *keys)
 {
     AUTO(table_free) struct table *seen = NULL;
-    int r =
-        table_new(sizeof(struct latest_thread), offsetof(struct latest_thread, thread), UINT32_MAX, &seen);
+    int r = table_new(sizeof(struct named_thread), offsetof(struct named_thread, thread), UINT32_MAX, &seen);
 
     if (r < 0)
         return r;
-    for (uint32_t id = profile_count(keys->profile, TABLE_THREADS); id > 0; id--) {
+    PROFILE_FOREACH (keys->profile, TABLE_THREADS, id) {
         const struct thread_row *thread = profile_thread(keys->profile, id);
-        struct latest_thread key = {thread->process, thread->host_tid, thread->tid, 0};
-        struct latest_thread *latest = table_upsert(seen, &key);
+        struct named_thread key = {thread->process, thread->host_tid, thread->tid, thread->name, 0};
+        struct named_thread *first = table_upsert(seen, &key);
 
-        if (!latest)
+        if (!first)
             return -ENOMEM;
-        latest->thread = latest->thread ?: id;
-        keys->latest_threads[id] = latest->thread;
+        first->thread = first->thread ?: id;
+        keys->named_threads[id] = first->thread;
     }
     return 0;
 }
@@ -74,8 +75,9 @@ int keys_new(struct profile *profile, const struct query *query, struct keys **o
         .profile = profile,
         .interval_ns = query_interval_ns(query),
         .has_clock = profile_count(profile, TABLE_SOURCES) == 0,
+        .by_comm = query_groups_by(query, KEY_COMM),
         .by_id = query_groups_by(query, KEY_PID) || query_groups_by(query, KEY_TID),
-        .latest_threads = per_row(profile, TABLE_THREADS, sizeof(uint32_t)),
+        .named_threads = per_row(profile, TABLE_THREADS, sizeof(uint32_t)),
         .functions = per_row(profile, TABLE_FRAMES, sizeof(uint64_t)),
         .callers = per_row(profile, TABLE_STACKS, sizeof(uint64_t)),
         .site_callers = per_row(profile, TABLE_FRAMES, sizeof(uint64_t)),
@@ -86,8 +88,8 @@ int keys_new(struct profile *profile, const struct query *query, struct keys **o
         keys->is_wide[i] = key_describe(keys->list[i])->is_wide;
     PROFILE_FOREACH (profile, TABLE_SOURCES, id)
         keys->has_clock |= profile_source(profile, id)->clock != SOURCE_CLOCK_NONE;
-    if (!keys->latest_threads || !keys->functions || !keys->callers || !keys->site_callers || !keys->units ||
-        (query_groups_by(query, KEY_TID) && find_latest_threads(keys) < 0))
+    if (!keys->named_threads || !keys->functions || !keys->callers || !keys->site_callers || !keys->units ||
+        (query_groups_by(query, KEY_TID) && find_named_threads(keys) < 0))
         return -ENOMEM;
     *out = TAKE(keys);
     return 0;
@@ -97,7 +99,7 @@ void keys_free(struct keys *keys)
 {
     if (!keys)
         return;
-    free(keys->latest_threads);
+    free(keys->named_threads);
     free(keys->functions);
     free(keys->callers);
     free(keys->site_callers);
@@ -156,12 +158,12 @@ static uint64_t process_of(struct keys *keys, const struct fault_row *fault)
 
 static uint64_t thread_of(struct keys *keys, const struct fault_row *fault)
 {
-    return keys->latest_threads[fault->thread];
+    return keys->named_threads[fault->thread];
 }
 
 static uint64_t comm_of(struct keys *keys, const struct fault_row *fault)
 {
-    return profile_process(keys->profile, process_of(keys, fault))->comm;
+    return thread_comm(keys->profile, fault->thread);
 }
 
 static uint64_t cgroup_of(struct keys *keys, const struct fault_row *fault)
@@ -296,7 +298,7 @@ bool keys_pack(struct keys *keys, const struct fault_row *fault, struct packed_k
     }
     word[0] = (lacks_one && fault->flags & FAULT_OTHER) ||
               (keys->by_id && fault_has_stand_in(keys->profile, fault)) ||
-              (fault->flags & FAULT_OTHER && keys->latest_threads[fault->thread] &&
+              (fault->flags & FAULT_OTHER && keys->named_threads[fault->thread] &&
                !profile_thread(keys->profile, fault->thread)->tid);
     word[1] = 0;
     return word[0];
@@ -350,6 +352,8 @@ void keys_set_fields(struct keys *keys, enum query_key key, const struct fault_r
     switch (key) {
     case KEY_PID:
         row_set_process(row, profile, value);
+        if (keys->by_comm)
+            set_single_field(keys, FIELD_COMM, comm_of(keys, fault), row);
         break;
     case KEY_TID:
         row_set_nonzero(row, FIELD_TID, profile_thread(profile, value)->tid);

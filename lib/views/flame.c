@@ -136,7 +136,7 @@ static uint32_t place_group(struct builder *builder, const struct group *group)
 {
     const struct profile *profile = builder->profile;
     const struct fault_row *fault = group->fault;
-    text_id comm = profile_process(profile, profile_thread(profile, fault->thread)->process)->comm;
+    text_id comm = thread_comm(profile, fault->thread);
     uint32_t node = comm ? child(builder->flame, ROOT, profile_text(profile, comm), LAYER_LABEL) : ROOT;
 
     if (!fault->frame && !fault->stack)

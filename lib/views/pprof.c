@@ -166,7 +166,7 @@ static void add_sample(struct writer *writer, const struct group *group)
         protobuf_varint(&list, sums_measure(&group->sums, type));
     protobuf_nest(&sample, SAMPLE_VALUES, &list);
     add_label(writer, &sample, "pid", NULL, process->pid);
-    add_label(writer, &sample, "comm", profile_text(profile, process->comm), 0);
+    add_label(writer, &sample, "comm", profile_text(profile, thread_comm(profile, fault->thread)), 0);
     add_label(writer, &sample, "kind", kind_word(fault->kind), 0);
     add_label(writer, &sample, "cause", cause_word(fault->cause), 0);
     protobuf_nest(&writer->out, PROFILE_SAMPLE, &sample);
@@ -230,7 +230,7 @@ int pprof_write(const struct pprof_job *job, FILE *out)
     AUTO(query_free) struct query *query = NULL;
     AUTO(report_free) struct report *report = NULL;
     struct table **tables[] = {&writer.functions, &writer.locations, &writer.mappings};
-    int r = query_regroup(job->query, KEYS(KEY_PID, KEY_STACK, KEY_KIND, KEY_CAUSE), &query);
+    int r = query_regroup(job->query, KEYS(KEY_PID, KEY_COMM, KEY_STACK, KEY_KIND, KEY_CAUSE), &query);
 
     if (r < 0)
         return r;

@@ -35,6 +35,7 @@ static struct row *describe_slow_fault(struct profile *profile, const struct slo
     row_set_time(row, FIELD_TIME, fault->bucket_ns);
     row_set_integer(row, FIELD_START_NS, fault->bucket_ns);
     row_set_process(row, profile, thread->process);
+    row_set_name(row, FIELD_COMM, profile, thread_comm(profile, fault->thread));
     row_set_nonzero(row, FIELD_TID, thread->tid);
     row_set_name(row, FIELD_THREAD, profile, thread->name);
     row_set_count(row, FIELD_TIME_NS, fault->time_ns);

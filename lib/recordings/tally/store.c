@@ -65,6 +65,8 @@ static uint32_t store_thread(struct tally *tally, uint32_t id)
         .name = task->comm,
         .tid = (uint32_t)MAX(task->tid, 0),
     };
+    if (thread.tid && thread.tid == profile_process(tally->profile, thread.process)->pid)
+        thread.comm = task->comm;
     task->thread = profile_put_thread(tally->profile, &thread);
     task->vcpu_plus_one = task->vcpu_plus_one ?: vcpu_in_name(profile_text(tally->profile, task->comm));
     return task->thread;
@@ -268,7 +270,7 @@ int tally_store(struct tally *tally)
         return r;
     enum fault_counter counter = choose_counter(tally);
     store_source(tally);
-    /* In order of appearance, because a thread is shown under its last name. */
+    /* In order of appearance, because a process is shown under its last name. */
     TABLE_FOREACH (tally->tasks, id)
         store_thread(tally, id);
     TABLE_FOREACH (tally->counts, id) {

@@ -26,7 +26,7 @@ static uint32_t add_thread(struct profile *profile, struct process_row process, 
     process.host_pid = process.pid;
     process.comm = tid == process.pid ? profile_string(profile, name) : 0;
     struct thread_row thread = {profile_put_process(profile, &process), tid, profile_string(profile, name),
-                                profile_string(profile, cgroup),        tid, 0};
+                                profile_string(profile, cgroup), .tid = tid};
 
     return profile_put_thread(profile, &thread);
 }

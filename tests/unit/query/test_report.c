@@ -121,7 +121,7 @@ TEST(untraced_faults_are_a_total_and_never_a_row)
               total_of(db, "untraced") == 0);
 }
 
-TEST(a_renamed_thread_keeps_one_row_and_a_reused_pid_gets_two)
+TEST(a_renamed_thread_and_a_reused_pid_each_get_two_rows)
 {
     AUTO(profile_free) struct profile *profile = sample_profile();
     struct thread_row thread = *profile_thread(profile, 2);
@@ -129,7 +129,7 @@ TEST(a_renamed_thread_keeps_one_row_and_a_reused_pid_gets_two)
     thread.name = profile_string(profile, "renamed");
     profile_put_fault(profile,
                       &(struct fault_row){.thread = profile_put_thread(profile, &thread), .count = 32});
-    assert_rows(profile, "by=tid tid=11", "thread,count", "renamed 36");
+    assert_rows(profile, "by=tid tid=11", "thread,count", "renamed 32; worker 4");
 
     struct process_row process = *profile_process(profile, thread.process);
     process.started_ns *= 2;
