@@ -10,7 +10,7 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from support import paths  # noqa: E402
-from support.cgroup import Cgroup  # noqa: E402
+from support.cgroup import Cgroup, memory_v1_mount  # noqa: E402
 from support.daemon import Daemon  # noqa: E402
 from support.faultctl import Faultctl  # noqa: E402
 from support.workload import Workload  # noqa: E402
@@ -18,6 +18,8 @@ from support.workload import Workload  # noqa: E402
 
 def runs_here(item):
     markers = {marker.name for marker in item.iter_markers()}
+    if "cgroup_v1" in markers and not memory_v1_mount():
+        return False
     if not paths.IN_VM:
         return not markers & {"vm", "systemd_vm", "arm64_vm"}
     if paths.ON_ARM64:  # scripts/arm64 names its tests.

@@ -52,7 +52,7 @@ def measure(options: list[str], client: Callable[[Any], None] | None) -> tuple[f
         folder.chmod(0o755)
         program = shutil.copy(paths.program("fault_loop"), folder)
         loop = stack.enter_context(Workload(program, 12, 100000, prefix=as_user(ALICE)))
-        daemon = stack.enter_context(Daemon(folder / "socket", *options, pid=loop.pid))
+        daemon = stack.enter_context(Daemon(folder / "socket", "--budget", "0", *options, pid=loop.pid))
         loop.step()
         daemon.ctl.run("report")
         if client:

@@ -61,7 +61,8 @@ def main() -> None:
         folder = pathlib.Path(stack.enter_context(tempfile.TemporaryDirectory()))
         for size, factor in (("1x", 1), ("10x", 10)):
             workload = stack.enter_context(Workload("many_rows", options.rows * factor // ROWS_A_PROCESS))
-            daemon = stack.enter_context(private_daemon("--max-memory", "16G", "--ring-size", "32M", pid=workload.pid))
+            settings = ("--budget", "0", "--max-memory", "16G", "--ring-size", "32M")
+            daemon = stack.enter_context(private_daemon(*settings, pid=workload.pid))
             workload.release()
             workload.process.stdout.readline()
             rows = daemon.ctl.json("report", "-n", 1, timeout=PATIENCE)["row_count"]

@@ -101,7 +101,7 @@ def main() -> None:
         folder = pathlib.Path(stack.enter_context(tempfile.TemporaryDirectory()))
         snapshot, page = folder / "stacks.faultd", folder / "report.html"
         workload = stack.enter_context(Workload("branches", options.stacks))
-        daemon = stack.enter_context(private_daemon("--max-memory", "512M", pid=workload.pid))
+        daemon = stack.enter_context(private_daemon("--budget", "0", "--max-memory", "512M", pid=workload.pid))
         workload.step()
         daemon.ctl.run("snapshot", "-o", snapshot)
         write_page = functools.partial(daemon.ctl.run, "report", snapshot, "-o", page)

@@ -226,6 +226,7 @@ class TestKvmLoadedFirst:
             (guest.tids[0], 0, FRESH_MEMORY + REGION, 88)]
         assert [answer["vms"][0][field] - before[field] for field in ("guest_faults", "untraced")] == [700, 700]
         assert "guest memory faults" in " ".join(daemon.ctl.text("hypercalls", *only(guest)).split())
+        assert daemon.status()["lost"] == 0
 
     def test_shadow_paging_gives_no_region(self, daemon, start_guest):
         wait_until(lambda: subprocess.run(["rmmod", "kvm_amd"]).returncode == 0, "the earlier guests to go")

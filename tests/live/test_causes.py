@@ -5,16 +5,17 @@ import socket
 
 import pytest
 
+from support.daemon import UNSAMPLED
 from support.paths import TIMEOUT
 from support.process import children
 from support.programs import REAL_PROGRAMS
-from support.scenarios import HUGE_PAGE, PAGE, answers_fixture
+from support.scenarios import HUGE_PAGE, PAGE, Session, answers_fixture
 from support.waiting import wait_until
 
 N = 40
 HUGE = 3
-answers = answers_fixture("causes", {"zero-fill": N, "files": N, "fork": N, "errors": N, "crash": 2, "huge": HUGE,
-                                     "untraced": N})
+SCENARIOS = {"zero-fill": N, "files": N, "fork": N, "errors": N, "crash": 2, "huge": HUGE, "untraced": N}
+answers = answers_fixture("causes", SCENARIOS)
 
 # function: cause, kind, count, major, bytes
 EXPECTED = {
@@ -77,7 +78,11 @@ def test_huge_pages(answers):
     assert found["write_huge_in_child"] == ("cow", HUGE, 0, HUGE * PAGE)
 
 
-def test_durations_and_percentiles(answers):
+def test_durations_and_percentiles(cleanup):
+    session = Session(cleanup, "causes", SCENARIOS, UNSAMPLED)
+    for name in SCENARIOS:
+        session.run(name)
+    answers = session.saved()
     report = answers.json("report", "--by", "function", "--sort", "time")
     times = [row["time_ns"] for row in report["rows"]]
     assert times == sorted(times, reverse=True) and sum(times) == report["totals"]["time_ns"]
@@ -95,7 +100,7 @@ def test_nothing_is_unknown(answers):
 
 def test_sites_has_no_causes_and_timing_has(watch):
     for capture, cause in ("sites", None), ("timing", "zero-fill"):
-        workload, daemon = watch("touch", N, options=["--capture", capture])
+        workload, daemon = watch("touch", N, options=["--capture", capture, *UNSAMPLED])
         workload.step()
         [row] = daemon.ctl.rows("report", "--by", "cause", "--function", "touch_pages")
         assert (row["cause"], row["count"], row["bytes"]) == (cause, N, cause and N * PAGE)

@@ -131,3 +131,31 @@ def test_pages_from_the_hugetlb_pool(stage):
         outcome = stage.run("pool", 2)
     assert [outcome.total("write_pool_page", field, cause="zero-fill")
             for field in ("count", "huge_pages", "bytes")] == [2, 2, 2 * HUGE_PAGE]
+
+
+def test_pages_that_are_moving_are_not_new(stage):
+    outcome = stage.run("migrate", 20, program="causes_sizes")
+    rows = [row for row in outcome.rows if row["function"] in ("read_moving_pages", "write_moving_pages")]
+    assert sum(row["count"] for row in rows) >= 10
+    assert [row for row in rows if row["cause"] == "zero-fill" or row["bytes"]] == []
+
+
+def test_huge_pages_that_a_cgroup_refuses_are_not_counted(stage):
+    blocks = 100
+    with setting(stage.cgroup.path / "memory.max", 10 * MIB):
+        outcome = stage.run("sparse-huge", blocks, program="causes_sizes")
+    count, huge, size = (outcome.total("write_sparsely", field) for field in ("count", "huge_pages", "bytes"))
+    assert count == blocks and size == huge * HUGE_PAGE + (blocks - huge) * PAGE <= 10 * MIB
+
+
+def test_huge_pages_of_other_sizes(stage):
+    """Linux 6.1 has one size, and then gives small pages."""
+    folder, size = pathlib.Path("/sys/kernel/mm/transparent_hugepage"), 64 * PAGE
+    switch = folder / f"hugepages-{size >> 10}kB/enabled"
+    with contextlib.ExitStack() as settings:
+        if switch.exists():
+            settings.enter_context(setting(switch, "madvise"))
+        settings.enter_context(setting(folder / "enabled", "never"))
+        outcome = stage.run("dense-huge", 2, program="causes_sizes")
+    assert [outcome.total("write_densely", field, cause="zero-fill") for field in ("count", "bytes")] == [
+        2 * HUGE_PAGE // (size if switch.exists() else PAGE), 2 * HUGE_PAGE]

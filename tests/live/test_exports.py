@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 import pytest
 
 from support import paths
+from support.daemon import UNSAMPLED
 from support.gallery import MARKUP_NAME, gallery_snapshot
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -98,7 +99,7 @@ def test_tables_fit_80_columns(faultctl, call):
 
 
 def test_every_format_shows_a_loss(watch, tmp_path):
-    workload, daemon = watch("touch", 20000, options=["--ring-size", "4K"])
+    workload, daemon = watch("touch", 20000, options=["--ring-size", "4K", *UNSAMPLED])
     with daemon.paused():
         workload.step()
     lost = daemon.status()["lost"]

@@ -2,6 +2,7 @@
 import pytest
 
 from support import paths
+from support.daemon import UNSAMPLED
 from support.scenarios import PAGE, Session, functions
 
 N = 40
@@ -61,7 +62,7 @@ def test_user_and_kernel_stacks_are_whole(faultctl, tmp_path):
 
 def test_causes_are_right_or_unknown(cleanup):
     scenarios = dict.fromkeys(["zero-fill", "files", "fork", "errors"], N)
-    session = Session(cleanup, "causes", scenarios)
+    session = Session(cleanup, "causes", scenarios, UNSAMPLED)
     for name in scenarios:
         session.run(name)
 

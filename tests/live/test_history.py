@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from support.daemon import UNSAMPLED
 from support.history import add_idle_hours, feature, open_store, shift_dates, touched
 from support.paths import program
 from support.users import ALICE, BOB, as_user, faultctl_of
@@ -126,7 +127,7 @@ def test_kill_loses_only_what_was_not_saved(restart, cgroup, state):
 
 
 def test_folding_the_live_profile_counts_nothing_twice(restart, cgroup):
-    daemon = restart(None, "--max-memory", "2M")
+    daemon = restart(None, "--max-memory", "2M", *UNSAMPLED)  # The sums of durations must agree too.
     cgroup.run("sh", "-c", f"for i in $(seq 400); do {program('touch')} 20 >/dev/null; done")
     status, live = daemon.status(), daemon.ctl.json("report", "--by", "kind,cause")
     assert status["folds"] > 0 and live["totals"]["faults"] == status["faults"]

@@ -6,8 +6,9 @@ import shutil
 import pytest
 
 from support import paths
+from support.daemon import UNSAMPLED
 
-SMALLEST_RING = ["--ring-size", "64K"]
+SMALLEST_RING = ["--ring-size", "64K", *UNSAMPLED]  # With a budget, a run of faults takes no room.
 
 
 def keep_on_one_cpu(workload):
@@ -19,7 +20,7 @@ def keep_on_one_cpu(workload):
 @pytest.mark.parametrize("capture", ["sites", pytest.param("stacks", marks=pytest.mark.quick)])
 def test_delivered_plus_lost_is_the_true_total(watch, capture):
     # Faults on neighbouring pages at one site would take a single record.
-    workload, daemon = watch("scatter", 5000, 2, options=[*SMALLEST_RING, "--capture", capture, "--budget", 0])
+    workload, daemon = watch("scatter", 5000, 2, options=[*SMALLEST_RING, "--capture", capture])
     keep_on_one_cpu(workload)
     before = workload.kernel_count()
     with daemon.paused():

@@ -1,6 +1,7 @@
 """A fault belongs to the mapping that was there at the time: `maps`, `--by mapping` and `pages`."""
 import os
 
+from support.daemon import UNSAMPLED
 from support.paths import program
 from support.scenarios import PAGE, Session, answers_fixture, functions
 
@@ -75,7 +76,7 @@ def test_system_v_shared_memory(answers):
 
 def test_threads_that_take_over_each_others_addresses(cleanup):
     rounds = 3000
-    session = Session(cleanup, "causes_mappings", {"race": rounds}, ["--ring-size", "16M"])
+    session = Session(cleanup, "causes_mappings", {"race": rounds}, ["--ring-size", "16M", *UNSAMPLED])
     session.run("race")
     assert session.live().counts("function,mapping,cause", "--function", "write_own_*") == {
         ("write_own_file", str(session.folder / "left"), "cow"): rounds,

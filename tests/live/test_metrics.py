@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from support import paths
+from support.daemon import UNSAMPLED
 from support.process import children
 from support.prometheus import Prometheus, Scrape, promtool
 from support.waiting import wait_until
@@ -86,7 +87,7 @@ def test_no_counter_goes_down_through_folds_and_a_workers_death(cgroup, start_da
 
 
 def test_losses_are_counted(watch):
-    workload, daemon = watch("touch", 50000, options=[*LISTEN, "--ring-size", "64K"])
+    workload, daemon = watch("touch", 50000, options=[*LISTEN, "--ring-size", "64K", *UNSAMPLED])
     with daemon.paused():
         workload.step()
 
@@ -95,7 +96,7 @@ def test_losses_are_counted(watch):
 
 def test_prometheus_scrapes_two_daemons(cgroup, start_daemon, cleanup, tmp_path):
     units = {pages: cgroup.child(f"touch-{pages}.service") for pages in (300, 5000)}
-    daemons = {pages: start_daemon(*LISTEN, cgroup=unit) for pages, unit in units.items()}
+    daemons = {pages: start_daemon(*LISTEN, *UNSAMPLED, cgroup=unit) for pages, unit in units.items()}
     address = {pages: daemon.status()["metrics_address"] for pages, daemon in daemons.items()}
     prometheus = cleanup.enter_context(Prometheus(tmp_path, list(address.values()), RULES))
     for pages, unit in units.items():

@@ -1,15 +1,15 @@
 """What one process does never changes what faultd says about another."""
 import pytest
 
+from support.daemon import UNSAMPLED
 from support.paths import program
 
 THREADS = 30000
-DEFAULT_BUDGET = ("--budget", 1)
 
 
 def test_a_flood_of_threads_erases_neither_a_quiet_process_nor_its_own(start_daemon, start_workload, cgroup, run_dir):
     # The cap is low enough to be reached however few of the threads' faults are sampled.
-    options = (*DEFAULT_BUDGET, "--max-memory", "8M", "--state-dir", run_dir / "state")
+    options = ("--max-memory", "8M", "--state-dir", run_dir / "state")
     daemon = start_daemon(*options, cgroup=cgroup)
     quiet = start_workload("touch", 300, cgroup=cgroup)
     quiet.step()
@@ -36,7 +36,7 @@ def test_a_flood_of_threads_erases_neither_a_quiet_process_nor_its_own(start_dae
     assert stored["handle_request"] == report["rows"][0]["count"]
 
 
-@pytest.mark.parametrize("budget", [("--budget", 0), DEFAULT_BUDGET], ids=["exact", "sampled"])
+@pytest.mark.parametrize("budget", [UNSAMPLED, ()], ids=["exact", "sampled"])
 def test_short_runs_add_up_to_one_finding_without_an_allocator(start_daemon, cgroup, budget):
     daemon = start_daemon(*budget, cgroup=cgroup)
     cgroup.run("sh", "-c", f"for i in $(seq 40); do {program('short_run')} a 500 10; done")

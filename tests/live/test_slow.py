@@ -4,6 +4,7 @@ import select
 import subprocess
 import time
 
+from support.daemon import UNSAMPLED
 from support.paths import FAULTCTL, TIMEOUT
 from support.scenarios import PAGE, answers_fixture, functions
 from support.waiting import read_line, wait_until
@@ -72,7 +73,7 @@ def test_the_table_and_the_limit(answers):
 
 
 def test_follow_streams_each_fault_in_order(watch, cleanup):
-    workload, daemon = watch("touch", N, 1000)
+    workload, daemon = watch("touch", N, 1000, options=UNSAMPLED)
     follower = subprocess.Popen([FAULTCTL, "events", "--follow", "--format", "jsonl", "--function", "touch_pages"],
                                 env=daemon.ctl.environment, stdout=subprocess.PIPE, bufsize=0)
     cleanup.enter_context(follower)

@@ -33,7 +33,7 @@ ctl = installed_faultctl()
 
 
 def stop_sampling():
-    """Emulation overdraws any budget, and then a short program gets no stack."""
+    """Only then does the end hook stay on, with its perf events on each CPU."""
     CONFIG.write_text("budget = 0\n")
     systemctl("reload", "faultd")
     wait_until(lambda: ctl.json("status")["sampling"]["budget_percent"] == 0, "the reload")
@@ -43,7 +43,6 @@ def stop_sampling():
 def package():
     dpkg("--install", deb())
     assert ctl.json("status")["sampling"]["budget_percent"] == 1
-    stop_sampling()
 
 
 @pytest.fixture(autouse=True)
@@ -162,7 +161,6 @@ def test_reload():
     log = journal()
     assert (3, f"{CONFIG}:1: budget does not take 'lots'; give a percentage from 0 to 100") in log
     assert (4, "reloaded; applied: budget; restart faultd to apply: ring-size") in log
-    stop_sampling()
 
 
 def links_to_perf_events(pid):
@@ -191,6 +189,8 @@ def assert_cpu_1_loses_nothing(touch, helper, old_links):
 
 
 def test_a_cpu_taken_offline_and_online(touch):
+    stop_sampling()
+    wait_until(lambda: len(helper_events()[1]) == 4, "both events on both CPUs")
     helper, links = helper_events()
     # Stopped, the helper cannot see the CPU away, as in a suspend.
     with paused(helper), setting(CPU_1_ONLINE, 0):

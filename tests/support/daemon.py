@@ -13,24 +13,26 @@ from support.paths import FAULTD, IN_VM, TIMEOUT, words
 from support.process import children, stat_fields
 from support.waiting import read_line, wait_until
 
+# For a test that needs every fault's own duration, or the exact stacks of a storm.
+UNSAMPLED = ("--budget", 0)
+
 
 class Daemon:
     """Watches a PID or a Cgroup; with neither, the whole machine, which only the test VM allows.
 
-    It never samples unless the options give a --budget. It exits by itself if the test runner dies.
+    It runs the shipped defaults unless the options say otherwise. It exits by itself if the test runner dies.
     """
 
     def __init__(self, path, *options, pid=None, cgroup=None, prefix=(), env=None):
         assert pid or cgroup or IN_VM, "only a test marked `vm` may watch the whole machine"
         scope = (["--pid", pid] if pid else []) + (["--cgroup", cgroup.path] if cgroup else [])
-        budget = [] if "--budget" in options else ["--budget", 0]
         self.socket = path
         self.ctl = Faultctl(path)
         self._log = tempfile.NamedTemporaryFile(mode="ab")
         self._supervisor, theirs = socket.socketpair()
         with theirs:
             command = [*prefix, FAULTD, "--socket", path, "--supervisor-fd", theirs.fileno()]
-            self.process = subprocess.Popen(words([*command, *scope, *budget, *options]), stdin=subprocess.DEVNULL,
+            self.process = subprocess.Popen(words([*command, *scope, *options]), stdin=subprocess.DEVNULL,
                                             stdout=self._log, stderr=self._log, pass_fds=[theirs.fileno()],
                                             env={**os.environ, **(env or {})})
         self.pid = self.process.pid

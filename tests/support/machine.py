@@ -1,6 +1,7 @@
 """Changes to the whole machine that undo themselves. They are for the test VM only."""
 import contextlib
 import pathlib
+import re
 import subprocess
 
 from support.cgroup import cgroup2_mount
@@ -13,6 +14,8 @@ def setting(path, value):
     assert IN_VM
     path = pathlib.Path(path)
     before = path.read_text()
+    if chosen := re.search(r"\[(.*)\]", before):  # One of a list of choices.
+        before = chosen[1]
     path.write_text(str(value))
     try:
         yield

@@ -20,17 +20,17 @@ class Stage:
         self.daemon = cleanup.enter_context(Daemon(socket, cgroup=self.cgroup))
 
     @contextlib.contextmanager
-    def start(self, name, count):
+    def start(self, name, count, program="causes_waits"):
         """Gives the workload at its first step."""
-        with Workload("causes_waits", name, count, cwd=self.folder, cgroup=self.cgroup) as workload:
+        with Workload(program, name, count, cwd=self.folder, cgroup=self.cgroup) as workload:
             yield workload
 
     def finish(self, workload):
         workload.finish()
         return Outcome(self.daemon.ctl, workload.pid)
 
-    def run(self, name, count):
-        with self.start(name, count) as workload:
+    def run(self, name, count, **options):
+        with self.start(name, count, **options) as workload:
             return self.finish(workload)
 
 

@@ -6,7 +6,7 @@ import subprocess
 
 from support.paths import TIMEOUT, program, words
 from support.process import stat_fields
-from support.waiting import read_line
+from support.waiting import read_line, wait_until
 
 
 class Workload:
@@ -56,7 +56,11 @@ class Workload:
         assert self.process.returncode == status
         return output.decode(errors="replace")
 
-    def kernel_count(self):
-        """The kernel's own count of its faults so far: the truth to compare with."""
-        fields = stat_fields(self.pid)
-        return int(fields[7]) + int(fields[9])
+    def kernel_count(self, with_children=False):
+        """The kernel's own count of its faults so far: the truth to compare with. Children count once reaped."""
+        return sum(map(int, stat_fields(self.pid)[7:11:1 if with_children else 2]))
+
+    def count_at_rest(self, with_children=False):
+        """The same once it sleeps at its step: it may still fault after it has printed the step's line."""
+        wait_until(lambda: stat_fields(self.pid)[0] == "S", "the workload to rest")
+        return self.kernel_count(with_children)
