@@ -24,7 +24,7 @@ def accounted(totals):
 @pytest.mark.parametrize("options", [(), UNSAMPLED, ("--hook-syscalls",), ("--capture", "timing")], ids=str)
 def test_what_a_missing_hook_did_not_see_is_lost(start_workload, start_daemon, options):
     workload = start_workload("touch", 1000, 3)
-    daemon = start_daemon(*options, "--metrics-listen", "127.0.0.1:0", pid=workload.pid, env=without("user_fault"))
+    daemon = start_daemon(*options, "--metrics-listen", "127.0.0.1:0", pid=workload.pid, env=without("start_"))
     before = workload.kernel_count()
     for _ in range(3):
         workload.step()
