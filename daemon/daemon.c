@@ -212,7 +212,7 @@ static int start_recording(struct daemon *daemon, const struct options *options,
     if (r < 0)
         return error_errno(error, r,
                            "cannot start the helper process: %m; check the limits on tasks and files");
-    capture_leave_events_to_helper(service->capture);
+    hooks_leave_events_to_helper(capture_hooks(service->capture));
     /* Programs that fault flat out on every CPU must not starve the drain. */
     setpriority(PRIO_PROCESS, 0, DRAIN_NICENESS);
     r = add_control_sources(daemon);

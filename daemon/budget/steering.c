@@ -47,7 +47,7 @@ static int64_t read_process_clock(struct process_clock *clock, pid_t pid)
 
 static int64_t end_hook_cost_ns(const struct capture *capture, const struct cpu_costs *kernel)
 {
-    return (int64_t)kernel->end_hook_runs * capture_hook_prices(capture).end_hook_ns;
+    return (int64_t)kernel->end_hook_runs * hooks_prices(capture_hooks(capture)).end_hook_ns;
 }
 
 static struct reading take_reading(struct steering *steering)
@@ -61,7 +61,7 @@ static struct reading take_reading(struct steering *steering)
             {
                 [COST_COUNTING] =
                     (int64_t)kernel.counting_ns +
-                    (int64_t)kernel.hook_runs * capture_hook_prices(steering->capture).tracepoint_ns,
+                    (int64_t)kernel.hook_runs * hooks_prices(capture_hooks(steering->capture)).tracepoint_ns,
                 [COST_STACKS] = (int64_t)kernel.stacks_ns,
                 [COST_TIMING] = end_hook_cost_ns(steering->capture, &kernel) + switching_ns,
                 [COST_MAPPING_CALLS] = (int64_t)kernel.calls_ns,

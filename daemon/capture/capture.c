@@ -15,14 +15,11 @@
 #include "faults.skel.h"
 
 #define MOST_COST_FACTOR 1e6
-#define MARKING_PASSES 2 /* the second finds children forked behind the first */
 
 struct capture {
     struct faults_bpf *bpf;
     struct rings *rings;
-    struct fault_events *start_events, *minor_events, *major_events;
-    struct bpf_link *user_link, *kernel_link;
-    struct hook_prices prices;
+    struct hooks *hooks;
     uint64_t *sample_page;
     char *fault_blocks;
     struct cpu_counters *cpus;
@@ -32,8 +29,6 @@ struct capture {
     enum capture_level level;
     struct error level_reason;
 };
-
-DEFINE_AUTO(struct bpf_link *, bpf_link__destroy)
 
 static int choose_level(struct capture *capture, const struct options *options, struct error *error)
 {
@@ -111,70 +106,6 @@ static int load(struct capture *capture)
                      capture->settings.ring_size, &capture->rings);
 }
 
-static int mark_tasks(const struct capture *capture)
-{
-    AUTO(bpf_link__destroy)
-    struct bpf_link *link = bpf_program__attach_iter(capture->bpf->progs.mark_task, NULL);
-    AUTO_CLOSE int fd = link ? bpf_iter_create(bpf_link__fd(link)) : -errno;
-    char nothing[8];
-
-    if (fd < 0)
-        return fd;
-    while (read(fd, nothing, sizeof(nothing)) < 0)
-        if (errno != EAGAIN && errno != EINTR)
-            return -errno;
-    return 0;
-}
-
-static int attach_tracepoint(const struct bpf_program *program, const char *name, struct bpf_link **link)
-{
-    if (!bpf_program__autoload(program))
-        return 0;
-    *link = bpf_program__attach_raw_tracepoint(program, name);
-    return *link ? 0 : -errno;
-}
-
-static int attach_events(const struct capture *capture, enum fault_moment moment,
-                         const struct bpf_program *program, struct fault_events **events)
-{
-    return bpf_program__autoload(program)
-               ? fault_events_new(moment, bpf_program__fd(program), capture->cpu_count, events)
-               : 0;
-}
-
-/* Counting starts last, when nothing that describes a fault can be missed. */
-static int attach_fault_hooks(struct capture *capture)
-{
-    struct faults_bpf *bpf = capture->bpf;
-    int64_t plain_ns = time_own_fault();
-    int r = attach_events(capture, FAULT_MAJOR_END, bpf->progs.timing_major_fault, &capture->major_events);
-
-    r = r ?: attach_events(capture, FAULT_MINOR_END, bpf->progs.timing_minor_fault, &capture->minor_events);
-    capture->shared->is_timing = capture->shared->wants_timing = capture->minor_events != NULL;
-
-    int64_t with_end_ns = time_own_fault();
-    r = r ?: attach_events(capture, FAULT_START, bpf->progs.start_on_event, &capture->start_events);
-    r = r ?: attach_tracepoint(bpf->progs.start_on_tracepoint, "page_fault_user", &capture->user_link);
-    r = r ?: attach_tracepoint(bpf->progs.start_on_tracepoint, "page_fault_kernel", &capture->kernel_link);
-    capture->shared->is_counting = true;
-    capture->prices = hook_prices_from(plain_ns, with_end_ns, time_own_fault());
-    return r;
-}
-
-/* Our own tasks are marked first, so that no hook takes them for watched ones. */
-static int attach(struct capture *capture)
-{
-    struct faults_bpf *bpf = capture->bpf;
-    int r = mark_tasks(capture);
-
-    bpf_program__set_autoattach(bpf->progs.mark_task, false);
-    bpf_program__set_autoattach(bpf->progs.start_on_tracepoint, false);
-    r = r ?: faults_bpf__attach(bpf);
-    for (int pass = 0; r == 0 && pass < MARKING_PASSES; pass++)
-        r = mark_tasks(capture);
-    return r ?: attach_fault_hooks(capture);
-}
-
 /* libbpf's own message says which map or program failed, and refusal_explain() passes it on. */
 static int start(struct capture *capture, const struct options *options, int cgroup_fd, struct error *error)
 {
@@ -194,8 +125,7 @@ static int start(struct capture *capture, const struct options *options, int cgr
                                  BPF_ANY)) < 0)
         return error_errno(error, r, "cannot watch the cgroup %s: %m; check that it still exists",
                            options->cgroup);
-    r = attach(capture);
-    return r < 0 ? refusal_explain(r, error) : 0;
+    return hooks_attach(capture->bpf, capture->shared, capture->cpu_count, &capture->hooks, error);
 }
 
 int capture_new(const struct options *options, struct capture **out, struct error *error)
@@ -239,11 +169,7 @@ void capture_free(struct capture *capture)
 {
     if (!capture)
         return;
-    bpf_link__destroy(capture->user_link);
-    bpf_link__destroy(capture->kernel_link);
-    fault_events_free(capture->start_events);
-    fault_events_free(capture->minor_events);
-    fault_events_free(capture->major_events);
+    hooks_free(capture->hooks);
     if (capture->sample_page)
         munmap(capture->sample_page, page_size());
     if (capture->bpf) {
@@ -295,29 +221,9 @@ uint64_t capture_lost(const struct capture *capture, enum record_loss kind)
     return lost;
 }
 
-bool capture_has_events(const struct capture *capture)
+struct hooks *capture_hooks(const struct capture *capture)
 {
-    return capture->major_events || capture->start_events;
-}
-
-void capture_leave_events_to_helper(struct capture *capture)
-{
-    fault_events_free(TAKE(capture->minor_events));
-}
-
-void capture_update_events(struct capture *capture)
-{
-    struct shared_state *shared = capture->shared;
-    bool wants_timing = __atomic_load_n(&shared->wants_timing, __ATOMIC_RELAXED);
-    enum event_state when_on = shared->cost_factor ? EVENTS_ON_UNLESS_ISOLATED : EVENTS_ON;
-    int64_t began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-
-    fault_events_set(capture->minor_events, wants_timing ? when_on : EVENTS_OFF);
-    if (wants_timing != shared->is_timing)
-        shared->switching_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
-    shared->is_timing = wants_timing;
-    fault_events_set(capture->major_events, EVENTS_ON);
-    fault_events_set(capture->start_events, EVENTS_ON);
+    return capture->hooks;
 }
 
 void capture_set_budget(struct capture *capture, double percent)
@@ -348,11 +254,6 @@ void capture_set_followed(struct capture *capture, bool on)
 void capture_set_wall_clock(struct capture *capture, int64_t offset_ns)
 {
     __atomic_store_n(&capture->shared->second_phase_ns, offset_ns % SECOND + SECOND, __ATOMIC_RELAXED);
-}
-
-struct hook_prices capture_hook_prices(const struct capture *capture)
-{
-    return capture->prices;
 }
 
 struct cpu_costs capture_costs(const struct capture *capture)

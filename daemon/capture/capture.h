@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "capture/hook_prices.h"
+#include "capture/hooks.h"
 #include "capture/programs.h"
 #include "capture/rings.h"
 #include "options.h"
@@ -17,6 +17,7 @@ int capture_new(const struct options *options, struct capture **out, struct erro
 void capture_free(struct capture *capture);
 DEFINE_AUTO(struct capture *, capture_free)
 
+struct hooks *capture_hooks(const struct capture *capture);
 struct rings *capture_rings(struct capture *capture);
 const struct capture_settings *capture_settings(const struct capture *capture);
 const struct shared_state *capture_shared(const struct capture *capture);
@@ -24,13 +25,6 @@ uint32_t capture_cpu_count(const struct capture *capture);
 enum capture_level capture_level(const struct capture *capture);
 /* Why the level is below the richest; NULL if it is not. */
 const char *capture_level_reason(const struct capture *capture);
-
-/* True if there are perf events, which the helper's copy then looks after with capture_update_events(). */
-bool capture_has_events(const struct capture *capture);
-/* Call once the helper has been forked. An event could not be closed while this process held it too. */
-void capture_leave_events_to_helper(struct capture *capture);
-/* Turns the end hook on or off as the daemon wants, and gives events to CPUs that have come online. */
-void capture_update_events(struct capture *capture);
 
 /* 0 never samples. */
 void capture_set_budget(struct capture *capture, double percent);
@@ -40,8 +34,6 @@ void capture_want_timing(struct capture *capture, bool on, bool on_request);
 void capture_set_followed(struct capture *capture, bool on);
 /* `offset_ns` leads from CLOCK_MONOTONIC to the wall clock. */
 void capture_set_wall_clock(struct capture *capture, int64_t offset_ns);
-
-struct hook_prices capture_hook_prices(const struct capture *capture);
 
 /* The rest are sums over all CPUs, since the start. */
 struct cpu_costs capture_costs(const struct capture *capture);

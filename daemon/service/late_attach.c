@@ -9,7 +9,7 @@ static void attach_what_has_come(void *context)
 {
     const struct service *service = context;
 
-    capture_update_events(service->capture);
+    hooks_update_events(capture_hooks(service->capture));
     kvm_attach_if_loaded(service->kvm);
 }
 
@@ -25,7 +25,7 @@ static bool perf_events_need_admin(void)
 struct helper_chore late_attach_chore(struct service *service)
 {
     bool awaits_kvm = service->kvm && kvm_why_not(service->kvm, true);
-    bool awaits_cpus = capture_has_events(service->capture);
+    bool awaits_cpus = hooks_have_events(capture_hooks(service->capture));
     struct helper_chore chore = {attach_what_has_come, service, 0};
 
     if (awaits_kvm || awaits_cpus)
