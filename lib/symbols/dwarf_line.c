@@ -49,15 +49,23 @@ static Dwarf_Line *row_at(struct line_table table, uint64_t address, size_t inde
     return line && address_of(line) == address ? line : NULL;
 }
 
-/* Functions that the linker folded into one each keep their rows, which libdw mixes. */
+/* Functions that the linker folded into one each keep their rows, which libdw mixes. They end on different
+ * lines, whereas libdw shows one end twice if gcc has left an empty row there. */
 static bool is_folded(struct line_table table, uint64_t code_end)
 {
-    unsigned sequences = 0;
+    struct level first = {0};
     Dwarf_Line *line;
 
-    for (size_t i = 0; sequences < 2 && (line = row_at(table, code_end, i)); i++)
-        sequences += ends_sequence(line);
-    return sequences > 1;
+    for (size_t i = 0; (line = row_at(table, code_end, i)); i++) {
+        struct level end = level_of(line);
+
+        if (!ends_sequence(line) || !end.file)
+            continue;
+        if (first.file && (end.line != first.line || !streq(end.file, first.file)))
+            return true;
+        first = end;
+    }
+    return false;
 }
 
 /* Of the rows at one address, the function's own is the first at or after its declaration. */

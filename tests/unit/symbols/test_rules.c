@@ -138,8 +138,13 @@ TEST(go_frames_have_sizes_and_an_end)
     struct text size =
         output_of("objdump --disassemble=main.fillPages go | sed -n 's/.*sub *$\\(.*\\),%%rsp/\\1/p'");
 
+    /* Newer Go pushes the frame pointer, where older Go counts it in the frame. */
+    long pushed = strtol(
+        output_of("objdump --disassemble=main.fillPages go | awk '/push/ { n++ } END { print n + 0 }'").chars,
+        NULL, 10);
+
     ck_assert_text(rule_at("go-stripped", store_in("go", "main.fillPages").offset, false),
-                   text_of("call sp+%ld [cfa-8] ? ?", strtol(size.chars, NULL, 16) + 8).chars);
+                   text_of("call sp+%ld [cfa-8] ? ?", strtol(size.chars, NULL, 16) + 8 * pushed + 8).chars);
     ck_assert_text(rule_at("go-stripped", span_of("go", "main.main").offset, false),
                    "call sp+8 [cfa-8] same ?");
     ck_assert_text(rule_at("go-stripped", span_of("go", "runtime.goexit.abi0").offset + 1, true),
