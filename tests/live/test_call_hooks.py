@@ -1,6 +1,7 @@
 """Hooks on the mapping lock and hooks on every system call tell the same story."""
 import pytest
 
+from support.daemon import UNSAMPLED_IN_VM
 from support.scenarios import Session
 
 N = 20
@@ -9,7 +10,7 @@ N = 20
 @pytest.mark.parametrize("options", [pytest.param([], marks=pytest.mark.also_vm), ["--hook-syscalls"]], ids=str)
 def test_calls_that_fail_take_hints_move_and_fill(cleanup, options):
     scenarios = {"refused": N, "hints": N, "move": N, "refill": N}
-    session = Session(cleanup, "mapping_calls", scenarios, options)
+    session = Session(cleanup, "mapping_calls", scenarios, [*options, *UNSAMPLED_IN_VM])
     for name in scenarios:
         session.run(name)
     answers = session.live()

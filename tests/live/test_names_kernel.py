@@ -22,7 +22,7 @@ def test_kernel_frames_have_kallsyms_names(cgroup, start_daemon):
 
 @pytest.mark.vm
 def test_module_loaded_after_faultd(cgroup, start_daemon, cleanup):
-    daemon = start_daemon(cgroup=cgroup)
+    daemon = start_daemon(*UNSAMPLED_IN_VM, cgroup=cgroup)
     read_into_fresh_pages(cgroup, "/dev/zero", "64K")
     assert daemon.ctl.rows(*KERNEL_ROWS, "--under", "read_zero")
     subprocess.run(["modprobe", "cpuid"], check=True)

@@ -7,7 +7,7 @@ import pytest
 
 from support import paths
 from support.cgroup import Cgroup
-from support.daemon import Daemon
+from support.daemon import UNSAMPLED, Daemon
 
 FAULTS = 20
 ROUNDS = 2
@@ -34,7 +34,8 @@ def complete_stacks(rows):
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory):
     """One daemon for all, because loading the BPF programs is slow under emulation."""
-    with Cgroup() as cgroup, Daemon(tmp_path_factory.mktemp("stacks") / "socket", cgroup=cgroup) as daemon:
+    socket = tmp_path_factory.mktemp("stacks") / "socket"
+    with Cgroup() as cgroup, Daemon(socket, *UNSAMPLED, cgroup=cgroup) as daemon:
         yield cgroup, daemon
 
 

@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from support.daemon import UNSAMPLED
 from support.gallery import churn_snapshot, gallery_snapshot
 from support.terminal import row_with
 from support.waiting import wait_until
@@ -16,7 +17,7 @@ def detail(screen, label):
 
 
 def test_from_processes_to_the_source_line_and_back(watch, start_top):
-    workload, daemon = watch("gallery")
+    workload, daemon = watch("gallery", options=UNSAMPLED)
     top = start_top("--socket", daemon.socket)
     top.wait_for("LIVE", "No faults yet")
     workload.step()

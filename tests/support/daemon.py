@@ -9,12 +9,14 @@ import sys
 import tempfile
 
 from support.faultctl import Faultctl
-from support.paths import FAULTD, IN_VM, TIMEOUT, words
+from support.paths import FAULTD, IN_VM, ON_ARM64, TIMEOUT, words
 from support.process import children, stat_fields
 from support.waiting import read_line, wait_until
 
 # For a test that needs every fault's own duration, or the exact stacks of a storm.
 UNSAMPLED = ("--budget", 0)
+# For one that needs a quiet process's exact stacks or causes: under emulation, a few faults overdraw any budget.
+UNSAMPLED_IN_VM = UNSAMPLED if IN_VM else ()
 
 
 class Daemon:
@@ -26,6 +28,8 @@ class Daemon:
     def __init__(self, path, *options, pid=None, cgroup=None, prefix=(), env=None):
         assert pid or cgroup or IN_VM, "only a test marked `vm` may watch the whole machine"
         scope = (["--pid", pid] if pid else []) + (["--cgroup", cgroup.path] if cgroup else [])
+        if ON_ARM64 and "--budget" not in options:  # That VM runs tests that were written for the host.
+            options += UNSAMPLED_IN_VM
         self.socket = path
         self.ctl = Faultctl(path)
         self._log = tempfile.NamedTemporaryFile(mode="ab")

@@ -7,7 +7,7 @@ import tempfile
 import pytest
 
 from support import paths
-from support.daemon import Daemon
+from support.daemon import UNSAMPLED_IN_VM, Daemon
 from support.workload import Workload
 
 PAGE = mmap.PAGESIZE
@@ -65,7 +65,7 @@ class Answers:
 def answers_fixture(program, scenarios):
     """A fixture that runs the scenarios once a module, and gives each test the daemon and then its snapshot."""
     sources = {}
-    options = ["--capture", "timing"] if paths.IN_VM else []  # Stacks are slow under emulation.
+    options = ["--capture", "timing", *UNSAMPLED_IN_VM] if paths.IN_VM else []  # Stacks are slow under emulation.
 
     @pytest.fixture(scope="module", params=["saved"] if paths.IN_VM else ["live", "saved"])
     def answers(request):

@@ -4,7 +4,7 @@ import pathlib
 import tempfile
 
 from support.cgroup import Cgroup
-from support.daemon import Daemon
+from support.daemon import UNSAMPLED_IN_VM, Daemon
 from support.findings import finding
 from support.scenarios import DISK
 from support.workload import Workload
@@ -17,7 +17,7 @@ class Stage:
         self.folder = pathlib.Path(cleanup.enter_context(tempfile.TemporaryDirectory(dir=DISK))).resolve()
         socket = pathlib.Path(cleanup.enter_context(tempfile.TemporaryDirectory(dir="/tmp"))) / "faultd.sock"
         self.cgroup = cleanup.enter_context(Cgroup())
-        self.daemon = cleanup.enter_context(Daemon(socket, cgroup=self.cgroup))
+        self.daemon = cleanup.enter_context(Daemon(socket, *UNSAMPLED_IN_VM, cgroup=self.cgroup))
 
     @contextlib.contextmanager
     def start(self, name, count, program="causes_waits"):
