@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from support import names
+from support.daemon import UNSAMPLED_IN_VM
 
 KERNEL_ROWS = ("report", "--by", "stack", "--mode", "kernel", "--comm", "dd")
 
