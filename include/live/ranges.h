@@ -1,6 +1,7 @@
 /*
  * A set of address ranges that do not overlap, in order. Each item starts with a struct range. Items lie in
- * small blocks, so a change costs about the same however many there are. Any change may move them.
+ * small blocks, so a change costs about the same however many there are. Any change may move them. An
+ * item's range may be changed only through these functions.
  */
 #pragma once
 
@@ -16,11 +17,17 @@ struct range_block {
     char items[];
 };
 
+/* A search reads only these until it has found its block. */
+struct block_entry {
+    uint64_t end; /* of its last item */
+    struct range_block *block;
+};
+
 /* Set `item_size` and `max_bytes`, and zero the rest. */
 struct ranges {
     size_t item_size;
     size_t max_bytes;
-    struct buffer blocks; /* pointers to struct range_block, none of them empty */
+    struct buffer blocks; /* struct block_entry; no block is empty */
 };
 
 static inline struct range range_overlap(struct range a, struct range b)
@@ -30,12 +37,12 @@ static inline struct range range_overlap(struct range a, struct range b)
 
 static inline size_t ranges_block_count(const struct ranges *ranges)
 {
-    return ranges->blocks.size / sizeof(struct range_block *);
+    return ranges->blocks.size / sizeof(struct block_entry);
 }
 
 static inline struct range_block *ranges_block(const struct ranges *ranges, size_t index)
 {
-    return ((struct range_block **)ranges->blocks.data)[index];
+    return ((struct block_entry *)ranges->blocks.data)[index].block;
 }
 
 size_t ranges_bytes(const struct ranges *ranges);

@@ -30,6 +30,16 @@ static struct range *last_in(const struct ranges *ranges, const struct range_blo
     return item_in(ranges, block, block->count - 1);
 }
 
+static struct block_entry *entries_of(const struct ranges *ranges)
+{
+    return (struct block_entry *)ranges->blocks.data;
+}
+
+static void note_end(struct ranges *ranges, size_t index)
+{
+    entries_of(ranges)[index].end = last_in(ranges, ranges_block(ranges, index))->end;
+}
+
 static struct range *item_at(const struct ranges *ranges, struct position at)
 {
     return at.block < ranges_block_count(ranges) ? item_in(ranges, ranges_block(ranges, at.block), at.index)
@@ -44,7 +54,7 @@ static struct position search(const struct ranges *ranges, uint64_t address)
     for (size_t high = ranges_block_count(ranges); at.block < high;) {
         size_t middle = at.block + (high - at.block) / 2;
 
-        if (last_in(ranges, ranges_block(ranges, middle))->end <= address)
+        if (entries_of(ranges)[middle].end <= address)
             at.block = middle + 1;
         else
             high = middle;
@@ -92,22 +102,22 @@ static struct range_block *add_block(struct ranges *ranges, size_t index)
     AUTO_FREE struct range_block *block =
         ranges_bytes(ranges) + block_bytes(ranges) <= ranges->max_bytes ? malloc(block_bytes(ranges)) : NULL;
 
-    if (!block || buffer_reserve(&ranges->blocks, sizeof(void *)) < 0)
+    if (!block || buffer_reserve(&ranges->blocks, sizeof(struct block_entry)) < 0)
         return NULL;
-    struct range_block **blocks = (struct range_block **)ranges->blocks.data;
-    memmove(&blocks[index + 1], &blocks[index], later * sizeof(void *));
-    ranges->blocks.size += sizeof(void *);
+    struct block_entry *blocks = entries_of(ranges);
+    memmove(&blocks[index + 1], &blocks[index], later * sizeof(*blocks));
+    ranges->blocks.size += sizeof(*blocks);
     block->count = 0;
-    return blocks[index] = TAKE(block);
+    return blocks[index].block = TAKE(block);
 }
 
 static void remove_block(struct ranges *ranges, size_t index)
 {
-    struct range_block **blocks = (struct range_block **)ranges->blocks.data;
+    struct block_entry *blocks = entries_of(ranges);
 
-    free(blocks[index]);
-    ranges->blocks.size -= sizeof(void *);
-    memmove(&blocks[index], &blocks[index + 1], (ranges_block_count(ranges) - index) * sizeof(void *));
+    free(blocks[index].block);
+    ranges->blocks.size -= sizeof(*blocks);
+    memmove(&blocks[index], &blocks[index + 1], (ranges_block_count(ranges) - index) * sizeof(*blocks));
 }
 
 /* Moves `at` to where there is room for an item in that place. Items that come in order leave full blocks. */
@@ -129,13 +139,15 @@ static bool make_room(struct ranges *ranges, struct position *at)
         return false;
     block->count = upper->count = BLOCK_ITEMS / 2;
     memcpy(upper->items, item_in(ranges, block, block->count), upper->count * ranges->item_size);
+    note_end(ranges, at->block);
+    note_end(ranges, at->block + 1);
     if (at->index > block->count)
         *at = (struct position){at->block + 1, at->index - block->count};
     return true;
 }
 
-/* Returns the place for a new item before `at`, or NULL at the cap. */
-static struct range *insert(struct ranges *ranges, struct position at)
+/* Puts an item with this range before `at`. The caller fills in the rest. NULL at the cap. */
+static struct range *insert(struct ranges *ranges, struct position at, struct range range)
 {
     if (!make_room(ranges, &at))
         return NULL;
@@ -143,19 +155,25 @@ static struct range *insert(struct ranges *ranges, struct position at)
     struct range *item = item_in(ranges, block, at.index);
 
     memmove((char *)item + ranges->item_size, item, (block->count++ - at.index) * ranges->item_size);
+    *item = range;
+    note_end(ranges, at.block);
     return item;
+}
+
+static void cut_end(struct ranges *ranges, struct position at, uint64_t end)
+{
+    item_at(ranges, at)->end = end;
+    note_end(ranges, at.block);
 }
 
 static void cut_out_middle(struct ranges *ranges, struct position at, uint64_t start, uint64_t end)
 {
-    struct range whole = *item_at(ranges, at);
-    struct range *lower = insert(ranges, at);
+    struct range *lower = insert(ranges, at, (struct range){item_at(ranges, at)->start, start});
 
     if (!lower) {
-        item_at(ranges, at)->end = start;
+        cut_end(ranges, at, start);
         return;
     }
-    *lower = (struct range){whole.start, start};
     struct range *upper = ranges_from(ranges, start);
     memcpy(lower + 1, upper + 1, ranges->item_size - sizeof(*upper));
     upper->start = end;
@@ -173,7 +191,7 @@ void ranges_clear(struct ranges *ranges, uint64_t start, uint64_t end)
         return;
     }
     if (first->start < start) {
-        first->end = start;
+        cut_end(ranges, at, start);
         at = search(ranges, start);
     }
     while (at.block < ranges_block_count(ranges)) {
@@ -189,10 +207,12 @@ void ranges_clear(struct ranges *ranges, uint64_t start, uint64_t end)
             item_at(ranges, at)->start = MAX(item_at(ranges, at)->start, end);
             return;
         }
-        if (block->count)
+        if (block->count) {
+            note_end(ranges, at.block);
             at = (struct position){at.block + 1, 0};
-        else
+        } else {
             remove_block(ranges, at.block);
+        }
     }
 }
 
@@ -209,7 +229,7 @@ void *ranges_put(struct ranges *ranges, const void *item)
             ranges_clear(ranges, range->start, range->end);
             at = search(ranges, range->start);
         }
-        place = insert(ranges, at);
+        place = insert(ranges, at, *range);
     }
     return place ? memcpy(place, item, ranges->item_size) : NULL;
 }
@@ -223,6 +243,7 @@ int ranges_copy(struct ranges *to, const struct ranges *from)
         if (!copy)
             return -ENOMEM;
         memcpy(copy, block, sizeof(*block) + block->count * from->item_size);
+        note_end(to, i);
     }
     return 0;
 }
