@@ -7,12 +7,6 @@
 
 #include "fault_ends.h"
 
-enum untraced_allowed {
-    UNTRACED_NONE,
-    UNTRACED_ONE, /* a call's last fault may be counted after the call has dropped the mapping lock */
-    UNTRACED_ANY,
-};
-
 /* Workers and core dumps take untraced faults outside any system call. */
 #define TAKES_UNTRACED_FAULTS (PF_IO_WORKER | PF_USER_WORKER | PF_DUMPCORE)
 

@@ -17,6 +17,7 @@ struct call {
     __u64 changed[2][2];  /* ranges to describe */
     bool changed_unknown; /* anything may have changed */
     bool has_pages;
+    bool only_clears;
     bool is_optional;      /* it need not be sent without its stack */
     __u16 number_plus_one; /* the record's flags; 0 if it is not known */
 };
@@ -116,10 +117,14 @@ __noinline int send_untraced_faults(struct thread *thread, __u32 number_plus_one
     return thread && send_call_record(thread, record, sizeof(words));
 }
 
-/* Under the lock that it held, munmap's result is certain without a look. */
-static __always_inline bool leaves_gap(const struct call *call)
+/*
+ * Whether the daemon need only forget what was in the range. Under the lock that it held, munmap's result is
+ * certain without a look. What mmap put there instead can wait for its first fault.
+ */
+static __always_inline bool only_clears(const struct call *call, bool wants_origin)
 {
-    return settings.from_locks && call->kind == CALL_MUNMAP;
+    return call->kind == CALL_MUNMAP ? settings.from_locks
+                                     : call->kind == CALL_MMAP && call->start < call->end && !wants_origin;
 }
 
 /* `slot` is SLOT_FAULT with interrupts off, and else SLOT_CALL. */
@@ -136,7 +141,7 @@ static __always_inline bool send_call(struct thread *thread, const struct call *
     record->start = call->start;
     record->end = call->end;
     record->duration = thread->call.started ? now - thread->call.started : 0;
-    record->left_gap = leaves_gap(call);
+    record->clears = call->only_clears;
     if (!settings.stacks || !with_stack || !stack_slot_take(slot))
         return send_call_record(thread, record, offsetof(struct call_record, stack));
     send_user_stack(&record->stack, thread, now, slot);
@@ -179,17 +184,27 @@ static __always_inline bool unmaps_unused(const struct thread *thread, const str
            task->min_flt + task->maj_flt == thread->call.unsent_at_faults && task->signal->live.counter == 1;
 }
 
+/* Samples give way before counts must. */
+static __always_inline bool is_short_of_room(void)
+{
+    struct ring ring;
+
+    return is_sampling() && ring_open(&ring) && !ring_has_room_for_detail(&ring, settings.ring_size / 4);
+}
+
 /* The thread's accounts must be settled. */
-static __always_inline int report_call(struct thread *thread, const struct call *call)
+static __always_inline int report_call(struct thread *thread, struct call *call)
 {
     struct task_struct *task = bpf_get_current_task_btf();
 
     bool has_untraced = has_untraced_faults(thread);
-    if (call->changed_unknown || (has_untraced && call->number_plus_one == __NR_mlockall + 1))
+    /* Faults describe any other change. */
+    if ((call->changed_unknown && thread->known.code_pages != task->mm->exec_vm + 1) ||
+        (has_untraced && call->number_plus_one == __NR_mlockall + 1))
         process_missed_change(task);
     if (!has_untraced && (call->kind == CALL_OTHER || unmaps_unused(thread, call, task)))
         return 0;
-    bool is_sampled = samples_call(thread, call->start);
+    bool is_sampled = samples_call(thread, call->start) && !is_short_of_room();
     bool is_unsent = !is_sampled && call->is_optional && !has_untraced;
     if (call->kind != CALL_MUNMAP) {
         thread->call.unsent_start = call->changed[0][0];
@@ -202,10 +217,11 @@ static __always_inline int report_call(struct thread *thread, const struct call 
 
     __u64 now = record_clock(); /* Before reading, so that the latest account of a range is the truest. */
     thread->new_stack_bytes = 0;
+    call->only_clears = only_clears(call, is_sampled || has_untraced);
     bool told = (thread_is_current(thread, task) || thread_catch_up(thread, now, SLOT_CALL)) &&
                 send_call(thread, call, now, SLOT_CALL,
                           is_sampled && (call->kind != CALL_MPROTECT || has_untraced)) &&
-                (leaves_gap(call) || describe_changes(thread, call, now));
+                (call->only_clears || describe_changes(thread, call, now));
     if (!told && call->kind == CALL_MPROTECT && !call->is_optional)
         process_missed_change(task);
     charge_call(thread, is_sampled, now);

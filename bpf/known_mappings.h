@@ -104,13 +104,14 @@ __noinline int describe_mapping_at(struct thread *thread, __u64 address, __u32 n
     struct mapping_record *record = &scratch->mapping;
     *record = (struct mapping_record){
         .head = {RECORD_MAPPING, CALL_FAULT, 0, bpf_get_current_pid_tgid(), now},
+        .address = address,
         .visible_pid = thread->visible_pid,
         .mapping_number = number,
     };
     if (vma) {
         __u64 start = BPF_CORE_READ(vma, vm_start);
 
-        record->gap_start = record->start = MIN(start, address & ~(PAGE_SIZE - 1));
+        record->start = MIN(start, address & ~(PAGE_SIZE - 1));
         record->end = cursor.last + 1;
         describe_vma(scratch, cursor.entry);
     }

@@ -47,15 +47,17 @@ static __always_inline bool is_outside_cgroup(void)
     return settings.in_cgroup && bpf_current_task_under_cgroup(&watched_cgroup, 0) != 1;
 }
 
-/* Its faults so far are none of our business. */
+/* Its faults so far are none of our business. It may be in a call whose start we did not see. */
 static __always_inline void thread_start_watching(struct thread *thread, struct task_struct *task)
 {
     const struct shared_state *state = shared_state();
 
     thread->role = ROLE_WATCHED;
     thread->fault.progress = FAULT_NONE;
-    thread->accounts = (struct fault_accounts){
-        .minor = task->min_flt, .major = task->maj_flt, .is_audited = state && state->is_counting};
+    thread->accounts = (struct fault_accounts){.minor = task->min_flt,
+                                               .major = task->maj_flt,
+                                               .untraced_allowed = UNTRACED_ANY,
+                                               .is_audited = state && state->is_counting};
 }
 
 /* Has the process describe all its mappings again at its next fault. */

@@ -62,6 +62,12 @@ struct fault_state {
     struct page_table_entry entry_before;
 };
 
+enum untraced_allowed {
+    UNTRACED_NONE,
+    UNTRACED_ONE, /* a call's last fault may be counted after the call has dropped the mapping lock */
+    UNTRACED_ANY,
+};
+
 /* How far the kernel's own counts of the thread's faults are accounted for: see accounts.h. */
 struct fault_accounts {
     __u64 minor, major;

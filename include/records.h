@@ -223,7 +223,7 @@ struct call_record {
     __u64 duration;
     __u32 untraced_minor;
     __u32 untraced_major;
-    __u64 left_gap; /* nothing is mapped from `start` to `end` now, so no mappings follow */
+    __u64 clears; /* what was mapped from `start` to `end` is gone, and no mappings follow */
     struct user_stack stack;
 };
 
@@ -257,7 +257,10 @@ struct file_identity {
 /* Nothing is mapped from `gap_start` to `start`, and this from there to `end`. detail: enum record_call. */
 struct mapping_record {
     struct record head;
-    __u64 gap_start;
+    union {
+        __u64 gap_start;
+        __u64 address; /* for CALL_FAULT, which tells of no gap: the one that the fault needs */
+    };
     __u64 start;
     __u64 end;
     __u64 file_origin; /* the address that file offset 0 would have */

@@ -117,7 +117,7 @@ int calls_take(struct call_reader *reader, struct thread *thread, const struct c
     } else {
         note_release(reader, thread, record, range);
     }
-    if (record->left_gap)
+    if (record->clears)
         space_replace(space, range, NULL);
     return 0;
 }

@@ -170,17 +170,20 @@ void mappings_take(struct mappings *mappings, struct thread *thread, const struc
 
     if (reason == CALL_RESCAN && !record->gap_start)
         space_forget_code(space);
-    space_replace(space, (struct range){record->gap_start, record->start}, NULL);
+    if (reason != CALL_FAULT)
+        space_replace(space, (struct range){record->gap_start, record->start}, NULL);
 
     struct piece piece = piece_from_record(mappings, thread, record);
     if (record->mapping_number)
         thread->known_mappings[(record->mapping_number - 1) % KNOWN_MAPPINGS] = piece;
-    /* For a fault's address, only its own piece is brought up to date: the kernel may have joined thousands.
-     */
+    /* A fault needs only its own piece, of the thousands that the kernel may have joined. Stacks need all
+     * code. */
     if (reason == CALL_MMAP || reason == CALL_MREMAP)
         space_replace(space, piece.range, &piece);
-    else if (!record->mapping_number || piece.flags & MAPPING_EXEC)
+    else if (reason != CALL_FAULT || (piece.flags & MAPPING_EXEC && piece.file))
         space_update(space, &piece);
+    else if (record->start < record->end)
+        space_update_at(space, &piece, record->address);
     if (reason == CALL_RESCAN && follows_copied_code(space, &piece))
         files_mapped_code(mappings->files, record);
     if (piece.flags & MAPPING_HEAP && reason == CALL_RESCAN)

@@ -197,10 +197,15 @@ static int on_wakeup(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint3
 /* Once a second. */
 static void sweep(struct recorder *recorder)
 {
-    capture_set_wall_clock(recorder->capture, live_set_clock(recorder->live));
-    tasks_close_runs(recorder->tasks, recorder->read_ns - RUN_HOLD_NS);
+    int64_t old_offset_ns = live_unix_ns(recorder->live, 0), offset_ns = live_set_clock(recorder->live);
+
+    capture_set_wall_clock(recorder->capture, offset_ns);
+    /* After the wall clock has stepped back, a held run would look newer than all that follow. */
+    tasks_close_runs(recorder->tasks,
+                     recorder->read_ns +
+                         (offset_ns < old_offset_ns ? old_offset_ns - offset_ns : -RUN_HOLD_NS));
     if (++recorder->sweeps % SWEEPS_BETWEEN_CHECKS == 0)
-        tasks_find_missed_exits(recorder->tasks, recorder->drained_ns);
+        tasks_find_missed_exits(recorder->tasks);
     deferral_flush(recorder->deferral, DEFERRAL_FOR_MEMORY, recorder->read_ns);
     keep_within_memory(recorder);
     live_flush(recorder->live);

@@ -345,12 +345,13 @@ void tasks_free(struct tasks *tasks)
     free(tasks);
 }
 
-void tasks_find_missed_exits(struct tasks *tasks, int64_t now_ns)
+/* An exit is dated after the look, since records up to then may still be on their way. */
+void tasks_find_missed_exits(struct tasks *tasks)
 {
     for (struct process *process = TAILQ_FIRST(&tasks->running), *next; process; process = next) {
         next = TAILQ_NEXT(process, link);
         if (process->owner.visible_pid && kill((pid_t)process->owner.visible_pid, 0) < 0 && errno == ESRCH)
-            end_process(tasks, process, now_ns);
+            end_process(tasks, process, clock_ns(CLOCK_MONOTONIC));
     }
 }
 

@@ -80,7 +80,7 @@ void thread_close_run(struct thread *thread);
 /* Counts the runs that ended before then. */
 void tasks_close_runs(struct tasks *tasks, int64_t before_ns);
 void tasks_forget_ended(struct tasks *tasks, int64_t before_ns);
-void tasks_find_missed_exits(struct tasks *tasks, int64_t now_ns);
+void tasks_find_missed_exits(struct tasks *tasks);
 /* Whether any mapping has come or gone since the last call. */
 bool tasks_mappings_have_changed(struct tasks *tasks);
 void tasks_mark_files(const struct tasks *tasks, struct files *files);

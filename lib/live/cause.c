@@ -71,6 +71,10 @@ static enum fault_cause cause_of_success(struct fault_setting setting, const str
         return CAUSE_USERFAULTFD;
     if (evidence & EVIDENCE_SWAP_ENTRY)
         return CAUSE_SWAP_IN;
+    /* Shared memory has nowhere else to read from, so that needs no look before the fault. */
+    if (end->head.detail == OUTCOME_MAJOR && mapping & MAPPING_MEMORY_FILE &&
+        !(setting.error_code & ACCESS_PRESENT) && evidence & EVIDENCE_TOO_LATE)
+        return CAUSE_SWAP_IN;
     if (evidence & EVIDENCE_NUMA_HINT)
         return CAUSE_NUMA;
     if (!setting.is_mapped || evidence & (EVIDENCE_UNCERTAIN | EVIDENCE_TOO_LATE) ||
@@ -91,6 +95,8 @@ static uint64_t bytes_of(enum fault_cause cause, struct fault_setting setting,
 {
     if (cause == CAUSE_USERFAULTFD)
         return setting.error_code & ACCESS_PRESENT ? 0 : page_size();
+    if (cause == CAUSE_SWAP_IN && end->head.detail == OUTCOME_MAJOR && !end->pages)
+        return page_size();
     return cause == CAUSE_UNKNOWN ? 0 : (uint64_t)end->pages * page_size();
 }
 

@@ -57,11 +57,14 @@ def test_waits_signals_and_failures_inside_a_storm_are_exact(watch):
     workload.step()
 
     assert daemon.status()["sampling"]["sampled_faults"] > rounds * each / 4
-    for cause, caller in ("userfaultfd", "waits"), ("signal", "is_signalled"), ("failed", "fails"):
+    for cause, caller in ("userfaultfd", "waits"), ("signal", "is_signalled"):
         [row] = daemon.ctl.rows("report", "--by", "stack,waited_for", "--cause", cause)
         assert (row["count"], "count" in row["estimated"]) == (rounds, False) and caller in functions(row["stack"])
         if cause == "userfaultfd":
             assert row["waited_for"] == "userfaultfd" and row["time_ns"] > rounds * 2e6
+    # A failure passes no hook, and shows only afterwards, when its stack is gone.
+    [row] = daemon.ctl.rows("report", "--by", "mode", "--cause", "failed")
+    assert (row["mode"], row["count"], "count" in row["estimated"]) == ("kernel", rounds, False)
     assert daemon.status()["lost"] == 0
 
 
@@ -83,6 +86,14 @@ def test_eight_processes_with_many_mappings_lose_nothing(watch):
 
     report = daemon.ctl.json("report", "--by", "function", "--function", "write_*_mapping")
     assert ([row["count"] for row in report["rows"]], report["totals"]["lost"]) == ([8 * each] * 2, 0)
+
+
+def test_code_mappings_that_the_kernel_joins_lose_nothing(watch):
+    workload, daemon = watch("many_mappings", MAPPINGS // 5, "code")
+    workload.step()
+
+    assert daemon.ctl.counts("mapping", "--function", "write_new_mapping") == {"[anon]": MAPPINGS // 5}
+    assert daemon.status()["lost"] == 0
 
 
 def test_attaching_to_a_process_with_many_changing_mappings_loses_nothing(start_workload, start_daemon):

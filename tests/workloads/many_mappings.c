@@ -1,11 +1,13 @@
 /*
  * many_mappings COUNT: after a step, makes COUNT mappings and takes a fault in each. After another step it
  * replaces them all, in a scattered order, and takes a fault in each again. `many_mappings COUNT restless`
- * goes on replacing one more all the while.
+ * goes on replacing one more all the while. `many_mappings COUNT code` only makes them, as a JIT does:
+ * executable, and such that the kernel joins them.
  */
 #include "causes.h"
 
 #include <pthread.h>
+#include <string.h>
 
 #define STRIDE 7919 /* a prime */
 
@@ -30,6 +32,14 @@ static void *keep_replacing(void *page)
     return NULL;
 }
 
+static int make_code(size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        write_new_mapping(map_pages(1, READ_WRITE | PROT_EXEC, ANONYMOUS, -1), 1);
+    step("mapped");
+    return 0;
+}
+
 int main(int argc, char **argv)
 {
     size_t count = number_argument(argc, argv, 1, 1);
@@ -38,6 +48,8 @@ int main(int argc, char **argv)
 
     prefault_code();
     step("ready");
+    if (argc > 2 && strcmp(argv[2], "code") == 0)
+        return make_code(count);
     for (size_t i = 0; i < count; i++)
         write_new_mapping(map_at(area + i * PAGE), 1);
     MUST(argc < 3 || pthread_create(&thread, NULL, keep_replacing, area + count * PAGE) == 0);

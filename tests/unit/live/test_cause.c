@@ -1,4 +1,5 @@
 #include "live/cause.h"
+#include "live/page.h"
 #include "unit.h"
 
 #define SHARED_MEMORY (MAPPING_FILE | MAPPING_MEMORY_FILE | MAPPING_SHARED)
@@ -43,4 +44,14 @@ TEST(a_cause_that_was_looked_for_too_late_is_left_to_other_samples)
 {
     ck_assert_int_eq(minor_read(0, EVIDENCE_UNTIMED | EVIDENCE_TOO_LATE, 0, 0).cause, 0);
     ck_assert_int_eq(minor_read(0, EVIDENCE_TOO_LATE, 0, 1).cause, CAUSE_UNKNOWN);
+}
+
+TEST(a_major_fault_on_shared_memory_is_a_swap_in_even_without_a_look_before)
+{
+    struct fault_end_record end = {{RECORD_FAULT_END, OUTCOME_MAJOR, EVIDENCE_TOO_LATE, 0, 0}, .duration = 1};
+    struct fault_row fault = {.mode = MODE_USER};
+
+    fault_apply_end(&fault, (struct fault_setting){true, SHARED_MEMORY, 0}, &end);
+    ck_assert_int_eq(fault.cause, CAUSE_SWAP_IN);
+    ck_assert_uint_eq(fault.bytes, page_size());
 }
