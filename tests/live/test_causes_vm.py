@@ -144,7 +144,9 @@ def test_huge_pages_that_a_cgroup_refuses_are_not_counted(stage):
     blocks = 100
     with setting(stage.cgroup.path / "memory.max", 10 * MIB):
         outcome = stage.run("sparse-huge", blocks, program="causes_sizes")
-    count, huge, size = (outcome.total("write_sparsely", field) for field in ("count", "huge_pages", "bytes"))
+    # At the limit its code is reclaimed too, and faults again.
+    count, huge, size = (outcome.total("write_sparsely", field, kind="write")
+                         for field in ("count", "huge_pages", "bytes"))
     assert count == blocks and size == huge * HUGE_PAGE + (blocks - huge) * PAGE <= 10 * MIB
 
 

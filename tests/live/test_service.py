@@ -111,9 +111,11 @@ def test_a_reloaded_budget_reaches_the_kernel(start_workload, manager, cleanup, 
     config.write_text("budget = 0\n")
     process.send_signal(signal.SIGHUP)
     manager.expect("READY")
+    ctl = Faultctl(run_dir / "s")
+    wait_until(lambda: ctl.json("status")["sampling"]["timed_share"] > 0.5, "the helper to turn the end hook on")
     workload.step()
 
-    row, = Faultctl(run_dir / "s").rows("report", "--by", "function", "--function", "touch_pages")
+    row, = ctl.rows("report", "--by", "function", "--function", "touch_pages")
     assert (row["count"], row["estimated"]) == (50000, [])
 
 

@@ -253,9 +253,9 @@ READER(read_at_limit)
 /* Needs a memory limit below COUNT pages. */
 static void memory_limit(size_t count)
 {
-    int fd = open("sparse", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    int fd = make_file("too-large", count);
 
-    MUST(ftruncate(fd, (off_t)(count * PAGE)) == 0);
+    MUST(posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED) == 0);
     char *pages = map_pages(count, PROT_READ, MAP_SHARED, fd);
     for (int pass = 0; pass < 2; pass++)
         read_at_limit(pages, count);
