@@ -180,6 +180,9 @@ static __always_inline __u32 anonymous_pages(struct thread *thread, const struct
     struct fault_state *fault = &thread->fault;
     bool writes = fault->error_code & ACCESS_WRITE;
 
+    /* The entry of a page that starts to move is empty for a moment, and then says so. */
+    if (!entry_is_present(after) && after->value && !(fault->evidence & EVIDENCE_UNTIMED))
+        fault->evidence |= EVIDENCE_UNCERTAIN;
     if (!entry_is_present(after) || !entry_is_writable(after))
         return writes;
     /* A read maps the zero page. So this one met a page that the kernel had taken away to move it. */

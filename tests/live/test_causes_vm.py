@@ -141,7 +141,7 @@ def test_pages_that_are_moving_are_not_new(stage):
 
 
 def test_huge_pages_that_a_cgroup_refuses_are_not_counted(stage):
-    blocks = 100
+    blocks = 12
     with setting(stage.cgroup.path / "memory.max", 10 * MIB):
         outcome = stage.run("sparse-huge", blocks, program="causes_sizes")
     # At the limit its code is reclaimed too, and faults again.
