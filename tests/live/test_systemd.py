@@ -33,7 +33,7 @@ ctl = installed_faultctl()
 
 
 def stop_sampling():
-    """Only then does the end hook stay on, with its perf events on each CPU."""
+    """Emulation overdraws any budget. Then a short program gets no stack, and the end hook is mostly off."""
     CONFIG.write_text("budget = 0\n")
     systemctl("reload", "faultd")
     wait_until(lambda: ctl.json("status")["sampling"]["budget_percent"] == 0, "the reload")
@@ -112,6 +112,7 @@ def test_a_user_sees_their_own_process_and_not_anothers(touch):
 
 
 def test_names_in_a_container(start_workload, tmp_path):
+    stop_sampling()
     names.install("bfd-static", tmp_path / "image/bin/app")
     (tmp_path / "root").mkdir()
     mounts = names.with_mounts('cd "$1"; mount -t tmpfs none root; cp -r image/bin root; chmod -R go= root', tmp_path)
