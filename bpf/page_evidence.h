@@ -10,13 +10,15 @@
 
 #define USERFAULTFD_SHORTEST_NS 3000
 
-/* A process that never had a swap entry is on no list of such, and one that NUMA never scanned has no hint.
- */
+static __always_inline bool numa_has_scanned(struct mm_struct *mm)
+{
+    return bpf_core_field_exists(mm->numa_scan_offset) && (mm->numa_scan_offset || mm->numa_scan_seq);
+}
+
+/* A process that never had a swap entry is on no list of such. */
 static __always_inline bool may_have_hidden_pages(struct mm_struct *mm)
 {
-    if (bpf_core_field_exists(mm->numa_scan_offset) && (mm->numa_scan_offset || mm->numa_scan_seq))
-        return true;
-    return !bpf_core_field_exists(mm->mmlist) || mm->mmlist.next != &mm->mmlist;
+    return numa_has_scanned(mm) || !bpf_core_field_exists(mm->mmlist) || mm->mmlist.next != &mm->mmlist;
 }
 
 static __always_inline bool userfaultfd_handles(struct vm_area_struct *vma, const struct fault_state *fault)
@@ -88,22 +90,25 @@ __noinline int look_at_memory_file(struct fault_state *fault)
  * splitting. */
 static __always_inline __u16 hidden_page_evidence(const struct page_table_entry *entry)
 {
-    if (entry_is_numa_hint(entry))
-        return EVIDENCE_NUMA_HINT;
+    if (entry_is_numa_hint(entry)) /* Other monitors of accesses hide pages in the same way. */
+        return numa_has_scanned(bpf_get_current_task_btf()->mm) ? EVIDENCE_NUMA_HINT : EVIDENCE_UNCERTAIN;
     return entry_swap_type(entry) < FIRST_SPECIAL_SWAP_TYPE ? EVIDENCE_SWAP_ENTRY : EVIDENCE_UNCERTAIN;
 }
 
-/* khugepaged and MADV_COLLAPSE take a page table away, under the mapping lock, while they join its pages. */
-__noinline int may_be_joining_pages(void)
+/*
+ * khugepaged and MADV_COLLAPSE take a page table away, under the mapping lock, while they join its pages.
+ * mbind empties each entry for a moment as it moves the page.
+ */
+__noinline int may_be_moving_pages(bool has_page_table)
 {
     struct task_struct *writer = mapping_lock_writer();
 
     if (!writer)
         return false;
-    if (BPF_CORE_READ(writer, flags) & PF_KTHREAD)
-        return true;
     __s16 call = call_of_task(writer);
-    return call == __NR_madvise || call == __NR_process_madvise;
+    if (has_page_table)
+        return call == __NR_mbind;
+    return BPF_CORE_READ(writer, flags) & PF_KTHREAD || call == __NR_madvise || call == __NR_process_madvise;
 }
 
 /* If `is_late`, the kernel has been at work on the fault for a while, and may have served it. */
@@ -118,7 +123,7 @@ __noinline int look_before(struct thread *thread, bool is_late)
 
     fault->has_looked = true;
     fault->page_is_new = false;
-    fault->may_be_joining = false;
+    fault->may_be_moving = false;
     fault->free_order = 0;
     if (!page_table_entry_at(entry, fault->address)) {
         *entry = (struct page_table_entry){};
@@ -128,8 +133,8 @@ __noinline int look_before(struct thread *thread, bool is_late)
     if (entry_is_present(entry) && is_late && (was_missing || entry_is_writable(entry))) {
         fault->evidence |= !was_missing || mapping & MAPPING_MEMORY_FILE ? EVIDENCE_TOO_LATE : 0;
         *entry = (struct page_table_entry){0, HUGE_PAGE_SHIFT, 0};
-    } else if (entry_is_present(
-                   entry)) { /* Another thread has mapped it, or it was only away for a moment. */
+    } else if (entry_is_present(entry)) {
+        /* Another thread has mapped it, or it was only away for a moment. */
         fault->evidence |= was_missing && !(mapping & MAPPING_FILE) ? EVIDENCE_UNCERTAIN : 0;
     } else if (entry->value) {
         fault->evidence |= hidden_page_evidence(entry);
@@ -139,7 +144,7 @@ __noinline int look_before(struct thread *thread, bool is_late)
         look_at_memory_file(fault);
     } else if (!(mapping & MAPPING_FILE)) {
         fault->free_order = free_order_around(entry);
-        fault->may_be_joining = entry->shift != PAGE_SHIFT && may_be_joining_pages();
+        fault->may_be_moving = may_be_moving_pages(entry->shift == PAGE_SHIFT);
     }
     if (fault->evidence & EVIDENCE_SWAP_ENTRY)
         fault->read_bytes_before = disk_read_bytes();
@@ -188,11 +193,9 @@ static __always_inline __u32 anonymous_pages(struct thread *thread, const struct
     /* A read maps the zero page. So this one met a page that the kernel had taken away to move it. */
     if (!writes && !(fault->error_code & ACCESS_UNSURE) && !(fault_mapping_flags(thread) & MAPPING_HUGETLB))
         fault->evidence |= EVIDENCE_UNCERTAIN;
-    if (after->shift == PAGE_SHIFT)
-        return new_folio_pages(after, fault->free_order);
-    if (fault->may_be_joining)
+    if (fault->may_be_moving && (after->shift != PAGE_SHIFT || fault->entry_before.shift == PAGE_SHIFT))
         fault->evidence |= EVIDENCE_UNCERTAIN;
-    return entry_pages(after);
+    return after->shift == PAGE_SHIFT ? new_folio_pages(after, fault->free_order) : entry_pages(after);
 }
 
 /* A hole is read from nowhere, and compressed swap from memory. */

@@ -54,9 +54,9 @@ struct fault_state {
     __u16 evidence;
     bool has_looked; /* at its page, before the kernel served it: see page_evidence.h */
     bool page_is_new;
-    bool may_be_joining; /* its small pages may have been on their way into a huge one */
-    __u32 free_order;    /* the largest block around its page that had no page mapped */
-    __u32 added_pages;   /* to the page cache */
+    bool may_be_moving; /* its entry may have been empty only while the kernel moved the page */
+    __u32 free_order;   /* the largest block around its page that had no page mapped */
+    __u32 added_pages;  /* to the page cache */
     __u64 read_bytes_before;
     bool reads_from_disk;
     struct page_table_entry entry_before;
