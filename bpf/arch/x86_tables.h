@@ -10,6 +10,7 @@
 #define GIGABYTE (1ULL << 30)
 #define FOUR_LEVEL_KERNEL_START 0xffff800000000000ULL
 #define MAX_MEMORY_GIGABYTES 65536
+#define STACK_END_MAGIC 0x57AC6E9D
 
 /* Starts at the level that `entry->shift` names. */
 static __always_inline void follow_tables(struct page_table_entry *entry, __u64 table, __u64 direct_map,
@@ -70,18 +71,34 @@ static __always_inline __u64 entry_swap_type(const struct page_table_entry *entr
     return entry->shift == PAGE_SHIFT ? entry->value >> 59 : ~0ULL;
 }
 
-/* The direct map starts on a gigabyte, and is the one base from which the page table maps itself. */
+/* The direct map's address for the byte at `address`, if the map starts at `base`; otherwise 0 or anything.
+ */
+static __always_inline __u64 alias_of(__u64 address, __u64 base, __u64 top_shift)
+{
+    struct page_table_entry entry = {.shift = top_shift};
+
+    follow_tables(&entry, current_page_table(), base, address);
+    if (!entry_is_present(&entry))
+        return 0;
+    return present_page_address(&entry, base) + (address & ((1ULL << entry.shift) - 1));
+}
+
+/*
+ * The direct map starts on a gigabyte, and from that base the page table maps itself. From a wrong base we
+ * read ordinary data, where a small number can pass for the entry of a huge page. So the base must also lead
+ * to the mark at the end of the task's kernel stack.
+ */
 static long try_direct_map(__u32 gigabytes, void *unused __attribute__((unused)))
 {
     __u64 table = current_page_table(), base = (table & ~(GIGABYTE - 1)) - gigabytes * GIGABYTE;
     __u64 top_shift = PAGE_SHIFT + LEVEL_BITS * (base < FOUR_LEVEL_KERNEL_START ? 4 : 3);
-    struct page_table_entry entry = {.shift = top_shift};
     struct shared_state *state = shared_state();
 
-    follow_tables(&entry, table, base, table);
-    __u64 within = (1ULL << entry.shift) - 1;
-    if (!state || !entry_is_present(&entry) ||
-        ((entry.value & ENTRY_ADDRESS & ~within) | (table & within)) != table - base)
+    if (!state || alias_of(table, base, top_shift) != table)
+        return false;
+    struct task_struct *task = (void *)bpf_get_current_task();
+    __u64 stack_end = (__u64)BPF_CORE_READ(task, stack);
+    if (read_kernel_word((void *)alias_of(stack_end, base, top_shift)) != STACK_END_MAGIC)
         return false;
     state->top_level_shift = top_shift;
     state->direct_map = base;
