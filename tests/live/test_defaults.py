@@ -58,10 +58,12 @@ def test_waits_signals_and_failures_inside_a_storm_are_exact(watch):
 
     assert daemon.status()["sampling"]["sampled_faults"] > rounds * each / 4
     for cause, caller in ("userfaultfd", "waits"), ("signal", "is_signalled"):
-        [row] = daemon.ctl.rows("report", "--by", "stack,waited_for", "--cause", cause)
-        assert (row["count"], "count" in row["estimated"]) == (rounds, False) and caller in functions(row["stack"])
+        # On a busy host some of them also wait for a CPU, which makes a second row.
+        rows = daemon.ctl.rows("report", "--by", "stack,waited_for", "--cause", cause)
+        assert sum(row["count"] for row in rows) == rounds
+        assert all("count" not in row["estimated"] and caller in functions(row["stack"]) for row in rows), rows
         if cause == "userfaultfd":
-            assert row["waited_for"] == "userfaultfd" and row["time_ns"] > rounds * 2e6
+            assert rows[0]["waited_for"] == "userfaultfd" and sum(row["time_ns"] for row in rows) > rounds * 2e6
     # A failure passes no hook, and shows only afterwards, when its stack is gone.
     [row] = daemon.ctl.rows("report", "--by", "mode", "--cause", "failed")
     assert (row["mode"], row["count"], "count" in row["estimated"]) == ("kernel", rounds, False)
