@@ -18,6 +18,7 @@ from support import names, paths
 from support.history import open_store
 from support.machine import setting
 from support.package import SOCKET, deb, dpkg, installed_faultctl, run, systemctl, unit_property
+from support.perf_events import perf_event_ids
 from support.process import capabilities, named_children, paused, status_fields
 from support.users import ALICE, BOB, as_user
 from support.waiting import wait_until
@@ -164,12 +165,6 @@ def test_reload():
     assert (4, "reloaded; applied: budget; restart faultd to apply: ring-size") in log
 
 
-def links_to_perf_events(pid):
-    """The kernel's numbers for them."""
-    text = run("sh", "-c", f"cat /proc/{pid}/fdinfo/* 2>/dev/null", check=False)
-    return set(re.findall(r"link_type:\tperf\nlink_id:\t(\d+)", text))
-
-
 def saved_until_ns():
     with open_store(pathlib.Path("/var/lib/faultd")) as store:
         return store.execute("SELECT max(until_ns) FROM segments").fetchone()[0] or 0
@@ -177,11 +172,11 @@ def saved_until_ns():
 
 def helper_events():
     helper, = named_children(main_pid(), "faultd-helper")
-    return helper, links_to_perf_events(helper)
+    return helper, perf_event_ids(helper)
 
 
-def assert_cpu_1_loses_nothing(touch, helper, old_links):
-    wait_until(lambda: len(links_to_perf_events(helper) - old_links) == 2, "new events for the CPU")
+def assert_cpu_1_loses_nothing(touch, helper, old_events):
+    wait_until(lambda: len(perf_event_ids(helper) - old_events) == 2, "new events for the CPU")
     pid = touch(150, "taskset", "--cpu-list", 1)
 
     report = ctl.json("report", "-p", pid, "--function", "touch_pages", "--by", "cause")
@@ -192,12 +187,12 @@ def assert_cpu_1_loses_nothing(touch, helper, old_links):
 def test_a_cpu_taken_offline_and_online(touch):
     stop_sampling()
     wait_until(lambda: len(helper_events()[1]) == 4, "both events on both CPUs")
-    helper, links = helper_events()
+    helper, events = helper_events()
     # Stopped, the helper cannot see the CPU away, as in a suspend.
     with paused(helper), setting(CPU_1_ONLINE, 0):
         pass
 
-    assert_cpu_1_loses_nothing(touch, helper, links)
+    assert_cpu_1_loses_nothing(touch, helper, events)
 
 
 def test_history_survives_kill_9_and_a_cpu_may_be_offline_at_the_start(touch):
@@ -208,9 +203,9 @@ def test_history_survives_kill_9_and_a_cpu_may_be_offline_at_the_start(touch):
     with setting(CPU_1_ONLINE, 0):
         os.kill(daemon, signal.SIGKILL)
         wait_until(lambda: unit_property("NRestarts") == "1" and unit_property("SubState") == "running", "a restart")
-        helper, links = helper_events()
+        helper, events = helper_events()
 
-    assert_cpu_1_loses_nothing(touch, helper, links)
+    assert_cpu_1_loses_nothing(touch, helper, events)
     assert touched(pid, "--since", "1h") == 222
 
 
