@@ -15,8 +15,8 @@
 #define CROWDED_STEPS 12
 #define MOST_STEPS 32
 #define MINOR_SHARE_SHIFT 2 /* calls and rare sites each get a quarter of what faults get */
-#define ODDS_WHILE_TIMING 7 /* at the longest, since the end hook costs the same however few faults use it \
-                             */
+/* At the longest, since the end hook costs the same however few faults use it. */
+#define ODDS_WHILE_TIMING 7
 
 /*
  * Beyond the measured time: a sample's end, and the daemon's work. That follows how much of the stack is new,
