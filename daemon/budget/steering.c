@@ -9,7 +9,7 @@
 /* Totals since the start. */
 struct reading {
     int64_t time_ns;
-    int64_t costs_ns[COST_PARTS];
+    int64_t costs_ns[COST_PART_COUNT];
     int64_t busy_ns;
     int64_t timed_ns;
     uint64_t faults, skipped_faults;
@@ -119,9 +119,9 @@ void steering_set_budget(struct steering *steering, double percent)
 static void account(struct steering *steering)
 {
     struct reading now = take_reading(steering), *then = &steering->accounted;
-    int64_t costs_ns[COST_PARTS];
+    int64_t costs_ns[COST_PART_COUNT];
 
-    for (int part = 0; part < COST_PARTS; part++)
+    for (int part = 0; part < COST_PART_COUNT; part++)
         costs_ns[part] = now.costs_ns[part] - then->costs_ns[part];
     capture_raise_allowance(steering->capture, budget_account(&steering->budget, now.time_ns - then->time_ns,
                                                               now.busy_ns - then->busy_ns, costs_ns));
@@ -179,7 +179,7 @@ struct recent_costs steering_recent_costs(const struct steering *steering)
         .detail_rate = faults > 0 ? 1 - MAX(MIN(skipped / faults, 1), 0) : -1,
     };
 
-    for (int part = 0; part < COST_PARTS; part++)
+    for (int part = 0; part < COST_PART_COUNT; part++)
         recent.percents[part] =
             100 * (double)MAX(now.costs_ns[part] - then->costs_ns[part], 0) / (double)elapsed_ns;
     return recent;

@@ -17,7 +17,7 @@ void steering_step(struct steering *steering, int64_t forks_cpu_ns);
 
 /* Over the last seconds. */
 struct recent_costs {
-    double percents[COST_PARTS]; /* of one CPU */
+    double percents[COST_PART_COUNT]; /* of one CPU */
     double allowed_percent;
     double timed_share; /* of the time, in which the end hook was on */
     double detail_rate; /* the share of faults with their own stack; negative if there were none */

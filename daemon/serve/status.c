@@ -8,6 +8,7 @@
 #include "kvm/kvm.h"
 #include "model/words.h"
 #include "wire/json.h"
+#include "wire/status.h"
 
 #include <stdio.h>
 #include <sys/resource.h>
@@ -96,17 +97,11 @@ static json_t *features_json(const struct service *service)
 
 static json_t *costs_json(const struct recent_costs *recent)
 {
-    static const char *const names[COST_PARTS] = {
-        [COST_COUNTING] = "counting", [COST_STACKS] = "stacks",
-        [COST_TIMING] = "timing",     [COST_MAPPING_CALLS] = "mapping_calls",
-        [COST_DAEMON] = "daemon",     [COST_HELPER] = "helper",
-        [COST_WORKERS] = "workers",
-    };
     json_t *costs = json_object();
     double total = 0;
 
-    for (int part = 0; part < COST_PARTS; part++) {
-        json_object_set_new(costs, names[part], json_real(recent->percents[part]));
+    for (enum cost_part part = 0; part < COST_PART_COUNT; part++) {
+        json_object_set_new(costs, cost_part_name(part), json_real(recent->percents[part]));
         total += recent->percents[part];
     }
     json_object_set_new(costs, "total", json_real(total));

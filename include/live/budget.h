@@ -4,20 +4,10 @@
  */
 #pragma once
 
+#include "model/costs.h"
+
 #include <stdbool.h>
 #include <stdint.h>
-
-enum cost_part {
-    COST_COUNTING, /* the hooks that keep counts, waits and releases exact; the only part that is not bounded
-                    */
-    COST_STACKS,
-    COST_TIMING,
-    COST_MAPPING_CALLS,
-    COST_DAEMON,
-    COST_HELPER,
-    COST_WORKERS,
-    COST_PARTS,
-};
 
 /* Set `percent`, call budget_start(), and leave the rest alone. Costs are CPU nanoseconds. */
 struct budget {

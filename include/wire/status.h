@@ -3,19 +3,8 @@
  */
 #pragma once
 
+#include "model/costs.h"
 #include "wire/json.h"
-
-/* The parts of what faultd costs. */
-enum cost_part {
-    COST_COUNTING, /* the one part that the budget does not bound */
-    COST_STACKS,
-    COST_TIMING,
-    COST_MAPPING_CALLS,
-    COST_DAEMON,
-    COST_HELPER,
-    COST_WORKERS,
-    COST_PART_COUNT,
-};
 
 /* Of the last seconds. Costs are in percent of one CPU. A figure that the daemon did not give is negative. */
 struct sampling_status {

@@ -29,7 +29,7 @@ static struct outcome simulate(double percent, struct host host)
     budget_start(&budget, 1);
     for (int64_t now = 0; now < 2 * MINUTE; now += STEP_NS) {
         double samples_ns = (double)allowance_ns * percent / 100 * host.price_error * host.busy_cpus;
-        int64_t costs[COST_PARTS] = {
+        int64_t costs[COST_PART_COUNT] = {
             [COST_STACKS] = (int64_t)samples_ns,
             [COST_TIMING] =
                 budget.is_timing ? (int64_t)(host.end_hook_share * STEP_NS) : was_timing * SWITCH_NS,
