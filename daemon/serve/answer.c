@@ -57,6 +57,16 @@ static void translate_pids(void *context, struct profile *profile)
         profile_translate_pids(profile, client->server->pid_namespace, client->pid_namespace);
 }
 
+/* A process that is hidden now must not show through the saves from before it was protected. */
+static void prepare_history(void *context, struct profile *profile)
+{
+    const struct client *client = context;
+
+    if (client->account->is_restricted)
+        profile_update_protection(profile, recorder_profile(client->server->service.recorder));
+    translate_pids(context, profile);
+}
+
 /* Returns -ESRCH, with `error` set, if the query names a PID that is not known. */
 static int write_answer(const struct client *client, size_t index, FILE *stream, struct error *error)
 {
@@ -66,7 +76,7 @@ static int write_answer(const struct client *client, size_t index, FILE *stream,
     AUTO(profile_free) struct profile *from_store = NULL, *restricted = NULL, *selected = NULL;
     struct history_request request = {
         .query = query,
-        .prepare = translate_pids,
+        .prepare = prepare_history,
         .context = (void *)client,
         .reader_plus_one = client->account->is_restricted ? client->account->uid + 1 : 0,
     };
@@ -75,7 +85,7 @@ static int write_answer(const struct client *client, size_t index, FILE *stream,
         from_store = profile;
     if (!client->names_are_final)
         profile_add_note(profile, "some names are still being looked up; ask again for them");
-    translate_pids((void *)client, profile);
+    (from_store ? prepare_history : translate_pids)((void *)client, profile);
     if (client->account->is_restricted) {
         int r = profile_restrict(profile, client->account->uid, query, &restricted);
 

@@ -28,5 +28,7 @@ void fault_hide_kernel(struct profile *profile, struct fault_row *fault);
  * Filter only the result: a filter on the original would tell what is hidden. It changes `profile`.
  */
 int profile_restrict(struct profile *profile, uint32_t uid, const struct query *query, struct profile **out);
+/* Protects the processes in `past` that `present` knows to have become protected since. */
+void profile_update_protection(struct profile *past, const struct profile *present);
 /* Says why the answer to `query` may lack what was expected. */
 void profile_note_restriction(struct profile *restricted, const struct query *query);

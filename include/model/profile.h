@@ -32,7 +32,9 @@ uint32_t profile_string_count(const struct profile *profile);
 
 /* Adds the row, or merges it into the one with the same key. Returns its id. */
 uint32_t profile_put(struct profile *profile, enum table_id table, const void *row);
-/* The same for a row whose key should be new, and much faster. */
+/* The same for a row that counts the same events as any with its key: the larger count stays. */
+uint32_t profile_put_repeat(struct profile *profile, enum table_id table, const void *row);
+/* As profile_put(), for a row whose key should be new, and much faster. */
 uint32_t profile_append(struct profile *profile, enum table_id table, const void *row);
 /* Takes back the rows that were put since the table had `count`. Nothing may refer to them. */
 void profile_truncate(struct profile *profile, enum table_id table, uint32_t count);
@@ -75,6 +77,11 @@ PROFILE_ACCESSORS(usage, TABLE_USAGE)
 PROFILE_ACCESSORS(hypercall, TABLE_HYPERCALLS)
 PROFILE_ACCESSORS(hypercall_log, TABLE_HYPERCALL_LOG)
 PROFILE_ACCESSORS(guest_fault, TABLE_GUEST_FAULTS)
+
+static inline struct span span_union(struct span a, struct span b)
+{
+    return (struct span){MIN(a.first_ns, b.first_ns), MAX(a.last_ns, b.last_ns)};
+}
 
 /* True if the fault's own process was folded away, and it is counted with others of that name. */
 static inline bool fault_has_stand_in(const struct profile *profile, const struct fault_row *fault)
@@ -122,6 +129,8 @@ struct row_roots {
 /* As profile_copy(), and also copies the roots' rows. On success the roots hold ids in `to`. */
 int profile_copy_with_roots(struct profile *to, const struct profile *from,
                             const struct row_selector *selector, const struct row_roots *roots);
+/* The same for all rows, each as by profile_put_repeat(). */
+int profile_copy_repeats(struct profile *to, const struct profile *from, const struct row_roots *roots);
 
 /* A row_selector that is also told each row's id. */
 struct id_selector {

@@ -1,5 +1,7 @@
 #include "access/restrict.h"
 
+#include "base/clock.h"
+#include "base/table.h"
 #include "query/filter.h"
 
 #include <errno.h>
@@ -7,6 +9,7 @@
 
 #define KERNEL_NAME "[kernel]"
 #define WHO_SEES_ALL "root and the faultd group see"
+#define START_SLACK_NS SECOND /* the wall clock is slewed between two runs of faultd */
 
 struct restriction {
     struct profile *profile;
@@ -179,6 +182,38 @@ static void forget_hidden_parents(const struct restriction *restriction)
 
         if (!sees_process(restriction, process->parent))
             process->parent = 0;
+    }
+}
+
+/* Another run of faultd dates a process's start differently, so a PID that is still in use must do. */
+void profile_update_protection(struct profile *past, const struct profile *present)
+{
+    AUTO(table_free) struct table *protected = NULL;
+    struct protected_pid {
+        uint64_t host_pid;
+        struct span life;
+    };
+    int r = table_new(sizeof(struct protected_pid), sizeof(uint64_t), UINT32_MAX, &protected);
+
+    PROFILE_FOREACH (present, TABLE_PROCESSES, id) {
+        const struct process_row *process = profile_process(present, id);
+
+        if (r < 0 || !process->protected || process->stand_in)
+            continue;
+        struct protected_pid *pid = table_upsert(protected, &(uint64_t){process->host_pid});
+        struct span life = {process->started_ns, process->exited_ns ?: INT64_MAX};
+        if (pid)
+            pid->life = pid->life.last_ns ? span_union(pid->life, life) : life;
+        r = pid ? 0 : -ENOMEM;
+    }
+    PROFILE_FOREACH (past, TABLE_PROCESSES, id) {
+        struct process_row *process = profile_process(past, id);
+        const struct protected_pid *pid =
+            r < 0 ? NULL : table_row(protected, table_find(protected, &(uint64_t){process->host_pid}));
+
+        /* Without memory to tell, everything is hidden. */
+        process->protected |= !pid || (!process->exited_ns && process->started_ns < pid->life.last_ns &&
+                                       process->started_ns >= pid->life.first_ns - START_SLACK_NS);
     }
 }
 

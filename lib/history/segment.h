@@ -15,8 +15,3 @@ int segment_unpack(const struct buffer *packed, struct profile *profile);
 int segment_verify(const struct buffer *packed);
 /* Returns `cover`, widened to everything that the profile counts by time. */
 struct span segment_events(const struct profile *profile, struct span cover);
-
-static inline struct span span_union(struct span a, struct span b)
-{
-    return (struct span){MIN(a.first_ns, b.first_ns), MAX(a.last_ns, b.last_ns)};
-}

@@ -11,6 +11,7 @@ struct copy {
     const struct profile *from;
     const struct id_selector *selector;
     bool only_roots;
+    bool are_repeats;
     uint32_t *new_ids[TABLE_COUNT]; /* 0, NEEDED, or the id in `to` */
     text_id *new_texts;
 };
@@ -105,7 +106,10 @@ static void copy_table(struct copy *copy, enum table_id table)
             continue;
         for (size_t i = 0; i < links.count; i++)
             translate(copy, &links.columns[i], &row);
-        new_ids[id] = are_new ? profile_append(copy->to, table, &row) : profile_put(copy->to, table, &row);
+        if (are_new)
+            new_ids[id] = profile_append(copy->to, table, &row);
+        else
+            new_ids[id] = (copy->are_repeats ? profile_put_repeat : profile_put)(copy->to, table, &row);
     }
 }
 
@@ -157,6 +161,11 @@ int profile_copy_roots(struct profile *to, const struct profile *from, const str
                        const struct row_roots *roots)
 {
     return run_copy((struct copy){.to = to, .from = from, .selector = editor, .only_roots = true}, roots);
+}
+
+int profile_copy_repeats(struct profile *to, const struct profile *from, const struct row_roots *roots)
+{
+    return run_copy((struct copy){.to = to, .from = from, .are_repeats = true}, roots);
 }
 
 static bool keep_whatever_id(void *context, enum table_id table, UNUSED uint32_t id, void *row)

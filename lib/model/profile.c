@@ -200,7 +200,7 @@ static void notice_skipped_faults(struct profile *profile, enum table_id table, 
         profile->has_skipped_faults = true;
 }
 
-uint32_t profile_put(struct profile *profile, enum table_id table, const void *row)
+static inline uint32_t put_row(struct profile *profile, enum table_id table, const void *row, bool is_repeat)
 {
     const struct table_schema *schema = schema_of(table);
     union any_row copy; /* `row` may be one of the table's own. */
@@ -221,11 +221,22 @@ uint32_t profile_put(struct profile *profile, enum table_id table, const void *r
         uint64_t value = column_get(column, &copy);
         /* A row may refer only to earlier rows of its table: no reader could follow it otherwise. */
         bool points_ahead = column->type == COLUMN_REFERENCE && column->target == table && value >= id;
+        enum column_merge merge = is_repeat && column->merge == MERGE_SUM ? MERGE_AMOUNT : column->merge;
 
         if (column->merge != MERGE_KEY && !points_ahead)
-            column_set(column, stored, merged_value(column->merge, column_get(column, stored), value));
+            column_set(column, stored, merged_value(merge, column_get(column, stored), value));
     }
     return id;
+}
+
+uint32_t profile_put(struct profile *profile, enum table_id table, const void *row)
+{
+    return put_row(profile, table, row, false);
+}
+
+uint32_t profile_put_repeat(struct profile *profile, enum table_id table, const void *row)
+{
+    return put_row(profile, table, row, true);
 }
 
 uint32_t profile_append(struct profile *profile, enum table_id table, const void *row)

@@ -8,6 +8,7 @@ import re
 import shutil
 import sqlite3
 import struct
+import time
 import types
 
 import pytest
@@ -213,6 +214,22 @@ def test_another_users_history_does_not_show_through_what_gets_folded(cgroup, st
     assert was_folded(daemon.ctl, "--comm", "true") and not was_folded(ctl, "--comm", "true")
     assert ctl.counts("comm,function", "--since", "1h")["secrets", "touch_pages"] == 100
     assert not KERNEL_ADDRESS.search(ctl.text("report", "--since", "1h", "--by", "stack", "--format", "json"))
+
+
+def test_history_hides_the_time_before_a_process_became_protected(cgroup, start_daemon, start_workload, run_dir):
+    options = {"cgroup": cgroup, "socket": run_dir / "faultd.sock"}
+    daemon = start_daemon("--state-dir", run_dir / "state", **options)
+    workload = start_workload(shutil.copy(paths.program("secrets"), run_dir), "undumpable", cgroup=cgroup,
+                              prefix=[*as_user(ALICE), "env"])
+    assert daemon.stop() == 0
+    window = "--since", "1h", "--until", time.time()
+    daemon = start_daemon("--state-dir", run_dir / "state", **options)
+    ctl = faultctl_of(as_user(ALICE), daemon, run_dir)
+    assert set(ctl.counts("comm", *window)) == {"env", "secrets"}
+
+    workload.step()
+    assert set(ctl.counts("comm", *window)) == {"env"}
+    assert "secrets" in daemon.ctl.counts("comm", *window)
 
 
 def test_no_text_in_a_request_is_opened_as_a_path(host, pair, run_dir, cleanup):
