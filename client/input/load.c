@@ -3,6 +3,7 @@
 
 #include "cli/verb.h"
 #include "history/reader.h"
+#include "model/overlap.h"
 #include "names/late_names.h"
 #include "snapshot/snapshot.h"
 
@@ -64,21 +65,20 @@ static int add_late_names(struct call *call, struct profile *profile)
     return late_names_add(profile, &options, &call->error);
 }
 
-static int add_snapshot(struct call *call, const char *path, struct profile *profile)
+static int read_own_file(struct call *call, const char *path, struct profile *profile)
+{
+    return starts_like(path, store_sniff) ? history_read_file(path, call->query, profile, &call->error)
+                                          : snapshot_read(path, profile, &call->error);
+}
+
+/* A snapshot or a history store. */
+static int add_own_file(struct call *call, const char *path, struct profile *profile)
 {
     AUTO(profile_free) struct profile *own = NULL;
-    uint32_t sources = profile_count(profile, TABLE_SOURCES);
 
-    if (!sources)
-        return snapshot_read(path, profile, &call->error);
-
-    int r = profile_new(&own) ?: snapshot_read(path, own, &call->error) ?: profile_copy(profile, own, NULL);
-    if (r >= 0 && profile_count(profile, TABLE_SOURCES) < sources + profile_count(own, TABLE_SOURCES))
-        profile_add_note(profile,
-                         "%s is from the same run of faultd as another of the files: faults that both hold "
-                         "are counted twice",
-                         path);
-    return r;
+    if (!profile_count(profile, TABLE_SOURCES))
+        return read_own_file(call, path, profile);
+    return profile_new(&own) ?: read_own_file(call, path, own) ?: profile_add_once(profile, own, path, &call->error);
 }
 
 int load_files(struct call *call, char *const *paths, size_t count, unsigned detail, struct profile **out)
@@ -92,10 +92,8 @@ int load_files(struct call *call, char *const *paths, size_t count, unsigned det
     if (r >= 0)
         r = profile_new(&profile);
     for (size_t i = 0; r >= 0 && i < count; i++) {
-        if (starts_like(paths[i], store_sniff))
-            r = history_read_file(paths[i], call->query, profile, &call->error);
-        else if (starts_like(paths[i], snapshot_sniff))
-            r = add_snapshot(call, paths[i], profile);
+        if (starts_like(paths[i], store_sniff) || starts_like(paths[i], snapshot_sniff))
+            r = add_own_file(call, paths[i], profile);
         else
             recordings[recording_count++] = paths[i];
     }

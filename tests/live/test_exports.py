@@ -142,10 +142,25 @@ def test_diff_as_a_gate_and_as_a_flame_graph(faultctl):
     assert (fills["fill_large"], fills["fill_small"]) == ("rgb(240,100,100)", "rgb(235,235,240)")
 
 
-def test_merge_keeps_hosts_apart_and_warns_of_overlap(faultctl, tmp_path):
+def test_merge_keeps_hosts_apart(faultctl, tmp_path):
     for host, pages in (("east", 10), ("west", 20)):
         faultctl.run("run", "--save", tmp_path / host, "--", paths.program("touch"), pages,
                      prefix=["unshare", "--uts", "sh", "-c", 'hostname "$0" && exec "$@"', host])
     faultctl.run("merge", tmp_path / "east", tmp_path / "west", "-o", tmp_path / "both")
     assert faultctl.counts("host", tmp_path / "both", "--function", "touch_pages") == {"east": 10, "west": 20}
-    assert "counted twice" in faultctl.run("merge", tmp_path / "both", tmp_path / "east", "-o", tmp_path / "x").stderr
+    assert faultctl.counts("host", tmp_path / "both", tmp_path / "east", "--function", "touch_pages") == {
+        "east": 10, "west": 20}
+
+
+def test_overlapping_snapshots_count_each_fault_once_or_are_refused(start_daemon, cgroup, tmp_path):
+    ctl = start_daemon(cgroup=cgroup).ctl
+    earlier, later, reads, writes = (tmp_path / name for name in ("earlier", "later", "reads", "writes"))
+    for snapshot in earlier, later:
+        cgroup.run("touch", 100)
+        ctl.run("snapshot", "-o", snapshot)
+    for files in (earlier, later), (later, earlier), (later, later):
+        assert ctl.counts("pid,function", *files) == ctl.counts("pid,function", later)
+
+    ctl.run("snapshot", "--kind", "read", "-o", reads)
+    ctl.run("snapshot", "--kind", "write", "-o", writes)
+    assert "writes overlaps an earlier file" in ctl.error("report", reads, writes)

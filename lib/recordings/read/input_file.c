@@ -1,6 +1,7 @@
 #include "recordings/read/input_file_private.h"
 
 #include "history/reader.h"
+#include "model/overlap.h"
 #include "snapshot/snapshot.h"
 
 #include <errno.h>
@@ -163,7 +164,7 @@ int input_file_read_events(struct input_file *file, struct event_sink *sink, boo
     return input_file_read(file, NULL, sink, quiet);
 }
 
-int input_file_read_snapshot(struct input_file *file, struct profile *profile)
+static int read_snapshot(struct input_file *file, struct profile *profile)
 {
     struct reading *reading = &file->reading;
     int r = reading->fd >= 0 && file->copy < 0 && !streq(file->path, "-")
@@ -184,6 +185,15 @@ int input_file_read_snapshot(struct input_file *file, struct profile *profile)
                                  profile, reading->error);
     input_file_close(file);
     return r;
+}
+
+int input_file_read_snapshot(struct input_file *file, struct profile *profile)
+{
+    AUTO(profile_free) struct profile *own = NULL;
+
+    if (!profile_count(profile, TABLE_SOURCES))
+        return read_snapshot(file, profile);
+    return profile_new(&own) ?: read_snapshot(file, own) ?: profile_add_once(profile, own, file->reading.name, file->reading.error);
 }
 
 bool window_is_relative(const struct query *query)
