@@ -30,6 +30,17 @@ static uint64_t unpacked_size(const struct elf_image *image, Elf_Scn *section, c
     return be64toh(size);
 }
 
+/* Where variables live, and macros, are up to half of the bytes. libdw passes over a section without content.
+ */
+static void hide_if_unused(Elf_Scn *section, const char *name, GElf_Shdr *header)
+{
+    if (header->sh_flags & SHF_COMPRESSED &&
+        (starts_with(name, ".debug_loc") || starts_with(name, ".debug_mac"))) {
+        header->sh_type = SHT_NOBITS;
+        gelf_update_shdr(section, header);
+    }
+}
+
 /* libdw unpacks every compressed section at once. */
 Dwarf *dwarf_open(const struct elf_image *image)
 {
@@ -37,9 +48,11 @@ Dwarf *dwarf_open(const struct elf_image *image)
     Elf_Scn *section = NULL;
     GElf_Shdr header;
 
-    for (const char *name; (name = elf_image_next_section(image, &section, &header));)
+    for (const char *name; (name = elf_image_next_section(image, &section, &header));) {
         if (__builtin_sub_overflow(room, unpacked_size(image, section, name, &header), &room))
             return NULL;
+        hide_if_unused(section, name, &header);
+    }
     Dwarf *dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
 
     if (dwarf)
