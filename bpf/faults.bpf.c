@@ -1,6 +1,7 @@
 /* The profiler's BPF object. A program's name says when it is loaded: see daemon/capture/programs.c. */
 #include "faults.h"
 #include "call_hooks.h"
+#include "kernel_names.h"
 #include "lifecycle.h"
 #include "lock_hooks.h"
 #include "timing.h"

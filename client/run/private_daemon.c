@@ -61,9 +61,8 @@ static int make_folder(struct private_daemon *daemon, struct error *error)
  * service. */
 static char **daemon_environment(void)
 {
-    static const char *const hidden[] = {"STATE_DIRECTORY=",   "NOTIFY_SOCKET=",  "LISTEN_",
-                                         "WATCHDOG_",          "JOURNAL_STREAM=", "CONFIGURATION_DIRECTORY=",
-                                         "FAULTD_KALLSYMS_FD="};
+    static const char *const hidden[] = {"STATE_DIRECTORY=", "NOTIFY_SOCKET=",  "LISTEN_",
+                                         "WATCHDOG_",        "JOURNAL_STREAM=", "CONFIGURATION_DIRECTORY="};
     size_t count = 0, kept = 0;
 
     while (environ[count])

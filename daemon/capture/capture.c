@@ -292,6 +292,18 @@ struct skipped_programs capture_skipped_programs(const struct capture *capture)
     return programs_skipped(capture->bpf->obj);
 }
 
+const char *capture_kernel_function(struct capture *capture, uint64_t address)
+{
+    LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &address, .ctx_size_in = sizeof(address));
+    char *name = capture->bpf->bss->kernel_code_name;
+
+    if (bpf_prog_test_run_opts(bpf_program__fd(capture->bpf->progs.name_kernel_code), &run) < 0 ||
+        run.retval || starts_with(name, "0x"))
+        return NULL;
+    name[strcspn(name, " ")] = '\0';
+    return name;
+}
+
 int capture_share_maps(const struct capture *capture, struct bpf_object *object)
 {
     struct bpf_map *map = NULL;

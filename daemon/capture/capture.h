@@ -50,5 +50,8 @@ struct capture_doubts capture_doubts(const struct capture *capture);
 /* How often the kernel has skipped a program, as it was already running on that CPU. */
 struct skipped_programs capture_skipped_programs(const struct capture *capture);
 
+/* The kernel's or a module's function at `address`; NULL if there is none. It lasts until the next call. */
+const char *capture_kernel_function(struct capture *capture, uint64_t address);
+
 /* Gives another opened, not yet loaded object this one's maps, for each that it declares by the same name. */
 int capture_share_maps(const struct capture *capture, struct bpf_object *object);

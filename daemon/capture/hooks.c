@@ -75,6 +75,8 @@ static int attach_fault_hooks(struct hooks *hooks, const struct faults_bpf *bpf,
     r = r
             ?: attach_tracepoint(bpf->progs.start_on_tracepoint, "page_fault_kernel", &hooks->kernel_link,
                                  error);
+    /* With its descriptor, a subverted daemon could run it on made-up arguments. */
+    bpf_program__unload(bpf->progs.start_on_tracepoint);
     hooks->shared->is_counting = true;
     hooks->prices = hook_prices_from(plain_ns, with_end_ns, time_own_fault());
     return r;

@@ -90,8 +90,9 @@ static int allow_common(scmp_filter_ctx filter)
 int calls_restrict_daemon(void)
 {
     static const uint32_t bpf_commands[] = {
-        BPF_MAP_LOOKUP_ELEM,  BPF_MAP_UPDATE_ELEM,  BPF_MAP_DELETE_ELEM,  BPF_MAP_GET_NEXT_KEY,
-        BPF_MAP_LOOKUP_BATCH, BPF_MAP_UPDATE_BATCH, BPF_MAP_DELETE_BATCH, BPF_OBJ_GET_INFO_BY_FD,
+        BPF_MAP_LOOKUP_ELEM,  BPF_MAP_UPDATE_ELEM,    BPF_MAP_DELETE_ELEM,
+        BPF_MAP_GET_NEXT_KEY, BPF_MAP_LOOKUP_BATCH,   BPF_MAP_UPDATE_BATCH,
+        BPF_MAP_DELETE_BATCH, BPF_OBJ_GET_INFO_BY_FD, BPF_PROG_RUN, /* to name kernel code */
     };
     static const uint32_t requests[] = {FIONREAD, FIONBIO, TIOCOUTQ, TCGETS, PERF_EVENT_IOC_DISABLE};
     AUTO(seccomp_release) scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));

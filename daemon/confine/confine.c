@@ -31,8 +31,8 @@ static uint64_t worker_capabilities(void)
 
 int confine_helper_adjust(uint64_t active, uint64_t reserve)
 {
-    uint64_t for_files = CAPABILITY(CAP_SYS_PTRACE) | CAPABILITY(CAP_DAC_READ_SEARCH) |
-                         CAPABILITY(CAP_CHECKPOINT_RESTORE) | CAPABILITY(CAP_SYSLOG);
+    uint64_t for_files =
+        CAPABILITY(CAP_SYS_PTRACE) | CAPABILITY(CAP_DAC_READ_SEARCH) | CAPABILITY(CAP_CHECKPOINT_RESTORE);
     uint64_t for_workers = worker_capabilities() ? worker_capabilities() | CAPABILITY(CAP_KILL) : 0;
 
     return capabilities_keep(for_files | for_workers | active, reserve);

@@ -169,18 +169,6 @@ int location_open(const struct location *location, const struct helper_request *
     return rights_allow_reading(&location->rights, location->root, found) ? take_fd(&fd) : -EACCES;
 }
 
-/* Addresses show if whoever opened the file had CAP_SYSLOG, so the unit passes it in and needs none. */
-int open_kernel_symbols(void)
-{
-    const char *passed = getenv("FAULTD_KALLSYMS_FD");
-    uint64_t number = 0;
-    int fd = passed && parse_unsigned(passed, INT_MAX, &number) == 0 && lseek((int)number, 0, SEEK_SET) == 0
-                 ? fcntl((int)number, F_DUPFD_CLOEXEC, 0)
-                 : open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
-
-    return fd < 0 ? -errno : fd;
-}
-
 static int open_elf(const struct rights *rights, int root, int found)
 {
     struct stat status;

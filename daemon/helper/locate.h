@@ -20,6 +20,5 @@ void location_release(struct location *location);
 
 /* These return a descriptor for reading, or a negative errno. */
 int location_open(const struct location *location, const struct helper_request *pin);
-int open_kernel_symbols(void);
 /* Gives only ELF files, so that a subverted worker cannot read others. */
 int location_open_debug_file(const struct location *location, const char *path);

@@ -200,9 +200,6 @@ static int wait_for_pin(struct pins *pins, uint32_t id, struct pin **out)
 static int open_for_worker(struct pins *pins, const struct helper_request *request,
                            struct helper_reply *reply)
 {
-    if (request->id == PIN_KERNEL_SYMBOLS)
-        return open_kernel_symbols();
-
     AUTO(pin_release) struct pin *pin = NULL;
     int r = wait_for_pin(pins, request->id, &pin);
     if (r < 0)

@@ -10,8 +10,6 @@
 #define WORKER_HELPER_FD 4
 #define WORKER_COUNT 2
 
-#define PIN_KERNEL_SYMBOLS UINT32_MAX
-
 enum helper_operation {
     /* From the main process, which never waits for an answer. */
     HELPER_PIN_FILE,    /* find this mapped file and hold on to it */

@@ -1,5 +1,7 @@
 #include "record/places.h"
 
+#include "symbols/demangle.h"
+
 #include <errno.h>
 
 /* Loaders map programs privately. A JIT maps its code shared so that it can write through a second mapping.
@@ -70,7 +72,19 @@ int place_of_user_code(const struct place_finder *finder, const struct process *
 
 uint32_t place_of_kernel_code(const struct place_finder *finder, uint64_t ip, bool is_return)
 {
-    struct file *kernel = files_kernel(finder->files, ip, finder->shared->module_loads);
+    struct profile *profile = live_rows(finder->live);
+    struct file *kernel = files_kernel(finder->files, ip, capture_shared(finder->capture)->module_loads);
+    uint32_t known_count = profile_count(profile, TABLE_PLACES);
+    uint32_t place = kernel ? file_place(finder->files, kernel, ip, is_return) : 0;
+    const char *symbol =
+        place > known_count ? capture_kernel_function(finder->capture, ip - is_return) : NULL;
+    char demangled[CODE_NAME_MAX_TEXT];
 
-    return kernel ? file_place(finder->files, kernel, ip, is_return) : 0;
+    if (symbol && is_mangled(symbol)) {
+        demangle(symbol, demangled);
+        symbol = demangled;
+    }
+    if (symbol)
+        profile_name_place(profile, place, &(struct code_name){.level_count = 1, .levels = {{symbol, NULL}}});
+    return place;
 }

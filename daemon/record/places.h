@@ -2,13 +2,14 @@
  */
 #pragma once
 
+#include "capture/capture.h"
 #include "record/tasks.h"
 
 /* What a lookup needs besides the process. */
 struct place_finder {
     struct live_profile *live;
     struct files *files;
-    const struct shared_state *shared;
+    struct capture *capture;
     bool may_wait; /* for a worker; otherwise what is known must do */
 };
 

@@ -254,8 +254,7 @@ static int make_parts(struct recorder *recorder, sd_event *event, struct helper 
                   &recorder->files);
     if (r < 0)
         return r;
-    recorder->finder =
-        (struct place_finder){recorder->live, recorder->files, capture_shared(recorder->capture), true};
+    recorder->finder = (struct place_finder){recorder->live, recorder->files, recorder->capture, true};
     if (mappings_new(recorder->live, recorder->files, cpu_count, &recorder->mappings) < 0 ||
         stacks_new(&recorder->finder, cpu_count, &recorder->stacks) < 0)
         return -ENOMEM;

@@ -102,25 +102,12 @@ static int check_capture(const struct options *wanted, struct error *error)
     for (int richer = CAPTURE_TIMING; richer <= CAPTURE_STACKS; richer++)
         print_result(capture_word(richer), gives[richer], richer <= level ? NULL : reasons[richer].text);
     check_kvm(&trial, capture);
+    print_result("kernel names", "the kernel names its own functions",
+                 access("/proc/kallsyms", F_OK) == 0 ? NULL : "use a kernel built with CONFIG_KALLSYMS");
     if (wanted->capture_was_chosen && (int)wanted->capture > level)
         return error_set(error, -ENOTSUP, "cannot capture %s here: %s", capture_word(wanted->capture),
                          reasons[wanted->capture].text);
     return 0;
-}
-
-static const char *why_no_kernel_names(void)
-{
-    char text[4096];
-
-    if (!*read_start("/proc/kallsyms", text, sizeof(text)))
-        return "cannot read /proc/kallsyms; use a kernel built with CONFIG_KALLSYMS";
-    /* Per-CPU variables come first, at addresses that really start from zero. */
-    for (const char *line = text; strchr(line, '\n'); line = strchr(line, '\n') + 1)
-        if (strtoull(line, NULL, 16))
-            return NULL;
-    if (*read_start("/proc/sys/kernel/kptr_restrict", text, sizeof(text)) == '2')
-        return "/proc/kallsyms hides its addresses; run: sysctl kernel.kptr_restrict=1";
-    return "/proc/kallsyms hides its addresses; grant CAP_SYSLOG";
 }
 
 static const char *why_no_program_names(void)
@@ -149,12 +136,9 @@ static const char *why_no_program_names(void)
 void check_log_missing_names(void)
 {
     const char *programs = why_no_program_names();
-    const char *kernel = getenv("FAULTD_KALLSYMS_FD") ? NULL : why_no_kernel_names();
 
     if (programs)
         log_message(LOG_WARNING, "program names: %s", programs);
-    if (kernel)
-        log_message(LOG_WARNING, "kernel names: %s", kernel);
 }
 
 static bool can_confine(void)
@@ -174,7 +158,6 @@ static int check_surroundings(const struct options *options, struct error *error
     bool confined = can_confine();
 
     print_result("program names", "files of other users and of containers", why_no_program_names());
-    print_result("kernel names", "from /proc/kallsyms", why_no_kernel_names());
     if (cgroup < 0 && !options->cgroup)
         error_format(&reason, "cgroup v2 is not mounted; boot with systemd.unified_cgroup_hierarchy=1");
     print_result("cgroups", "units, containers and --cgroup", cgroup < 0 ? reason.text : NULL);

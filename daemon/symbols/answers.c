@@ -60,10 +60,8 @@ uint32_t file_object(struct files *files, struct file *file)
 static void ask_for_name(struct files *files, struct file *file, const struct place_row *place)
 {
     file_ask(files, file, NAME_WORKER,
-             (struct worker_request){.operation = WORKER_NAME,
-                                     .offset = place->offset,
-                                     .is_return = place->is_return,
-                                     .since = file->module_loads});
+             (struct worker_request){
+                 .operation = WORKER_NAME, .offset = place->offset, .is_return = place->is_return});
 }
 
 uint32_t file_place(struct files *files, struct file *file, uint64_t offset, bool is_return)
@@ -74,7 +72,7 @@ uint32_t file_place(struct files *files, struct file *file, uint64_t offset, boo
 
     if (id)
         return id;
-    if (file->kind != OBJECT_GENERATED)
+    if (file->kind != OBJECT_GENERATED && file->kind != OBJECT_KERNEL)
         ask_for_name(files, file, &place);
     return profile_put_place(profile, &place);
 }

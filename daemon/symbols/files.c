@@ -64,9 +64,6 @@ int files_new(sd_event *event, struct helper *helper, struct files_host host, st
                        &files->workers[i]);
     if (r < 0)
         return r;
-    /* Nearly every program takes a kernel-mode fault, so have the kernel's symbols read now. */
-    worker_ask(files->workers[NAME_WORKER],
-               &(struct worker_request){.operation = WORKER_NAME, .pin = PIN_KERNEL_SYMBOLS});
     *out = TAKE(files);
     return 0;
 }
@@ -229,13 +226,8 @@ struct file *files_vdso(struct files *files)
 struct file *files_kernel(struct files *files, uint64_t address, uint64_t module_loads)
 {
     uint64_t instance = address >= MODULE_SPACE_START ? module_loads : 0;
-    struct file *file = intern_file(files, OBJECT_KERNEL, files->boot + instance, "[kernel]");
 
-    if (file) {
-        file->pin = PIN_KERNEL_SYMBOLS;
-        file->module_loads = (int64_t)instance;
-    }
-    return file;
+    return intern_file(files, OBJECT_KERNEL, files->boot + instance, "[kernel]");
 }
 
 struct file *files_generated(struct files *files, const struct jit_owner *owner)

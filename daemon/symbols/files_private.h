@@ -14,7 +14,6 @@ struct file {
     uint32_t waiting;    /* requests */
     uint32_t last_sweep; /* at which it was in use */
     int64_t pinned_ns;
-    int64_t module_loads;
     bool unavailable; /* its pin led to no file; another process may lead to it */
     bool missed_names;
     bool banned;           /* it crashed or hung a worker */

@@ -4,7 +4,7 @@
 #include "symbols/code_name.h"
 #include "symbols/unwind_rule.h"
 
-#define PIN_VDSO (UINT32_MAX - 1)
+#define PIN_VDSO UINT32_MAX
 #define WORKER_REPLY_SIZE (48 << 10)
 
 enum worker_operation {
@@ -20,7 +20,7 @@ enum worker_operation {
 
 struct worker_request {
     uint64_t offset;
-    int64_t since;    /* a JIT name: from this Unix time. A kernel name: after this many module loads */
+    int64_t since;    /* a JIT name: from this Unix time */
     int64_t asked_ns; /* CLOCK_MONOTONIC; for the asker */
     uint64_t file;    /* for the asker */
     uint32_t pin;

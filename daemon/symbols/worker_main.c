@@ -8,7 +8,6 @@
 #include "symbols/object_file.h"
 #include "symbols/protocol.h"
 #include "symbols/sandbox.h"
-#include "symbols/symbol_list.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -32,8 +31,6 @@ struct open_file {
 struct worker {
     struct table *files;
     uint64_t clock;
-    struct symbol_list *kernel;
-    int64_t module_loads;
     bool has_freed_memory;
     struct worker_reply reply;
     struct buffer texts;
@@ -131,23 +128,6 @@ static void add_name(struct worker *worker, const struct code_name *name)
         buffer_clear(&worker->texts);
 }
 
-static void name_kernel_code(struct worker *worker, const struct worker_request *request)
-{
-    uint64_t address = request->offset - request->is_return;
-    struct helper_reply reply;
-
-    if (!worker->kernel || request->since > worker->module_loads) {
-        AUTO_CLOSE int fd = ask_helper(HELPER_OPEN, PIN_KERNEL_SYMBOLS, "", &reply);
-
-        symbol_list_free(TAKE(worker->kernel));
-        worker->module_loads = MAX(worker->module_loads, request->since);
-        worker->reply.error = fd < 0 ? fd : symbol_list_read(fd, &worker->kernel, NULL);
-    }
-    const char *function = worker->kernel ? symbol_list_find(worker->kernel, address, NULL) : NULL;
-    if (function)
-        add_name(worker, &(struct code_name){.level_count = 1, .levels = {{function, NULL}}});
-}
-
 static void identify(struct worker *worker, struct object_file *object)
 {
     struct object_section section;
@@ -198,8 +178,6 @@ static void answer(struct worker *worker, const struct worker_request *request)
     } else if (request->operation == WORKER_CLOSE) {
         close_file(worker, table_find(worker->files, &(uint64_t){request->pin}));
         worker->has_freed_memory = true;
-    } else if (request->pin == PIN_KERNEL_SYMBOLS) {
-        name_kernel_code(worker, request);
     } else {
         answer_from_file(worker, request);
     }
@@ -222,7 +200,6 @@ static void close_unused_files(struct worker *worker)
     for (uint32_t row = table_count(worker->files); row > 0; row--)
         if (((struct open_file *)table_row(worker->files, row))->object)
             close_file(worker, row);
-    symbol_list_free(TAKE(worker->kernel));
     malloc_trim(0);
 }
 

@@ -1,5 +1,5 @@
 /* Demangling with libiberty, bounded in the length of its input and output. */
-#include "demangle.h"
+#include "symbols/demangle.h"
 
 #include <libiberty/demangle.h>
 #include <setjmp.h>

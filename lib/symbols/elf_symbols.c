@@ -1,8 +1,8 @@
 /* Indexes .symtab and .dynsym, and chooses among aliases. */
 #include "elf_symbols.h"
 
-#include "demangle.h"
 #include "elf_dynamic.h"
+#include "symbols/demangle.h"
 
 #include <limits.h>
 

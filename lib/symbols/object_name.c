@@ -1,7 +1,7 @@
 /* Names an instruction from the best source that an object has. */
 #include "base/text.h"
-#include "demangle.h"
 #include "object_parts.h"
+#include "symbols/demangle.h"
 
 #include <stdarg.h>
 #include <stdio.h>

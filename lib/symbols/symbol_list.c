@@ -2,7 +2,7 @@
 #include "symbols/symbol_list.h"
 
 #include "base/buffer.h"
-#include "demangle.h"
+#include "symbols/demangle.h"
 #include "text_fields.h"
 
 #include <errno.h>

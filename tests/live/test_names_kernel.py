@@ -33,7 +33,7 @@ def test_module_loaded_after_faultd(cgroup, start_daemon, cleanup):
 
 
 @pytest.mark.vm
-def test_kallsyms_of_zeros(cgroup, start_daemon, cleanup):
+def test_kernel_frames_are_named_when_kallsyms_hides_its_addresses(cgroup, start_daemon, cleanup):
     setting = pathlib.Path("/proc/sys/kernel/kptr_restrict")
     cleanup.callback(setting.write_text, setting.read_text())
     setting.write_text("2")
@@ -43,6 +43,4 @@ def test_kallsyms_of_zeros(cgroup, start_daemon, cleanup):
     read_into_fresh_pages(cgroup, "/dev/zero", "256K")
     row = daemon.ctl.rows(*KERNEL_ROWS)[0]
     assert row["count"] >= 63
-    kernel = [frame["function"] for frame in row["stack"] if frame["object"] == "[kernel]"]
-    assert kernel and all(function.startswith("[kernel]+0x") for function in kernel)
-    assert "read" in names.functions(row)
+    assert {"read_zero", "read"} <= set(names.functions(row))

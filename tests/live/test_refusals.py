@@ -52,12 +52,6 @@ def test_a_capability_that_only_names_need(start_workload, start_daemon, missing
     assert re.findall(r"program names: .*CAP_(\w+)", daemon.log()) == [missing.upper()]
 
 
-@pytest.mark.vm
-def test_kernel_names_without_cap_syslog(start_workload, start_daemon):
-    daemon = start_daemon(pid=start_workload("touch").pid, prefix=without("syslog"))
-    assert re.findall(r"kernel names: .*CAP_(\w+)", daemon.log()) == ["SYSLOG"]
-
-
 def test_a_user_namespace(refusal):
     assert "user namespace" in refusal("unshare", "--map-root-user", paths.FAULTD)
 

@@ -12,7 +12,7 @@ from support.faultctl import Faultctl, one_line_error
 from support.process import as_nobody, capabilities, named_children, paused, status_fields
 from support.waiting import wait_until
 
-FOR_FILES = {"sys_ptrace", "dac_read_search", "checkpoint_restore", "syslog"}
+FOR_FILES = {"sys_ptrace", "dac_read_search", "checkpoint_restore"}
 FOR_WORKERS = {"setuid", "setgid", "kill"}
 
 
