@@ -90,6 +90,10 @@ static void append_finding(struct page *page, size_t rank, const struct row *row
     append_stack(page, "faults at:", row_items(row, FIELD_STACK));
     append_stack(page, "released by:", row_items(row, FIELD_RELEASED_BY));
     append_advice(page, row);
+    if (row_integer(row, FIELD_SAVING_NS)) {
+        append_label(page, "saving:");
+        buffer_printf(&page->text, "~%s\n", human_duration(row_number(row, FIELD_SAVING_NS)).text);
+    }
     append_paragraph(page, "price:", row_text(row, FIELD_TRADEOFF), 0);
     buffer_append(&page->text, "\n", 1);
 }

@@ -36,6 +36,7 @@ static const enum field_id columns[] = {FIELD_ID,
                                         FIELD_RELEASE_GAP_NS,
                                         FIELD_RELEASED_BY,
                                         FIELD_ESTIMATED,
+                                        FIELD_SAVING_NS,
                                         FIELD_NONE};
 
 static int compare_findings(const void *left, const void *right)

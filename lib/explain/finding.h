@@ -17,17 +17,8 @@
 
 enum finding_id {
     FINDING_NONE,
-    FINDING_CHURN,
-    FINDING_FORK_COW,
-    FINDING_FIRST_TOUCH,
-    FINDING_COLD_FILE,
-    FINDING_THRASHING,
-    FINDING_SWAP,
-    FINDING_HUGEPAGE_STALL,
-    FINDING_LOCK_WAIT,
-    FINDING_DIRTY_WRITEBACK,
-    FINDING_USERFAULTFD,
-    FINDING_NUMA,
+#define RULE(ID, name) FINDING_##ID,
+#include "rule_list.h"
     FINDING_COUNT,
 };
 
@@ -156,27 +147,6 @@ void finding_spread(struct finding *finding, const struct subject *subject, stru
 bool finding_matters(const struct finding *finding, const struct subject *subject);
 enum phase finding_phase(const struct finding *finding, const struct subject *subject);
 
-/* A finding in words. */
-struct diagnosis {
-    struct profile *profile;
-    const struct finding *finding;
-    struct buffer summary;
-    struct buffer advice;
-    struct buffer settings; /* environment variables, or a command: can be pasted */
-    struct buffer tradeoff;
-};
-
-struct rule {
-    const char *id;
-    unsigned least_faults; /* so that one fault that the host delayed is no finding */
-    bool can_be_warm_up;
-    void (*diagnose)(struct diagnosis *diagnosis);
-};
-
-/* Says how many runs a finding about a program adds up. */
-void describe_runs(struct diagnosis *diagnosis, const struct subject *subject);
-const struct rule *rule_of(enum finding_id id);
-void diagnose_churn(struct diagnosis *diagnosis);
 struct row *finding_row(const struct study *study, const struct finding *finding);
 
 /* Rounds a sum, which may come from an untrusted file. */

@@ -1,6 +1,6 @@
 /* Sets faults against their process's time: whether they matter, and whether they go on. */
 #include "base/clock.h"
-#include "finding.h"
+#include "rules/rule.h"
 
 #define LEAST_LOST_NS (3 * MILLISECOND)
 #define LEAST_SHARE_OF_WALL_TIME 0.0001 /* An idle process's few faults are much of its CPU time. */

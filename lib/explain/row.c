@@ -1,15 +1,24 @@
 /* A finding as a row of the answer. */
 #include "base/clock.h"
-#include "finding.h"
 #include "model/words.h"
 #include "query/frames.h"
 #include "query/profile_fields.h"
+#include "rules/rule.h"
 
 #define NOTABLE_FAULT_NS MILLISECOND
 #define NEARLY_ALL 0.9
 
 static const char *const phase_words[] = {
     [PHASE_WARM_UP] = "warm-up", [PHASE_STEADY] = "steady", [PHASE_BURST] = "burst"};
+
+static void describe_runs(struct diagnosis *d, const struct subject *subject)
+{
+    if (subject->has_more_runs)
+        buffer_printf(&d->summary, " This adds up many runs of the program.");
+    else if (subject->runs)
+        buffer_printf(&d->summary, " This adds up %s short runs of the program.",
+                      human_count(subject->runs).text);
+}
 
 static void describe_spread(struct diagnosis *d)
 {
@@ -18,7 +27,7 @@ static void describe_spread(struct diagnosis *d)
     if (finding->slowest_ns >= NOTABLE_FAULT_NS)
         buffer_printf(&d->summary, " One fault took %s.", human_duration((double)finding->slowest_ns).text);
     if (finding->site.time_ns < finding->lost_ns * NEARLY_ALL)
-        buffer_printf(&d->summary, " The costliest stack has %.0f%% of the time.",
+        buffer_printf(&d->summary, " The costliest stack has %s%.0f%% of the time.", estimate_sign(d),
                       100 * finding->site.time_ns / finding->lost_ns);
 }
 
@@ -50,7 +59,7 @@ static int set_text(struct row *row, enum field_id field, struct buffer *text)
 static int set_words(struct row *row, const struct study *study, const struct finding *finding)
 {
     const struct subject *subject = &study->subjects[finding->process];
-    struct diagnosis d = {.profile = study->profile, .finding = finding};
+    struct diagnosis d = {.profile = study->profile, .finding = finding, .subject = subject};
     enum phase phase = finding_phase(finding, subject);
 
     rule_of(finding->id)->diagnose(&d);
@@ -60,6 +69,8 @@ static int set_words(struct row *row, const struct study *study, const struct fi
     if (d.settings.size) /* Last, so that no punctuation follows them. */
         buffer_printf(&d.advice, " Use: %s", d.settings.data);
     row_set_text(row, FIELD_PHASE, phase_words[phase]);
+    row_set_count(row, FIELD_SAVING_NS, whole(d.saving_ns));
+    row_mark_estimate(row, FIELD_SAVING_NS, true);
 
     int r = set_text(row, FIELD_SUMMARY, &d.summary);
     r = set_text(row, FIELD_ADVICE, &d.advice) ?: r;

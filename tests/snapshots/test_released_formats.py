@@ -20,6 +20,8 @@ TWO_BOOTS = 2 * 300
 def cut_to(now, then):
     """`now` without the fields that were added since `then`."""
     if isinstance(now, dict) and isinstance(then, dict):
+        if "estimated" in now:
+            now = {**now, "estimated": [name for name in now["estimated"] if name in then]}
         return {name: cut_to(now[name], then[name]) for name in then if name in now}
     if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
         return list(map(cut_to, now, then))

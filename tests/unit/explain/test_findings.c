@@ -75,7 +75,7 @@ TEST(under_two_percent_is_negligible)
     assert_findings(&sample, "id", "[]");
     assert_says(&sample, "negligible: 19.0ms, or 1.90% of 1.00s");
     add_faults(&sample, 2000, 0, 0);
-    assert_findings(&sample, "id,faults,time_ns,estimated", "[['first-touch',21000,21000000,[]]]");
+    assert_findings(&sample, "id,faults,time_ns,estimated", "[['first-touch',21000,21000000,['saving_ns']]]");
 }
 
 TEST(a_brief_or_idle_process_is_negligible)
@@ -138,7 +138,7 @@ TEST(a_window_is_judged_by_its_own_share_and_is_no_warm_up)
     add_faults(&sample, 15000, 6, 6);
     assert_findings(&sample, "id", "[]");
     ck_assert_ok(query_set(sample.query, "since", "+6s", NULL));
-    assert_findings(&sample, "phase,percent,estimated", "[['burst',3.0,['percent']]]");
+    assert_findings(&sample, "phase,percent,estimated", "[['burst',3.0,['percent','saving_ns']]]");
 }
 
 TEST(samples_are_scaled_up_and_marked)
@@ -150,7 +150,8 @@ TEST(samples_are_scaled_up_and_marked)
     unmeasured.cause = unmeasured.latency = unmeasured.stack = unmeasured.time_ns = unmeasured.bytes = 0;
     profile_put_fault(sample.profile, &unmeasured);
     assert_findings(&sample, "faults,time_ns,caller,estimated",
-                    "[[100000,100000000,'fill',['faults','time_ns','percent','bytes']]]");
+                    "[[100000,100000000,'fill',['faults','time_ns','percent','bytes','saving_ns']]]");
+    assert_says(&sample, "touches ~391MiB of new memory");
 }
 
 TEST(first_reads_are_left_out_while_it_thrashes)

@@ -1,7 +1,7 @@
 /* allocator-churn in words, with each allocator's own settings, sized from the releases seen. */
 #include "base/clock.h"
-#include "finding.h"
 #include "model/words.h"
+#include "rule.h"
 
 #include <inttypes.h>
 
@@ -141,7 +141,7 @@ static void advise(struct diagnosis *d)
     }
 }
 
-void diagnose_churn(struct diagnosis *d)
+static void diagnose(struct diagnosis *d)
 {
     const struct finding *finding = d->finding;
     const struct releases *releases = &finding->releases;
@@ -153,7 +153,7 @@ void diagnose_churn(struct diagnosis *d)
         "The %s%s gives memory back with %s, and it is faulted in again %s later on average: %s zeroed "
         "anew. %s %s releasing calls, of up to %s each, %s%s.",
         allocator ?: "program", allocator ? " allocator" : "", release_word(release->call) ?: "a system call",
-        human_duration(mean_gap_ns(finding)).text, human_bytes(finding->bytes).text,
+        marked(d, human_duration(mean_gap_ns(finding))).text, marked(d, human_bytes(finding->bytes)).text,
         /* Only the runs that have samples show their releases. */
         finding->is_estimate && profile_process(d->profile, finding->process)->stand_in ? "At least" : "The",
         human_count(releases->calls).text, human_bytes((double)releases->largest_bytes).text,
@@ -163,4 +163,7 @@ void diagnose_churn(struct diagnosis *d)
         buffer_printf(&d->summary, " There is no releasing stack, so the allocator is inferred from the "
                                    "libraries loaded.");
     advise(d);
+    d->saving_ns = finding->lost_ns + (double)releases->time_ns;
 }
+
+const struct rule churn_rule = {.id = "allocator-churn", .least_faults = 100, .diagnose = diagnose};
