@@ -92,7 +92,7 @@ static __always_inline bool send_fault(void *context, const struct fault_ring *r
     if (!run)
         return false;
     bool has_grown = run->key == key && FAULT_MAPPING(record->head.flags) && !state->is_followed &&
-                     run_extend(&thread->fault, run->position, run_may_scatter(thread));
+                     run_extend(ring, &thread->fault, run->position, run_may_scatter(thread));
     if (!has_grown && !run_start(run, key, record))
         return false;
     thread->fault.progress = settings.timing ? FAULT_IN_RUN : FAULT_NONE;
@@ -136,8 +136,9 @@ static __always_inline bool take_fault(void *context, const struct fault_ring *r
 
     settle_accounts(thread, task, now);
     bool is_known = thread_is_current(thread, task) || thread_catch_up(thread, now, SLOT_FAULT);
+    __u32 previous = FAULT_MAPPING(thread->fault.flags);
     begin_fault(thread, task, record);
-    int number = is_known ? describe_fault_mappings(thread, task, now) : -1;
+    int number = is_known ? describe_fault_mappings(thread, task, previous, now) : -1;
     if (number < 0) {
         if (record->ip == record->address) /* This code will run without another fault. */
             process_missed_change(task);

@@ -150,41 +150,60 @@ __noinline int forget_changed_mappings(struct thread *thread, __u64 stamp, __u64
     return 0;
 }
 
+static __always_inline bool mapping_holds(const struct known_mapping *mapping, __u64 address)
+{
+    return address - mapping->start < mapping->size;
+}
+
 /* The number of the known mapping that holds `address`, counted from 1; or 0. */
 __noinline int find_known_mapping(const struct known_mappings *known, __u64 address)
 {
     for (int i = 0; known && i < KNOWN_MAPPINGS; i++)
-        if (address - known->data[i].start < known->data[i].size)
+        if (mapping_holds(&known->data[i], address))
             return i + 1;
     return 0;
+}
+
+static __always_inline bool code_is_known(const struct known_mappings *known, __u64 ip)
+{
+    for (int i = 0; i < KNOWN_CODE_MAPPINGS; i++)
+        if (mapping_holds(&known->code[i], ip))
+            return true;
+    return false;
 }
 
 /* The same number for the same file and offset in any process; 0 if the code's mapping is not known. */
 __noinline __u64 site_of_code(const struct known_mappings *known, __u64 ip)
 {
     for (int i = 0; known && i < KNOWN_CODE_MAPPINGS; i++)
-        if (ip - known->code[i].start < known->code[i].size)
+        if (mapping_holds(&known->code[i], ip))
             return ip + known->code[i].to_site;
     return 0;
 }
 
-/* For the fault that `thread->fault` holds. Returns its known mapping's number, 0, or -1 if the ring is full.
+/*
+ * For the fault that `thread->fault` holds. Returns its known mapping's number, 0, or -1 if the ring is full.
+ * `previous` is that number for the fault before.
  */
-static __always_inline int describe_fault_mappings(struct thread *thread, struct task_struct *task, __u64 now)
+static __always_inline int describe_fault_mappings(struct thread *thread, struct task_struct *task,
+                                                   __u32 previous, __u64 now)
 {
     const struct fault_state *fault = &thread->fault;
     __u64 stamp = mappings_stamp(task->mm);
 
     if (thread->known.stamp != stamp)
         forget_changed_mappings(thread, stamp, now);
-    int number = find_known_mapping(&thread->known, fault->address);
+    /* Most faults are in the mapping of the one before, and a call costs much where returns are guarded. */
+    int number = (int)previous;
+    if (!number || !mapping_holds(&thread->known.data[(number - 1U) % KNOWN_MAPPINGS], fault->address))
+        number = find_known_mapping(&thread->known, fault->address);
     if (!number) {
         __u32 next = thread->known.next++ % KNOWN_MAPPINGS + 1;
 
         number = describe_mapping_at(thread, fault->address, next, now);
         number = number > 0 ? (int)next : number;
     }
-    if (!(fault->flags & FAULT_IN_KERNEL) && !site_of_code(&thread->known, fault->ip) &&
+    if (!(fault->flags & FAULT_IN_KERNEL) && !code_is_known(&thread->known, fault->ip) &&
         describe_mapping_at(thread, fault->ip, 0, now) < 0)
         return -1;
     return number;

@@ -50,13 +50,12 @@ static __always_inline struct open_run *run_slot(const struct thread *thread,
 }
 
 /* Adds the fault to the run at `position`. False if it does not fit there, or the daemon has read the run. */
-__noinline int run_extend(const struct fault_state *fault, __u64 position, bool may_scatter)
+static __always_inline bool run_extend(const struct fault_ring *ring, const struct fault_state *fault,
+                                       __u64 position, bool may_scatter)
 {
-    struct fault_ring ring;
-
-    if (!fault || !fault_ring_open(&ring) || ring.cpu->head - position > settings.ring_size / 2)
+    if (ring->cpu->head - position > settings.ring_size / 2)
         return false;
-    struct run_record *run = fault_ring_at(&ring, position, sizeof(*run));
+    struct run_record *run = fault_ring_at(ring, position, sizeof(*run));
     __u64 tally = run ? *(volatile __u64 *)&run->tally : RUN_CLOSED, count = RUN_COUNT(tally);
     if (!run || tally == RUN_CLOSED)
         return false;
