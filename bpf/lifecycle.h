@@ -135,6 +135,22 @@ int process_exec(void *context __attribute__((unused)))
     return 0;
 }
 
+/* A thread is announced only when it faults. A gate must also know of one that never does. */
+SEC("tp_btf/task_rename")
+int thread_renamed(__u64 *arguments)
+{
+    struct task_struct *task = bpf_get_current_task_btf(), *renamed = (void *)arguments[0];
+    struct ring ring;
+
+    count_hook_run();
+    if (is_in_exec(task) || !thread_known(task) || !ring_open(&ring))
+        return 0;
+    struct rename_record record = {{RECORD_RENAME, 0, 0, renamed->pid, record_clock()}, renamed->tgid, {}};
+    bpf_probe_read_kernel_str(record.name, sizeof(record.name), (void *)arguments[1]);
+    ring_send(&ring, &record, sizeof(record));
+    return 0;
+}
+
 SEC("tp_btf/sched_process_exit")
 int thread_exit(void *context __attribute__((unused)))
 {

@@ -21,6 +21,7 @@ enum record_type {
     RECORD_KERNEL_STACK,
     RECORD_THREAD,
     RECORD_EXIT,
+    RECORD_RENAME,
     RECORD_CALL,
     RECORD_MAPPING,
     RECORD_HYPERCALL,
@@ -196,6 +197,13 @@ struct thread_record {
 struct exit_record {
     struct record head;
     __u64 cpu_ns;
+    char name[RECORD_COMM_SIZE];
+};
+
+/* A thread got a name. Its head has that thread's ID, whichever thread of the process gave the name. */
+struct rename_record {
+    struct record head;
+    __u64 pid;
     char name[RECORD_COMM_SIZE];
 };
 

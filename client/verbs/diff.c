@@ -6,6 +6,7 @@
 #include "output/export.h"
 #include "output/render.h"
 #include "text/prose.h"
+#include "views/gate.h"
 
 #include <errno.h>
 #include <math.h>
@@ -40,16 +41,30 @@ static int write_flame(struct call *call, struct profile *const *profiles, const
     return r;
 }
 
-static int check_threshold(struct call *call, const struct answer *answer, double percent)
+static int check_threshold(struct call *call, struct profile *before, struct profile *after,
+                           const struct answer *answer, double percent)
 {
     const struct row *totals = answer->totals;
     AUTO_BUFFER struct buffer change = {0};
+    struct gate_verdict verdict;
 
-    if (isinf(percent) || row_number(totals, FIELD_DELTA) * 100 <= row_number(totals, FIELD_BEFORE) * percent)
+    if (isinf(percent))
         return 0;
-    prose_append_totals(&change, answer);
-    return error_set(&call->error, -ERANGE, "%s: more than --fail-above %g%% allows", change.data ?: "",
-                     percent);
+    if (query_sort(call->query) == SORT_TIME &&
+        row_number(totals, FIELD_DELTA) * 100 > row_number(totals, FIELD_BEFORE) * percent) {
+        prose_append_totals(&change, answer);
+        return error_set(&call->error, -ERANGE, "%s: more than --fail-above %g%% allows", change.data ?: "",
+                         percent);
+    }
+
+    int r = gate_check_growth(before, after, call->query, percent, &verdict);
+    if (r < 0)
+        return r;
+    if (!verdict.passes)
+        return error_set(&call->error, -ERANGE, "%s", verdict.reason.text);
+    if (verdict.reason.text[0])
+        print_warning("%s", verdict.reason.text);
+    return 0;
 }
 
 static int run_diff(struct call *call)
@@ -78,11 +93,11 @@ static int run_diff(struct call *call)
         return r;
     r = call->format->write_row ? render_answer(call, answer)
                                 : write_flame(call, (struct profile *[]){before, after}, answer);
-    return r < 0 ? r : check_threshold(call, answer, percent);
+    return r < 0 ? r : check_threshold(call, before, after, answer, percent);
 }
 
 static const struct option_spec options[] = {
-    {"fail-above", 0, "PERCENT", "exit with 1 if the total grew by more than this"},
+    {"fail-above", 0, "PERCENT", "exit with 1 if the total grew by more, or if that cannot be told"},
     {0},
 };
 

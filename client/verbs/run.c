@@ -1,13 +1,16 @@
 /* faultctl run: profiles one command or process with a daemon of its own. */
 #include "base/clock.h"
 #include "base/output_file.h"
+#include "base/parse.h"
 #include "cli/verb.h"
 #include "output/export.h"
 #include "output/render.h"
+#include "run/idle_threads.h"
 #include "run/private_daemon.h"
 #include "run/target.h"
 #include "snapshot/snapshot.h"
 #include "text/words.h"
+#include "views/gate.h"
 #include "wire/connection.h"
 
 #include <errno.h>
@@ -25,10 +28,19 @@ static int check_writable(struct call *call, const char *path)
     return output_file_open(path, &file, &call->error);
 }
 
+static int read_max_faults(struct call *call, uint64_t *out)
+{
+    const char *text = call_option(call, "max-faults");
+
+    if (text && parse_unsigned(text, INT64_MAX, out) < 0)
+        return call_misuse(call, "--max-faults takes a number such as 0 or 5000, not '%s'", text);
+    return 0;
+}
+
 static int check_call(struct call *call, uint64_t *pid, int64_t *duration_ns)
 {
     int r = call_number(call, "pid", INT32_MAX, pid) ?: call_duration(call, "duration", duration_ns)
-                                                     ?: call_weight(call, &(enum query_sort){0});
+                ?: call_weight(call, &(enum query_sort){0}) ?: read_max_faults(call, &(uint64_t){0});
 
     if (r < 0)
         return r;
@@ -84,7 +96,7 @@ static int collect(struct call *call, const struct private_daemon *daemon, struc
     if (connection_open(private_daemon_socket(daemon), &connection, NULL) < 0)
         return error_set(&call->error, -EIO, "faultd ended during the run, and its profile with it");
 
-    int r = is_short && !call_has(call, "save")
+    int r = is_short && !call_has(call, "save") && !call_has(call, "max-faults")
                 ? connection_report(connection, call->query, ranking, &call->error)
                 : connection_export(connection, everything, profile, &call->error);
     return r < 0 ? r : connection_status(connection, status, &call->error);
@@ -115,19 +127,42 @@ static int own_cost(const struct call *call, const struct daemon_status *status,
     return answer_finish(&extra, out);
 }
 
+/* A gate that passes says so in a note, since standard error may hold JSON. */
+static int check_gate(struct call *call, struct profile *profile, struct answer *extra,
+                      struct gate_verdict *out)
+{
+    uint64_t most = 0;
+
+    *out = (struct gate_verdict){.passes = true};
+    if (!call_has(call, "max-faults"))
+        return 0;
+
+    int r = read_max_faults(call, &most) ?: gate_check_count(profile, call->query, most, out);
+    if (r >= 0 && out->passes)
+        answer_add_note(extra, "%s", out->reason.text);
+    return r;
+}
+
 static int profile_target(struct call *call, struct target *target, int64_t duration_ns)
 {
     AUTO(private_daemon_free) struct private_daemon *daemon = NULL;
     AUTO(profile_free) struct profile *profile = NULL;
     AUTO(answer_free) struct answer *ranking = NULL, *cost = NULL;
+    AUTO(table_free) struct table *threads = NULL;
     struct daemon_status status;
+    struct gate_verdict gate;
     const char *save = call_option(call, "save");
     int r = profile_new(&profile) ?: start_daemon(call, target, &daemon);
-    int64_t began = clock_ns(CLOCK_MONOTONIC);
 
+    if (r >= 0 && !target->command)
+        r = idle_threads_list(target->pid, &threads);
+
+    int64_t began = clock_ns(CLOCK_MONOTONIC);
     r = r ?: target_wait(target, duration_ns, &call->exit_status, &call->error);
 
     int64_t elapsed_ns = clock_ns(CLOCK_MONOTONIC) - began;
+    if (r >= 0 && threads)
+        r = idle_threads_list(target->pid, &threads);
     r = r ?: collect(call, daemon, profile, &ranking, &status) ?: own_cost(call, &status, elapsed_ns, &cost);
     if (r < 0)
         return r;
@@ -135,10 +170,13 @@ static int profile_target(struct call *call, struct target *target, int64_t dura
         answer_add_extra(ranking, cost);
         return render_answer(call, ranking);
     }
+    if (threads && (r = idle_threads_add(threads, profile)) < 0)
+        return r;
 
     /* A run cannot be repeated, so each output is written even if the other failed. */
     int saved = save ? snapshot_write(save, profile, &call->error) : 0;
-    return export_report(call, profile, cost) ?: saved;
+    r = check_gate(call, profile, cost, &gate) ?: export_report(call, profile, cost) ?: saved;
+    return r < 0 || gate.passes ? r : error_set(&call->error, -ERANGE, "%s", gate.reason.text);
 }
 
 static int run_run(struct call *call)
@@ -158,6 +196,7 @@ static const struct option_spec options[] = {
     {"pid", 'p', "PID", "profile this running process instead, until it exits or Ctrl-C"},
     {"duration", 'd', "SECONDS", "with -p, stop after this long"},
     {"save", 0, "FILE", "also write everything, unfiltered, as a snapshot"},
+    {"max-faults", 0, "N", "exit with 1 if more faults pass the filters, or if that cannot be told"},
     {"capture", 0, "LEVEL", "sites, timing or stacks (default)"},
     {"budget", 0, "PERCENT", "CPU share above which detail is sampled (default 0: never)"},
     {"ring-size", 0, "SIZE", "each CPU's ring; raise it if faults are lost"},
@@ -172,6 +211,7 @@ VERB(.name = "run", .position = 20, .operands = "-- CMD [ARG...]",
                     "faultctl exits as CMD did. It needs root.",
      .examples = "  sudo faultctl run -- gcc -O2 -c big.c\n"
                  "  sudo faultctl run --save job.faultd --sort time -- python3 job.py\n"
+                 "  sudo faultctl run --comm audio --max-faults 0 -- ./player\n"
                  "  sudo faultctl run -p 4242 -d 10 -o faults.html",
      .groups = OPTIONS_FILTERS | OPTIONS_GROUPING | OPTIONS_SORT | OPTIONS_LIMIT | OPTIONS_OUTPUT |
                OPTIONS_WEIGHT,

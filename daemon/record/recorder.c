@@ -2,6 +2,7 @@
 #include "record/recorder.h"
 
 #include "base/clock.h"
+#include "model/loss_notes.h"
 #include "record/backlog.h"
 #include "record/calls.h"
 #include "record/faults.h"
@@ -111,6 +112,9 @@ static int read_record(void *context, const struct record *record, size_t size, 
         break;
     case RECORD_THREAD:
         tasks_take_thread(tasks, (const void *)record);
+        break;
+    case RECORD_RENAME:
+        tasks_take_rename(tasks, (const void *)record);
         break;
     case RECORD_EXIT:
         tasks_take_exit(tasks, (const void *)record);
@@ -400,15 +404,9 @@ void recorder_finish_profile(struct recorder *recorder)
     tasks_export_slowest(recorder->tasks);
     live_finish(recorder->live, capture_level(recorder->capture));
     if (doubts.lost_threads)
-        profile_add_note(
-            profile, "%" PRIu64 " threads may be missing: the kernel had no memory to mark them as watched",
-            doubts.lost_threads);
+        profile_add_note(profile, "%" PRIu64 " " LOST_THREADS_NOTE, doubts.lost_threads);
     if (lost_details)
-        profile_add_note(profile,
-                         "%" PRIu64
-                         " faults that were major, waited or failed are counted as ordinary minor ones: "
-                         "faultd learned of that too late",
-                         lost_details);
+        profile_add_note(profile, "%" PRIu64 " " LOST_DETAILS_NOTE, lost_details);
     if (recorder->skipped.calls || recorder->skipped.waits)
         profile_add_note(profile,
                          "some releases, origins or waits may be missing: the kernel skipped hooks that "

@@ -24,6 +24,7 @@ struct process {
     TAILQ_ENTRY(process) link;
     int64_t ended_ns;       /* it lingers for its last records */
     uint64_t cpu_before_ns; /* before it was watched */
+    uint32_t renames;
 };
 
 /* A fault that waits for its end record. Its count is 0 if there is none. */
@@ -64,6 +65,8 @@ int tasks_new(const struct capture_settings *settings, struct live_profile *live
 void tasks_free(struct tasks *tasks);
 
 void tasks_take_thread(struct tasks *tasks, const struct thread_record *record);
+/* Adds a row of no untraced faults, which keeps the thread and its name in the profile. */
+void tasks_take_rename(struct tasks *tasks, const struct rename_record *record);
 void tasks_take_exit(struct tasks *tasks, const struct exit_record *record);
 /* NULL if it was not announced, or the table is full. */
 struct thread *tasks_find(struct tasks *tasks, uint32_t tid);

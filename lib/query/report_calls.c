@@ -32,7 +32,8 @@ static int tally_faults(const struct report *report, bool untraced, struct table
     for (uint32_t id = 1; r >= 0 && id <= profile_count(report->profile, TABLE_FAULTS); id++) {
         const struct fault_row *fault = profile_fault(report->profile, id);
 
-        if (!(untraced ? fault->flags & FAULT_UNTRACED : fault->release) || !filter_fault(filter, fault))
+        if (!(untraced ? fault->flags & FAULT_UNTRACED : fault->release) || !fault->count ||
+            !filter_fault(filter, fault))
             continue;
         /* An estimate for a program may take its release from another run. */
         uint32_t process = fault->flags & FAULT_SKIPPED
