@@ -143,10 +143,18 @@ uint32_t process_rows_put_release(struct process_rows *rows, struct release_row 
 
 void process_rows_put_usage(struct process_rows *rows, uint64_t cpu_ns, uint64_t memory_limit)
 {
-    rows->usage = (struct usage_row){rows->id, MAX(rows->usage.cpu_ns, cpu_ns),
-                                     memory_limit ?: rows->usage.memory_limit};
-    if (rows->id && (rows->usage.cpu_ns || rows->usage.memory_limit))
-        profile_put_usage(live_rows(rows->live), &rows->usage);
+    struct usage_row *usage = &rows->usage;
+
+    *usage = (struct usage_row){rows->id, MAX(usage->cpu_ns, cpu_ns), memory_limit ?: usage->memory_limit,
+                                usage->memory_needed};
+    if (rows->id && (usage->cpu_ns || usage->memory_limit || usage->memory_needed))
+        profile_put_usage(live_rows(rows->live), usage);
+}
+
+void process_rows_put_memory_needed(struct process_rows *rows, uint64_t bytes)
+{
+    rows->usage.memory_needed = bytes;
+    process_rows_put_usage(rows, 0, 0);
 }
 
 uint32_t process_rows_id(const struct process_rows *rows, uint32_t id)

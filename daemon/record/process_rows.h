@@ -21,6 +21,7 @@ uint32_t process_rows_put_thread(struct process_rows *rows, struct thread_row th
 uint32_t process_rows_put_mapping(struct process_rows *rows, struct mapping_row mapping);
 uint32_t process_rows_put_release(struct process_rows *rows, struct release_row release);
 void process_rows_put_usage(struct process_rows *rows, uint64_t cpu_ns, uint64_t memory_limit);
+void process_rows_put_memory_needed(struct process_rows *rows, uint64_t bytes);
 void process_rows_add_fault(struct process_rows *rows, const struct recorded_fault *fault);
 
 bool process_rows_are_deferred(const struct process_rows *rows);

@@ -77,6 +77,28 @@ PROFILE_ACCESSORS(usage, TABLE_USAGE)
 PROFILE_ACCESSORS(hypercall, TABLE_HYPERCALLS)
 PROFILE_ACCESSORS(hypercall_log, TABLE_HYPERCALL_LOG)
 PROFILE_ACCESSORS(guest_fault, TABLE_GUEST_FAULTS)
+PROFILE_ACCESSORS(file_read, TABLE_FILE_READS)
+PROFILE_ACCESSORS(file_page, TABLE_FILE_PAGES)
+
+static inline void file_read_add(struct file_read_row *sum, const struct file_read_row *read)
+{
+    sum->read_bytes += read->read_bytes;
+    sum->reread_bytes += read->reread_bytes;
+    sum->unsure_bytes += read->unsure_bytes;
+    sum->touched_bytes += read->touched_bytes;
+    sum->reached_bytes += read->reached_bytes;
+    sum->in_order_bytes += read->in_order_bytes;
+}
+
+/* How many of the profile's sources recorded this. */
+static inline uint32_t sources_with(const struct profile *profile, enum source_feature feature)
+{
+    uint32_t count = 0;
+
+    PROFILE_FOREACH (profile, TABLE_SOURCES, id)
+        count += (profile_source(profile, id)->features & feature) != 0;
+    return count;
+}
 
 static inline struct span span_union(struct span a, struct span b)
 {

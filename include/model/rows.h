@@ -29,6 +29,8 @@ enum table_id {
     TABLE_HYPERCALLS,
     TABLE_HYPERCALL_LOG,
     TABLE_GUEST_FAULTS,
+    TABLE_FILE_READS,
+    TABLE_FILE_PAGES,
     TABLE_COUNT,
 };
 
@@ -48,6 +50,12 @@ enum capture_level {
     CAPTURE_STACKS,
 };
 
+/* What a source recorded that not every source does. */
+enum source_feature {
+    SOURCE_FILE_READS = 1,      /* reads into the page cache, and the pages of them that were needed */
+    SOURCE_CACHED_FILE_USE = 2, /* also the needed pages that were cached all along */
+};
+
 /* A daemon's run or a recording. */
 struct source_row {
     text_id name; /* "faultd", or the recording's format */
@@ -56,9 +64,12 @@ struct source_row {
     /* end of key */
     int64_t ended_ns;
     uint32_t page_size;
-    uint8_t clock;    /* enum source_clock */
-    uint8_t capture;  /* enum capture_level; 0 for a recording */
-    uint8_t accesses; /* its rows count memory accesses, not faults */
+    uint8_t clock;       /* enum source_clock */
+    uint8_t capture;     /* enum capture_level; 0 for a recording */
+    uint8_t accesses;    /* its rows count memory accesses, not faults */
+    uint8_t features;    /* enum source_feature */
+    text_id huge_pages;  /* transparent_hugepage/enabled */
+    text_id huge_defrag; /* transparent_hugepage/defrag */
 };
 
 /* A caveat that every answer from this profile repeats. */
@@ -105,6 +116,9 @@ struct process_row {
     uint32_t uid_plus_one;
     uint8_t protected; /* it has had rights or secrets beyond its user's, who therefore may not see it */
     uint64_t binary;   /* tells apart executable files that have one name; never shown */
+    text_id settings;  /* those that tune its memory */
+    uint32_t forks;    /* its calls of fork() that were timed */
+    uint64_t fork_ns;
 };
 
 /* A thread, under one name and in one cgroup. */
@@ -329,8 +343,9 @@ struct slow_fault_row {
 struct usage_row {
     uint32_t process;
     /* end of key */
-    uint64_t cpu_ns;       /* while it was watched */
-    uint64_t memory_limit; /* its cgroup's, in bytes */
+    uint64_t cpu_ns;        /* while it was watched */
+    uint64_t memory_limit;  /* its cgroup's, in bytes */
+    uint64_t memory_needed; /* the limit that would have spared it most refaults */
 };
 
 enum hypercall_abi {
@@ -376,6 +391,38 @@ struct guest_fault_row {
 };
 
 #define GUEST_REGION_SIZE (UINT64_C(2) << 20)
+
+/*
+ * The pages of one file that a thread read into the page cache in one time bucket, and what any watched
+ * process has done with them since.
+ */
+struct file_read_row {
+    int64_t bucket_ns;
+    uint32_t thread;
+    uint32_t object;
+    uint32_t by_call; /* a system call read them, and not a fault */
+    /* end of key */
+    struct span span;
+    uint64_t read_bytes;
+    uint64_t reread_bytes;   /* had been read before */
+    uint64_t unsure_bytes;   /* may have been: the daemon had forgotten some earlier reads */
+    uint64_t touched_bytes;  /* were used for certain */
+    uint64_t reached_bytes;  /* may have been used: the kernel also maps pages that take no fault */
+    uint64_t in_order_bytes; /* of `touched_bytes`: faults just beyond what was mapped already */
+};
+
+#define FILE_BLOCK_SIZE UINT64_C(4096)
+#define FILE_BLOCKS_A_ROW 64
+
+/* The parts of a file that a thread needed. Without an object, it stands for rows that were not kept. */
+struct file_page_row {
+    uint64_t offset; /* a multiple of FILE_BLOCKS_A_ROW blocks */
+    uint32_t thread;
+    uint32_t object;
+    /* end of key */
+    struct span span;
+    uint64_t blocks; /* a bit for each, the lowest for the first */
+};
 
 /* Durations within a factor of two share a class. */
 static inline uint8_t latency_class(uint64_t ns)

@@ -21,6 +21,7 @@ enum column_merge {
     MERGE_MAX,
     MERGE_LATEST, /* unless the new value is 0 */
     MERGE_FIRST,  /* unless the old value is 0 */
+    MERGE_BITS,   /* those that are set in either */
 };
 
 struct column {
@@ -46,6 +47,7 @@ struct table_schema {
     enum table_role role;
     const struct column *columns;
     size_t column_count;
+    uint8_t since; /* the first snapshot version that has it, or 0; it reads as empty from older files */
 };
 
 /* Room for a row of any table. */

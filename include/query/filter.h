@@ -18,6 +18,9 @@ bool filter_thread(struct filter *filter, uint32_t thread);
 /* The thread's filters, and whether any of `span` is within since and until. */
 bool filter_event(struct filter *filter, uint32_t thread, struct span span);
 bool filter_mapping(struct filter *filter, uint32_t mapping);
+/* These two take --mapping for the file's path. */
+bool filter_file_read(struct filter *filter, const struct file_read_row *read);
+bool filter_file_page(struct filter *filter, const struct file_page_row *page);
 bool filter_fault(struct filter *filter, const struct fault_row *fault);
 /* Whether any of `span` is within since and until, for this process. */
 bool filter_span(struct filter *filter, uint32_t process, struct span span);

@@ -160,6 +160,10 @@ static bool keep_row(void *context, enum table_id table, void *row)
         return sees_thread(restriction, ((struct hypercall_log_row *)row)->thread);
     case TABLE_GUEST_FAULTS:
         return sees_thread(restriction, ((struct guest_fault_row *)row)->thread);
+    case TABLE_FILE_READS:
+        return sees_thread(restriction, ((struct file_read_row *)row)->thread);
+    case TABLE_FILE_PAGES:
+        return sees_thread(restriction, ((struct file_page_row *)row)->thread);
     case TABLE_PROCESSES: /* These are copied only where a kept row refers to them. */
     case TABLE_THREADS:
     case TABLE_OBJECTS:

@@ -64,7 +64,7 @@ static int choose_subjects(struct study *study, uint32_t count)
     for (uint32_t id = 1; id <= count; id++) {
         struct process_row process = *profile_process(profile, id);
         struct short_runs *runs = &all_runs[programs[id]];
-        uint64_t limit = profile_usage(profile, profile_find(profile, TABLE_USAGE, &id))->memory_limit;
+        struct usage_row usage = *profile_usage(profile, profile_find(profile, TABLE_USAGE, &id));
 
         /* A stand-in without faults is from an earlier study, and one without a name is many programs. */
         if (process.stand_in && (!faults[id] || !process.comm))
@@ -75,8 +75,10 @@ static int choose_subjects(struct study *study, uint32_t count)
         study->subject_of[id] = runs->stand_in = runs->stand_in
                                                      ?: process.stand_in ? id
                                                                          : stand_in_put(profile, &process);
+        usage.process = runs->stand_in;
+        usage.cpu_ns = 0;
         if (!runs->stand_in ||
-            (limit && !profile_put_usage(profile, &(struct usage_row){runs->stand_in, 0, limit})))
+            ((usage.memory_limit || usage.memory_needed) && !profile_put_usage(profile, &usage)))
             return -ENOMEM;
     }
     return 0;

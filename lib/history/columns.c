@@ -152,7 +152,7 @@ static int load_row(const struct decoder *decoder, enum table_id table, const ui
 
 static int take_table(struct decoder *decoder, enum table_id table)
 {
-    uint64_t count = take_number(&decoder->input);
+    uint64_t count = schema_of(table)->since <= decoder->version ? take_number(&decoder->input) : 0;
     int r = decoder->input.is_damaged ? -EBADMSG : 0;
 
     for (uint64_t done = 0; r == 0 && done < count; done += BLOCK_ROWS) {

@@ -89,6 +89,8 @@ struct span segment_events(const struct profile *profile, struct span cover)
         cover = span_union(cover, profile_hypercall(profile, id)->span);
     PROFILE_FOREACH (profile, TABLE_GUEST_FAULTS, id)
         cover = span_union(cover, profile_guest_fault(profile, id)->span);
+    PROFILE_FOREACH (profile, TABLE_FILE_READS, id)
+        cover = span_union(cover, profile_file_read(profile, id)->span);
     PROFILE_FOREACH (profile, TABLE_LOSSES, id)
         if (profile_loss(profile, id)->kind <= LOSS_GUEST_FAULTS)
             cover = span_union(cover, profile_loss(profile, id)->span);

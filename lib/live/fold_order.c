@@ -12,17 +12,12 @@ static const struct {
     enum table_id table;
     uint8_t last_kept;
 } details[DETAIL_COUNT] = {
-    [DETAIL_RUN] = {TABLE_PROCESSES, 7},
-    [DETAIL_THREAD] = {TABLE_THREADS, 10},
-    [DETAIL_THREAD_NAME] = {TABLE_THREADS, 11},
-    [DETAIL_CGROUP] = {TABLE_THREADS, LAST_LEVEL},
-    [DETAIL_MAPPING] = {TABLE_MAPPINGS, 11},
-    [DETAIL_MAPPING_NAME] = {TABLE_MAPPINGS, 15},
-    [DETAIL_RELEASER] = {TABLE_RELEASES, 14},
-    [DETAIL_STACK] = {TABLE_FAULTS, 15},
-    [DETAIL_SITE] = {TABLE_FAULTS, 16},
-    [DETAIL_PAGE] = {TABLE_PAGES, 14},
-    [DETAIL_SLOW_FAULT] = {TABLE_SLOW_FAULTS, 11},
+    [DETAIL_RUN] = {TABLE_PROCESSES, 7},        [DETAIL_THREAD] = {TABLE_THREADS, 10},
+    [DETAIL_THREAD_NAME] = {TABLE_THREADS, 11}, [DETAIL_CGROUP] = {TABLE_THREADS, LAST_LEVEL},
+    [DETAIL_MAPPING] = {TABLE_MAPPINGS, 11},    [DETAIL_MAPPING_NAME] = {TABLE_MAPPINGS, 15},
+    [DETAIL_RELEASER] = {TABLE_RELEASES, 14},   [DETAIL_FILE] = {TABLE_FILE_READS, 12},
+    [DETAIL_STACK] = {TABLE_FAULTS, 15},        [DETAIL_SITE] = {TABLE_FAULTS, 16},
+    [DETAIL_PAGE] = {TABLE_PAGES, 14},          [DETAIL_SLOW_FAULT] = {TABLE_SLOW_FAULTS, 11},
 };
 
 static uint8_t level_of_rank(enum detail detail, uint32_t rank)
@@ -123,6 +118,8 @@ static uint32_t process_of(const struct profile *profile, enum table_id table, u
         return profile_mapping(profile, id)->process;
     case TABLE_RELEASES:
         return profile_release(profile, id)->process;
+    case TABLE_FILE_READS:
+        return profile_thread(profile, profile_file_read(profile, id)->thread)->process;
     default:
         return profile_thread(profile, profile_fault(profile, id)->thread)->process;
     }
@@ -144,6 +141,8 @@ static uint32_t value_of(struct plan *plan, const struct owner *owner, enum deta
         return profile_mapping(profile, id)->name + 1;
     case DETAIL_RELEASER:
         return same_stack(plan, owner, profile_release(profile, id)->stack);
+    case DETAIL_FILE:
+        return profile_file_read(profile, id)->object;
     case DETAIL_STACK:
         return same_stack(plan, owner, profile_fault(profile, id)->stack);
     case DETAIL_SITE:
@@ -156,6 +155,8 @@ static uint32_t value_of(struct plan *plan, const struct owner *owner, enum deta
 
 static uint64_t faults_of(const struct plan *plan, enum detail detail, uint64_t *const *faults, uint32_t id)
 {
+    if (detail == DETAIL_FILE)
+        return profile_file_read(plan->profile, id)->read_bytes;
     if (details[detail].table != TABLE_FAULTS)
         return faults[details[detail].table][id];
 

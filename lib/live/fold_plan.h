@@ -45,6 +45,7 @@ enum detail {
     DETAIL_MAPPING,      /* by mapping: its addresses */
     DETAIL_MAPPING_NAME, /* by mapping */
     DETAIL_RELEASER,     /* by release: its stack */
+    DETAIL_FILE,         /* by file read: its object */
     DETAIL_STACK,        /* by fault */
     DETAIL_SITE,         /* by fault */
     DETAIL_PAGE,         /* by page */

@@ -210,6 +210,22 @@ static void fold_guest_faults(struct plan *plan, unsigned level, struct guest_fa
                                           .count = guest->count};
 }
 
+static void fold_file_read(struct plan *plan, const struct owner *owner, uint32_t id,
+                           struct file_read_row *read)
+{
+    coarsen(plan->fold, owner->level, &read->bucket_ns);
+    read->thread = new_id(plan, TABLE_THREADS, read->thread);
+    read->object = is_folded(plan, owner, DETAIL_FILE, id) ? 0 : read->object;
+}
+
+/* One large file can have more of these rows than all else, and only a prefetch needs them. */
+static void fold_file_page(struct plan *plan, unsigned level, struct file_page_row *page)
+{
+    if (level)
+        *page =
+            (struct file_page_row){.thread = new_id(plan, TABLE_THREADS, page->thread), .span = page->span};
+}
+
 struct owner *fold_owner_of(const struct plan *plan, enum table_id table, const void *row)
 {
     const struct page_row *page = row;
@@ -228,6 +244,10 @@ struct owner *fold_owner_of(const struct plan *plan, enum table_id table, const 
         return owner_of_thread(plan, ((const struct hypercall_log_row *)row)->thread);
     case TABLE_GUEST_FAULTS:
         return owner_of_thread(plan, ((const struct guest_fault_row *)row)->thread);
+    case TABLE_FILE_READS:
+        return owner_of_thread(plan, ((const struct file_read_row *)row)->thread);
+    case TABLE_FILE_PAGES:
+        return owner_of_thread(plan, ((const struct file_page_row *)row)->thread);
     default:
         return plan->owners;
     }
@@ -251,6 +271,12 @@ bool fold_row(struct plan *plan, enum table_id table, uint32_t id, void *row)
         return true;
     case TABLE_GUEST_FAULTS:
         fold_guest_faults(plan, owner->level, row);
+        return true;
+    case TABLE_FILE_READS:
+        fold_file_read(plan, owner, id, row);
+        return true;
+    case TABLE_FILE_PAGES:
+        fold_file_page(plan, owner->level, row);
         return true;
     case TABLE_PAGES:
         return fold_page(plan, owner, id, row);

@@ -182,6 +182,8 @@ static uint64_t merged_value(enum column_merge merge, uint64_t old, uint64_t new
     case MERGE_AMOUNT:
     case MERGE_MAX:
         return MAX((int64_t)old, (int64_t) new);
+    case MERGE_BITS:
+        return old | new;
     case MERGE_FIRST:
         return old ?: new;
     default:

@@ -27,8 +27,17 @@
 
 #define ROW struct source_row
 static const struct column source_columns[] = {
-    TEXT(name, KEY),           TEXT(host, KEY),       NUMBER(began_ns, KEY),   NUMBER(ended_ns, MAX),
-    NUMBER(page_size, LATEST), NUMBER(clock, LATEST), NUMBER(capture, LATEST), NUMBER(accesses, LATEST),
+    TEXT(name, KEY),
+    TEXT(host, KEY),
+    NUMBER(began_ns, KEY),
+    NUMBER(ended_ns, MAX),
+    NUMBER(page_size, LATEST),
+    NUMBER(clock, LATEST),
+    NUMBER(capture, LATEST),
+    NUMBER(accesses, LATEST),
+    COLUMN_SINCE(2, "features", features, NUMBER, BITS, 0),
+    COLUMN_SINCE(2, "huge_pages", huge_pages, TEXT, LATEST, 0),
+    COLUMN_SINCE(2, "huge_defrag", huge_defrag, TEXT, LATEST, 0),
 };
 #undef ROW
 
@@ -62,6 +71,9 @@ static const struct column process_columns[] = {
     NUMBER(uid_plus_one, LATEST),
     NUMBER(protected, MAX),
     COLUMN_SINCE(2, "binary", binary, NUMBER, LATEST, 0),
+    COLUMN_SINCE(2, "settings", settings, TEXT, LATEST, 0),
+    COLUMN_SINCE(2, "forks", forks, NUMBER, MAX, 0),
+    COLUMN_SINCE(2, "fork_ns", fork_ns, NUMBER, MAX, 0),
 };
 #undef ROW
 
@@ -180,6 +192,7 @@ static const struct column usage_columns[] = {
     REFERENCE(process, KEY, PROCESSES),
     NUMBER(cpu_ns, MAX),
     NUMBER(memory_limit, LATEST),
+    COLUMN_SINCE(2, "memory_needed", memory_needed, NUMBER, LATEST, 0),
 };
 #undef ROW
 
@@ -220,10 +233,34 @@ static const struct column guest_fault_columns[] = {
 };
 #undef ROW
 
-#define SCHEMA(name, row, role) \
+#define ROW struct file_read_row
+static const struct column file_read_columns[] = {
+    NUMBER(bucket_ns, KEY),
+    REFERENCE(thread, KEY, THREADS),
+    REFERENCE(object, KEY, OBJECTS),
+    NUMBER(by_call, KEY),
+    SPAN(span),
+    NUMBER(read_bytes, SUM),
+    NUMBER(reread_bytes, SUM),
+    NUMBER(unsure_bytes, SUM),
+    NUMBER(touched_bytes, SUM),
+    NUMBER(reached_bytes, SUM),
+    NUMBER(in_order_bytes, SUM),
+};
+#undef ROW
+
+#define ROW struct file_page_row
+static const struct column file_page_columns[] = {
+    NUMBER(offset, KEY),  REFERENCE(thread, KEY, THREADS), REFERENCE(object, KEY, OBJECTS), SPAN(span),
+    NUMBER(blocks, BITS),
+};
+#undef ROW
+
+#define SCHEMA_SINCE(version, name, row, role) \
     { \
-        name, sizeof(struct row##_row), ROLE_##role, row##_columns, ARRAY_SIZE(row##_columns) \
+        name, sizeof(struct row##_row), ROLE_##role, row##_columns, ARRAY_SIZE(row##_columns), version \
     }
+#define SCHEMA(name, row, role) SCHEMA_SINCE(0, name, row, role)
 
 static const struct table_schema schemas[TABLE_COUNT] = {
     [TABLE_SOURCES] = SCHEMA("sources", source, SELECTED),
@@ -246,6 +283,8 @@ static const struct table_schema schemas[TABLE_COUNT] = {
     [TABLE_HYPERCALLS] = SCHEMA("hypercalls", hypercall, SELECTED),
     [TABLE_HYPERCALL_LOG] = SCHEMA("hypercall_log", hypercall_log, SELECTED),
     [TABLE_GUEST_FAULTS] = SCHEMA("guest_faults", guest_fault, SELECTED),
+    [TABLE_FILE_READS] = SCHEMA_SINCE(2, "file_reads", file_read, SELECTED),
+    [TABLE_FILE_PAGES] = SCHEMA_SINCE(2, "file_pages", file_page, SELECTED),
 };
 
 const struct table_schema *schema_of(enum table_id table)

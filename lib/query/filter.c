@@ -221,6 +221,24 @@ static bool fault_passes(struct filter *filter, const struct fault_row *fault, u
             filter_span(filter, profile_thread(filter->profile, fault->thread)->process, fault->span));
 }
 
+static bool file_passes(const struct filter *filter, uint32_t object)
+{
+    return !filter->mappings.active ||
+           text_passes(filter, QUERY_MAPPING, profile_object(filter->profile, object)->path, SHAPE_PATH);
+}
+
+bool filter_file_read(struct filter *filter, const struct file_read_row *read)
+{
+    return file_passes(filter, read->object) && filter_event(filter, read->thread, read->span);
+}
+
+/* A row without a file may stand for any. */
+bool filter_file_page(struct filter *filter, const struct file_page_row *page)
+{
+    return (!page->object || file_passes(filter, page->object)) &&
+           filter_event(filter, page->thread, page->span);
+}
+
 bool filter_fault(struct filter *filter, const struct fault_row *fault)
 {
     return filter->passes_all || fault_passes(filter, fault, 0);

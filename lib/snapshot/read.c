@@ -80,6 +80,8 @@ static int read_table(struct reader *reader, enum table_id table)
     AUTO(sqlite3_finalize) sqlite3_stmt *select = NULL;
     AUTO_BUFFER struct buffer sql = {0};
 
+    if (schema_of(table)->since > reader->checksum.version)
+        return 0;
     buffer_printf(&sql, "SELECT id");
     COLUMNS_FOREACH (schema_of(table), column) {
         if (column->since > reader->checksum.version)

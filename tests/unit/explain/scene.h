@@ -18,7 +18,7 @@ static inline struct sample scene_new(void)
         profile_put_process(profile, &(struct process_row){.started_ns = BEGAN_NS, .host_pid = 8, .pid = 8});
     sample.thread =
         profile_put_thread(profile, &(struct thread_row){.process = sample.process, .host_tid = 8});
-    profile_put_usage(profile, &(struct usage_row){sample.process, SECOND, 0});
+    profile_put_usage(profile, &(struct usage_row){sample.process, .cpu_ns = SECOND});
     return sample;
 }
 

@@ -19,7 +19,7 @@ static void start_run(struct sample *sample, uint32_t pid, uint64_t binary)
                                                            .binary = binary});
     sample->thread =
         profile_put_thread(profile, &(struct thread_row){.process = sample->process, .host_tid = pid});
-    profile_put_usage(profile, &(struct usage_row){sample->process, 10 * MILLISECOND, 0});
+    profile_put_usage(profile, &(struct usage_row){sample->process, .cpu_ns = 10 * MILLISECOND});
 }
 
 static struct fault_row refaults(struct sample *sample, uint32_t stack, enum release_call call,

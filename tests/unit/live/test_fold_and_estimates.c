@@ -123,7 +123,7 @@ static uint32_t add_thread(struct world *world, uint32_t pid, uint32_t binary, u
 
     world->truth[pid].binary = binary;
     profile_put_usage(world->profile, &(struct usage_row){profile_put_process(world->profile, &process),
-                                                          20 * MILLISECOND, 0});
+                                                          .cpu_ns = 20 * MILLISECOND});
     return profile_put_thread(world->profile,
                               &(struct thread_row){profile_put_process(world->profile, &process), tid,
                                                    .cgroup = profile_stringf(world->profile, "/%u", binary),
