@@ -7,6 +7,18 @@
 
 #include <errno.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
+
+/* Opening a pipe twice would end its reader, so none is tried. */
+int destination_check(struct call *call, const char *path)
+{
+    AUTO(output_file_free) struct output_file *file = NULL;
+    struct stat status;
+
+    if (!path || (stat(path, &status) == 0 && S_ISFIFO(status.st_mode)))
+        return 0;
+    return output_file_open(path, &file, &call->error);
+}
 
 int destination_open(struct call *call, struct destination *out)
 {

@@ -11,6 +11,8 @@ struct destination {
     FILE *stream;
 };
 
+/* Whether `path`, which may be NULL, can be written: to find out before a command runs, and not after. */
+int destination_check(struct call *call, const char *path);
 /* Without -o, a verb that runs a command leaves standard output to it and writes to standard error. */
 int destination_open(struct call *call, struct destination *out);
 /* The terminal's columns, else $COLUMNS for a standard stream, else SIZE_MAX. */

@@ -63,6 +63,8 @@ int target_hold_command(struct target *target, char *const *command, struct erro
     if (target->pid == 0) {
         signal(SIGCHLD, inherited);
         close(target->gate);
+        if (target->prepare)
+            target->prepare(target->context);
         exec_when_released(theirs, command);
     }
     target->command = command;
@@ -86,12 +88,13 @@ static int release_command(struct target *target, int *exit_status, struct error
 }
 
 /* Returns true if the wait is over. */
-static bool take_signal(const struct target *target)
+static bool take_signal(struct target *target)
 {
     struct signalfd_siginfo signal;
 
     if (read(target->signals, &signal, sizeof(signal)) != sizeof(signal))
         return false;
+    target->last_signal = (int)signal.ssi_signo;
     /* The terminal has sent its own signals to the command too. */
     if (target->command && signal.ssi_code != SI_KERNEL)
         kill(target->pid, (int)signal.ssi_signo);
@@ -105,7 +108,7 @@ static void restore_signals(struct target *target)
     if (target->signals < 0)
         return;
     while (read(target->signals, &late, sizeof(late)) > 0)
-        continue;
+        target->last_signal = (int)late.ssi_signo;
     close(take_fd(&target->signals));
     sigprocmask(SIG_SETMASK, &target->old_mask, NULL);
 }
@@ -129,7 +132,7 @@ int target_wait(struct target *target, int64_t duration_ns, int *exit_status, st
     restore_signals(target);
     if (r < 0 || !target->command)
         return r;
-    target->reaped = waitpid(target->pid, &status, 0) == target->pid;
+    target->reaped = wait4(target->pid, &status, 0, &target->usage) == target->pid;
     *exit_status = WIFSIGNALED(status) ? EXIT_SIGNALED + WTERMSIG(status) : WEXITSTATUS(status);
     return 0;
 }

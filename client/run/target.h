@@ -4,6 +4,7 @@
 #include "base/error.h"
 
 #include <signal.h>
+#include <sys/resource.h>
 
 struct target {
     pid_t pid;
@@ -11,7 +12,12 @@ struct target {
     int gate;             /* a command's: a byte lets it exec, and its errno comes back if that fails */
     int signals;          /* those that would end us */
     char *const *command; /* NULL for a running process */
+    /* Optional; runs in the command's process, before it is held. */
+    void (*prepare)(const void *context);
+    const void *context;
     bool reaped;
+    int last_signal;     /* that we were sent while it ran */
+    struct rusage usage; /* of a command, with the children that it waited for */
     sigset_t old_mask;
 };
 

@@ -1,8 +1,8 @@
 /* faultctl run: profiles one command or process with a daemon of its own. */
 #include "base/clock.h"
-#include "base/output_file.h"
 #include "base/parse.h"
 #include "cli/verb.h"
+#include "output/destination.h"
 #include "output/export.h"
 #include "output/render.h"
 #include "run/idle_threads.h"
@@ -14,19 +14,6 @@
 #include "wire/connection.h"
 
 #include <errno.h>
-#include <sys/stat.h>
-
-/* Finds out before the command runs, not after. Opening a pipe twice would end its reader, so none is tried.
- */
-static int check_writable(struct call *call, const char *path)
-{
-    AUTO(output_file_free) struct output_file *file = NULL;
-    struct stat status;
-
-    if (!path || (stat(path, &status) == 0 && S_ISFIFO(status.st_mode)))
-        return 0;
-    return output_file_open(path, &file, &call->error);
-}
 
 static int read_max_faults(struct call *call, uint64_t *out)
 {
@@ -51,7 +38,7 @@ static int check_call(struct call *call, uint64_t *pid, int64_t *duration_ns)
         return call_misuse(call, "-d goes with -p PID; to limit a command's time, run it under timeout");
     if (call->format->is_binary && !call->output)
         return call_misuse(call, "%s is a binary format; name a file with -o", call->format->name);
-    return check_writable(call, call->output) ?: check_writable(call, call_option(call, "save"));
+    return destination_check(call, call->output) ?: destination_check(call, call_option(call, "save"));
 }
 
 static int start_daemon(struct call *call, const struct target *target, struct private_daemon **out)
