@@ -15,6 +15,8 @@ int calls_enter(__u64 *arguments)
     settle_accounts(thread, task, 0);
     thread->accounts.untraced_allowed = UNTRACED_ANY;
     thread->call.started = concerns_memory(arguments[1]) ? record_clock() : 0;
+    if (may_fork(arguments[1]))
+        thread->call.fork_started = record_clock();
     return 0;
 }
 

@@ -4,6 +4,7 @@
 
 #include "accounts.h"
 #include "fault_event.h"
+#include "process_settings.h"
 #include "rare_sites.h"
 #include "runs.h"
 
@@ -34,6 +35,7 @@ static __always_inline bool send_detail(void *context, const struct fault_ring *
         return false;
     thread->fault.progress = FAULT_DETAILED;
     look_before(thread, false);
+    send_settings_once(thread, task, record->head.time);
 
     __u64 weight = measurement_weight(thread, task), done = weight ? record_clock() : 0;
     if (done <= record->head.time)

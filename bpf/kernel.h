@@ -24,6 +24,7 @@
 #define VM_UFFD_MINOR (3ULL << 37 | 1ULL << 41) /* its bit has moved */
 
 #define MMF_DUMPABLE_MASK 0x3
+#define MMF_DISABLE_THP (1 << 24)
 
 #define PF_EXITING 0x4
 #define PF_IO_WORKER 0x10
@@ -73,6 +74,7 @@ struct mm_struct {
     struct rw_semaphore mmap_lock;
     struct list_head mmlist;
     unsigned long start_brk, brk, start_code, start_stack, total_vm, exec_vm, numa_scan_offset;
+    unsigned long arg_start, arg_end, env_start, env_end;
     int numa_scan_seq, mm_lock_seq;
     struct file *exe_file;
     mm_context_t context;

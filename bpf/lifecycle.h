@@ -64,10 +64,13 @@ static __always_inline int start_task(struct task_struct *child, __u64 clone_fla
     share_burst(known, thread);
     if (child->pid == child->tgid) {
         start_process(thread, watched, child, clone_flags);
+        if (known->call.fork_started && !(clone_flags & CLONE_VM))
+            thread->process.fork_ns = now - known->call.fork_started;
         /* After vfork the child has its parent's very mappings, so it can wait until it takes a fault. */
         if (watched && !(clone_flags & CLONE_VFORK))
             thread_send_in(thread, &thread->process, plain_address(child), now, slot);
     }
+    known->call.fork_started = 0;
     count_time_since(now);
     return 0;
 }

@@ -52,6 +52,9 @@ int locks_acquired(__u64 *arguments)
         return 0;
     settle_accounts(thread, task, 0);
     thread->accounts.untraced_allowed = UNTRACED_ANY;
+    /* A fork copies the page tables under this lock. */
+    if (writes && may_fork(call_number(regs)) && arguments[0] == (__u64)task->mm)
+        thread->call.fork_started = record_clock();
     if (is_change) {
         thread->call.holds_lock = true;
         thread->call.pages_before = task->mm->total_vm;

@@ -8,13 +8,16 @@
 
 #define READ_DIRECTLY(object, link, field) ((object)->link->field)
 
-/* Kernels keep this in three places. */
+#define MM_FLAGS(task, read) \
+    (bpf_core_field_exists(struct mm_struct, flags) ? read(task, mm, flags) \
+     : bpf_core_field_exists(struct mm_struct___6_18, flags.__mm_flags) \
+         ? read((struct task_struct___6_18 *)(task), mm, flags.__mm_flags[0]) \
+         : 0)
+
+/* Newer kernels keep this apart from those flags. */
 #define DUMPABLE(task, read) \
     (bpf_core_field_exists(struct task_exec_state, dumpable) ? read(task, exec_state, dumpable) \
-     : bpf_core_field_exists(struct mm_struct, flags)        ? read(task, mm, flags) & MMF_DUMPABLE_MASK \
-     : bpf_core_field_exists(struct mm_struct___6_18, flags.__mm_flags) \
-         ? read((struct task_struct___6_18 *)(task), mm, flags.__mm_flags[0]) & MMF_DUMPABLE_MASK \
-         : 0)
+                                                             : MM_FLAGS(task, read) & MMF_DUMPABLE_MASK)
 
 /* Changes when the answer below may: the kernel clears "dumpable" whenever a task gains or swaps rights. */
 static __always_inline __u64 owner_stamp(struct task_struct *task)

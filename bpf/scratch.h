@@ -28,6 +28,7 @@ struct scratch {
             struct mapping_record mapping;
             char mapping_path[RECORD_PATH_SIZE];
         };
+        struct setting_record setting;
     };
     /* Too large for the stack, of which a whole chain of BPF functions has 512 bytes. */
     struct call_record call;

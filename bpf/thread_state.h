@@ -18,9 +18,11 @@ struct process_state {
     __u64 misses;       /* changes of its code that the daemon was not told of */
     __u64 scan_version; /* misses plus one, when the last scan of its mappings began */
     __u64 scan_from;
+    __u64 fork_ns;
     __u32 forked_by; /* the thread, until the daemon has been told */
     bool inherits_mappings;
     bool is_new;
+    bool has_sent_settings;
     bool shares_memory; /* with another process, whose calls change its mappings too */
 };
 
@@ -79,6 +81,7 @@ struct fault_accounts {
 
 struct call_state {
     __u64 started; /* 0: not known */
+    __u64 fork_started;
     __u64 pages_before;
     __u64 area, area_size; /* that the kernel found for it */
     __u64 release_stamp;
@@ -125,7 +128,8 @@ struct thread {
     __u64 owner_stamp;
     bool announced;
     bool has_exited;
-    bool is_loading; /* exec has dropped the old program and not yet started the new */
+    bool has_seen_to_settings; /* its process's have been sent */
+    bool is_loading;           /* exec has dropped the old program and not yet started the new */
 
     __u64 run_stamp; /* changes when the thread's runs must stop growing */
     __u64 spent[SAMPLE_KINDS];

@@ -141,6 +141,7 @@ __noinline int thread_send(struct thread *thread, const struct announcement *wha
     record->binary = file_hash((__u64)BPF_CORE_READ(task, mm, exe_file));
     record->pid = BPF_CORE_READ(task, tgid);
     record->forked_by = what->forked_by;
+    record->fork_ns = thread->process.fork_ns;
     thread->owner_stamp = describe_owner(record, task);
     bpf_core_read(record->comm, sizeof(record->comm), &leader->comm);
     bpf_core_read(record->name, sizeof(record->name), &task->comm);
@@ -229,6 +230,7 @@ __noinline int thread_announce(struct thread *thread, __u64 now, __u32 slot)
     if (thread->exec_id != task->self_exec_id) {
         thread->epoch = 0;
         thread->is_loading = is_in_exec(task);
+        thread->has_seen_to_settings = false;
         thread->stack_low = 0;
         thread->stack_top = 0;
         thread->known.code_pages = 0;

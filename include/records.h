@@ -22,6 +22,7 @@ enum record_type {
     RECORD_THREAD,
     RECORD_EXIT,
     RECORD_RENAME,
+    RECORD_SETTING,
     RECORD_CALL,
     RECORD_MAPPING,
     RECORD_HYPERCALL,
@@ -181,6 +182,7 @@ struct thread_record {
     struct record head; /* detail: the number of `ids` */
     __u64 started;      /* the process's fork or exec; with `pid`, its identity */
     __u64 cpu_ns;       /* the process's exited threads and this one */
+    __u64 fork_ns;      /* how long its fork held up `forked_by`; 0 if that is not known */
     __u64 memory_limit_pages;
     __u64 binary; /* a hash that identifies its executable file */
     __u32 pid;
@@ -205,6 +207,14 @@ struct rename_record {
     struct record head;
     __u64 pid;
     char name[RECORD_COMM_SIZE];
+};
+
+#define SETTING_NO_HUGE_PAGES 0x1 /* the process has turned them off, and no text follows */
+
+/* One of a process's arguments or variables. The record ends with the text's NUL. */
+struct setting_record {
+    struct record head;
+    char text[RECORD_PATH_SIZE];
 };
 
 enum record_call {

@@ -93,6 +93,11 @@ static __always_inline __u64 call_number(const struct pt_regs *regs)
     return regs->syscallno;
 }
 
+static __always_inline bool may_fork(__u64 number)
+{
+    return number == __NR_clone || number == __NR_clone3;
+}
+
 static __always_inline bool concerns_memory(__u64 number)
 {
     return (number >= __NR_brk && number <= __NR_mremap) || number == __NR_mmap || number == __NR_mprotect ||

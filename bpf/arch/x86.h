@@ -72,6 +72,11 @@ static __always_inline bool is_32_bit(const struct pt_regs *regs)
     return (__u16)regs->cs == USER32_CS;
 }
 
+static __always_inline bool may_fork(__u64 number)
+{
+    return number == __NR_clone || number == __NR_clone3 || number == __NR_fork;
+}
+
 static __always_inline bool concerns_memory(__u64 number)
 {
     return (number >= __NR_mmap && number <= __NR_brk) || (number >= __NR_mremap && number <= __NR_shmat) ||

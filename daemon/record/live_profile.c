@@ -4,6 +4,7 @@
 #include "live/fold.h"
 #include "live/page.h"
 #include "log.h"
+#include "record/settings.h"
 
 #define BYTES_A_PAGE_ROW 56
 #define MAX_PAGES (1 << 22)
@@ -212,6 +213,7 @@ void live_finish(struct live_profile *live, enum capture_level level)
         .capture = level,
     };
 
+    settings_describe_host(live->profile, &source);
     slowest_export(&live->slowest, live->profile);
     slowest_export(&live->recent_slowest, live->profile);
     live_flush(live);

@@ -78,7 +78,10 @@ static void note_allocator(struct mappings *mappings, struct process *process,
 {
     static const struct {
         const char *library, *name;
-    } allocators[] = {{"/libjemalloc", "jemalloc"}, {"/libtcmalloc", "tcmalloc"}, {"/libc.so.6", "glibc"}};
+    } allocators[] = {{"/libjemalloc", "jemalloc"},
+                      {"/libtcmalloc", "tcmalloc"},
+                      {"/libmimalloc", "mimalloc"},
+                      {"/libc.so.6", "glibc"}};
     const char *name = memrchr(record + 1, '/', record->path_size);
     size_t size = name ? (size_t)((const char *)(record + 1) + record->path_size - name) : 0;
 

@@ -6,6 +6,7 @@
 #include "record/backlog.h"
 #include "record/calls.h"
 #include "record/faults.h"
+#include "record/settings.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -115,6 +116,9 @@ static int read_record(void *context, const struct record *record, size_t size, 
         break;
     case RECORD_RENAME:
         tasks_take_rename(tasks, (const void *)record);
+        break;
+    case RECORD_SETTING:
+        settings_take(recorder->live, tasks_find(tasks, record->tid), (const void *)record, size);
         break;
     case RECORD_EXIT:
         tasks_take_exit(tasks, (const void *)record);

@@ -170,6 +170,7 @@ static struct deferred_process *open_rows(struct tasks *tasks, const struct thre
         .pid = visible_ids(tasks->settings, record).pid,
         .pid_aliases = profile_string(live_rows(tasks->live), aliases),
         .allocator = forker->allocator,
+        .settings = forker->settings,
         .binary = record->binary,
         .uid_plus_one = record->uid + 1,
         .protected = record->head.flags & THREAD_HAS_NO_MEMORY || forker->protected,
@@ -177,6 +178,15 @@ static struct deferred_process *open_rows(struct tasks *tasks, const struct thre
 
     return deferral_open(tasks->deferral, tasks->live, &row, parent ? parent->rows : NULL,
                          record->head.flags & THREAD_PROCESS_IS_NEW, (int64_t)record->head.time);
+}
+
+static void note_fork(struct process *parent, uint64_t duration_ns)
+{
+    struct process_row *row = process_rows_process(parent->rows);
+
+    parent->shares_pages = true;
+    row->forks += duration_ns != 0;
+    row->fork_ns += duration_ns;
 }
 
 static struct process *start_process(struct tasks *tasks, const struct thread_record *record)
@@ -214,7 +224,7 @@ static struct process *start_process(struct tasks *tasks, const struct thread_re
     process->cpu_before_ns =
         record->head.flags & THREAD_HAS_SIBLINGS ? process_cpu_ns(process) : record->cpu_ns;
     if (parent)
-        parent->shares_pages = true;
+        note_fork(parent, record->fork_ns);
     if (parent && record->head.flags & THREAD_INHERITS_MAPPINGS)
         space_inherit(&process->space, &parent->space);
     TAILQ_INSERT_TAIL(&tasks->running, process, link);

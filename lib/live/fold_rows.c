@@ -133,7 +133,7 @@ static void forget_program(struct plan *plan, struct owner *owner, struct fault_
         struct process_row user =
             *profile_process(plan->profile, profile_thread(plan->profile, fault->thread)->process);
 
-        user.comm = user.allocator = 0;
+        user.comm = user.allocator = user.settings = 0;
         user.binary = 0;
         owner->nameless_thread = stand_in_thread(
             &plan->stand_ins, (struct thread_row){.process = stand_in_put(plan->profile, &user)});

@@ -45,6 +45,7 @@ uint32_t stand_in_put(struct profile *profile, const struct process_row *run)
         .exited_ns = run->exited_ns,
         .comm = run->comm,
         .allocator = run->allocator,
+        .settings = run->settings,
         .uid_plus_one = run->uid_plus_one,
         .protected = run->protected,
         .binary = run->binary,
