@@ -27,6 +27,8 @@ enum record_type {
     RECORD_MAPPING,
     RECORD_HYPERCALL,
     RECORD_GUEST_FAULT,
+    RECORD_RUNTIME_CODE,
+    RECORD_RUNTIME_FRAMES,
 };
 
 struct record {
@@ -121,6 +123,32 @@ struct kernel_stack_record {
     struct record head;
     __u64 ips[RECORD_MAX_KERNEL_FRAMES];
 };
+
+/* A copy of one of a runtime's functions, in that runtime's own format, follows. */
+struct runtime_code_record {
+    struct record head;
+    __u64 id;
+};
+
+#define RECORD_MAX_RUNTIME_FRAMES 1024
+#define RUNTIME_CALL_UNPLACED 1
+
+/*
+ * A frame of a runtime. One native call of an interpreter may run several. The outermost of those has `call`:
+ * the low half of an address in that call's native frame, or RUNTIME_CALL_UNPLACED.
+ */
+struct runtime_position {
+    __u64 code; /* the id of a runtime_code_record */
+    __u32 offset;
+    __u32 call;
+};
+
+/* Precedes its fault or call. Positions follow, innermost first. detail: the runtime's version. */
+struct runtime_frames_record {
+    struct record head; /* flags: RUNTIME_FRAMES_* */
+};
+
+#define RUNTIME_FRAMES_CUT 0x1 /* the outer ones are missing */
 
 enum fault_outcome {
     OUTCOME_MINOR = 1,
@@ -349,6 +377,9 @@ struct shared_state {
     __u8 is_followed;       /* a client wants single faults, so runs do not grow */
     __u64 switching_ns;     /* that the helper has spent on turning the end hook on and off */
     __u64 module_loads;
+    __u64 secret;          /* random, for hashes of what processes control */
+    __u64 code_generation; /* rises when the daemon wants the runtimes' code again */
+    __u64 runtime_epoch;   /* rises when a process may have turned out to hold a runtime */
 };
 
 struct capture_settings {

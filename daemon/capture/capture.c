@@ -11,6 +11,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/random.h>
 
 #include "faults.skel.h"
 
@@ -99,6 +100,8 @@ static int load(struct capture *capture)
     capture->shared = map_array(bpf->maps.shared);
     capture->fault_blocks = map_array(bpf->maps.fault_blocks);
     if (!capture->cpus || !capture->shared || !capture->fault_blocks)
+        return -errno;
+    if (getrandom(&capture->shared->secret, sizeof(capture->shared->secret), GRND_INSECURE) < 0)
         return -errno;
     madvise(capture->fault_blocks, array_size(bpf->maps.fault_blocks), MADV_DONTFORK);
     return rings_new(bpf_map__fd(bpf->maps.rings),
@@ -249,6 +252,11 @@ void capture_want_timing(struct capture *capture, bool on, bool on_request)
 void capture_set_followed(struct capture *capture, bool on)
 {
     __atomic_store_n(&capture->shared->is_followed, on, __ATOMIC_SEQ_CST);
+}
+
+void capture_forget_sent_code(struct capture *capture)
+{
+    __atomic_fetch_add(&capture->shared->code_generation, 1, __ATOMIC_RELAXED);
 }
 
 void capture_set_wall_clock(struct capture *capture, int64_t offset_ns)

@@ -32,6 +32,8 @@ void capture_raise_allowance(struct capture *capture, int64_t ns);
 /* If `on_request`, a new storm wakes the daemon to ask for the end hook. */
 void capture_want_timing(struct capture *capture, bool on, bool on_request);
 void capture_set_followed(struct capture *capture, bool on);
+/* Has the runtimes' code sent again as it is met. */
+void capture_forget_sent_code(struct capture *capture);
 /* `offset_ns` leads from CLOCK_MONOTONIC to the wall clock. */
 void capture_set_wall_clock(struct capture *capture, int64_t offset_ns);
 

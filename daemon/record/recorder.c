@@ -111,6 +111,10 @@ static int read_record(void *context, const struct record *record, size_t size, 
     case RECORD_KERNEL_STACK:
         stacks_take_kernel_frames(recorder->stacks, (const void *)record, cpu);
         break;
+    case RECORD_RUNTIME_CODE:
+        if (files_take_runtime_code(recorder->files, (const void *)record, size))
+            capture_forget_sent_code(recorder->capture);
+        break;
     case RECORD_THREAD:
         tasks_take_thread(tasks, (const void *)record);
         break;

@@ -82,6 +82,11 @@ bool file_is_not_elf(const struct file *file)
     return file->is_not_elf;
 }
 
+const struct runtime_build *file_runtime(const struct file *file)
+{
+    return file->runtime;
+}
+
 void file_forget_answers(struct files *files, struct file *file)
 {
     if (file->answers)
@@ -127,6 +132,9 @@ int file_rule(struct files *files, struct file *file, uint64_t offset, bool is_r
 {
     const struct cached_answer *answer = find_answer(file, offset, is_return);
 
+    if (!answer && !file->was_probed && file->kind == OBJECT_FILE)
+        file->was_probed =
+            file_ask(files, file, RULE_WORKER, (struct worker_request){.operation = WORKER_RUNTIME}) == 0;
     if (!answer)
         return ask_and_wait(
             files, file,
@@ -251,6 +259,14 @@ static void take_identity(struct files *files, struct file *file, struct worker_
             ask_for_name(files, file, profile_place(profile, id));
 }
 
+static void take_runtime(struct file *file, const struct worker_answer *answer)
+{
+    file->was_probed = !answer->reply.error;
+    if (!file->runtime && answer->texts_end - answer->texts == sizeof(*file->runtime) &&
+        (file->runtime = malloc(sizeof(*file->runtime))))
+        memcpy(file->runtime, answer->texts, sizeof(*file->runtime));
+}
+
 static void take_failure(struct files *files, struct file *file, const struct worker_answer *answer)
 {
     int error = answer->reply.error;
@@ -280,8 +296,10 @@ void files_take_answer(void *context, struct worker_answer *answer)
         file_take_late_answer(files, file, answer);
     else if (operation == WORKER_RULE || operation == WORKER_JIT_NAME)
         take_awaited(files, file, answer);
+    else if (operation == WORKER_RUNTIME)
+        take_runtime(file, answer);
     else if (!answer->reply.error)
-        (operation == WORKER_NAME ? take_name : take_identity)(files, file, answer);
+        (operation == WORKER_IDENTIFY ? take_identity : take_name)(files, file, answer);
     /* Past the cap, the file that is growing loses its cached rules. They are asked for again as they are
      * needed. */
     if (files->answer_count > MAX_CACHED_ANSWERS && !file->waiting && file->answers &&

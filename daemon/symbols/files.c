@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/random.h>
 #include <systemd/sd-id128.h>
 #include <xxhash.h>
 
@@ -58,6 +59,8 @@ int files_new(sd_event *event, struct helper *helper, struct files_host host, st
     files->helper = helper;
     files->host = host;
     files->boot = boot_instance();
+    if (getrandom(&files->secret, sizeof(files->secret), GRND_INSECURE) < 0)
+        return -errno;
     int r = table_new(sizeof(struct file_entry), sizeof(uint64_t), MAX_FILES, &files->by_key);
     for (uint32_t i = 0; r == 0 && i < WORKER_COUNT; i++)
         r = worker_new(event, helper, i, (struct worker_listener){files_take_answer, notify_host, files},
@@ -81,6 +84,7 @@ static void remove_file(struct files *files, uint32_t row)
     file_forget_unlisted(files, file);
     files->seen_page_bytes -= file->seen_pages.size;
     buffer_release(&file->seen_pages);
+    free(file->runtime);
     free(file);
     table_remove(files->by_key, row);
 }
@@ -93,6 +97,7 @@ void files_free(struct files *files)
         worker_free(files->workers[i]);
     while (files->by_key && table_count(files->by_key))
         remove_file(files, table_count(files->by_key));
+    files_release_runtime_code(files);
     table_free(files->by_key);
     free(files);
 }
@@ -107,8 +112,7 @@ static uint64_t key_of(enum object_kind kind, uint64_t instance, const char *pat
     return XXH3_64bits_withSeed(path, strlen(path), instance + kind);
 }
 
-static struct file *intern_file(struct files *files, enum object_kind kind, uint64_t instance,
-                                const char *path)
+struct file *files_intern(struct files *files, enum object_kind kind, uint64_t instance, const char *path)
 {
     uint64_t key = key_of(kind, instance, path);
     struct file *file = files_find(files, key);
@@ -198,7 +202,7 @@ static struct file *add_mapped(struct files *files, const struct mapping_record 
 
     uint64_t instance =
         XXH3_64bits_withSeed(&identity, sizeof(identity), request.is_shared ? 0 : request.uid + UINT64_C(1));
-    struct file *file = intern_file(files, OBJECT_FILE, instance >> 1, request.path);
+    struct file *file = files_intern(files, OBJECT_FILE, instance >> 1, request.path);
     if (file && holds_code && needs_pin(file))
         pin(files, file, &request);
     return file;
@@ -216,7 +220,7 @@ struct file *files_mapped_code(struct files *files, const struct mapping_record 
 
 struct file *files_vdso(struct files *files)
 {
-    struct file *file = intern_file(files, OBJECT_VDSO, files->boot, "[vdso]");
+    struct file *file = files_intern(files, OBJECT_VDSO, files->boot, "[vdso]");
 
     if (file)
         file->pin = PIN_VDSO;
@@ -227,12 +231,12 @@ struct file *files_kernel(struct files *files, uint64_t address, uint64_t module
 {
     uint64_t instance = address >= MODULE_SPACE_START ? module_loads : 0;
 
-    return intern_file(files, OBJECT_KERNEL, files->boot + instance, "[kernel]");
+    return files_intern(files, OBJECT_KERNEL, files->boot + instance, "[kernel]");
 }
 
 struct file *files_generated(struct files *files, const struct jit_owner *owner)
 {
-    struct file *file = intern_file(files, OBJECT_GENERATED, owner->process, GENERATED_PATH);
+    struct file *file = files_intern(files, OBJECT_GENERATED, owner->process, GENERATED_PATH);
 
     if (file && needs_pin(file)) {
         struct helper_request request = {

@@ -6,6 +6,7 @@
 
 #include "base/buffer.h"
 #include "model/profile.h"
+#include "runtimes/runtime.h"
 #include "symbols/worker.h"
 
 struct files;
@@ -66,6 +67,17 @@ uint32_t file_unlisted_place(struct files *files, struct file *generated, uint64
 /* Looks again in the perf maps for code that they did not list when it ran. */
 void files_seek_late_names(struct files *files);
 bool files_are_seeking_late_names(const struct files *files);
+
+/* The runtime that the file holds, or NULL. It is known by the time of the file's first unwind rule. */
+const struct runtime_build *file_runtime(const struct file *file);
+/* True if older code will soon be forgotten, so that the kernel side must send again what is in use. */
+bool files_take_runtime_code(struct files *files, const struct runtime_code_record *record, size_t size);
+/*
+ * The place of a runtime's frame, whose name will follow. All levels but the last were inlined. Its offset is
+ * 0 if the code is not known.
+ */
+uint32_t files_runtime_place(struct files *files, const struct runtime *runtime,
+                             const struct runtime_position *levels, size_t count);
 
 /* Once a second: mark each file that is still mapped, then sweep. */
 void file_mark(struct files *files, struct file *file);

@@ -19,10 +19,17 @@ struct file {
     bool banned;           /* it crashed or hung a worker */
     struct table *answers; /* unwind rules, or JIT names */
     bool is_not_elf;
+    bool was_probed; /* for a runtime */
+    struct runtime_build *runtime;
     struct table *unlisted; /* generated code that its perf map did not name */
     uint64_t listed_count;  /* the map's entries when that was last looked up */
     struct buffer seen_pages;
     char path[];
+};
+
+struct code_generation {
+    struct table *by_id;
+    struct buffer bytes;
 };
 
 struct files {
@@ -38,9 +45,13 @@ struct files {
     size_t unlisted_count;
     uint32_t late_requests; /* for names of unlisted code, not yet answered */
     size_t seen_page_bytes;
+    uint64_t secret;                           /* for hashes of what processes control */
+    struct code_generation new_code, old_code; /* of runtimes */
 };
 
 struct file *files_find(const struct files *files, uint64_t key);
+struct file *files_intern(struct files *files, enum object_kind kind, uint64_t instance, const char *path);
+void files_release_runtime_code(struct files *files);
 int file_ask(struct files *files, struct file *file, unsigned worker, struct worker_request request);
 void file_forget_answers(struct files *files, struct file *file);
 void files_take_answer(void *context, struct worker_answer *answer);

@@ -6,6 +6,7 @@
 
 #define PIN_VDSO UINT32_MAX
 #define WORKER_REPLY_SIZE (48 << 10)
+#define WORKER_ATTACHMENT_SIZE (96 << 10) /* of what follows a request */
 
 enum worker_operation {
     WORKER_HELLO,    /* number: the worker's PID */
@@ -15,6 +16,8 @@ enum worker_operation {
     WORKER_JIT_NAME,      /* texts: the name */
     WORKER_JIT_LATE_NAME, /* the same, for code that had none when it ran */
     WORKER_JIT_COUNT,     /* number: how many entries the perf map has */
+    WORKER_RUNTIME,       /* in place of texts: a struct runtime_build, if the file holds a runtime */
+    WORKER_RUNTIME_NAME,  /* of the attached code, innermost level first. It is answered as WORKER_NAME is */
     WORKER_CLOSE,
 };
 
@@ -25,7 +28,14 @@ struct worker_request {
     uint64_t file;    /* for the asker */
     uint32_t pin;
     uint16_t operation; /* enum worker_operation */
-    uint16_t is_return;
+    uint8_t is_return;
+    uint8_t runtime; /* enum object_kind */
+};
+
+/* The code's bytes follow. */
+struct attached_code {
+    uint32_t size;
+    uint32_t offset;
 };
 
 /* Texts follow, each with its NUL; an empty one is not known. */

@@ -9,10 +9,17 @@
 #include <sys/socket.h>
 
 #define MAX_WAITING 131072
+#define MAX_ATTACHED_BYTES (16 << 20)
 #define MAX_IN_FLIGHT 128
 #define REPLIES_PER_BATCH 256
 #define STALL_SECONDS 2 /* without an answer and without using the CPU */
 #define BUSY_SECONDS 45 /* without an answer */
+
+struct queued_request {
+    struct worker_request request;
+    char *packet; /* the request and what is attached to it, or NULL */
+    size_t packet_size;
+};
 
 struct worker {
     sd_event *event;
@@ -22,9 +29,10 @@ struct worker {
     uint32_t number;
     int socket;
     bool greeted;
-    struct buffer queue; /* of struct worker_request */
+    struct buffer queue; /* of struct queued_request */
     size_t first;        /* the oldest unanswered one */
     size_t sent;
+    size_t attached_bytes;
     bool first_is_suspect; /* a worker has died or stalled before answering it */
     struct worker_counts counts;
     uint64_t answered_at_last_watch;
@@ -44,37 +52,44 @@ const char *worker_answer_text(struct worker_answer *answer)
     return *text ? text : NULL;
 }
 
-static struct worker_request *queued(const struct worker *worker, size_t index)
+static struct queued_request *queued(const struct worker *worker, size_t index)
 {
-    return (struct worker_request *)worker->queue.data + index;
+    return (struct queued_request *)worker->queue.data + index;
 }
 
 static size_t queue_end(const struct worker *worker)
 {
-    return worker->queue.size / sizeof(struct worker_request);
+    return worker->queue.size / sizeof(struct queued_request);
+}
+
+static int send_request(int socket, const struct queued_request *entry)
+{
+    return entry->packet ? packet_send(socket, entry->packet, entry->packet_size, -1, 0)
+                         : packet_send(socket, &entry->request, sizeof(entry->request), -1, 0);
 }
 
 static void send_waiting(struct worker *worker)
 {
     while (worker->socket >= 0 && worker->sent < MIN(queue_end(worker), worker->first + MAX_IN_FLIGHT) &&
-           packet_send(worker->socket, queued(worker, worker->sent), sizeof(struct worker_request), -1, 0) ==
-               0)
+           send_request(worker->socket, queued(worker, worker->sent)) == 0)
         worker->sent++;
 }
 
 static void answer_first(struct worker *worker, struct worker_answer answer)
 {
-    struct worker_request request = *queued(worker, worker->first++);
+    struct queued_request entry = *queued(worker, worker->first++);
 
+    free(entry.packet);
+    worker->attached_bytes -= entry.packet_size;
     worker->sent = MAX(worker->sent, worker->first);
     worker->counts.answered++;
     worker->first_is_suspect = false;
     if (worker->first >= queue_end(worker) / 2) {
-        buffer_drop_front(&worker->queue, worker->first * sizeof(request));
+        buffer_drop_front(&worker->queue, worker->first * sizeof(entry));
         worker->sent -= worker->first;
         worker->first = 0;
     }
-    answer.request = &request;
+    answer.request = &entry.request;
     worker->listener.answered(worker->listener.context, &answer);
 }
 
@@ -176,7 +191,7 @@ int worker_new(sd_event *event, struct helper *helper, uint32_t number, struct w
     worker->listener = listener;
     worker->number = number;
     worker->socket = -1;
-    worker->queue.limit = MAX_WAITING * sizeof(struct worker_request);
+    worker->queue.limit = MAX_WAITING * sizeof(struct queued_request);
     start(worker);
     *out = worker;
     return 0;
@@ -187,26 +202,51 @@ void worker_free(struct worker *worker)
     if (!worker)
         return;
     disconnect(worker);
+    for (size_t i = worker->first; i < queue_end(worker); i++)
+        free(queued(worker, i)->packet);
     buffer_release(&worker->queue);
     free(worker);
 }
 
-int worker_ask(struct worker *worker, const struct worker_request *request)
+static int enqueue(struct worker *worker, const struct queued_request *entry)
 {
-    int r = worker->socket < 0 ? -EPIPE : buffer_append(&worker->queue, request, sizeof(*request));
+    int r = worker->socket < 0 ? -EPIPE : buffer_append(&worker->queue, entry, sizeof(*entry));
 
     if (r < 0)
         return r;
     worker->counts.asked++;
+    worker->attached_bytes += entry->packet_size;
     send_waiting(worker);
     return 0;
+}
+
+int worker_ask(struct worker *worker, const struct worker_request *request)
+{
+    return enqueue(worker, &(struct queued_request){.request = *request});
+}
+
+int worker_ask_with(struct worker *worker, const struct worker_request *request,
+                    const struct buffer *attached)
+{
+    struct queued_request entry = {*request, NULL, sizeof(*request) + attached->size};
+
+    if (attached->size > WORKER_ATTACHMENT_SIZE || worker->attached_bytes > MAX_ATTACHED_BYTES)
+        return -ENOBUFS;
+    entry.packet = malloc(entry.packet_size);
+    if (!entry.packet)
+        return -ENOMEM;
+    memcpy(mempcpy(entry.packet, request, sizeof(*request)), attached->data, attached->size);
+    int r = enqueue(worker, &entry);
+    if (r < 0)
+        free(entry.packet);
+    return r;
 }
 
 void worker_give_up_on(struct worker *worker, uint32_t pin)
 {
     for (size_t i = worker->sent; i < queue_end(worker); i++)
-        if (queued(worker, i)->pin == pin)
-            queued(worker, i)->pin = 0; /* No file has it, which the helper says at once. */
+        if (queued(worker, i)->request.pin == pin)
+            queued(worker, i)->request.pin = 0; /* No file has it, which the helper says at once. */
 }
 
 static int64_t cpu_used(pid_t pid)

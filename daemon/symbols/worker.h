@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/buffer.h"
 #include "helper/helper.h"
 #include "symbols/protocol.h"
 
@@ -33,6 +34,9 @@ void worker_free(struct worker *worker);
 
 /* Every accepted request gets its answer, later. -ENOBUFS if too many are waiting. */
 int worker_ask(struct worker *worker, const struct worker_request *request);
+/* The same, with bytes that follow the request. */
+int worker_ask_with(struct worker *worker, const struct worker_request *request,
+                    const struct buffer *attached);
 /* Answers the waiting requests about `pin` with an error, so that a bad file stops a worker only once. */
 void worker_give_up_on(struct worker *worker, uint32_t pin);
 /* Call once a second. */

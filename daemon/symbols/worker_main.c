@@ -4,6 +4,7 @@
 #include "base/table.h"
 #include "helper/packets.h"
 #include "helper/protocol.h"
+#include "runtimes/runtime.h"
 #include "symbols/jit_map.h"
 #include "symbols/object_file.h"
 #include "symbols/protocol.h"
@@ -26,6 +27,12 @@ struct open_file {
     struct object_file *object;
     struct jit_map *jit;
     int error;
+};
+
+struct received_request {
+    struct worker_request request;
+    char attached[WORKER_ATTACHMENT_SIZE];
+    size_t attached_size;
 };
 
 struct worker {
@@ -141,6 +148,38 @@ static void identify(struct worker *worker, struct object_file *object)
     }
 }
 
+static void probe_for_runtime(struct worker *worker, struct object_file *object)
+{
+    struct runtime_build build;
+
+    runtimes_probe(object, &build);
+    if (build.kind)
+        buffer_append(&worker->texts, &build, sizeof(build));
+}
+
+static void name_runtime_code(struct worker *worker, const struct received_request *received)
+{
+    const struct runtime *runtime = runtime_of_kind(received->request.runtime);
+    struct attached_code head;
+
+    add_text(worker, NULL); /* It has no instruction. */
+    for (size_t at = 0; runtime && at + sizeof(head) <= received->attached_size; at += head.size) {
+        AUTO_BUFFER struct buffer function = {.limit = CODE_NAME_MAX_TEXT - 1};
+        AUTO_BUFFER struct buffer source = {.limit = CODE_NAME_MAX_TEXT - 1};
+
+        memcpy(&head, received->attached + at, sizeof(head));
+        at += sizeof(head);
+        if (head.size > received->attached_size - at)
+            break;
+        runtime->name_code((struct runtime_code){received->attached + at, head.size, head.offset}, &function,
+                           &source);
+        add_text(worker, function.error ? NULL : function.data);
+        add_text(worker, source.error ? NULL : source.data);
+    }
+    if (worker->texts.error)
+        buffer_clear(&worker->texts);
+}
+
 static void answer_from_jit_map(struct worker *worker, struct jit_map *map,
                                 const struct worker_request *request)
 {
@@ -163,6 +202,8 @@ static void answer_from_file(struct worker *worker, const struct worker_request 
         answer_from_jit_map(worker, file->jit, request);
     } else if (request->operation == WORKER_IDENTIFY) {
         identify(worker, file->object);
+    } else if (request->operation == WORKER_RUNTIME) {
+        probe_for_runtime(worker, file->object);
     } else if (request->operation == WORKER_RULE) {
         object_file_rule(file->object, request->offset, request->is_return, &worker->reply.rule);
     } else {
@@ -171,10 +212,14 @@ static void answer_from_file(struct worker *worker, const struct worker_request 
     }
 }
 
-static void answer(struct worker *worker, const struct worker_request *request)
+static void answer(struct worker *worker, const struct received_request *received)
 {
+    const struct worker_request *request = &received->request;
+
     if (request->operation == WORKER_HELLO) {
         worker->reply.number = getpid();
+    } else if (request->operation == WORKER_RUNTIME_NAME) {
+        name_runtime_code(worker, received);
     } else if (request->operation == WORKER_CLOSE) {
         close_file(worker, table_find(worker->files, &(uint64_t){request->pin}));
         worker->has_freed_memory = true;
@@ -204,22 +249,24 @@ static void close_unused_files(struct worker *worker)
 }
 
 /* Returns false once the daemon has gone. */
-static bool wait_for_request(struct worker *worker, struct worker_request *request)
+static bool wait_for_request(struct worker *worker, struct received_request *received)
 {
-    ssize_t size = packet_receive(WORKER_REQUEST_FD, request, sizeof(*request), NULL);
+    const size_t most = offsetof(struct received_request, attached_size);
+    ssize_t size = packet_receive(WORKER_REQUEST_FD, received, most, NULL);
 
     if (size == -EAGAIN)
         close_unused_files(worker);
     while (size == -EAGAIN)
-        size = packet_receive(WORKER_REQUEST_FD, request, sizeof(*request), NULL);
-    return size == sizeof(*request);
+        size = packet_receive(WORKER_REQUEST_FD, received, most, NULL);
+    received->attached_size = size - sizeof(received->request);
+    return size >= (ssize_t)sizeof(received->request);
 }
 
 int worker_main(void)
 {
     struct worker worker = {.texts.limit = WORKER_REPLY_SIZE - sizeof(struct worker_reply)};
     AUTO_BUFFER struct buffer packet = {0};
-    struct worker_request request;
+    struct received_request request;
 
     prctl(PR_SET_NAME, "faultd-symbols");
     setsockopt(WORKER_REQUEST_FD, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = IDLE_SECONDS},

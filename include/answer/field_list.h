@@ -40,6 +40,7 @@ FIELD(INSTRUCTION, "instruction", VALUE_TEXT, .drop_order = 9, .label = "code")
 FIELD(CALLER_SOURCE, "caller_source", VALUE_PATH, .drop_order = 3, .label = "source")
 FIELD(COMPLETE, "complete", VALUE_FLAG, .is_hidden = true)
 FIELD(INLINED, "inlined", VALUE_FLAG)
+FIELD(LANGUAGE, "language", VALUE_TEXT)
 
 /* Measures. A table puts them left of the other columns, in this order. */
 FIELD(TIME_RATE, "time_rate", VALUE_DURATION, .is_measure = true, .title = "TIME/S")

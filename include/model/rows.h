@@ -138,6 +138,9 @@ enum object_kind {
     OBJECT_KERNEL,    /* offsets are addresses */
     OBJECT_GENERATED, /* code in anonymous memory; offsets are addresses */
     OBJECT_VDSO,
+    /* A runtime's own frames. Offsets only tell places apart. */
+    OBJECT_PYTHON,
+    OBJECT_JAVA,
 };
 
 struct object_row {

@@ -11,6 +11,7 @@ struct shown_frame {
     text_id function;
     text_id source;
     text_id object;
+    uint8_t kind; /* its object's: enum object_kind */
     bool inlined;
 };
 
@@ -27,5 +28,16 @@ bool frame_walk_next(struct frame_walk *walk, struct shown_frame *out);
 
 /* The innermost function at `frame`. */
 struct shown_frame frame_innermost(struct profile *profile, uint32_t frame);
-/* The innermost frame outside the kernel, the language runtimes, the loader and allocators; zeros if none. */
+/*
+ * The innermost frame outside the kernel, the language runtimes, the loader and allocators; zeros if none.
+ * Where a runtime's frames show whose code is whose, the user's own comes before what is installed.
+ */
 struct shown_frame frame_caller(struct profile *profile, uint32_t stack, uint32_t frame);
+
+/* For callers that judge each frame only once. `caller` is the innermost frame of the highest rank above 0.
+ */
+#define HIGHEST_CALLER_RANK 4
+bool stack_has_runtime_frames(const struct profile *profile, uint32_t stack);
+/* The best of the functions at `frame`, and its rank. */
+unsigned frame_caller_rank(struct profile *profile, uint32_t frame, bool among_runtime_frames,
+                           struct shown_frame *out);

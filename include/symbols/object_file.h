@@ -46,3 +46,15 @@ struct object_section {
 
 /* The index-th section that is loaded from the file; false after the last. */
 bool object_file_section(struct object_file *file, unsigned index, struct object_section *out);
+
+struct object_symbol {
+    uint64_t address; /* the ELF virtual address */
+    uint64_t size;
+};
+
+/* A symbol that the file defines for the loader. Stripping leaves these. */
+bool object_file_export(struct object_file *file, const char *name, struct object_symbol *out);
+/* The file's bytes from an ELF virtual address to the end of its segment, or NULL. */
+const uint8_t *object_file_bytes(struct object_file *file, uint64_t address, size_t *size);
+/* The pointer that the loader leaves at `address`, with the file loaded at 0. */
+uint64_t object_file_pointer(struct object_file *file, uint64_t address);

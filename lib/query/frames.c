@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "runtime.h"
+#include "runtimes/runtime.h"
 
 #include <inttypes.h>
 
@@ -48,8 +49,11 @@ bool frame_walk_next(struct frame_walk *walk, struct shown_frame *out)
         .function = symbol->function,
         .source = symbol->source,
         .object = profile_object(profile, place->object)->path,
+        .kind = profile_object(profile, place->object)->kind,
         .inlined = symbol->inlined_into != 0,
     };
+    if (!out->function && runtime_of_kind(out->kind))
+        out->function = out->object;
     if (!out->function && out->object)
         out->function = profile_stringf(profile, "%s+0x%" PRIx64,
                                         path_basename(profile_text(profile, out->object)), place->offset);
@@ -71,20 +75,67 @@ struct shown_frame frame_innermost(struct profile *profile, uint32_t frame)
 
 static bool is_programs_own(const struct profile *profile, const struct shown_frame *shown)
 {
-    if (profile_object(profile, place_at(profile, shown->frame)->object)->kind == OBJECT_KERNEL)
+    if (shown->kind == OBJECT_KERNEL)
         return false;
     if (shown->object && is_runtime_object(profile_text(profile, shown->object)))
         return false;
     return !shown->function || !is_runtime_function(profile_text(profile, shown->function));
 }
 
+_Static_assert(HIGHEST_CALLER_RANK == OWNER_USER + 1, "the ranks are the owners, above 0");
+
+static unsigned rank_of(const struct profile *profile, const struct shown_frame *shown,
+                        bool among_runtime_frames)
+{
+    const struct runtime *runtime = runtime_of_kind(shown->kind);
+    const char *object = profile_text(profile, shown->object), *source = profile_text(profile, shown->source);
+
+    if (runtime && place_at(profile, shown->frame)->symbol)
+        return 1 + runtime->owner_of(profile_text(profile, shown->function) ?: "", source ?: "");
+    if (runtime || !is_programs_own(profile, shown))
+        return 0;
+    if (among_runtime_frames &&
+        (shown->kind != OBJECT_FILE || !object || is_installed_object(object) || runtime_owning(object)))
+        return 1 + OWNER_RUNTIME;
+    return 1 + OWNER_USER;
+}
+
+static unsigned best_caller(struct frame_walk walk, bool among_runtime_frames, struct shown_frame *out)
+{
+    struct shown_frame shown;
+    unsigned best = 0;
+
+    *out = (struct shown_frame){0};
+    while (best < HIGHEST_CALLER_RANK && frame_walk_next(&walk, &shown)) {
+        unsigned rank = rank_of(walk.profile, &shown, among_runtime_frames);
+
+        if (rank > best) {
+            best = rank;
+            *out = shown;
+        }
+    }
+    return best;
+}
+
+bool stack_has_runtime_frames(const struct profile *profile, uint32_t stack)
+{
+    for (const struct stack_row *row = profile_stack(profile, stack); row->frame;
+         row = profile_stack(profile, row->caller))
+        if (runtime_of_kind(profile_object(profile, place_at(profile, row->frame)->object)->kind))
+            return true;
+    return false;
+}
+
+unsigned frame_caller_rank(struct profile *profile, uint32_t frame, bool among_runtime_frames,
+                           struct shown_frame *out)
+{
+    return best_caller(frame_walk_start(profile, 0, frame), among_runtime_frames, out);
+}
+
 struct shown_frame frame_caller(struct profile *profile, uint32_t stack, uint32_t frame)
 {
-    struct frame_walk walk = frame_walk_start(profile, stack, frame);
-    struct shown_frame shown;
+    struct shown_frame caller;
 
-    while (frame_walk_next(&walk, &shown))
-        if (is_programs_own(profile, &shown))
-            return shown;
-    return (struct shown_frame){0};
+    best_caller(frame_walk_start(profile, stack, frame), stack_has_runtime_frames(profile, stack), &caller);
+    return caller;
 }

@@ -4,16 +4,22 @@
 #include "query/frames.h"
 #include "query/profile_fields.h"
 #include "query/unit.h"
+#include "runtimes/runtime.h"
 
 #include <errno.h>
 
 #define KNOWN (UINT64_C(1) << 63)
-#define FOUND (UINT64_C(1) << 62) /* a frame of the program's own, even if it has no name */
 #define WITHOUT_STACK (UINT64_C(1) << 32)
 
 enum {
     FLAG_FALSE = 1,
     FLAG_TRUE
+};
+
+struct ranked_caller {
+    uint64_t names; /* as caller_of() gives them */
+    unsigned rank;
+    bool is_known;
 };
 
 struct keys {
@@ -23,13 +29,14 @@ struct keys {
     bool is_wide[KEY_COUNT]; /* for each of `list` */
     int64_t interval_ns;
     bool has_clock;
+    bool has_runtimes;
     bool by_comm;
-    bool by_id;              /* of a process or thread */
-    uint32_t *named_threads; /* by thread: the first of its rows that has its name */
-    uint64_t *functions;     /* by frame; with KNOWN once worked out */
-    uint64_t *callers;       /* by stack */
-    uint64_t *site_callers;  /* by frame */
-    uint64_t *units;         /* by thread */
+    bool by_id;                         /* of a process or thread */
+    uint32_t *named_threads;            /* by thread: the first of its rows that has its name */
+    uint64_t *functions;                /* by frame; with KNOWN once worked out */
+    uint64_t *callers;                  /* by stack */
+    struct ranked_caller *site_callers; /* by frame: among native frames, and among a runtime's */
+    uint64_t *units;                    /* by thread */
 };
 
 struct named_thread {
@@ -80,7 +87,7 @@ int keys_new(struct profile *profile, const struct query *query, struct keys **o
         .named_threads = per_row(profile, TABLE_THREADS, sizeof(uint32_t)),
         .functions = per_row(profile, TABLE_FRAMES, sizeof(uint64_t)),
         .callers = per_row(profile, TABLE_STACKS, sizeof(uint64_t)),
-        .site_callers = per_row(profile, TABLE_FRAMES, sizeof(uint64_t)),
+        .site_callers = per_row(profile, TABLE_FRAMES, 2 * sizeof(struct ranked_caller)),
         .units = per_row(profile, TABLE_THREADS, sizeof(uint64_t)),
     };
     keys->count = query_keys(query, &keys->list);
@@ -88,6 +95,8 @@ int keys_new(struct profile *profile, const struct query *query, struct keys **o
         keys->is_wide[i] = key_describe(keys->list[i])->is_wide;
     PROFILE_FOREACH (profile, TABLE_SOURCES, id)
         keys->has_clock |= profile_source(profile, id)->clock != SOURCE_CLOCK_NONE;
+    PROFILE_FOREACH (profile, TABLE_OBJECTS, id)
+        keys->has_runtimes |= runtime_of_kind(profile_object(profile, id)->kind) != NULL;
     if (!keys->named_threads || !keys->functions || !keys->callers || !keys->site_callers || !keys->units ||
         (query_groups_by(query, KEY_TID) && find_named_threads(keys) < 0))
         return -ENOMEM;
@@ -113,26 +122,37 @@ int64_t keys_interval_start(const struct keys *keys, int64_t ns)
 }
 
 /* Many stacks share a frame, and judging its names is slow. */
-static uint64_t caller_in_frame(struct keys *keys, uint32_t frame)
+static const struct ranked_caller *caller_in_frame(struct keys *keys, uint32_t frame,
+                                                   bool among_runtime_frames)
 {
-    if (!keys->site_callers[frame]) {
-        struct shown_frame caller = frame_caller(keys->profile, 0, frame);
+    struct ranked_caller *memo = &keys->site_callers[2 * (size_t)frame + among_runtime_frames];
 
-        keys->site_callers[frame] =
-            KNOWN | (caller.frame ? FOUND : 0) | (uint64_t)caller.source << 32 | caller.function;
+    if (!memo->is_known) {
+        struct shown_frame caller;
+        unsigned rank = frame_caller_rank(keys->profile, frame, among_runtime_frames, &caller);
+
+        *memo = (struct ranked_caller){(uint64_t)caller.source << 32 | caller.function, rank, true};
     }
-    return keys->site_callers[frame];
+    return memo;
 }
 
 static uint64_t caller_in_stack(struct keys *keys, uint32_t stack)
 {
     uint64_t *memo = &keys->callers[stack];
+    struct ranked_caller best = {0};
 
     if (*memo)
-        return *memo;
-    for (; stack && !(*memo & FOUND); stack = profile_stack(keys->profile, stack)->caller)
-        *memo = caller_in_frame(keys, profile_stack(keys->profile, stack)->frame);
-    return *memo;
+        return *memo & ~KNOWN;
+    bool among_runtime_frames = keys->has_runtimes && stack_has_runtime_frames(keys->profile, stack);
+    for (; stack && best.rank < HIGHEST_CALLER_RANK; stack = profile_stack(keys->profile, stack)->caller) {
+        const struct ranked_caller *caller =
+            caller_in_frame(keys, profile_stack(keys->profile, stack)->frame, among_runtime_frames);
+
+        if (caller->rank > best.rank)
+            best = *caller;
+    }
+    *memo = KNOWN | best.names;
+    return best.names;
 }
 
 static const struct place_row *place_of(const struct keys *keys, const struct fault_row *fault)
@@ -208,8 +228,8 @@ static uint64_t object_of(struct keys *keys, const struct fault_row *fault)
 /* The function in the low half and its source line in the high one. */
 static uint64_t caller_of(struct keys *keys, const struct fault_row *fault)
 {
-    return (fault->stack ? caller_in_stack(keys, fault->stack) : caller_in_frame(keys, fault->frame)) &
-           ~(KNOWN | FOUND);
+    return fault->stack ? caller_in_stack(keys, fault->stack)
+                        : caller_in_frame(keys, fault->frame, false)->names;
 }
 
 static uint64_t stack_of(UNUSED struct keys *keys, const struct fault_row *fault)

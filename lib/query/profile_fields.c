@@ -1,6 +1,7 @@
 #include "query/profile_fields.h"
 
 #include "query/frames.h"
+#include "runtimes/runtime.h"
 
 void row_set_name(struct row *row, enum field_id field, const struct profile *profile, text_id text)
 {
@@ -43,6 +44,7 @@ void row_set_stack(struct row *row, enum field_id field, struct profile *profile
         row_set_name(item, FIELD_SOURCE, profile, shown.source);
         row_set_name(item, FIELD_OBJECT, profile, shown.object);
         row_set_flag(item, FIELD_INLINED, shown.inlined);
+        row_set_text(item, FIELD_LANGUAGE, language_of_kind(shown.kind));
         row_list_add(&frames, item);
     }
     row_set_list(row, field, &frames);

@@ -21,6 +21,16 @@ bool is_runtime_object(const char *path)
     return starts_with_any(path_basename(path), prefixes);
 }
 
+bool is_installed_object(const char *path)
+{
+    static const char *const folders[] = {"/lib/", "/lib64/", "/libexec/", "/bin/", "/sbin/", "-packages/"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(folders); i++)
+        if (strstr(path, folders[i]))
+            return true;
+    return false;
+}
+
 /* A template function's demangled name starts with its return type. */
 static const char *skip_return_type(const char *function)
 {

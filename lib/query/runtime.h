@@ -7,3 +7,5 @@
 bool is_runtime_object(const char *path);
 /* The same, where they are linked or inlined into the program; also the runtimes of Rust and Go. */
 bool is_runtime_function(const char *function);
+/* By its folder: a program or library of the system, of an environment or of a package. */
+bool is_installed_object(const char *path);

@@ -2,6 +2,7 @@
 
 #define MAX_DYNAMIC_ENTRIES 4096
 #define MAX_CANDIDATES 16
+#define MAX_HASH_CHAIN 4096
 
 uint64_t elf_dynamic_value(const struct elf_image *image, int64_t tag)
 {
@@ -54,6 +55,59 @@ size_t elf_dynamic_symbol_count(const struct elf_image *image)
     while (last < most && !(number_at(image, chains + (last - first) * 4, 4) & 1))
         last++;
     return last + 1;
+}
+
+static bool defines(const struct elf_image *image, uint64_t index, const char *name, Elf64_Sym *out)
+{
+    size_t available;
+    const uint8_t *bytes =
+        elf_image_at(image, elf_dynamic_value(image, DT_SYMTAB) + index * sizeof(*out), &available);
+
+    if (available < sizeof(*out))
+        return false;
+    memcpy(out, bytes, sizeof(*out));
+    bytes = elf_image_at(image, elf_dynamic_value(image, DT_STRTAB) + out->st_name, &available);
+    return out->st_shndx != SHN_UNDEF && available > strlen(name) &&
+           memcmp(bytes, name, strlen(name) + 1) == 0;
+}
+
+static bool find_by_gnu_hash(const struct elf_image *image, uint64_t table, const char *name, Elf64_Sym *out)
+{
+    uint64_t bucket_count = number_at(image, table, 4), first = number_at(image, table + 4, 4);
+    uint64_t buckets = table + 16 + number_at(image, table + 8, 4) * sizeof(Elf64_Addr);
+    uint64_t hash = elf_gnu_hash(name);
+    uint64_t index = bucket_count ? number_at(image, buckets + hash % bucket_count * 4, 4) : 0;
+
+    for (int step = 0; index && step < MAX_HASH_CHAIN; step++) {
+        uint64_t link = number_at(image, buckets + (bucket_count + index - first) * 4, 4);
+
+        if ((link | 1) == (hash | 1) && defines(image, index, name, out))
+            return true;
+        index = link & 1 ? 0 : index + 1;
+    }
+    return false;
+}
+
+static bool find_by_old_hash(const struct elf_image *image, uint64_t table, const char *name, Elf64_Sym *out)
+{
+    uint64_t bucket_count = number_at(image, table, 4), buckets = table + 8;
+    uint64_t index = bucket_count ? number_at(image, buckets + elf_hash(name) % bucket_count * 4, 4) : 0;
+
+    for (int step = 0; index && step < MAX_HASH_CHAIN; step++) {
+        if (defines(image, index, name, out))
+            return true;
+        index = number_at(image, buckets + (bucket_count + index) * 4, 4);
+    }
+    return false;
+}
+
+bool elf_dynamic_find(const struct elf_image *image, const char *name, Elf64_Sym *out)
+{
+    uint64_t gnu = elf_dynamic_value(image, DT_GNU_HASH), old = elf_dynamic_value(image, DT_HASH);
+
+    if (image->header.e_ident[EI_CLASS] != ELFCLASS64)
+        return false;
+    return gnu ? find_by_gnu_hash(image, gnu, name, out) : old && find_by_old_hash(image, old, name, out);
 }
 
 /* GNU ld also writes a relocation's value into the file. lld and mold leave zeros there. */

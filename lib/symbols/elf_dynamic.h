@@ -11,6 +11,8 @@ uint64_t elf_dynamic_value(const struct elf_image *image, int64_t tag);
 /* `size` bytes at `address`, as an array for libelf's accessors. */
 Elf_Data *elf_dynamic_table(const struct elf_image *image, uint64_t address, uint64_t size, Elf_Type type);
 size_t elf_dynamic_symbol_count(const struct elf_image *image);
+/* Looks a defined symbol up as the loader does. Only for 64-bit files. */
+bool elf_dynamic_find(const struct elf_image *image, const char *name, Elf64_Sym *out);
 
 /* The pointer that the loader leaves at `address`, with the file loaded at 0. Only for 64-bit files. */
 uint64_t elf_pointer_at(const struct elf_image *image, uint64_t address);

@@ -1,6 +1,7 @@
 /* Opens an object, identifies it, and loads its parts on demand. */
 #include "debug_files.h"
 #include "dwarf_open.h"
+#include "elf_dynamic.h"
 #include "object_parts.h"
 
 #include <errno.h>
@@ -132,6 +133,27 @@ bool object_file_section(struct object_file *file, unsigned index, struct object
         }
     }
     return false;
+}
+
+bool object_file_export(struct object_file *file, const char *name, struct object_symbol *out)
+{
+    Elf64_Sym symbol;
+
+    if (!object_is_intact(file) || !elf_dynamic_find(file->image, name, &symbol))
+        return false;
+    *out = (struct object_symbol){symbol.st_value, symbol.st_size};
+    return true;
+}
+
+const uint8_t *object_file_bytes(struct object_file *file, uint64_t address, size_t *size)
+{
+    *size = 0;
+    return object_is_intact(file) ? elf_image_at(file->image, address, size) : NULL;
+}
+
+uint64_t object_file_pointer(struct object_file *file, uint64_t address)
+{
+    return object_is_intact(file) ? elf_pointer_at(file->image, address) : 0;
 }
 
 bool object_is_intact(struct object_file *file)
