@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fault_ring.h"
+#include "hotspot.h"
 #include "page_evidence.h"
 #include "sampling.h"
 #include "stacks.h"
@@ -36,6 +37,7 @@ static __always_inline void add_stack(void *context, struct stack_fault_record *
         record->stack.ip = 0;
     } else {
         send_user_stack(&record->stack, thread, head->time, slot);
+        describe_java_stack(&record->stack, task, head->time, slot);
     }
 }
 

@@ -19,7 +19,7 @@
  */
 static __always_inline __u64 measurement_weight(const struct thread *thread, struct task_struct *task)
 {
-    if (is_sampling() || thread->fault.flags & FAULT_IN_KERNEL ||
+    if (is_sampling() || thread->fault.flags & FAULT_IN_KERNEL || may_be_jvm(task) ||
         (settings.stacks && thread->stack_bytes > SHORT_STACK_BYTES))
         return 1;
     return task->min_flt % FAULTS_A_MEASUREMENT ? 0 : FAULTS_A_MEASUREMENT;
@@ -30,6 +30,8 @@ static __always_inline bool send_detail(void *context, const struct fault_ring *
 {
     bool sent = settings.stacks && send_fault_with_stack(context, ring, thread, task, record);
 
+    if (!sent)
+        describe_java_site(task, record->ip, record->head.time);
     /* Where estimates are allowed, a count is worth more than a sample that lacks its stack. */
     if (!sent && ((settings.stacks && is_sampling()) || !fault_ring_send(ring, record)))
         return false;
@@ -95,6 +97,8 @@ static __always_inline bool send_fault(void *context, const struct fault_ring *r
         return false;
     bool has_grown = run->key == key && FAULT_MAPPING(record->head.flags) && !state->is_followed &&
                      run_extend(ring, &thread->fault, run->position, run_may_scatter(thread));
+    if (!has_grown)
+        describe_java_site(task, record->ip, now);
     if (!has_grown && !run_start(run, key, record))
         return false;
     thread->fault.progress = settings.timing ? FAULT_IN_RUN : FAULT_NONE;

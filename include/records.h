@@ -377,6 +377,7 @@ struct shared_state {
     __u8 is_followed;       /* a client wants single faults, so runs do not grow */
     __u64 switching_ns;     /* that the helper has spent on turning the end hook on and off */
     __u64 module_loads;
+    __u64 jvm_mask;        /* spares most processes a look in the map of JVMs */
     __u64 secret;          /* random, for hashes of what processes control */
     __u64 code_generation; /* rises when the daemon wants the runtimes' code again */
     __u64 runtime_epoch;   /* rises when a process may have turned out to hold a runtime */

@@ -5,6 +5,7 @@
 #include "capture/refusal.h"
 #include "capture/scope.h"
 #include "live/page.h"
+#include "runtimes/hotspot_records.h"
 #include "wire/address.h"
 
 #include <bpf/bpf.h>
@@ -257,6 +258,26 @@ void capture_set_followed(struct capture *capture, bool on)
 void capture_forget_sent_code(struct capture *capture)
 {
     __atomic_fetch_add(&capture->shared->code_generation, 1, __ATOMIC_RELAXED);
+}
+
+int capture_add_jvm(struct capture *capture, uint32_t pid, const struct hotspot_jvm *jvm)
+{
+    int r = bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.jvms), &pid, jvm, BPF_ANY);
+
+    if (r == 0)
+        __atomic_fetch_or(&capture->shared->jvm_mask, HOTSPOT_PID_BIT(pid), __ATOMIC_RELAXED);
+    return r;
+}
+
+void capture_remove_jvm(struct capture *capture, uint32_t pid)
+{
+    int fd = bpf_map__fd(capture->bpf->maps.jvms);
+    uint64_t mask = 0;
+
+    bpf_map_delete_elem(fd, &pid);
+    for (const uint32_t *last = NULL; bpf_map_get_next_key(fd, last, &pid) == 0; last = &pid)
+        mask |= HOTSPOT_PID_BIT(pid);
+    __atomic_store_n(&capture->shared->jvm_mask, mask, __ATOMIC_RELAXED);
 }
 
 void capture_set_wall_clock(struct capture *capture, int64_t offset_ns)

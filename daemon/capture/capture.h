@@ -11,6 +11,7 @@
 
 struct capture;
 struct bpf_object;
+struct hotspot_jvm;
 
 /* Loads and attaches; recording has begun when it returns. */
 int capture_new(const struct options *options, struct capture **out, struct error *error);
@@ -34,6 +35,8 @@ void capture_want_timing(struct capture *capture, bool on, bool on_request);
 void capture_set_followed(struct capture *capture, bool on);
 /* Has the runtimes' code sent again as it is met. */
 void capture_forget_sent_code(struct capture *capture);
+int capture_add_jvm(struct capture *capture, uint32_t pid, const struct hotspot_jvm *jvm);
+void capture_remove_jvm(struct capture *capture, uint32_t pid);
 /* `offset_ns` leads from CLOCK_MONOTONIC to the wall clock. */
 void capture_set_wall_clock(struct capture *capture, int64_t offset_ns);
 

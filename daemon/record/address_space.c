@@ -7,7 +7,7 @@
 #define MAX_RELEASED_BYTES_A_PROCESS (256 << 10)
 #define GROWING_FLAGS (MAPPING_STACK | MAPPING_HEAP)
 
-static void code_has_changed(struct address_space *space)
+void space_code_has_changed(struct address_space *space)
 {
     space->code_version = ++space->totals->last_code_version;
 }
@@ -19,7 +19,7 @@ void space_init(struct address_space *space, struct space_totals *totals)
         .pieces = {.item_size = sizeof(struct piece)},
         .released = {.item_size = sizeof(struct released), .max_bytes = MAX_RELEASED_BYTES_A_PROCESS},
     };
-    code_has_changed(space);
+    space_code_has_changed(space);
 }
 
 /* At the cap for all, a process can still have the few pieces that most processes need. */
@@ -72,7 +72,7 @@ struct piece *space_replace(struct address_space *space, struct range range, con
     if (range.start >= range.end)
         return NULL;
     if ((piece && piece->flags & MAPPING_EXEC) || holds_code(space, range))
-        code_has_changed(space);
+        space_code_has_changed(space);
 
     size_t bytes = begin_change(space);
     struct piece *copy = piece ? ranges_put(&space->pieces, piece) : NULL;

@@ -73,6 +73,8 @@ struct piece *space_replace(struct address_space *space, struct range range, con
 void space_update(struct address_space *space, const struct piece *mapping);
 /* The same for just the piece of `mapping` that holds `address`, which it returns. NULL at the cap. */
 struct piece *space_update_at(struct address_space *space, const struct piece *mapping, uint64_t address);
+/* Ends what was cached under its `code_version`. */
+void space_code_has_changed(struct address_space *space);
 void space_forget_code(struct address_space *space);
 void space_move_heap_end(struct address_space *space, struct range heap, uint32_t origin);
 

@@ -63,7 +63,9 @@ int place_of_user_code(const struct place_finder *finder, const struct process *
     const struct piece *program = piece ? program_of_code(&process->space, piece) : NULL;
 
     *place = 0;
-    if (piece && !program)
+    if (piece && !program && jvms_find_site(finder->jvms, process, code.ip, place))
+        *valid_until_ns = (int64_t)code.time;
+    else if (piece && !program)
         return generated_place(finder, process, piece, code, place, valid_until_ns);
     if (program && program->file)
         *place = file_place(finder->files, program->file, code.ip - program->file_origin, code.is_return);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "capture/capture.h"
+#include "record/jvms.h"
 #include "record/tasks.h"
 
 /* What a lookup needs besides the process. */
@@ -10,6 +11,7 @@ struct place_finder {
     struct live_profile *live;
     struct files *files;
     struct capture *capture;
+    struct jvms *jvms;
     bool may_wait; /* for a worker; otherwise what is known must do */
 };
 

@@ -31,6 +31,7 @@ struct recorder {
     struct tasks *tasks;
     struct mappings *mappings;
     struct stacks *stacks;
+    struct jvms *jvms;
     struct place_finder finder;
     struct fault_reader faults;
     struct call_reader calls;
@@ -79,6 +80,31 @@ static void keep_within_memory(struct recorder *recorder)
         fold(recorder);
 }
 
+static void take_mapping(struct recorder *recorder, const struct mapping_record *record, uint32_t cpu)
+{
+    struct thread *thread = tasks_find(recorder->tasks, record->head.tid);
+
+    mappings_take(recorder->mappings, thread, record, cpu);
+    if (thread && record->head.flags & MAPPING_EXEC)
+        jvms_take_mapping(recorder->jvms, thread->process, record->start);
+}
+
+/* No cached frame outlasts the copy of code that it came from. */
+static void take_runtime_code(struct recorder *recorder, const struct runtime_code_record *record,
+                              size_t size)
+{
+    struct thread *thread = tasks_find(recorder->tasks, record->head.tid);
+    size_t old_size = 0;
+    const void *old = files_runtime_code(recorder->files, record->id, &old_size);
+
+    if (thread && old && (old_size != size - sizeof(*record) || memcmp(old, record + 1, old_size) != 0))
+        space_code_has_changed(&thread->process->space);
+    if (files_take_runtime_code(recorder->files, record, size)) {
+        capture_forget_sent_code(recorder->capture);
+        stacks_forget_rows(recorder->stacks);
+    }
+}
+
 static int read_record(void *context, const struct record *record, size_t size, uint32_t cpu, bool may_wait)
 {
     struct recorder *recorder = context;
@@ -103,7 +129,7 @@ static int read_record(void *context, const struct record *record, size_t size, 
     case RECORD_CALL:
         return calls_take(&recorder->calls, tasks_find(tasks, record->tid), (const void *)record, size, cpu);
     case RECORD_MAPPING:
-        mappings_take(recorder->mappings, tasks_find(tasks, record->tid), (const void *)record, cpu);
+        take_mapping(recorder, (const void *)record, cpu);
         break;
     case RECORD_STACK_BYTES:
         stacks_take_bytes(recorder->stacks, record, size, cpu);
@@ -112,8 +138,7 @@ static int read_record(void *context, const struct record *record, size_t size, 
         stacks_take_kernel_frames(recorder->stacks, (const void *)record, cpu);
         break;
     case RECORD_RUNTIME_CODE:
-        if (files_take_runtime_code(recorder->files, (const void *)record, size))
-            capture_forget_sent_code(recorder->capture);
+        take_runtime_code(recorder, (const void *)record, size);
         break;
     case RECORD_THREAD:
         tasks_take_thread(tasks, (const void *)record);
@@ -193,6 +218,7 @@ static void on_answers(void *context)
 {
     struct recorder *recorder = context;
 
+    jvms_take_answers(recorder->jvms, recorder->tasks);
     replay_backlog(recorder, SIZE_MAX);
     recorder->listener.progressed(recorder->listener.context);
 }
@@ -221,6 +247,7 @@ static void sweep(struct recorder *recorder)
     deferral_flush(recorder->deferral, DEFERRAL_FOR_MEMORY, recorder->read_ns);
     keep_within_memory(recorder);
     live_flush(recorder->live);
+    jvms_forget_ended(recorder->jvms, recorder->tasks);
     files_watch_workers(recorder->files);
     /* The backlog's records may map files that look unused. */
     if (recorder->drained_ns - recorder->read_ns <= SECOND / 2 &&
@@ -266,7 +293,10 @@ static int make_parts(struct recorder *recorder, sd_event *event, struct helper 
                   &recorder->files);
     if (r < 0)
         return r;
-    recorder->finder = (struct place_finder){recorder->live, recorder->files, recorder->capture, true};
+    if (jvms_new(recorder->capture, recorder->files, recorder->live, &recorder->jvms) < 0)
+        return -ENOMEM;
+    recorder->finder =
+        (struct place_finder){recorder->live, recorder->files, recorder->capture, recorder->jvms, true};
     if (mappings_new(recorder->live, recorder->files, cpu_count, &recorder->mappings) < 0 ||
         stacks_new(&recorder->finder, cpu_count, &recorder->stacks) < 0)
         return -ENOMEM;
@@ -314,6 +344,7 @@ void recorder_free(struct recorder *recorder)
     deferral_free(recorder->deferral);
     mappings_free(recorder->mappings);
     stacks_free(recorder->stacks);
+    jvms_free(recorder->jvms);
     files_free(recorder->files);
     live_profile_free(recorder->live);
     backlog_release(&recorder->backlog);

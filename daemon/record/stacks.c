@@ -64,6 +64,8 @@ struct walk {
     bool in_call; /* the thread is in the kernel */
     bool is_repeatable;
     bool is_waiting;
+    struct java_frame java;
+    uint32_t outer_frame; /* a second frame at the last ip, or 0 */
 };
 
 int stacks_new(const struct place_finder *finder, uint32_t cpu_count, struct stacks **out)
@@ -235,9 +237,27 @@ static bool is_known(const struct walk *walk, const struct unwinder *unwinder)
            known->ip_and_is_return == (unwinder->ip << 1 | unwinder->is_return);
 }
 
+/* False if the unwinder does not stand in a JVM's code. A fault in its interpreter gives two frames. */
+static bool visit_java_frame(struct walk *walk, struct unwinder *unwinder, uint32_t *frame)
+{
+    const struct place_finder *finder = walk->stacks->finder;
+    const struct java_frame *java = &walk->java;
+
+    if (!jvms_find_frame(finder->jvms, walk->process, unwinder, &walk->java))
+        return false;
+    struct frame_row row = {unwinder->ip, java->stub_place ?: java->method_place};
+    *frame = profile_put_frame(live_rows(finder->live), &row);
+    row.place = java->method_place;
+    if (java->stub_place && java->method_place)
+        walk->outer_frame = profile_put_frame(live_rows(finder->live), &row);
+    if (!java->depends_on_stack)
+        *known_slot(walk, unwinder) = (struct known_code){
+            walk->process->space.code_version, unwinder->ip << 1 | unwinder->is_return, *frame, java->rule};
+    return true;
+}
+
 /* Gives the frame where the unwinder stands, and the rule that leads on from it, if any. */
-static const struct unwind_rule *visit_frame(struct walk *walk, const struct unwinder *unwinder,
-                                             uint32_t *frame)
+static const struct unwind_rule *visit_frame(struct walk *walk, struct unwinder *unwinder, uint32_t *frame)
 {
     struct code_address code = {unwinder->ip, unwinder->is_return, walk->request->head->time};
     struct known_code *known = known_slot(walk, unwinder);
@@ -247,6 +267,8 @@ static const struct unwind_rule *visit_frame(struct walk *walk, const struct unw
         *frame = known->frame;
         return &known->rule;
     }
+    if (visit_java_frame(walk, unwinder, frame))
+        return &walk->java.rule;
     struct frame_row row = {.ip = code.ip};
     if (place_of_user_code(walk->stacks->finder, walk->process, code, &row.place, &valid_until_ns) < 0)
         walk->is_waiting = true;
@@ -300,6 +322,9 @@ static int unwind_user_stack(struct walk *walk)
     do {
         rule = visit_frame(walk, &unwinder, &frames[count]);
         unwinder.is_return &= count > 0; /* No call has pushed anything for the first frame. */
+        if (walk->outer_frame && count + 1 < MAX_USER_FRAMES)
+            frames[++count] = walk->outer_frame;
+        walk->outer_frame = 0;
     } while (++count < MAX_USER_FRAMES && rule && unwinder_step(&unwinder, rule) &&
              (is_known(walk, &unwinder) || code_at(walk->process, unwinder.ip - unwinder.is_return)));
     if (walk->is_waiting)

@@ -88,6 +88,11 @@ struct thread *tasks_find(struct tasks *tasks, uint32_t tid)
     return tasks->last_thread;
 }
 
+struct process *tasks_find_process(const struct tasks *tasks, uint32_t pid)
+{
+    return find_value(tasks->processes, pid);
+}
+
 uint32_t tasks_process_count(const struct tasks *tasks)
 {
     return tasks->process_count;

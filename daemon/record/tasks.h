@@ -70,6 +70,8 @@ void tasks_take_rename(struct tasks *tasks, const struct rename_record *record);
 void tasks_take_exit(struct tasks *tasks, const struct exit_record *record);
 /* NULL if it was not announced, or the table is full. */
 struct thread *tasks_find(struct tasks *tasks, uint32_t tid);
+/* The latest with this PID, or NULL. */
+struct process *tasks_find_process(const struct tasks *tasks, uint32_t pid);
 uint32_t tasks_process_count(const struct tasks *tasks);
 
 /* An id for the thread's process_rows. */

@@ -87,6 +87,19 @@ const struct runtime_build *file_runtime(const struct file *file)
     return file->runtime;
 }
 
+int file_probe(struct files *files, struct file *file)
+{
+    if (!file->was_probed && file->kind == OBJECT_FILE)
+        file->is_being_probed = file->was_probed =
+            file_ask(files, file, RULE_WORKER, (struct worker_request){.operation = WORKER_RUNTIME}) == 0;
+    return file->is_being_probed ? -EAGAIN : 0;
+}
+
+bool file_may_be_jvm(const struct file *file)
+{
+    return strstr(file->path, "/libjvm.so");
+}
+
 void file_forget_answers(struct files *files, struct file *file)
 {
     if (file->answers)
@@ -132,9 +145,8 @@ int file_rule(struct files *files, struct file *file, uint64_t offset, bool is_r
 {
     const struct cached_answer *answer = find_answer(file, offset, is_return);
 
-    if (!answer && !file->was_probed && file->kind == OBJECT_FILE)
-        file->was_probed =
-            file_ask(files, file, RULE_WORKER, (struct worker_request){.operation = WORKER_RUNTIME}) == 0;
+    if (!answer)
+        file_probe(files, file);
     if (!answer)
         return ask_and_wait(
             files, file,
@@ -261,6 +273,7 @@ static void take_identity(struct files *files, struct file *file, struct worker_
 
 static void take_runtime(struct file *file, const struct worker_answer *answer)
 {
+    file->is_being_probed = false;
     file->was_probed = !answer->reply.error;
     if (!file->runtime && answer->texts_end - answer->texts == sizeof(*file->runtime) &&
         (file->runtime = malloc(sizeof(*file->runtime))))

@@ -70,6 +70,11 @@ bool files_are_seeking_late_names(const struct files *files);
 
 /* The runtime that the file holds, or NULL. It is known by the time of the file's first unwind rule. */
 const struct runtime_build *file_runtime(const struct file *file);
+/* Asks for that now. -EAGAIN until the answer is there. */
+int file_probe(struct files *files, struct file *file);
+bool file_may_be_jvm(const struct file *file);
+/* What was last sent under `id`, or NULL. It lasts until the next record. */
+const void *files_runtime_code(const struct files *files, uint64_t id, size_t *size);
 /* True if older code will soon be forgotten, so that the kernel side must send again what is in use. */
 bool files_take_runtime_code(struct files *files, const struct runtime_code_record *record, size_t size);
 /*

@@ -20,6 +20,7 @@ struct file {
     struct table *answers; /* unwind rules, or JIT names */
     bool is_not_elf;
     bool was_probed; /* for a runtime */
+    bool is_being_probed;
     struct runtime_build *runtime;
     struct table *unlisted; /* generated code that its perf map did not name */
     uint64_t listed_count;  /* the map's entries when that was last looked up */

@@ -74,6 +74,15 @@ static const struct stored_code *find_code(const struct files *files, uint64_t i
     return NULL;
 }
 
+const void *files_runtime_code(const struct files *files, uint64_t id, size_t *size)
+{
+    const char *bytes = NULL;
+    const struct stored_code *code = find_code(files, id, &bytes);
+
+    *size = code ? code->size : 0;
+    return bytes;
+}
+
 static int ask_for_name(struct files *files, struct file *file, uint64_t offset,
                         const struct runtime_position *levels, size_t count)
 {

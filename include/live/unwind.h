@@ -42,5 +42,7 @@ void unwinder_start(struct unwinder *unwinder, uint64_t ip, const uint64_t *regi
                     void *context);
 /* Moves to the caller. False if there is none to be found. */
 bool unwinder_step(struct unwinder *unwinder, const struct unwind_rule *rule);
+/* A register's value in the frame where it stands. False if that is not known. */
+bool unwinder_register(struct unwinder *unwinder, unsigned number, uint64_t *value);
 /* The rule at a function's first instruction. */
 const struct unwind_rule *unwind_rule_at_entry(void);

@@ -56,5 +56,7 @@ struct object_symbol {
 bool object_file_export(struct object_file *file, const char *name, struct object_symbol *out);
 /* The file's bytes from an ELF virtual address to the end of its segment, or NULL. */
 const uint8_t *object_file_bytes(struct object_file *file, uint64_t address, size_t *size);
+/* The ELF virtual address that file offset 0 would have, going by the segment with the file's code. */
+uint64_t object_file_code_origin(struct object_file *file);
 /* The pointer that the loader leaves at `address`, with the file loaded at 0. */
 uint64_t object_file_pointer(struct object_file *file, uint64_t address);

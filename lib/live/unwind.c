@@ -61,7 +61,7 @@ static bool slot_value(struct unwinder *unwinder, struct unwind_slot slot, uint6
     return slot.state != SLOT_UNKNOWN;
 }
 
-static bool register_value(struct unwinder *unwinder, unsigned number, uint64_t *value)
+bool unwinder_register(struct unwinder *unwinder, unsigned number, uint64_t *value)
 {
     if (number >= UNWIND_CFA)
         return false;
@@ -75,7 +75,7 @@ static struct unwind_slot evaluate(struct unwinder *unwinder, struct unwind_valu
     uint64_t base = cfa ? *cfa : 0;
 
     if ((rule.how != UNWIND_VALUE && rule.how != UNWIND_LOAD) ||
-        !(rule.base == UNWIND_CFA ? cfa != NULL : register_value(unwinder, rule.base, &base)))
+        !(rule.base == UNWIND_CFA ? cfa != NULL : unwinder_register(unwinder, rule.base, &base)))
         return (struct unwind_slot){SLOT_UNKNOWN, 0};
     return (struct unwind_slot){rule.how == UNWIND_LOAD ? SLOT_SAVED_AT : SLOT_VALUE, base + rule.offset};
 }
@@ -100,7 +100,7 @@ static bool find_cfa(struct unwinder *unwinder, const struct unwind_rule *rule, 
     struct unwind_slot slot = evaluate(unwinder, cfa_rule_of(unwinder, rule), NULL);
     uint64_t index = 0;
 
-    if (rule->cfa_scale && !register_value(unwinder, rule->cfa_index, &index))
+    if (rule->cfa_scale && !unwinder_register(unwinder, rule->cfa_index, &index))
         return false;
     slot.value += index * rule->cfa_scale;
     if (!slot_value(unwinder, slot, cfa))
@@ -117,7 +117,7 @@ bool unwinder_step(struct unwinder *unwinder, const struct unwind_rule *rule)
     if (rule->step == UNWIND_NO_DATA)
         rule = &frame_pointer_rule;
     if ((rule->step != UNWIND_CALL && rule->step != UNWIND_SIGNAL) ||
-        !register_value(unwinder, UNWIND_SP, &sp) || !find_cfa(unwinder, rule, &cfa))
+        !unwinder_register(unwinder, UNWIND_SP, &sp) || !find_cfa(unwinder, rule, &cfa))
         return false;
     /* Only a signal or Go moves to another stack, and only an innermost frame can take no room on it. */
     if (rule->step == UNWIND_CALL && (cfa < sp || (cfa == sp && unwinder->is_return)))

@@ -1,10 +1,12 @@
 /* The list of runtimes. */
 #include "runtimes/runtime.h"
 
+#include "hotspot/hotspot.h"
 #include "python/python.h"
 
 static const struct runtime *const runtimes[] = {
     &python_runtime,
+    &hotspot_runtime,
 };
 
 const struct runtime *runtime_of_kind(uint32_t kind)

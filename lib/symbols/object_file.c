@@ -151,6 +151,14 @@ const uint8_t *object_file_bytes(struct object_file *file, uint64_t address, siz
     return object_is_intact(file) ? elf_image_at(file->image, address, size) : NULL;
 }
 
+uint64_t object_file_code_origin(struct object_file *file)
+{
+    for (unsigned i = 0; i < file->image->segment_count; i++)
+        if (file->image->segments[i].p_flags & PF_X)
+            return file->image->segments[i].p_vaddr - file->image->segments[i].p_offset;
+    return 0;
+}
+
 uint64_t object_file_pointer(struct object_file *file, uint64_t address)
 {
     return object_is_intact(file) ? elf_pointer_at(file->image, address) : 0;
