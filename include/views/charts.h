@@ -1,5 +1,5 @@
 /*
- * Faults over time, by duration and by address. A profile keeps only the first and the last time of a group
+ * Faults over time and by address. A profile keeps only the first and the last time of a group
  * of similar faults, so charts spread the group evenly between the two. Functions that return int give 0 or a
  * negative errno.
  */
@@ -31,30 +31,28 @@ struct table;
 int timeline_new(struct profile *profile, const struct query *query, uint32_t most_steps, bool per_process,
                  struct time_axis *axis, struct table **out);
 
-/* Adds a row with below_ns, count and time_ns for each power of two, from the shortest fault to the longest.
- */
-int latency_rows(struct profile *profile, const struct query *query, struct row_list *out);
-
 #define HEAT_MAP_BANDS 48
-#define HEAT_MAPS_MAX 24
+#define HEAT_MAPS_MAX 96
 
-/* One mapping's faults by time and address. */
+/* Where in one mapping its faults fell, and when. */
 struct heat_map {
+    uint32_t mapping;
+    uint64_t low, band_bytes; /* its bands are this wide, from this address up */
     /*
-     * Its process, mapping, start, end and count. Its bands are band_bytes wide, from the address `low` up.
-     * `unlisted` counts the faults, of any mapping, whose pages were not kept.
+     * At [step * HEAT_MAP_BANDS + band]. NULL if the addresses are not known: pages are not kept by code or
+     * cause, and these ones also took faults that the filters leave out.
      */
-    struct row *about;
-    double *faults; /* at [step * HEAT_MAP_BANDS + band] */
+    double *faults;
 };
 
 /* Zeroed is empty. */
 struct heat_maps {
     struct heat_map maps[HEAT_MAPS_MAX];
     size_t count;
+    uint64_t unlisted; /* faults, of any mapping, whose pages were not kept */
 };
 
-/* Fills in the mappings with the most faults. */
+/* Fills in the mappings in which most faults pass the query, and then the busiest of each other process. */
 int heat_maps_fill(struct profile *profile, const struct query *query, struct time_axis axis,
                    struct heat_maps *out);
 void heat_maps_release(struct heat_maps *maps);

@@ -27,7 +27,7 @@ struct placed_stack {
     uint32_t node;
 };
 
-struct builder {
+struct flame_placer {
     struct flame *flame;
     struct profile *profile;
     struct table *placed;
@@ -94,9 +94,9 @@ static uint32_t pop(struct buffer *stack)
     return id;
 }
 
-static uint32_t place_frame(struct builder *builder, uint32_t node, uint32_t frame)
+static uint32_t place_frame(struct flame_placer *placer, uint32_t node, uint32_t frame)
 {
-    struct profile *profile = builder->profile;
+    struct profile *profile = placer->profile;
     const struct frame_row *row = profile_frame(profile, frame);
     bool in_kernel =
         profile_object(profile, profile_place(profile, row->place)->object)->kind == OBJECT_KERNEL;
@@ -104,46 +104,45 @@ static uint32_t place_frame(struct builder *builder, uint32_t node, uint32_t fra
     struct shown_frame shown;
 
     while (frame_walk_next(&walk, &shown))
-        push(&builder->inlined,
+        push(&placer->inlined,
              shown.function ?: profile_stringf(profile, "0x%llx", (unsigned long long)row->ip));
-    while (builder->inlined.size)
-        node = child(builder->flame, node, profile_text(profile, pop(&builder->inlined)) ?: "?",
+    while (placer->inlined.size)
+        node = child(placer->flame, node, profile_text(profile, pop(&placer->inlined)) ?: "?",
                      in_kernel ? LAYER_KERNEL : LAYER_USER);
     return node;
 }
 
-static uint32_t place_stack(struct builder *builder, uint32_t base, uint32_t stack)
+static uint32_t place_stack(struct flame_placer *placer, uint32_t base, uint32_t stack)
 {
     const struct placed_stack *known = NULL;
 
-    for (; stack && !(known = table_lookup(builder->placed, &(struct placed_stack){base, stack, 0}));
-         stack = profile_stack(builder->profile, stack)->caller)
-        push(&builder->pending, stack);
+    for (; stack && !(known = table_lookup(placer->placed, &(struct placed_stack){base, stack, 0}));
+         stack = profile_stack(placer->profile, stack)->caller)
+        push(&placer->pending, stack);
 
     uint32_t node = known ? known->node : base;
-    while (builder->pending.size) {
-        struct placed_stack key = {base, pop(&builder->pending), 0};
-        struct placed_stack *placed = table_upsert(builder->placed, &key);
+    while (placer->pending.size) {
+        struct placed_stack key = {base, pop(&placer->pending), 0};
+        struct placed_stack *placed = table_upsert(placer->placed, &key);
 
-        node = place_frame(builder, node, profile_stack(builder->profile, key.stack)->frame);
+        node = place_frame(placer, node, profile_stack(placer->profile, key.stack)->frame);
         if (placed)
             placed->node = node;
     }
     return node;
 }
 
-static uint32_t place_group(struct builder *builder, const struct group *group)
+uint32_t flame_place(struct flame_placer *placer, const struct fault_row *fault)
 {
-    const struct profile *profile = builder->profile;
-    const struct fault_row *fault = group->fault;
+    const struct profile *profile = placer->profile;
     text_id comm = thread_comm(profile, fault->thread);
-    uint32_t node = comm ? child(builder->flame, ROOT, profile_text(profile, comm), LAYER_LABEL) : ROOT;
+    uint32_t node = comm ? child(placer->flame, ROOT, profile_text(profile, comm), LAYER_LABEL) : ROOT;
 
     if (!fault->frame && !fault->stack)
-        return child(builder->flame, node, group->other ? "[other]" : "[unknown]", LAYER_LABEL);
+        return child(placer->flame, node, fault->flags & FAULT_OTHER ? "[other]" : "[unknown]", LAYER_LABEL);
     if (!profile_stack(profile, fault->stack)->complete)
-        node = child(builder->flame, node, INCOMPLETE_FRAME, LAYER_LABEL);
-    return fault->stack ? place_stack(builder, node, fault->stack) : place_frame(builder, node, fault->frame);
+        node = child(placer->flame, node, INCOMPLETE_FRAME, LAYER_LABEL);
+    return fault->stack ? place_stack(placer, node, fault->stack) : place_frame(placer, node, fault->frame);
 }
 
 /* Samples move faults between stacks, never between processes: above depth 2 a count stays exact. */
@@ -157,17 +156,40 @@ static void mark_estimate(struct flame *flame, struct flame_node *node, size_t s
     }
 }
 
-static void builder_release(struct builder *builder)
+int flame_placer_new(struct flame *flame, struct profile *profile, struct flame_placer **out)
 {
-    table_free(builder->placed);
-    buffer_release(&builder->pending);
-    buffer_release(&builder->inlined);
+    AUTO(flame_placer_free) struct flame_placer *placer = malloc(sizeof(*placer));
+
+    if (!placer)
+        return -ENOMEM;
+    *placer = (struct flame_placer){.flame = flame, .profile = profile};
+
+    int r = table_new(sizeof(struct placed_stack), offsetof(struct placed_stack, node), INT32_MAX,
+                      &placer->placed);
+    if (r == 0)
+        *out = TAKE(placer);
+    return r;
+}
+
+int flame_placer_error(const struct flame_placer *placer)
+{
+    return placer->flame->error ?: placer->pending.error ?: placer->inlined.error ?: profile_error(placer->flame->names);
+}
+
+void flame_placer_free(struct flame_placer *placer)
+{
+    if (!placer)
+        return;
+    table_free(placer->placed);
+    buffer_release(&placer->pending);
+    buffer_release(&placer->inlined);
+    free(placer);
 }
 
 int flame_add(struct flame *flame, struct profile *profile, const struct query *query, size_t first_series,
               const enum query_sort *measures, size_t measure_count)
 {
-    __attribute__((cleanup(builder_release))) struct builder builder = {.flame = flame, .profile = profile};
+    AUTO(flame_placer_free) struct flame_placer *placer = NULL;
     AUTO(query_free) struct query *by_stack = NULL;
     AUTO(report_free) struct report *report = NULL;
     int r = query_regroup(query, KEYS(KEY_COMM, KEY_STACK), &by_stack);
@@ -175,12 +197,10 @@ int flame_add(struct flame *flame, struct profile *profile, const struct query *
     if (r < 0)
         return r;
     query_set_limit(by_stack, query_limit(query));
-    r = report_new(profile, by_stack, &report)
-            ?: table_new(sizeof(struct placed_stack), offsetof(struct placed_stack, node), INT32_MAX,
-                         &builder.placed);
+    r = report_new(profile, by_stack, &report) ?: flame_placer_new(flame, profile, &placer);
     for (size_t i = 0; r >= 0 && i < report_count(report); i++) {
         const struct group *group = report_group(report, i);
-        struct flame_node *node = node_with_id(flame, place_group(&builder, group));
+        struct flame_node *node = node_with_id(flame, flame_place(placer, group->fault));
 
         for (size_t m = 0; m < measure_count; m++) {
             node->self[first_series + m] += sums_measure(&group->sums, measures[m]);
@@ -189,7 +209,7 @@ int flame_add(struct flame *flame, struct profile *profile, const struct query *
                               sums_is_estimate(report_totals(report), measures[m]));
         }
     }
-    return r ?: flame->error ?: builder.pending.error ?: builder.inlined.error ?: profile_error(flame->names);
+    return r ?: flame_placer_error(placer);
 }
 
 static int compare_siblings(const void *left, const void *right, void *flame)
@@ -242,6 +262,11 @@ size_t flame_count(const struct flame *flame)
 const struct flame_node *flame_node(const struct flame *flame, size_t index)
 {
     return node_with_id(flame, flame->order[index]);
+}
+
+uint32_t flame_node_id(const struct flame *flame, size_t index)
+{
+    return flame->order[index];
 }
 
 uint32_t flame_name_count(const struct flame *flame)

@@ -36,3 +36,6 @@ static inline void row_set_range(struct row *row, const struct mapping_row *mapp
     row_set_address_if(row, FIELD_START, mapping->end, mapping->start);
     row_set_address_if(row, FIELD_END, mapping->end, mapping->end);
 }
+
+/* Sets "mapping", "start", "end", "perms" and "mapped_by". */
+void row_set_mapping(struct row *row, struct profile *profile, uint32_t mapping);

@@ -133,27 +133,34 @@ static void set_perms(struct row *row, uint32_t perms)
     row_set_text(row, FIELD_PERMS, perms & PERM_KNOWN ? text : NULL);
 }
 
+void row_set_mapping(struct row *row, struct profile *profile, uint32_t id)
+{
+    const struct mapping_row *mapping = profile_mapping(profile, id);
+    text_id mapper = frame_caller(profile, mapping->origin, 0).function
+                         ?: frame_innermost(profile, profile_stack(profile, mapping->origin)->frame).function;
+
+    row_set_name(row, FIELD_MAPPING, profile, mapping->name);
+    row_set_range(row, mapping);
+    set_perms(row, mapping->perms);
+    row_set_name(row, FIELD_MAPPED_BY, profile, mapper);
+}
+
 static struct row *tally_row(struct profile *profile, const struct tallies *tallies,
                              const struct tally *tally)
 {
     const struct mapping_row *mapping = profile_mapping(profile, tally->mapping);
     const struct sums *sums = &tally->sums;
-    text_id mapper = frame_caller(profile, mapping->origin, 0).function
-                         ?: frame_innermost(profile, profile_stack(profile, mapping->origin)->frame).function;
     struct row *row = row_new();
     struct row_list accessors = {0};
 
     row_set_process(row, profile, tally->process);
-    row_set_name(row, FIELD_MAPPING, profile, mapping->name);
-    row_set_range(row, mapping);
-    set_perms(row, mapping->perms);
+    row_set_mapping(row, profile, tally->mapping);
     row_set_count(row, FIELD_READS, tally->reads);
     row_set_count(row, FIELD_WRITES, tally->writes);
     row_set_count(row, FIELD_COUNT, sums->count);
     row_set_count_if(row, FIELD_MAJOR, sums->with_severity, sums->major);
     row_set_count_if(row, FIELD_TIME_NS, sums->timed, sums_time_ns(sums));
     sums_set_estimated(sums, row);
-    row_set_name(row, FIELD_MAPPED_BY, profile, mapper);
     row_set_stack(row, FIELD_ORIGIN, profile, mapping->origin, 0);
     accessors.error = list_accessors(profile, tallies->accessors, tally->next, &accessors);
     row_set_list(row, FIELD_ACCESSORS, &accessors);

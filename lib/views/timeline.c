@@ -1,4 +1,4 @@
-/* Sums faults by time and cause, and by duration. */
+/* Sums faults by time and cause. */
 #include "base/clock.h"
 #include "base/table.h"
 #include "query/estimate.h"
@@ -7,7 +7,6 @@
 #include <errno.h>
 
 #define SHORTEST_STEP MILLISECOND
-#define LATENCY_CLASSES 64
 
 static bool is_charted(struct filter *filter, const struct fault_row *fault)
 {
@@ -89,38 +88,4 @@ int timeline_new(struct profile *profile, const struct query *query, uint32_t mo
     if (r >= 0)
         *out = TAKE(cells);
     return r;
-}
-
-int latency_rows(struct profile *profile, const struct query *query, struct row_list *out)
-{
-    AUTO(filter_free) struct filter *filter = NULL;
-    uint64_t counts[LATENCY_CLASSES] = {0}, times[LATENCY_CLASSES] = {0};
-    unsigned lowest = LATENCY_CLASSES, highest = 0;
-    AUTO(profile_free) struct profile *view = NULL;
-    int r =
-        filter_new(profile, query, &filter) ?: profile_estimate(profile, query, (struct grouping){0}, &view);
-
-    if (r < 0)
-        return r;
-    profile = view ?: profile;
-    PROFILE_FOREACH (profile, TABLE_FAULTS, id) {
-        const struct fault_row *fault = profile_fault(profile, id);
-        unsigned class = MIN(fault->latency, LATENCY_CLASSES - 1);
-
-        if (!class || !is_charted(filter, fault))
-            continue;
-        counts[class] += fault->count;
-        times[class] += fault->time_ns;
-        lowest = MIN(lowest, class);
-        highest = MAX(highest, class);
-    }
-    for (unsigned power = lowest; power <= highest; power++) {
-        struct row *row = row_new();
-
-        row_set_count(row, FIELD_BELOW_NS, UINT64_C(1) << power);
-        row_set_count(row, FIELD_COUNT, counts[power]);
-        row_set_count(row, FIELD_TIME_NS, times[power]);
-        row_list_add(out, row);
-    }
-    return out->error;
 }

@@ -1,4 +1,5 @@
 """Headless Chromium, driven through its DevTools pipe. It can resolve no host name."""
+import base64
 import json
 import select
 import subprocess
@@ -54,11 +55,24 @@ class Browser:
         assert "error" not in message, message
         return message["result"]
 
-    def open(self, path):
+    def _load(self, url):
         self.requests, self.errors, self._loaded = [], [], False
-        self.call("Page.navigate", url=path.as_uri())
+        self.call("Page.navigate", url=url)
         while not self._loaded:
             self._receive()
+
+    def open(self, path, fragment=""):
+        """Loads it afresh, even if only the fragment differs."""
+        self._load("about:blank")
+        self._load(path.as_uri() + fragment)
+
+    def emulate(self, width=1400, height=1000, scheme="light"):
+        self.call("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1, mobile=False)
+        self.call("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])
+
+    def screenshot(self):
+        """The window, as a PNG file's bytes."""
+        return base64.b64decode(self.call("Page.captureScreenshot")["data"])
 
     def evaluate(self, expression):
         reply = self.call("Runtime.evaluate", expression=expression, returnByValue=True, awaitPromise=True)
@@ -83,6 +97,19 @@ class Browser:
         for kind in ("mousePressed", "mouseReleased"):
             self.call("Input.dispatchMouseEvent", type=kind, x=box["x"] + box["width"] / 2,
                       y=box["y"] + box["height"] / 2, button="left", clickCount=1)
+
+    def drag(self, selector, start, end):
+        """From one share of the element's width to another."""
+        box = self.locate(selector)
+        for kind, share in (("mousePressed", start), ("mouseMoved", end), ("mouseReleased", end)):
+            self.call("Input.dispatchMouseEvent", type=kind, x=box["x"] + box["width"] * share,
+                      y=box["y"] + box["height"] / 2, button="left", buttons=1, clickCount=1)
+
+    def press(self, *keys):
+        for key in keys:
+            for kind in ("keyDown", "keyUp"):
+                self.call("Input.dispatchKeyEvent", type=kind, key=key, code=key,
+                          windowsVirtualKeyCode={"Tab": 9, "Enter": 13}.get(key, 0))
 
     def type(self, text):
         self.call("Input.insertText", text=text)

@@ -1,124 +1,167 @@
-// Faults over time, the latency histogram and the heat maps.
+// Faults over time, and the histogram of their durations.
 
 const CAUSE_COLOURS = {
-  "zero-fill": "#f0953f", "file-cached": "#4c8fe0", cow: "#42b08a", "file-read": "#d9453d", "swap-in": "#9553c9",
-  "shared-write": "#d6bb2e", userfaultfd: "#35b5cf", numa: "#e277b0", signal: "#8b4a2f", failed: "#54606f",
+  "zero-fill": "#d97a1e", "file-cached": "#4c8fe0", cow: "#2f9e78", "file-read": "#e0524a", "swap-in": "#a468d6",
+  "shared-write": "#a8900f", userfaultfd: "#1f9db8", numa: "#d964a3", signal: "#b06a4a", failed: "#6f7d90",
 };
-const SPREAD = "Faults that are alike are spread evenly between the first and the last of them.";
-const causeColour = (cause) => CAUSE_COLOURS[cause] ?? "#a3abb9";
-const amountText = (value) => (byTime ? duration(value) : brief(value));
+const NO_CAUSE = "not recorded";
+const CHART_MARGIN = 24;
+const causeColour = (cause) => CAUSE_COLOURS[cause] ?? "#8a93a3";
+const amountText = (value) => (isByTime() ? duration(value) : brief(value));
 
 // An empty chart in `box`, whose coordinates run from 0 to 1, rightwards and upwards.
-function newChart(box, height, left) {
+function newChart(box, height, left, label) {
   const width = box.clientWidth || 600;
-  const svg = shape("svg", { viewBox: `0 0 ${width} ${height}`, role: "img" });
-  const x = (at) => left + at * (width - left - 24);
+  const svg = shape("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": label });
+  const x = (at) => left + at * (width - left - CHART_MARGIN);
   const y = (at) => 8 + (1 - at) * (height - 32);
   box.replaceChildren(svg);
   return {
-    width,
+    svg,
+    plotWidth: x(1) - x(0),
+    placeOf: ({ clientX }) => (clientX - svg.getBoundingClientRect().left - x(0)) / (x(1) - x(0)),
     bar(from, to, bottom, top, attributes, title) {
       const size = { x: x(from), y: y(top), width: x(to) - x(from), height: y(bottom) - y(top) };
-      svg.append(shape("rect", { ...size, ...attributes }, shape("title", {}, title)));
+      return svg.appendChild(shape("rect", { ...size, ...attributes }, title ? shape("title", {}, title) : ""));
     },
-    across(at, label) {
+    across(at, text) {
       svg.append(shape("line", { x1: x(0), x2: x(1), y1: y(at), y2: y(at) }));
-      svg.append(shape("text", { x: left - 6, y: y(at) + 4, "text-anchor": "end" }, label));
+      svg.append(shape("text", { x: left - 6, y: y(at) + 4, "text-anchor": "end" }, text));
     },
-    below(at, label) {
-      svg.append(shape("text", { x: x(at), y: height - 6, "text-anchor": "middle" }, label));
+    below(at, text) {
+      svg.append(shape("text", { x: x(at), y: height - 6, "text-anchor": "middle", class: "below" }, text));
     },
   };
 }
 
-// Round values from 0 up to `most`.
-function ticks(most, wanted) {
-  const power = 10 ** Math.floor(Math.log10(most / wanted));
-  const step = [1, 2, 5, 10].find((factor) => most / (factor * power) <= wanted) * power;
-  return Array.from({ length: Math.floor(most / step) + 1 }, (_, index) => index * step);
+// Dragging over the chart chooses a span, and a click one step.
+function followDrag(chart) {
+  const stepUnder = (event) => Math.min(Math.max(Math.floor(chart.placeOf(event) * steps), 0), steps - 1);
+  let anchor = null;
+  let band = null;
+  const spanTo = (event) => [Math.min(anchor, stepUnder(event)), Math.max(anchor, stepUnder(event)) + 1];
+  const stop = () => {
+    anchor = null;
+    band?.remove();
+  };
+  chart.svg.classList.add("draggable");
+  chart.svg.addEventListener("pointerdown", (event) => {
+    if (event.button) return;
+    anchor = stepUnder(event);
+    chart.svg.setPointerCapture(event.pointerId);
+  });
+  chart.svg.addEventListener("pointermove", (event) => {
+    if (anchor === null) return;
+    band?.remove();
+    band = chart.bar(...spanTo(event).map((step) => step / steps), 0, 1, { class: "span" });
+  });
+  chart.svg.addEventListener("pointerup", (event) => anchor !== null && chooseSpan(...spanTo(event)));
+  chart.svg.addEventListener("pointerup", stop);
+  chart.svg.addEventListener("pointercancel", stop);
 }
 
-function drawTimeAxis(chart) {
-  const length = data.axis.steps * data.axis.step_ns;
-  for (const tick of ticks(length, Math.max(chart.width / 110, 2))) chart.below(tick / length, duration(tick));
+// Its labels, the gaps in the recording, and the chosen span.
+function addTimeAxis(chart) {
+  const placeAt = (seconds) => Math.min(Math.max(stepAt(seconds) / steps, 0), 1);
+  for (const [step, text] of timeTicks(Math.max(chart.plotWidth / 80, 2))) chart.below(step / steps, text);
+  for (const { since, until } of data.summary.window.gaps) {
+    chart.bar(placeAt(since), placeAt(until), 0, 1, { class: "gap" }, "Nothing was recorded here.");
+  }
+  if (hasSpan()) chart.bar(state.from / steps, state.to / steps, 0, 1, { class: "span" });
+  followDrag(chart);
+}
+
+// The cells' faults or time in each step. Only a group's first and last time are known.
+function spreadOverSteps(cells, field) {
+  const amounts = new Float64Array(steps);
+  for (const cell of cells) {
+    const share = cell[field] / (cell.lastStep - cell.firstStep + 1);
+    for (let step = cell.firstStep; step <= cell.lastStep; step++) amounts[step] += share;
+  }
+  return amounts;
+}
+
+// The chosen faults by cause, the most frequent first.
+function causeSeries() {
+  const byCause = new Map();
+  for (const [site, cells] of groupBy(chosen.placed, "site")) {
+    const cause = sites[site].cause ?? NO_CAUSE;
+    if (!byCause.has(cause)) byCause.set(cause, []);
+    byCause.get(cause).push(cells);
+  }
+  return [...byCause].map(([name, groups]) => ({ name, cells: groups.flat(), style: { fill: causeColour(name) } }))
+    .map((series) => ({ ...series, faults: sumOf(series.cells).count }))
+    .sort((a, b) => b.faults - a.faults);
+}
+
+let timeSeries = [];
+
+function sumTimeline() {
+  const causes = causeSeries();
+  const isEstimate = chosen.placed.some((cell) => cell.traits & TRAIT.uncertain);
+  const around = { name: "outside the span", cells: chosen.around, style: { class: "around" } };
+  timeSeries = [...causes, around].map(({ name, cells, style }) => ({
+    name, style, rates: spreadOverSteps(cells, isByTime() ? "time" : "count").map((sum) => (sum * SECOND) / stepNs),
+  }));
+  byId("legend").replaceChildren(...causes.map(({ name, faults }) => element("span", {},
+    element("i", { style: `background:${causeColour(name)}` }), `${name} ${isEstimate ? "~" : ""}${count(faults)}`)));
+  byId("from").value = state.from ?? 0;
+  byId("to").value = state.to ?? steps;
 }
 
 function paintTimeline() {
-  const { steps, step_ns: stepNs } = data.axis;
   if (!steps) return byId("timeline").replaceChildren(hint("This profile has no times."));
-  const chart = newChart(byId("timeline"), 220, 72);
-  const perSecond = (cell) => (cell[byTime ? 3 : 2] * 1e9) / stepNs;
+  const chart = newChart(byId("timeline"), 200, 66, "Faults over time");
   const heights = new Float64Array(steps);
-  const causes = new Map();
-  for (const cell of data.timeline) {
-    heights[cell[0]] += perSecond(cell);
-    causes.set(cell[1], (causes.get(cell[1]) ?? 0) + perSecond(cell));
-  }
-  const peak = Math.max(1, ...heights);
-  const ranked = [...causes.keys()].sort((a, b) => causes.get(b) - causes.get(a));
+  for (const { rates } of timeSeries) rates.forEach((rate, step) => { heights[step] += rate; });
+  const peak = Math.max(...heights) || 1;
   for (const tick of ticks(peak, 4)) chart.across(tick / peak, `${amountText(tick)}/s`);
   heights.fill(0);
-  for (const cell of ranked.flatMap((cause) => data.timeline.filter(([, its]) => its === cause))) {
-    const [step, cause] = cell;
-    const bottom = heights[step];
-    heights[step] += perSecond(cell);
-    chart.bar(step / steps, (step + 0.9) / steps, bottom / peak, heights[step] / peak, { fill: causeColour(cause) },
-      `${cause}: ${amountText(perSecond(cell))}/s at ${duration(step * stepNs)}`);
+  for (const { name, style, rates } of timeSeries) {
+    for (const [step, rate] of rates.entries()) {
+      if (!rate) continue;
+      chart.bar(step / steps, (step + 0.9) / steps, heights[step] / peak, (heights[step] + rate) / peak, style,
+        `${name}: ${amountText(rate)}/s at ${stepLabel(step)}`);
+      heights[step] += rate;
+    }
   }
-  drawTimeAxis(chart);
-  byId("timeline").append(hint(SPREAD + (totals.sampled ? " Causes and times are estimates." : "")));
-  byId("legend").replaceChildren(...ranked.map((cause) =>
-    element("span", {}, element("i", { style: `background:${causeColour(cause)}` }), cause)));
+  addTimeAxis(chart);
+  byId("timeline").append(hint(`Drag to choose a span. ${showsClock ? "Times are UTC. " : ""}Faults that are alike ` +
+    "are spread evenly between the first and the last of them." +
+    (data.summary.totals.sampled ? " Causes and times are estimates." : "")));
 }
 
+let latencies = [];
+
 function paintLatency() {
-  const bins = data.latencies;
-  if (!bins.length) return byId("latency").replaceChildren(hint("These faults were not timed."));
-  const chart = newChart(byId("latency"), 220, 56);
-  const valueOf = (bin) => (byTime ? bin.time_ns : bin.count);
+  const lowest = latencies.findIndex(Boolean);
+  if (lowest < 0) return byId("latency").replaceChildren(hint("These faults were not timed."));
+  const bins = Array.from(latencies.slice(lowest), (bin) => bin ?? { count: 0, time: 0 });
+  const chart = newChart(byId("latency"), 200, 56, "Faults by duration");
+  const valueOf = (bin) => (isByTime() ? bin.time : bin.count);
   const peak = Math.max(1, ...bins.map(valueOf));
-  const labelEvery = Math.ceil((bins.length * 75) / chart.width);
+  const labelEvery = Math.ceil((bins.length * 60) / chart.plotWidth);
   for (const tick of ticks(peak, 4)) chart.across(tick / peak, amountText(tick));
   bins.forEach((bin, index) => {
     const top = bin.count ? Math.max(valueOf(bin) / peak, 0.008) : 0;
+    const from = 2 ** (lowest + index - 1);
     chart.bar((index + 0.05) / bins.length, (index + 0.95) / bins.length, 0, top, { fill: "var(--accent)" },
-      `${duration(bin.below_ns / 2)} to ${duration(bin.below_ns)}: ${count(bin.count)} faults, ` +
-      duration(bin.time_ns));
-    if (index % labelEvery === 0) chart.below(index / bins.length, duration(bin.below_ns / 2));
+      `${duration(from)} to ${duration(2 * from)}: ${count(bin.count)} faults, ${duration(bin.time)}`);
+    if (index % labelEvery === 0) chart.below(index / bins.length, duration(from));
   });
-  const what = byTime ? "Time spent in faults of each length" : "Faults of each length";
-  byId("latency").append(hint(what + (totals.sampled ? ", estimated from samples." : ".")));
+  const what = isByTime() ? "Time spent in faults of each length" : "Faults of each length";
+  byId("latency").append(hint(what + (data.summary.totals.sampled ? ", estimated from samples." : ".")));
 }
 
-function paintHeatMap() {
-  const map = data.heat_maps[byId("mapping").selectedIndex];
-  byId("mapping").hidden = !map;
-  if (!map) return byId("heat").replaceChildren(hint("This profile has no pages with times."));
-  const chart = newChart(byId("heat"), 280, 124);
-  const { steps, step_ns: stepNs } = data.axis;
-  const bands = Math.max(...map.cells.map(([, band]) => band)) + 1;
-  const peak = Math.max(...map.cells.map(([, , faults]) => faults));
-  const address = (band) => `0x${(BigInt(map.low) + BigInt(band) * BigInt(map.band_bytes)).toString(16)}`;
-  for (const band of new Set([0, 1, 2, 3, 4].map((quarter) => Math.round((bands * quarter) / 4)))) {
-    chart.across(band / bands, address(band));
-  }
-  for (const [step, band, faults] of map.cells) {
-    const heat = Math.sqrt(faults / peak);
-    chart.bar(step / steps, (step + 1) / steps, band / bands, (band + 1) / bands,
-      { fill: `hsl(${48 - 44 * heat} 90% ${82 - 38 * heat}%)`, "shape-rendering": "crispEdges" },
-      `${address(band)} at ${duration(step * stepNs)}: ${brief(faults)} ${noun}`);
-  }
-  drawTimeAxis(chart);
-  byId("heat").append(hint(`A cell is ${bytes(map.band_bytes)} by ${duration(stepNs)}; the darkest has ` +
-    `${brief(peak)} ${noun}. Between a page's first and last fault, its repeats follow the rate ` +
-    "of its whole mapping. Only filters on process, mapping and time apply here."));
-  if (map.unlisted) {
-    byId("heat").append(element("p", { class: "caveat" },
-      `These maps lack ${count(map.unlisted)} faults, whose pages were dropped at faultd's memory cap.`));
-  }
+// The two lists choose a span without a mouse.
+for (let step = 0; step < steps; step++) {
+  byId("from").append(element("option", { value: step }, stepLabel(step)));
+  byId("to").append(element("option", { value: step + 1 }, stepLabel(step + 1)));
 }
-
-byId("mapping").append(...data.heat_maps.map((map) => element("option", {},
-  `${basename(map.mapping ?? "?")} at ${map.start ?? map.low} in ${map.comm ?? "?"}: ${count(map.count)} ${noun}`)));
-byId("mapping").addEventListener("change", paintHeatMap);
-painters.push(paintTimeline, paintLatency, paintHeatMap);
+byId("span").hidden = !steps;
+byId("from").addEventListener("change", ({ target }) =>
+  chooseSpan(+target.value, Math.max(+byId("to").value, +target.value + 1)));
+byId("to").addEventListener("change", ({ target }) =>
+  chooseSpan(Math.min(+byId("from").value, target.value - 1), +target.value));
+painters.push(sumTimeline, () => { latencies = latencyClasses(chosen.cells); });
+chartPainters.push(paintTimeline, paintLatency);

@@ -1,29 +1,52 @@
-// The heading, the totals and the findings.
-
-const OPEN_FINDINGS = 3;
+// The heading, the totals and the caveats.
 
 function firstFew(values) {
   const distinct = [...new Set(values.filter((value) => value !== null))];
   return distinct.slice(0, 3).join(", ") + (distinct.length > 3 ? " and others" : "");
 }
 
-function showHeading() {
-  const programs = firstFew(data.programs.rows.map((row) => row.comm));
-  const { since, until } = data.summary.window;
-  const parts = [firstFew(data.programs.rows.map((row) => row.host))];
+// The names of the chosen processes, the busiest first.
+function chosenPrograms() {
+  const counts = new Map();
+  for (const cell of chosen.cells) {
+    const { comm } = processes[cell.process];
+    counts.set(comm, (counts.get(comm) ?? 0) + cell.count);
+  }
+  return [...counts.keys()].sort((a, b) => counts.get(b) - counts.get(a));
+}
 
-  // Smaller times are of a recording's own clock.
-  if (since > 1e9) parts.push(`${new Date(since * 1000).toISOString().slice(0, 19).replace("T", " ")} UTC`);
-  if (since !== null) parts.push(duration((until - since) * 1e9));
+function paintHeading() {
+  const programs = firstFew(chosenPrograms());
+  const { since, until } = data.summary.window;
+  const parts = [firstFew(processes.map(({ host }) => host))];
+
+  if (isUnixTime(since)) parts.push(`${dateAndTime(since)} UTC`);
+  if (since !== null) parts.push(duration((until - since) * SECOND));
   document.title = (noun === "faults" ? "Page faults" : "Memory accesses") + (programs ? ` of ${programs}` : "");
   byId("title").textContent = document.title;
   byId("subtitle").textContent = parts.filter(Boolean).join(" · ");
-  byId("caveats").append(...data.caveats.map((text) => element("p", { class: "caveat" }, text)));
-  byId("footer").textContent = `Made by faultctl ${data.version}.`;
-  if (totals.estimated.length) byId("caveats").append(hint("~ marks an estimate."));
 }
 
-function showTotals() {
+// Nobody knows whose a lost fault was, so only the span narrows those.
+function chosenTotals() {
+  const whole = data.summary.totals;
+  if (!isNarrowed()) return whole;
+  const row = sumOf(chosen.cells).row();
+  const losses = data.losses.filter(([since, until]) => isInSpan(stepAt(since), stepAt(until)));
+  const orNone = (field) => row[field] ?? (row.count || whole[field] === null ? null : 0);
+  return {
+    faults: row.count,
+    time_ns: orNone("time_ns"),
+    major: orNone("major"),
+    bytes: orNone("bytes"),
+    untraced: whole.untraced === null ? null : sumOf(chosen.untraced).count,
+    lost: losses.reduce((sum, [, , faults]) => sum + faults, 0),
+    estimated: row.estimated.map((field) => (field === "count" ? "faults" : field)),
+  };
+}
+
+function paintTotals() {
+  const totals = chosenTotals();
   const tiles = [
     ["faults", noun === "faults" ? "Faults" : "Accesses", count],
     ["time_ns", "Time in faults", duration],
@@ -32,55 +55,22 @@ function showTotals() {
     ["untraced", "Untraced", count],
     ["lost", "Lost", count],
   ];
-  for (const [field, label, format] of tiles.filter(([name]) => totals[name] !== null)) {
-    const value = element("dd", {}, estimateMark(totals, field) + format(totals[field]));
-    const style = field === "lost" && totals.lost ? { class: "alarm" } : {};
-    byId("totals").append(element("div", style, element("dt", {}, label), value));
+  byId("totals").replaceChildren(...tiles.filter(([field]) => totals[field] !== null).map(([field, label, format]) =>
+    element("div", field === "lost" && totals.lost ? { class: "alarm" } : {}, element("dt", {}, label),
+      element("dd", { id: `total-${field}` }, estimateMark(totals, field) + format(totals[field])))));
+}
+
+function paintCaveats() {
+  const notes = data.caveats.map((text) => (isNarrowed() ? `In the whole report, ${text}` : text));
+  const overrun = sumOf(chosen.placed.filter((cell) =>
+    hasSpan() && (cell.firstStep < state.from || cell.lastStep >= state.to))).count;
+  if (overrun) {
+    notes.unshift(`Times are approximate: ${count(overrun)} of these ${noun} were counted in groups that reach ` +
+      "outside the chosen span.");
   }
+  byId("caveats").replaceChildren(...notes.map(caveat),
+    data.summary.totals.estimated.length ? hint("~ marks an estimate.") : "");
 }
 
-function stackDetails(label, stack) {
-  if (!stack?.length) return "";
-  const frames = stack.map((frame) =>
-    element("li", {}, `${frame.function ?? frame.ip} `, element("span", { class: "hint" }, frame.source ?? "")));
-  return element("details", {}, element("summary", {}, label), element("ol", {}, ...frames));
-}
-
-// The settings that end the advice are set apart, to be copied.
-function adviceParagraph({ advice, settings }) {
-  const words = settings ? advice.slice(0, -settings.length) : advice;
-  return element("p", {}, element("b", {}, "Fix: "), words, settings ? element("code", {}, settings) : "");
-}
-
-function findingCard(finding) {
-  const paragraph = (label, text) => (text ? element("p", {}, element("b", {}, label), text) : "");
-  const facts = [
-    finding.pid && `${finding.comm ?? "PID"} ${finding.pid}`,
-    finding.faults && `${estimateMark(finding, "faults")}${count(finding.faults)} faults`,
-    finding.time_ns && estimateMark(finding, "time_ns") + duration(finding.time_ns),
-  ];
-  return element("article", { class: "finding" },
-    element("h3", {}, finding.id, element("span", { class: "hint" }, facts.filter(Boolean).join(" · "))),
-    paragraph("", finding.summary),
-    adviceParagraph(finding),
-    paragraph("Price: ", finding.tradeoff),
-    stackDetails("Faulting stack", finding.stack),
-    stackDetails("Released by", finding.released_by));
-}
-
-function showFindings() {
-  const box = byId("findings");
-  if (!data.findings) {
-    box.append(hint("Findings need each fault's time and cause, which this profile lacks."));
-    return;
-  }
-  const cards = data.findings.rows.map(findingCard);
-  box.append(...cards.splice(0, OPEN_FINDINGS));
-  if (cards.length) box.append(element("details", {}, element("summary", {}, `${cards.length} more`), ...cards));
-  if (!data.findings.rows.length) box.append(element("p", {}, "No findings."));
-  box.append(...data.findings.notes.filter((note) => !data.caveats.includes(note)).map(hint));
-}
-
-showHeading();
-showTotals();
-showFindings();
+byId("footer").textContent = `Made by faultctl ${data.version}.`;
+painters.push(paintHeading, paintTotals, paintCaveats);

@@ -3,7 +3,7 @@
 #include "base/table.h"
 #include "sample.h"
 #include "unit.h"
-#include "views/charts.h"
+#include "views/breakdown.h"
 #include "views/diff.h"
 #include "views/memory.h"
 
@@ -49,7 +49,7 @@ TEST(views_answer_whatever_the_numbers)
                                   other = sample_new(CAPTURE_STACKS, 0);
         AUTO(table_free) struct table *cells = NULL;
         AUTO(json_decref) json_t *changes = NULL;
-        AUTO_ROW_LIST struct row_list latencies = {0};
+        __attribute__((cleanup(breakdown_release))) struct breakdown breakdown = {0};
         __attribute__((cleanup(heat_maps_release))) struct heat_maps heat_maps = {0};
         struct time_axis axis;
 
@@ -61,7 +61,8 @@ TEST(views_answer_whatever_the_numbers)
         ck_assert_ok(timeline_new(sample.profile, sample.query, 20, true, &axis, &cells));
         ck_assert_uint_le(axis.steps, 20);
         ck_assert_ok(heat_maps_fill(sample.profile, sample.query, axis, &heat_maps));
-        ck_assert_ok(latency_rows(sample.profile, sample.query, &latencies));
+        ck_assert_ok(breakdown_fill(sample.profile, sample.query, &breakdown));
+        ck_assert_uint_le(breakdown.axis.steps, BREAKDOWN_MOST_STEPS);
         changes = AS_JSON(diff_answer, sample.profile, other.profile, sample.query);
     }
 }
