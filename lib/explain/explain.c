@@ -37,6 +37,8 @@ static const enum field_id columns[] = {FIELD_ID,
                                         FIELD_RELEASED_BY,
                                         FIELD_ESTIMATED,
                                         FIELD_SAVING_NS,
+                                        FIELD_SINCE,
+                                        FIELD_UNTIL,
                                         FIELD_NONE};
 
 static int compare_findings(const void *left, const void *right)
@@ -48,10 +50,10 @@ static int compare_findings(const void *left, const void *right)
 }
 
 static const struct finding *larger_finding(const struct study *study, const struct finding *finding,
-                                            enum finding_id id, enum releaser releaser)
+                                            enum finding_id id, enum manager manager)
 {
     const struct finding *other = table_lookup(
-        study->findings, &(struct finding){.process = finding->process, .id = id, .releaser = releaser});
+        study->findings, &(struct finding){.process = finding->process, .id = id, .manager = manager});
 
     return other && other->bytes > finding->bytes &&
                    finding_matters(other, &study->subjects[finding->process])
@@ -67,9 +69,8 @@ static text_id caller_of(const struct study *study, const struct finding *findin
 /* The first round of thrashing or churn looks like another finding, whose fix would not help. */
 static bool is_superseded(const struct study *study, const struct finding *finding)
 {
-    for (enum releaser releaser = 0; finding->id == FINDING_FIRST_TOUCH && releaser < RELEASER_COUNT;
-         releaser++) {
-        const struct finding *churn = larger_finding(study, finding, FINDING_CHURN, releaser);
+    for (enum manager manager = 0; finding->id == FINDING_FIRST_TOUCH && manager < MANAGER_COUNT; manager++) {
+        const struct finding *churn = larger_finding(study, finding, FINDING_CHURN, manager);
 
         if (churn && caller_of(study, churn) == caller_of(study, finding))
             return true;
@@ -111,6 +112,7 @@ static struct subject sum_subjects(const struct study *study)
         const struct subject *subject = &study->subjects[id];
 
         all.cpu_ns += subject->lost_ns ? subject_time_ns(subject) : 0;
+        all.cpu_is_estimate |= subject->lost_ns && subject->cpu_is_estimate;
         all.lost_ns += subject->lost_ns;
         all.found_ns += subject->found_ns;
     }
@@ -122,6 +124,11 @@ static void add_verdict(struct answer *answer, const struct study *study)
     struct subject all = sum_subjects(study);
     double rest_ns = all.lost_ns - all.found_ns, percent = 100 * rest_ns / subject_time_ns(&all);
 
+    row_set_count(answer->totals, FIELD_CPU_NS, whole(all.cpu_ns));
+    row_set_percent(answer->totals, FIELD_PERCENT, whole(all.lost_ns), whole(subject_time_ns(&all)));
+    row_mark_estimate(answer->totals, FIELD_CPU_NS, all.cpu_is_estimate);
+    row_mark_estimate(answer->totals, FIELD_PERCENT,
+                      all.cpu_is_estimate || row_is_estimate(answer->totals, FIELD_TIME_NS));
     if (rest_ns > all.found_ns && subject_is_hurt_by(&all, rest_ns))
         answer_add_note(
             answer,

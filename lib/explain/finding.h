@@ -9,6 +9,7 @@
 #include "base/buffer.h"
 #include "base/human.h"
 #include "base/table.h"
+#include "managers.h"
 #include "query/filter.h"
 
 #define PHASE_SLOTS 12
@@ -20,22 +21,6 @@ enum finding_id {
 #define RULE(ID, name) FINDING_##ID,
 #include "rule_list.h"
     FINDING_COUNT,
-};
-
-/* Who gave pages back. */
-enum releaser {
-    RELEASER_UNKNOWN,
-    RELEASER_PROGRAM,
-    RELEASER_GLIBC,
-    RELEASER_MALLOC_TRIM,
-    RELEASER_JEMALLOC,
-    RELEASER_JEMALLOC_JE,
-    RELEASER_JEMALLOC_RUST,
-    RELEASER_GPERFTOOLS,
-    RELEASER_TCMALLOC,
-    RELEASER_GO,
-    RELEASER_GO_FORCED,
-    RELEASER_COUNT,
 };
 
 enum phase {
@@ -52,9 +37,10 @@ struct subject {
     bool start_seen;
     bool cpu_is_estimate;
     double cpu_ns;
-    double asleep_ns; /* in faults */
-    double lost_ns;   /* in faults, without waits for a CPU */
-    double found_ns;  /* the part of that in findings */
+    double forks, fork_ns; /* those that were timed */
+    double asleep_ns;      /* in faults */
+    double lost_ns;        /* in faults, without waits for a CPU */
+    double found_ns;       /* the part of that in findings */
 };
 
 /* One stack's faults on one mapping, after one release. */
@@ -69,18 +55,27 @@ struct site {
 
 struct releases {
     uint64_t calls, bytes, time_ns;
+    double watched_time_ns; /* the part of `time_ns` in the query's window */
     uint64_t largest_bytes;
     uint64_t largest_unmapped_bytes;
     uint64_t extent_bytes; /* of the mappings that faulted again */
 };
 
+/* The first touches of one manager's memory. */
+struct touches {
+    double faults;
+    double inferred; /* in mappings whose origin was not recorded */
+    double in_large; /* in mappings with room for a huge page */
+};
+
 struct finding {
-    uint32_t process;  /* the subject; for a program, its stand-in */
-    uint16_t id;       /* enum finding_id */
-    uint16_t releaser; /* enum releaser, for FINDING_CHURN */
+    uint32_t process; /* the subject; for a program, its stand-in */
+    uint16_t id;      /* enum finding_id */
+    uint16_t manager; /* enum manager, for FINDING_CHURN */
     /* end of key */
     double faults, time_ns, lost_ns, bytes, major;
-    double sequential, off_main_thread, throttled, from_malloc;
+    double sequential, off_main_thread, throttled, in_child;
+    double recycled_share; /* of its bytes: see recycling.c */
     double refaults, release_gap_ns;
     double slots[PHASE_SLOTS]; /* faults in each part of the time watched */
     struct span span;
@@ -90,6 +85,7 @@ struct finding {
     uint64_t slowest_ns;
     struct site site; /* the costliest */
     struct releases releases;
+    struct touches touches[MANAGER_COUNT]; /* for FINDING_FIRST_TOUCH */
 };
 
 struct study {
@@ -98,9 +94,11 @@ struct study {
     struct filter *filter;
     uint32_t *subject_of;         /* by process */
     struct subject *subjects;     /* by the process that names each */
-    uint8_t *releasers;           /* by release: enum releaser plus one, once known */
-    uint8_t *from_malloc;         /* by mapping: a bool plus one, once known */
+    uint8_t *releasers;           /* by release: enum manager plus one, once known */
+    uint8_t *mapping_managers;    /* the same by mapping */
     struct table *releaser_votes; /* for releases without a stack */
+    struct table *inferences;
+    struct table *recyclers;
     struct table *site_costs;
     struct table *findings;
     uint64_t folded_faults;
@@ -128,16 +126,23 @@ void study_choose_sites(struct study *study);
 int study_start_allocators(struct study *study);
 /* Takes a re-fault as evidence. All of them must be noted before releaser_behind() is asked. */
 int study_note_churn(const struct study *study, const struct fault_row *fault);
-enum releaser releaser_behind(const struct study *study, const struct fault_row *fault);
+enum manager releaser_behind(const struct study *study, const struct fault_row *fault);
 bool has_releasing_stack(const struct study *study, uint32_t release);
-/* is_from_glibc_malloc(), remembered for each mapping. */
-bool is_from_malloc(const struct study *study, uint32_t mapping);
+/* manager_of_release(), remembered. */
+enum manager own_releaser(const struct study *study, uint32_t release);
+/* Who manages the memory of a first touch. */
+enum manager manager_behind(const struct study *study, const struct fault_row *fault);
+void study_add_first_touch(const struct study *study, struct finding *finding, const struct fault_row *fault,
+                           double count);
 
-enum releaser releaser_of(struct profile *profile, const struct release_row *release);
-/* Whether the mapping is known to have been made by glibc's malloc. */
-bool is_from_glibc_malloc(struct profile *profile, const struct mapping_row *mapping);
-/* "glibc", "jemalloc", "tcmalloc", "go", or NULL. */
-const char *releaser_allocator(enum releaser releaser);
+int study_start_recycling(struct study *study);
+/* All first touches must be noted, and then the releases weighed, before the other two are asked. */
+int study_note_first_touch(const struct study *study, const struct fault_row *fault);
+void study_weigh_releases(const struct study *study);
+/* The share of this manager's new memory that only replaced what it had unmapped; 0 if that is not most. */
+double recycled_share(const struct study *study, uint32_t subject, enum manager manager);
+/* The manager for whose recycled memory the release is evidence, or MANAGER_UNKNOWN. */
+enum manager recycler_of_release(const struct study *study, uint32_t release);
 
 void subject_start(struct subject *subject, const struct study *study, uint32_t process);
 /* Its CPU time and its sleep in faults; the time watched where the CPU time is not known. */
@@ -158,4 +163,12 @@ static inline uint64_t whole(double value)
 static inline double span_ns(struct span span)
 {
     return span.last_ns > span.first_ns ? (double)((uint64_t)span.last_ns - (uint64_t)span.first_ns) : 0;
+}
+
+/* The share of `span`, which may be an instant, that lies within `window`. */
+static inline double share_within(struct span span, struct span window)
+{
+    struct span both = {MAX(span.first_ns, window.first_ns), MIN(span.last_ns, window.last_ns)};
+
+    return span_ns(span) ? span_ns(both) / span_ns(span) : both.first_ns <= both.last_ns;
 }

@@ -82,11 +82,16 @@ static bool is_studied(const struct study *study, const struct fault_row *fault)
 
 static struct finding key_of(const struct study *study, const struct fault_row *fault)
 {
-    enum finding_id id = classify(fault);
+    struct finding key = {.process = subject_of(study, fault), .id = classify(fault)};
 
-    return (struct finding){.process = subject_of(study, fault),
-                            .id = id,
-                            .releaser = id == FINDING_CHURN ? releaser_behind(study, fault) : 0};
+    if (key.id == FINDING_CHURN) {
+        key.manager = releaser_behind(study, fault);
+    } else if (key.id == FINDING_FIRST_TOUCH &&
+               recycled_share(study, key.process, manager_behind(study, fault))) {
+        key.id = FINDING_CHURN;
+        key.manager = manager_behind(study, fault);
+    }
+    return key;
 }
 
 static int count_samples(struct study *study, struct table *samples)
@@ -99,12 +104,14 @@ static int count_samples(struct study *study, struct table *samples)
         if (!is_studied(study, fault) || (fault->flags & FAULT_SKIPPED && !fault->cause))
             continue;
         struct sample *sample = table_upsert(samples, &key);
-        if (!sample || (classify(fault) == FINDING_CHURN && study_note_churn(study, fault) < 0))
+        if (!sample || (classify(fault) == FINDING_CHURN && study_note_churn(study, fault) < 0) ||
+            (classify(fault) == FINDING_FIRST_TOUCH && study_note_first_touch(study, fault) < 0))
             return -ENOMEM;
         sample->count += fault->count;
         sample->measured += fault->cause ? fault->count : 0;
         study->folded_faults += lost_evidence(fault) ? fault->count : 0;
     }
+    study_weigh_releases(study);
     return 0;
 }
 
@@ -153,8 +160,9 @@ static void add_to_finding(const struct study *study, struct finding *finding, c
     finding->throttled += fault->wait == WAIT_WRITEBACK ? count : 0;
     finding->refaults += fault->release ? count : 0;
     finding->release_gap_ns += (double)fault->release_gap_ns * scale;
-    if (finding->id == FINDING_FIRST_TOUCH && is_from_malloc(study, fault->mapping))
-        finding->from_malloc += count;
+    finding->in_child += profile_process(study->profile, thread->process)->parent ? count : 0;
+    if (finding->id == FINDING_FIRST_TOUCH)
+        study_add_first_touch(study, finding, fault, count);
     if (thread->host_tid != profile_process(study->profile, thread->process)->host_pid)
         finding->off_main_thread += count;
     finding_spread(finding, &study->subjects[finding->process], fault->span, count);
@@ -216,7 +224,7 @@ static int gather_faults(struct study *study)
         return -ENOMEM;
 
     int r = table_new(sizeof(struct finding), offsetof(struct finding, faults), UINT32_MAX, &study->findings);
-    r = r ?: study_start_allocators(study);
+    r = r ?: study_start_allocators(study) ?: study_start_recycling(study);
     r = r ?: table_new(sizeof(struct sample), offsetof(struct sample, count), UINT32_MAX, &samples);
     r = r ?: count_samples(study, samples);
     r = r ?: sort_faults(study, samples, finding_of_fault);
@@ -244,9 +252,11 @@ void study_release(struct study *study)
     filter_free(study->filter);
     table_free(study->findings);
     table_free(study->releaser_votes);
+    table_free(study->inferences);
+    table_free(study->recyclers);
     table_free(study->site_costs);
     free(study->subject_of);
     free(study->subjects);
     free(study->releasers);
-    free(study->from_malloc);
+    free(study->mapping_managers);
 }

@@ -37,9 +37,15 @@ void subject_start(struct subject *subject, const struct study *study, uint32_t 
         span_ns((struct span){row->started_ns, subject->watched.first_ns}) <= span_ns(subject->watched) / 2;
     subject->cpu_ns = (double)usage->cpu_ns;
     subject->cpu_is_estimate = !usage->cpu_ns;
-    /* CPU time is kept only as a total. */
+    subject->forks = row->forks;
+    subject->fork_ns = (double)row->fork_ns;
+    /* These are kept only as totals. */
     if (span_ns(subject->watched) < span_ns(life)) {
-        subject->cpu_ns *= span_ns(subject->watched) / span_ns(life);
+        double share = span_ns(subject->watched) / span_ns(life);
+
+        subject->cpu_ns *= share;
+        subject->forks *= share;
+        subject->fork_ns *= share;
         subject->cpu_is_estimate = true;
     }
 }

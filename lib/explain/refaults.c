@@ -9,8 +9,12 @@ struct link {
     uint32_t target; /* a release or a mapping */
 };
 
-static void add_release(struct releases *sum, const struct release_row *release)
+static void add_release(const struct study *study, struct finding *finding, const struct release_row *release)
 {
+    struct releases *sum = &finding->releases;
+
+    sum->watched_time_ns +=
+        (double)release->time_ns * share_within(release->span, study->subjects[finding->process].watched);
     sum->calls += release->calls;
     sum->bytes += release->bytes;
     sum->time_ns += release->time_ns;
@@ -59,6 +63,33 @@ static int add_extents(struct study *study, const struct table *mappings)
     return 0;
 }
 
+/* No fault points to a recycler's releases, so the one that gave back most stands for them. */
+static int link_recycled(struct study *study, struct table *releases)
+{
+    const struct profile *profile = study->profile;
+
+    PROFILE_FOREACH (profile, TABLE_RELEASES, id) {
+        const struct release_row *release = profile_release(profile, id);
+        struct finding key = {study->subject_of[release->process], FINDING_CHURN,
+                              .manager = recycler_of_release(study, id)};
+        uint32_t found = key.manager ? table_find(study->findings, &key) : 0, link = 0;
+        struct finding *finding = table_row(study->findings, found);
+        int r = found ? table_intern(releases, &(struct link){found, id}, &link) : 0;
+
+        if (r < 0)
+            return r;
+        if (r > 0)
+            add_release(study, finding, release);
+        if (!found)
+            continue;
+        finding->recycled_share = recycled_share(study, key.process, key.manager);
+        if (has_releasing_stack(study, id) &&
+            release->bytes > profile_release(profile, finding->site.release)->bytes)
+            finding->site.release = id;
+    }
+    return 0;
+}
+
 int study_link_releases(struct study *study, const uint32_t *finding_of_fault)
 {
     AUTO(table_free) struct table *releases = NULL;
@@ -75,9 +106,9 @@ int study_link_releases(struct study *study, const uint32_t *finding_of_fault)
             continue;
         r = table_intern(releases, &(struct link){finding_of_fault[id], fault->release}, &link);
         if (r > 0)
-            add_release(&finding->releases, profile_release(study->profile, fault->release));
+            add_release(study, finding, profile_release(study->profile, fault->release));
         if (r >= 0)
             r = table_intern(mappings, &(struct link){finding_of_fault[id], fault->mapping}, &link);
     }
-    return r < 0 ? r : add_extents(study, mappings);
+    return r < 0 ? r : link_recycled(study, releases) ?: add_extents(study, mappings);
 }

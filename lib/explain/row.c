@@ -3,7 +3,7 @@
 #include "model/words.h"
 #include "query/frames.h"
 #include "query/profile_fields.h"
-#include "rules/rule.h"
+#include "rules/environment.h"
 
 #define NOTABLE_FAULT_NS MILLISECOND
 #define NEARLY_ALL 0.9
@@ -62,7 +62,10 @@ static int set_words(struct row *row, const struct study *study, const struct fi
     struct diagnosis d = {.profile = study->profile, .finding = finding, .subject = subject};
     enum phase phase = finding_phase(finding, subject);
 
+    d.manager = finding->manager;
     rule_of(finding->id)->diagnose(&d);
+    withdraw_settings_in_force(&d);
+    row_set_text(row, FIELD_ALLOCATOR, manager_name(d.manager));
     describe_runs(&d, subject);
     describe_spread(&d);
     describe_phase(&d, subject, phase);
@@ -84,12 +87,11 @@ static void set_releases(struct row *row, struct profile *profile, const struct 
     const struct releases *releases = &finding->releases;
     bool known = finding->site.release != 0;
 
-    row_set_text(row, FIELD_ALLOCATOR, releaser_allocator(finding->releaser));
     row_set_text(row, FIELD_RELEASE_CALL, release_word(release->call));
     row_set_count_if(row, FIELD_RELEASE_CALLS, known, releases->calls);
     row_set_count_if(row, FIELD_RELEASE_TIME_NS, releases->time_ns, releases->time_ns);
     row_set_count_if(row, FIELD_RELEASE_LARGEST_BYTES, known, releases->largest_bytes);
-    row_set_count_if(row, FIELD_RELEASE_GAP_NS, known,
+    row_set_count_if(row, FIELD_RELEASE_GAP_NS, finding->refaults && known,
                      whole(finding->release_gap_ns / MAX(finding->refaults, 1)));
     row_set_stack(row, FIELD_RELEASED_BY, profile, release->stack, 0);
 }
@@ -131,6 +133,8 @@ struct row *finding_row(const struct study *study, const struct finding *finding
     set_cost(row, finding, &study->subjects[finding->process]);
     if (set_words(row, study, finding) < 0)
         return NULL;
+    row_set_time(row, FIELD_SINCE, finding->span.first_ns);
+    row_set_time(row, FIELD_UNTIL, finding->span.last_ns);
     set_site(row, study->profile, finding);
     set_releases(row, study->profile, finding);
     return TAKE(row);

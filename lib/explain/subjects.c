@@ -94,6 +94,8 @@ static void add_run(struct subject *program, const struct subject *run, bool is_
     program->has_more_runs |= is_stand_in;
     /* A stand-in's time watched is mostly the time between its runs. */
     program->cpu_ns += run->cpu_ns ?: is_stand_in ? 0 : span_ns(run->watched);
+    program->forks += run->forks;
+    program->fork_ns += run->fork_ns;
     program->cpu_is_estimate |= run->cpu_is_estimate;
 }
 

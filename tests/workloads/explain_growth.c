@@ -1,6 +1,7 @@
 /* explain_growth HOW MIB: uses new memory in one of the ways below. */
 #include "workload.h"
 
+#include <stdint.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -40,6 +41,15 @@ static void from_malloc(size_t size)
 }
 
 static void small_pages_from_malloc(size_t size)
+{
+    char *table = malloc(size);
+
+    MUST(table && madvise(table - (uintptr_t)table % PAGE, size, MADV_NOHUGEPAGE) == 0);
+    fill_table(table, size);
+    free(table);
+}
+
+static void from_malloc_without_huge_pages(size_t size)
 {
     MUST(prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) == 0);
     from_malloc(size);
@@ -119,7 +129,7 @@ int main(int argc, char **argv)
         {"small", small_pages},  {"populate", populated},
         {"huge", huge_pages},    {"warm-up", warm_up},
         {"steady", steady},      {"healthy", healthy},
-        {"fork", snapshots},
+        {"fork", snapshots},     {"no-huge-pages", from_malloc_without_huge_pages},
     };
 
     for (size_t i = 0; argc == 3 && i < sizeof(ways) / sizeof(ways[0]); i++) {

@@ -29,3 +29,11 @@ const char *mapping_name(const struct diagnosis *d)
 {
     return profile_text(d->profile, d->finding->site.mapping) ?: "an unknown mapping";
 }
+
+bool site_runs_through(const struct diagnosis *d, const char *object)
+{
+    const struct site *site = &d->finding->site;
+
+    return stack_has(d->profile, site->stack, NULL, object) ||
+           stack_has(d->profile, profile_release(d->profile, site->release)->stack, NULL, object);
+}

@@ -12,7 +12,9 @@ struct diagnosis {
     struct buffer advice;
     struct buffer settings; /* environment variables, or a command: can be pasted */
     struct buffer tradeoff;
-    double saving_ns; /* the time that the fix takes away, less the work that remains */
+    double saving_ns;     /* the time that the fix takes away, less the work that remains */
+    enum manager manager; /* whom the advice is for */
+    bool has_known_setting, has_new_setting; /* among `settings`, for the process: see environment.h */
 };
 
 struct rule {
@@ -33,6 +35,9 @@ const char *estimate_sign(const struct diagnosis *diagnosis);
 struct word marked(const struct diagnosis *diagnosis, struct word figure);
 /* The mapping of the costliest stack. */
 const char *mapping_name(const struct diagnosis *diagnosis);
+
+/* Whether the costliest stack, or that of its release, runs through an object that matches the pattern. */
+bool site_runs_through(const struct diagnosis *diagnosis, const char *object);
 
 static inline bool is_sequential(const struct finding *finding)
 {

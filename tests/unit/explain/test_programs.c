@@ -141,6 +141,8 @@ TEST(the_huge_page_tunable_is_only_for_memory_from_malloc)
         struct fault_row fault = scene_fault(&sample, 9000);
         fault.mapping = profile_put_mapping(
             sample.profile, &(struct mapping_row){.process = sample.process,
+                                                  .start = MIB,
+                                                  .end = 65 * MIB,
                                                   .origin = sample_stack(&sample, LIBC, cases[i][0], true)});
         profile_put_fault(sample.profile, &fault);
         assert_findings(&sample, "settings", cases[i][1]);
