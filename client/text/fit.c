@@ -5,6 +5,9 @@
 #include <langinfo.h>
 #include <wchar.h>
 
+#define LONGEST_CPP_NAME 60
+#define LEAST_CUT_WORD 100 /* a narrower terminal wraps a long word itself */
+
 bool locale_is_utf8(void)
 {
     return streq(nl_langinfo(CODESET), "UTF-8");
@@ -107,8 +110,37 @@ static void drop_empty_brackets(char *name)
     *to = '\0';
 }
 
+/* Makes "Type::method" of Rust's "<Type as Trait>::method". */
+static void drop_trait(char *name)
+{
+    char *type_end = NULL, *end = name;
+
+    for (int depth = *name == '<'; depth && *++end;) {
+        if (depth == 1 && !type_end && starts_with(end, " as "))
+            type_end = end;
+        depth += (*end == '<') - (*end == '>' && end[-1] != '-');
+    }
+    if (!starts_with(end, ">::"))
+        return;
+    memmove(type_end ?: end, end + 1, strlen(end));
+    memmove(name, name + 1, strlen(name));
+}
+
+size_t function_width(const char *name)
+{
+    /* Names of other languages have a dot before any bracket, or start with the bracket. */
+    const char *mark = strpbrk(name, "(<.");
+    bool is_cpp_or_rust = strstr(name, "::") || (mark && mark != name && *mark != '.');
+
+    return is_cpp_or_rust ? MIN(text_width(name), LONGEST_CPP_NAME) : text_width(name);
+}
+
 void append_function(struct buffer *out, const char *name, size_t width)
 {
+    /* No terminal is this wide, so there is no limit but the name's own. */
+    if (width > UINT16_MAX)
+        width = function_width(name);
+
     AUTO_FREE char *copy = text_width(name) > width ? strdup(name) : NULL;
     const char *rest = copy, *scope;
 
@@ -116,6 +148,7 @@ void append_function(struct buffer *out, const char *name, size_t width)
         append_start(out, name, width);
         return;
     }
+    drop_trait(copy);
     empty_brackets(copy, '(', ')');
     if (text_width(copy) > width)
         empty_brackets(copy, '<', '>');
@@ -153,7 +186,13 @@ void append_wrapped(struct buffer *out, const char *text, size_t column, size_t 
             buffer_append(out, " ", 1);
             column++;
         }
-        buffer_append(out, start, text - start);
+        if (length > width - indent && width >= indent + LEAST_CUT_WORD) {
+            AUTO_FREE char *word = strndup(start, text - start);
+
+            append_end(out, word ?: "", width - indent);
+        } else {
+            buffer_append(out, start, text - start);
+        }
         column += length;
     }
 }

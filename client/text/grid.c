@@ -95,12 +95,13 @@ static bool measure(struct grid *grid, struct column *column, const struct row_l
     for (size_t i = 0; i < rows->count; i++) {
         struct value value = row_get(rows->items[i], column->field);
         const char *text = cell_text(grid, column, rows->items[i]);
+        size_t width = column->shape == VALUE_FUNCTION ? function_width(text) : text_width(text);
 
         known |= value.type != VALUE_UNKNOWN;
         all_zero &= is_zero_or_unknown(value);
         column->numeric |= type_is_number(value.type);
-        column->natural = MAX(column->natural, text_width(text));
-        shortest = MAX(shortest, text_width(column->shape == VALUE_PATH ? path_basename(text) : text));
+        column->natural = MAX(column->natural, width);
+        shortest = MAX(shortest, column->shape == VALUE_PATH ? text_width(path_basename(text)) : width);
     }
     column->brief = MAX(shortest, text_width(column->title));
     column->width = column->numeric ? column->brief : MIN(column->brief, fair_width(grid, column->shape));
@@ -250,10 +251,10 @@ static void append_cell(const struct grid *grid, const struct column *column, co
 
     buffer_printf(out, "%*s", (int)((column == grid->columns ? 0 : grid->gap) + padding), "");
     start = out->size;
-    if (!may_cut)
+    if (column->shape == VALUE_FUNCTION)
+        append_function(out, text, may_cut ? column->width : GRID_UNLIMITED);
+    else if (!may_cut)
         buffer_append(out, text, strlen(text));
-    else if (column->shape == VALUE_FUNCTION)
-        append_function(out, text, column->width);
     else if (column->shape == VALUE_PATH)
         append_end(out, column->width < column->natural ? path_basename(text) : text, column->width);
     else

@@ -15,5 +15,9 @@ void append_start(struct buffer *out, const char *text, size_t width);
 void append_end(struct buffer *out, const char *text, size_t width);
 /* The same, giving up parameters, template arguments and outer namespaces before the name itself. */
 void append_function(struct buffer *out, const char *name, size_t width);
-/* Appends words from `column` on, breaking lines at `width` and indenting the new ones. */
+/* The columns that it takes where there is no limit: those of the whole name, unless that is long C++ or
+ * Rust. */
+size_t function_width(const char *name);
+/* Appends words from `column` on, breaking lines at `width` and indenting the new ones. A huge word is cut.
+ */
 void append_wrapped(struct buffer *out, const char *text, size_t column, size_t indent, size_t width);

@@ -1,55 +1,26 @@
 /* faultctl explain: findings, as paragraphs for people and as rows for programs. */
 #include "explain/explain.h"
 
-#include "base/text.h"
 #include "cli/verb.h"
 #include "input/load.h"
 #include "output/destination.h"
 #include "output/render.h"
 #include "text/cells.h"
+#include "text/finding.h"
 #include "text/prose.h"
 #include "text/words.h"
 
 #include <errno.h>
 
-#define INDENT 3
 #define TEXT_COLUMN 16
 #define WIDEST_PROSE 100
 #define FRAMES_SHOWN 10
 
 struct page {
-    struct buffer text;
-    size_t width;
+    struct paragraphs out;
+    size_t width; /* for stacks, which may be wider than prose */
     bool whole_stacks;
 };
-
-static void append_label(struct page *page, const char *label)
-{
-    buffer_printf(&page->text, "%*s%-*s", INDENT, "", TEXT_COLUMN - INDENT, label);
-}
-
-static void append_paragraph(struct page *page, const char *label, const char *text, size_t without_last)
-{
-    AUTO_BUFFER struct buffer printable = {0};
-
-    text_append_printable(&printable, text ?: "");
-    if (printable.size <= without_last)
-        return;
-    printable.data[printable.size - without_last] = '\0';
-    append_label(page, label);
-    append_wrapped(&page->text, printable.data, TEXT_COLUMN, TEXT_COLUMN, MIN(page->width, WIDEST_PROSE));
-    buffer_append(&page->text, "\n", 1);
-}
-
-/* Settings end the advice. They get a line of their own, never wrapped, so that they can be pasted. */
-static void append_advice(struct page *page, const struct row *row)
-{
-    const char *settings = row_text(row, FIELD_SETTINGS);
-
-    append_paragraph(page, "fix:", row_text(row, FIELD_ADVICE), settings ? strlen(settings) + 1 : 0);
-    if (settings)
-        buffer_printf(&page->text, "%*s%s\n", TEXT_COLUMN + 2, "", settings);
-}
 
 /* An allocator's own frames can be many, so a cut comes only after the program's. */
 static size_t frames_to_show(const struct page *page, const struct row_list *stack)
@@ -67,35 +38,24 @@ static void append_stack(struct page *page, const char *label, const struct row_
     size_t shown = frames_to_show(page, stack);
 
     for (size_t i = 0; i < shown; i++) {
-        append_label(page, i ? "" : label);
-        prose_append_frame(&page->text, stack->items[i], MAX(page->width, 2 * TEXT_COLUMN) - TEXT_COLUMN);
-        buffer_append(&page->text, "\n", 1);
+        paragraph_start(&page->out, i ? "" : label);
+        prose_append_frame(&page->out.text, stack->items[i], MAX(page->width, 2 * TEXT_COLUMN) - TEXT_COLUMN);
+        buffer_append(&page->out.text, "\n", 1);
     }
     if (shown < stack->count)
-        buffer_printf(&page->text, "%*s(%zu more; --stacks shows all)\n", TEXT_COLUMN, "",
+        buffer_printf(&page->out.text, "%*s(%zu more; --stacks shows all)\n", TEXT_COLUMN, "",
                       stack->count - shown);
 }
 
 static void append_finding(struct page *page, size_t rank, const struct row *row)
 {
-    buffer_printf(&page->text, "%zu. %s in ", rank, row_text(row, FIELD_ID));
-    value_append(&page->text, row, FIELD_COMM);
-    if (row_knows(row, FIELD_PID))
-        buffer_printf(&page->text, " (%llu)", (unsigned long long)row_integer(row, FIELD_PID));
-    buffer_printf(&page->text, ": %s%s in %s%s faults, %s%.0f%% of its time\n",
-                  estimate_mark(row, FIELD_TIME_NS), human_duration(row_number(row, FIELD_TIME_NS)).text,
-                  estimate_mark(row, FIELD_FAULTS), human_count(row_integer(row, FIELD_FAULTS)).text,
-                  estimate_mark(row, FIELD_PERCENT), row_number(row, FIELD_PERCENT));
-    append_paragraph(page, "evidence:", row_text(row, FIELD_SUMMARY), 0);
+    finding_append_heading(&page->out, rank, row);
+    paragraph_append(&page->out, "evidence:", row_text(row, FIELD_SUMMARY));
     append_stack(page, "faults at:", row_items(row, FIELD_STACK));
     append_stack(page, "released by:", row_items(row, FIELD_RELEASED_BY));
-    append_advice(page, row);
-    if (row_integer(row, FIELD_SAVING_NS)) {
-        append_label(page, "saving:");
-        buffer_printf(&page->text, "~%s\n", human_duration(row_number(row, FIELD_SAVING_NS)).text);
-    }
-    append_paragraph(page, "price:", row_text(row, FIELD_TRADEOFF), 0);
-    buffer_append(&page->text, "\n", 1);
+    finding_append_fix(&page->out, row);
+    paragraph_append(&page->out, "price:", row_text(row, FIELD_TRADEOFF));
+    buffer_append(&page->out.text, "\n", 1);
 }
 
 static int print_findings(struct call *call, const struct answer *answer)
@@ -109,8 +69,9 @@ static int print_findings(struct call *call, const struct answer *answer)
         return r;
 
     struct page page = {.width = destination_width(&destination), .whole_stacks = call_has(call, "stacks")};
-    prose_append_totals(&page.text, answer);
-    buffer_printf(&page.text, "\n\n%s", rows->count ? "" : "No findings.\n");
+    page.out = (struct paragraphs){.column = TEXT_COLUMN, .width = MIN(page.width, WIDEST_PROSE)};
+    prose_append_totals(&page.out.text, answer);
+    buffer_printf(&page.out.text, "\n\n%s", rows->count ? "" : "No findings.\n");
     bool has_estimates = row_has_estimates(answer->totals);
     for (size_t i = 0; i < rows->count; i++) {
         append_finding(&page, i + 1, rows->items[i]);
@@ -119,12 +80,12 @@ static int print_findings(struct call *call, const struct answer *answer)
     if (has_estimates)
         string_list_add(&caveats, ESTIMATE_LEGEND);
     if (answer->row_count > rows->count)
-        buffer_printf(&page.text, "(%zu of %s findings; -n 0 shows all)\n", rows->count,
+        buffer_printf(&page.out.text, "(%zu of %s findings; -n 0 shows all)\n", rows->count,
                       human_count(answer->row_count).text);
     for (size_t i = 0; i < caveats.count; i++)
-        append_paragraph(&page, "note:", caveats.items[i], 0);
-    r = destination_write(call, &destination, &page.text);
-    buffer_release(&page.text);
+        paragraph_append(&page.out, "note:", caveats.items[i]);
+    r = destination_write(call, &destination, &page.out.text);
+    buffer_release(&page.out.text);
     return r ?: destination_commit(call, &destination);
 }
 

@@ -6,6 +6,7 @@
 #include "output/export.h"
 #include "output/render.h"
 #include "run/idle_threads.h"
+#include "run/overview.h"
 #include "run/private_daemon.h"
 #include "run/target.h"
 #include "snapshot/snapshot.h"
@@ -83,7 +84,7 @@ static int collect(struct call *call, const struct private_daemon *daemon, struc
     if (connection_open(private_daemon_socket(daemon), &connection, NULL) < 0)
         return error_set(&call->error, -EIO, "faultd ended during the run, and its profile with it");
 
-    int r = is_short && !call_has(call, "save") && !call_has(call, "max-faults")
+    int r = is_short && !overview_is_wanted(call) && !call_has(call, "save") && !call_has(call, "max-faults")
                 ? connection_report(connection, call->query, ranking, &call->error)
                 : connection_export(connection, everything, profile, &call->error);
     return r < 0 ? r : connection_status(connection, status, &call->error);
@@ -162,7 +163,11 @@ static int profile_target(struct call *call, struct target *target, int64_t dura
 
     /* A run cannot be repeated, so each output is written even if the other failed. */
     int saved = save ? snapshot_write(save, profile, &call->error) : 0;
-    r = check_gate(call, profile, cost, &gate) ?: export_report(call, profile, cost) ?: saved;
+    r = check_gate(call, profile, cost, &gate);
+    if (r >= 0)
+        r = overview_is_wanted(call) ? overview_print(call, profile, cost, !gate.passes)
+                                     : export_report(call, profile, cost);
+    r = r ?: saved;
     return r < 0 || gate.passes ? r : error_set(&call->error, -ERANGE, "%s", gate.reason.text);
 }
 
@@ -194,8 +199,9 @@ static const struct option_spec options[] = {
 VERB(.name = "run", .position = 20, .operands = "-- CMD [ARG...]",
      .summary = "profile one command or process; needs no daemon",
      .description = "Profiles CMD and its children from its exec to its exit, with a private faultd.\n"
-                    "The report (by comm,function,caller) goes to standard error or to -o, and\n"
-                    "faultctl exits as CMD did. It needs root.",
+                    "One screen says whether faults matter, with the top findings and sites. With\n"
+                    "--by or --format you get just the rows. The report goes to standard error or\n"
+                    "to -o, and faultctl exits as CMD did. It needs root.",
      .examples = "  sudo faultctl run -- gcc -O2 -c big.c\n"
                  "  sudo faultctl run --save job.faultd --sort time -- python3 job.py\n"
                  "  sudo faultctl run --comm audio --max-faults 0 -- ./player\n"

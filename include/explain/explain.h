@@ -5,6 +5,9 @@
 #include "model/profile.h"
 #include "query/query.h"
 
+/* How the note starts which says that there is nothing to gain. */
+#define NEGLIGIBLE_NOTE "the cost of faults is negligible"
+
 /*
  * One row for each finding. The notes say why nothing was found, and what the profile lacks.
  * Returns -ENODATA if no fault has a time and a cause.

@@ -139,11 +139,10 @@ static void add_verdict(struct answer *answer, const struct study *study)
     else if (!all.lost_ns)
         answer_add_note(answer, "no timed faults match, so there is nothing to explain");
     else if (!all.found_ns && percent < 100 * LEAST_SHARE)
-        answer_add_note(answer, "the cost of faults is negligible: %s, or %.2f%% of %s of process time",
+        answer_add_note(answer, NEGLIGIBLE_NOTE ": %s, or %.2f%% of %s of process time",
                         human_duration(rest_ns).text, percent, human_duration(all.cpu_ns).text);
     else if (!all.found_ns)
-        answer_add_note(answer, "the cost of faults is negligible: only %s in all",
-                        human_duration(rest_ns).text);
+        answer_add_note(answer, NEGLIGIBLE_NOTE ": only %s in all", human_duration(rest_ns).text);
 }
 
 static void add_caveats(struct answer *answer, const struct study *study)

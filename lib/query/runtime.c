@@ -47,6 +47,20 @@ static const char *skip_return_type(const char *function)
     return name;
 }
 
+/* "<Type as Trait>::method" is of Rust's library if the type is, or if the type is a plain one and the trait
+ * is. */
+static bool is_rust_library_method(const char *function)
+{
+    static const char *const crates[] = {"core::", "alloc::", "std::", "hashbrown::", NULL};
+    const char *type = function + strspn(function, "<&[("), *trait = strstr(type, " as ");
+
+    if (starts_with(type, "mut "))
+        type += strlen("mut ");
+    if (starts_with_any(type, crates))
+        return true;
+    return trait && strchrnul(type, ':') > trait && starts_with_any(trait + strlen(" as "), crates);
+}
+
 bool is_runtime_function(const char *function)
 {
     static const char *const names[] = {
@@ -66,14 +80,10 @@ bool is_runtime_function(const char *function)
         "xmalloc",       "xcalloc",       "xrealloc",
     };
     static const char *const prefixes[] = {
-        "__mem",         "__str",       "__stp",        "__wmem",
-        "__libc_",       "__GI_",       "_int_malloc",  "_int_free",
-        "_int_realloc",  "_IO_",        "_dl_",         "je_",
-        "_rjem_",        "tcmalloc::",  "operator new", "operator delete",
-        "std::",         "__gnu_cxx::", "core::",       "alloc::",
-        "<core::",       "<alloc::",    "<std::",       "<u8 as alloc::",
-        "<T as alloc::", "__rust_",     "__rdl_",       "runtime.",
-        "syscall.",      NULL,
+        "__mem",        "__str",           "__stp",    "__wmem",      "__libc_", "__GI_",   "_int_malloc",
+        "_int_free",    "_int_realloc",    "_IO_",     "_dl_",        "je_",     "_rjem_",  "tcmalloc::",
+        "operator new", "operator delete", "std::",    "__gnu_cxx::", "core::",  "alloc::", "hashbrown::",
+        "__rust_",      "__rdl_",          "runtime.", "syscall.",    NULL,
     };
 
     /* In a static program, only their names tell musl's functions from the program's. */
@@ -95,5 +105,6 @@ bool is_runtime_function(const char *function)
     for (size_t i = 0; i < ARRAY_SIZE(names); i++)
         if (streq(function, names[i]))
             return true;
-    return starts_with_any(function[0] == '<' ? function : skip_return_type(function), prefixes);
+    return function[0] == '<' ? is_rust_library_method(function)
+                              : starts_with_any(skip_return_type(function), prefixes);
 }

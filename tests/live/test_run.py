@@ -18,7 +18,7 @@ def test_reports_on_standard_error_with_its_cost_and_leaves_nothing(faultctl, ru
     result = faultctl.run("run", "--", paths.program("gallery"), env={"COLUMNS": "80", "TMPDIR": str(run_dir)})
     assert result.stdout == "ready\nfilled\nfilled\n"
     lines = result.stderr.splitlines()
-    assert "0 lost" in lines[0] and "own cost" in result.stderr
+    assert "0 lost" in result.stderr and "own cost" in result.stderr
     assert any(line.split()[:1] == ["900"] and "touch" in line for line in lines), result.stderr
     assert max(map(len, lines)) <= 80
     assert not list(run_dir.iterdir())
@@ -99,6 +99,6 @@ def test_a_running_process(start_workload, cleanup, run_dir, ending):
 
 def test_a_time_limit_and_an_unknown_pid(faultctl, start_workload):
     workload = start_workload("touch")
-    assert faultctl.run("run", "-p", workload.pid, "-d", "0.05").stderr.startswith("0 faults")
+    assert "negligible here: 0 faults" in faultctl.run("run", "-p", workload.pid, "-d", "0.05").stderr
     workload.finish()
     assert f"no process {workload.pid}" in faultctl.error("run", "-p", workload.pid)
