@@ -7,6 +7,7 @@
 
 #include "accounts.h"
 #include "hotspot.h"
+#include "python.h"
 
 #include <linux/mman.h>
 
@@ -146,6 +147,7 @@ static __always_inline bool send_call(struct thread *thread, const struct call *
     if (!settings.stacks || !with_stack || !stack_slot_take(slot))
         return send_call_record(thread, record, offsetof(struct call_record, stack));
     send_user_stack(&record->stack, thread, now, slot);
+    add_python_frames(&record->stack, thread, now, slot);
     describe_java_stack(&record->stack, task, now, slot);
     bool sent = send_call_record(thread, record, sizeof(*record));
     stack_slot_give_back(slot);

@@ -4,6 +4,7 @@
 #include "fault_ring.h"
 #include "hotspot.h"
 #include "page_evidence.h"
+#include "python.h"
 #include "sampling.h"
 #include "stacks.h"
 
@@ -37,6 +38,7 @@ static __always_inline void add_stack(void *context, struct stack_fault_record *
         record->stack.ip = 0;
     } else {
         send_user_stack(&record->stack, thread, head->time, slot);
+        add_python_frames(&record->stack, thread, head->time, slot);
         describe_java_stack(&record->stack, task, head->time, slot);
     }
 }

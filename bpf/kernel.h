@@ -73,7 +73,7 @@ struct mm_struct {
     void *pgd;
     struct rw_semaphore mmap_lock;
     struct list_head mmlist;
-    unsigned long start_brk, brk, start_code, start_stack, total_vm, exec_vm, numa_scan_offset;
+    unsigned long start_brk, brk, start_code, start_stack, total_vm, exec_vm, numa_scan_offset, task_size;
     unsigned long arg_start, arg_end, env_start, env_end;
     int numa_scan_seq, mm_lock_seq;
     struct file *exe_file;
@@ -268,7 +268,7 @@ struct task_struct {
     unsigned long min_flt, maj_flt, nvcsw, sas_ss_sp, sas_ss_size;
     __u64 start_time, self_exec_id;
     char comm[16];
-    void *stack;
+    void *stack, *robust_list;
     struct bpf_local_storage *bpf_storage;
     struct completion *vfork_done;
     struct nsproxy *nsproxy;

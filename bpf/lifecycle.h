@@ -22,18 +22,19 @@ static __always_inline void start_process(struct thread *thread, const struct th
     struct task_struct *parent = bpf_get_current_task_btf();
     /* After vfork the parent waits, and the child only calls exec. */
     bool shares_memory = (clone_flags & (CLONE_VM | CLONE_VFORK)) == CLONE_VM;
-    struct thread *leader = shares_memory ? thread_find(parent->group_leader) : NULL;
+    struct thread *leader = thread_find(parent->group_leader);
 
     thread->process = (struct process_state){
         .exec_id = child->self_exec_id,
         .started = start_time_of(child),
         .scan_from = ADDRESS_LIMIT,
         .forked_by = watched_parent ? parent->pid : 0,
+        .python_version = leader ? leader->process.python_version : 0,
         .inherits_mappings = watched_parent && thread_is_current(watched_parent, parent),
         .is_new = true,
         .shares_memory = shares_memory,
     };
-    if (leader)
+    if (leader && shares_memory)
         leader->process.shares_memory = true;
 }
 

@@ -1,6 +1,7 @@
 /* Describes one mapping in a record: its range, its kind, and its file's identity and path. */
 #pragma once
 
+#include "python_version.h"
 #include "threads.h"
 
 #include <linux/magic.h>
@@ -190,6 +191,8 @@ static __always_inline void describe_vma(struct scratch *scratch, __u64 vma)
     if (!file)
         return;
     describe_file(scratch, file);
+    if (settings.stacks && scratch->mapping.head.flags & MAPPING_EXEC)
+        note_python_by_name(file);
     describe_path(scratch, path_as_opened(file));
 }
 

@@ -19,7 +19,8 @@ struct process_state {
     __u64 scan_version; /* misses plus one, when the last scan of its mappings began */
     __u64 scan_from;
     __u64 fork_ns;
-    __u32 forked_by; /* the thread, until the daemon has been told */
+    __u32 forked_by;      /* the thread, until the daemon has been told */
+    __u32 python_version; /* by a file's name: see python_version.h */
     bool inherits_mappings;
     bool is_new;
     bool has_sent_settings;
@@ -116,6 +117,13 @@ enum sample_kind {
     SAMPLE_KINDS,
 };
 
+struct python_thread {
+    __u64 stamp; /* of `version` */
+    __u64 key;   /* the address of the thread-specific value that last held its state */
+    __u64 last_hash;
+    __u32 version;
+};
+
 struct thread {
     __u32 role; /* enum thread_role */
     __u32 visible_pid;
@@ -147,6 +155,7 @@ struct thread {
     __u64 go_machine;     /* Go's record of the thread, or 0 */
     __u64 go_probes;
     __u64 go_exec_id; /* of the program that those two are about */
+    struct python_thread python;
     struct call_state call;
     struct process_state process;
 };

@@ -148,7 +148,8 @@ struct runtime_frames_record {
     struct record head; /* flags: RUNTIME_FRAMES_* */
 };
 
-#define RUNTIME_FRAMES_CUT 0x1 /* the outer ones are missing */
+#define RUNTIME_FRAMES_CUT 0x1     /* the outer ones are missing */
+#define RUNTIME_FRAMES_OF_CALL 0x2 /* from a program that others can preempt */
 
 enum fault_outcome {
     OUTCOME_MINOR = 1,

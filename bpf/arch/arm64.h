@@ -1,6 +1,7 @@
 /* arm64, whose kernels are built for pages of 4, 16 or 64 KiB. */
 #pragma once
 
+#include "../reads.h"
 #include "arm64_access.h"
 
 #include <asm/unistd.h>
@@ -86,6 +87,20 @@ static __always_inline __u64 untagged(__u64 address)
 static __always_inline __u64 thread_pointer(struct task_struct *task)
 {
     return ((struct task_struct___arm64 *)task)->thread.uw.tp_value;
+}
+
+/*
+ * Where glibc keeps the thread's first pthread keys, and where musl keeps a pointer to its own. The size of
+ * glibc's block below the thread pointer varies, but the kernel knows a list in it.
+ */
+static __always_inline __u64 glibc_thread_keys(struct task_struct *task)
+{
+    return read_kernel_word((void *)bpf_get_current_task() + bpf_core_field_offset(task->robust_list)) + 0x30;
+}
+
+static __always_inline __u64 musl_thread_keys(struct task_struct *task)
+{
+    return thread_pointer(task) - 0x58;
 }
 
 static __always_inline __u64 call_number(const struct pt_regs *regs)

@@ -62,6 +62,17 @@ static __always_inline __u64 thread_pointer(struct task_struct *task)
     return ((struct task_struct___x86 *)task)->thread.fsbase;
 }
 
+/* Where glibc keeps the thread's first pthread keys, and where musl keeps a pointer to its own. */
+static __always_inline __u64 glibc_thread_keys(struct task_struct *task)
+{
+    return thread_pointer(task) + 0x310;
+}
+
+static __always_inline __u64 musl_thread_keys(struct task_struct *task)
+{
+    return thread_pointer(task) + 0x80;
+}
+
 static __always_inline __u64 call_number(const struct pt_regs *regs)
 {
     return regs->orig_ax & ~X32_CALL_BIT;

@@ -280,6 +280,13 @@ void capture_remove_jvm(struct capture *capture, uint32_t pid)
     __atomic_store_n(&capture->shared->jvm_mask, mask, __ATOMIC_RELAXED);
 }
 
+void capture_add_python_program(struct capture *capture, uint64_t binary, uint32_t version)
+{
+    if (bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.python_programs), &binary, &version,
+                            BPF_NOEXIST) == 0)
+        __atomic_fetch_add(&capture->shared->runtime_epoch, 1, __ATOMIC_RELAXED);
+}
+
 void capture_set_wall_clock(struct capture *capture, int64_t offset_ns)
 {
     __atomic_store_n(&capture->shared->second_phase_ns, offset_ns % SECOND + SECOND, __ATOMIC_RELAXED);

@@ -37,6 +37,8 @@ void capture_set_followed(struct capture *capture, bool on);
 void capture_forget_sent_code(struct capture *capture);
 int capture_add_jvm(struct capture *capture, uint32_t pid, const struct hotspot_jvm *jvm);
 void capture_remove_jvm(struct capture *capture, uint32_t pid);
+/* Has Python's frames sent for the processes that run this executable, as a thread_record identifies it. */
+void capture_add_python_program(struct capture *capture, uint64_t binary, uint32_t version);
 /* `offset_ns` leads from CLOCK_MONOTONIC to the wall clock. */
 void capture_set_wall_clock(struct capture *capture, int64_t offset_ns);
 

@@ -33,7 +33,8 @@ text_id call_name(struct profile *profile, int number)
 
 uint32_t stack_in_call(struct profile *profile, uint32_t stack, int number)
 {
-    struct object_row kernel = {CALLS_INSTANCE, profile_string(profile, "[kernel]"), OBJECT_KERNEL, 0};
+    struct object_row kernel = {
+        .instance = CALLS_INSTANCE, .path = profile_string(profile, "[kernel]"), .kind = OBJECT_KERNEL};
     struct place_row place = {
         .offset = number,
         .object = profile_put_object(profile, &kernel),

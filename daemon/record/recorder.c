@@ -137,6 +137,9 @@ static int read_record(void *context, const struct record *record, size_t size, 
     case RECORD_KERNEL_STACK:
         stacks_take_kernel_frames(recorder->stacks, (const void *)record, cpu);
         break;
+    case RECORD_RUNTIME_FRAMES:
+        stacks_take_runtime_frames(recorder->stacks, (const void *)record, size, cpu);
+        break;
     case RECORD_RUNTIME_CODE:
         take_runtime_code(recorder, (const void *)record, size);
         break;

@@ -1,6 +1,7 @@
 #include "record/stacks.h"
 
 #include "live/unwind.h"
+#include "record/runtime_frames.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -18,6 +19,7 @@ struct memo {
     uint64_t code_version; /* 0: empty */
     int64_t valid_until_ns;
     struct user_stack user;
+    uint64_t runtime_hash; /* of the frames that came apart from the stack, or 0 */
     unsigned registers_used;
     uint32_t stack;
     uint32_t word_count;
@@ -52,6 +54,8 @@ struct stacks {
     struct memo memos[MEMO_COUNT];
     struct known_code known[1 << KNOWN_CODE_BITS];
     struct path last;
+    struct runtime_frames *runtime_frames;
+    struct native_frame native[MAX_USER_FRAMES];
     uint32_t frames[MAX_USER_FRAMES];
 };
 
@@ -61,6 +65,8 @@ struct walk {
     const struct stack_request *request;
     const char *mirror;
     struct memo *memo;
+    const struct found_frames *found;
+    bool meets_runtime;
     bool in_call; /* the thread is in the kernel */
     bool is_repeatable;
     bool is_waiting;
@@ -80,6 +86,10 @@ int stacks_new(const struct place_finder *finder, uint32_t cpu_count, struct sta
     if (stacks->mirrors == MAP_FAILED)
         return -errno;
     madvise(stacks->mirrors, cpu_count * MIRROR_SIZE, MADV_NOHUGEPAGE);
+    if (runtime_frames_new(finder, cpu_count, &stacks->runtime_frames) < 0) {
+        munmap(stacks->mirrors, cpu_count * MIRROR_SIZE);
+        return -ENOMEM;
+    }
     stacks->finder = finder;
     stacks->cpu_count = cpu_count;
     stacks->kernel_frames = TAKE(kernel_frames);
@@ -92,6 +102,7 @@ void stacks_free(struct stacks *stacks)
     if (!stacks)
         return;
     munmap(stacks->mirrors, stacks->cpu_count * MIRROR_SIZE);
+    runtime_frames_free(stacks->runtime_frames);
     free(stacks->kernel_frames);
     free(stacks);
 }
@@ -107,8 +118,15 @@ void stacks_take_kernel_frames(struct stacks *stacks, const struct kernel_stack_
     stacks->kernel_frames[cpu] = *record;
 }
 
+void stacks_take_runtime_frames(struct stacks *stacks, const struct runtime_frames_record *record,
+                                size_t size, uint32_t cpu)
+{
+    runtime_frames_take(stacks->runtime_frames, record, size, cpu);
+}
+
 void stacks_forget_rows(struct stacks *stacks)
 {
+    runtime_frames_forget_rows(stacks->runtime_frames);
     for (int i = 0; i < MEMO_COUNT; i++)
         stacks->memos[i].code_version = 0;
     for (size_t i = 0; i < ARRAY_SIZE(stacks->known); i++)
@@ -161,6 +179,7 @@ static bool memo_holds(const struct walk *walk)
     uint64_t difference = 0;
 
     if (memo->code_version != walk->process->space.code_version || memo->user.ip != user->ip ||
+        memo->runtime_hash != (walk->found ? walk->found->hash : 0) ||
         memo->valid_until_ns < (int64_t)walk->request->head->time ||
         memcmp(memo->user.segments, user->segments, sizeof(user->segments)) != 0)
         return false;
@@ -218,6 +237,7 @@ static const struct unwind_rule *rule_for(struct walk *walk, const struct unwind
         walk->is_waiting = true;
         ask_ahead(walk, unwinder->registers[UNWIND_SP].value);
     }
+    walk->meets_runtime |= piece && file_runtime(piece->file);
     walk->is_repeatable &= r == 0;
     return r == 0 ? rule : NULL;
 }
@@ -305,10 +325,23 @@ static uint32_t put_path(struct profile *profile, struct path *last, const uint3
     return last->rows[count - 1].stack;
 }
 
+/* The stack of the first `count` native frames, and of a runtime's among them. */
+static uint32_t put_user_stack(const struct walk *walk, size_t count, bool complete)
+{
+    struct stacks *stacks = walk->stacks;
+    struct frame_list list = {stacks->frames, count, MAX_USER_FRAMES, complete};
+
+    if (!walk->found || !runtime_frames_merge(stacks->runtime_frames, walk->process, walk->found,
+                                              stacks->native, count, &list))
+        for (size_t i = 0; i < count; i++)
+            list.frames[i] = stacks->native[i].frame;
+    return put_path(live_rows(stacks->finder->live), &stacks->last, list.frames, list.count, list.complete);
+}
+
 static int unwind_user_stack(struct walk *walk)
 {
     const struct user_stack *user = walk->request->user;
-    uint32_t *frames = walk->stacks->frames;
+    struct native_frame *native = walk->stacks->native;
     const struct unwind_rule *rule = NULL;
     struct memo *memo = walk->memo;
     struct unwinder unwinder;
@@ -320,18 +353,24 @@ static int unwind_user_stack(struct walk *walk)
     /* In a system call the saved ip is past the instruction, as a return address is. */
     unwinder.is_return = walk->in_call;
     do {
-        rule = visit_frame(walk, &unwinder, &frames[count]);
+        native[count] =
+            (struct native_frame){unwinder.ip - unwinder.is_return, unwinder.registers[UNWIND_SP].value, 0};
+        rule = visit_frame(walk, &unwinder, &native[count].frame);
         unwinder.is_return &= count > 0; /* No call has pushed anything for the first frame. */
-        if (walk->outer_frame && count + 1 < MAX_USER_FRAMES)
-            frames[++count] = walk->outer_frame;
+        if (walk->outer_frame && count + 1 < MAX_USER_FRAMES) {
+            native[count + 1] = native[count];
+            native[++count].frame = walk->outer_frame;
+        }
         walk->outer_frame = 0;
     } while (++count < MAX_USER_FRAMES && rule && unwinder_step(&unwinder, rule) &&
              (is_known(walk, &unwinder) || code_at(walk->process, unwinder.ip - unwinder.is_return)));
+    if (walk->meets_runtime && !walk->found)
+        runtime_frames_missed(walk->stacks->runtime_frames, walk->process);
     if (walk->is_waiting)
         return -EAGAIN;
 
-    memo->stack = put_path(live_rows(walk->stacks->finder->live), &walk->stacks->last, frames, count,
-                           rule && rule->step == UNWIND_OUTERMOST);
+    memo->stack = put_user_stack(walk, count, rule && rule->step == UNWIND_OUTERMOST);
+    memo->runtime_hash = walk->found ? walk->found->hash : 0;
     memo->user = *user;
     memo->registers_used = unwinder.initial_used;
     memo->code_version = walk->is_repeatable ? walk->process->space.code_version : 0;
@@ -371,7 +410,11 @@ int stacks_resolve(struct stacks *stacks, const struct process *process, const s
                    uint32_t *stack)
 {
     const struct user_stack *user = request->user;
-    uint64_t hash = (user->ip ^ user->registers[UNWIND_SP] << 8 ^ process->space.code_version) * GOLDEN_RATIO;
+    const struct found_frames *found =
+        runtime_frames_for(stacks->runtime_frames, request->head, request->cpu);
+    uint64_t hash = (user->ip ^ user->registers[UNWIND_SP] << 8 ^ process->space.code_version ^
+                     (found ? found->hash : 0)) *
+                    GOLDEN_RATIO;
     bool in_kernel = request->fault && request->head->flags & FAULT_IN_KERNEL,
          in_call = in_kernel || !request->fault;
     struct walk walk = {
@@ -381,6 +424,7 @@ int stacks_resolve(struct stacks *stacks, const struct process *process, const s
         .mirror = stacks->mirrors + request->cpu * MIRROR_SIZE,
         /* An ip in a system call is named otherwise than the same ip at a fault, so the two share no memo. */
         .memo = &stacks->memos[(hash >> 32) % (MEMO_COUNT / 2) * 2 + in_call],
+        .found = found,
         .in_call = in_call,
         .is_repeatable = true,
     };

@@ -11,6 +11,8 @@ int stacks_new(const struct place_finder *finder, uint32_t cpu_count, struct sta
 void stacks_free(struct stacks *stacks);
 void stacks_take_bytes(struct stacks *stacks, const struct record *record, size_t size, uint32_t cpu);
 void stacks_take_kernel_frames(struct stacks *stacks, const struct kernel_stack_record *record, uint32_t cpu);
+void stacks_take_runtime_frames(struct stacks *stacks, const struct runtime_frames_record *record,
+                                size_t size, uint32_t cpu);
 /* After a fold. */
 void stacks_forget_rows(struct stacks *stacks);
 

@@ -40,8 +40,14 @@ int file_ask(struct files *files, struct file *file, unsigned worker, struct wor
 
 static uint32_t put_object(struct profile *profile, const struct file *file, uint64_t instance)
 {
-    return profile_put_object(
-        profile, &(struct object_row){instance, profile_string(profile, file->path), file->kind, 0});
+    struct object_row row = {
+        .instance = instance,
+        .path = profile_string(profile, file->path),
+        .kind = file->kind,
+        .unsupported_runtime = file->runtime && !file->runtime->version ? file->runtime->kind : 0,
+    };
+
+    return profile_put_object(profile, &row);
 }
 
 uint32_t file_object(struct files *files, struct file *file)
@@ -271,13 +277,15 @@ static void take_identity(struct files *files, struct file *file, struct worker_
             ask_for_name(files, file, profile_place(profile, id));
 }
 
-static void take_runtime(struct file *file, const struct worker_answer *answer)
+static void take_runtime(struct files *files, struct file *file, const struct worker_answer *answer)
 {
     file->is_being_probed = false;
     file->was_probed = !answer->reply.error;
     if (!file->runtime && answer->texts_end - answer->texts == sizeof(*file->runtime) &&
         (file->runtime = malloc(sizeof(*file->runtime))))
         memcpy(file->runtime, answer->texts, sizeof(*file->runtime));
+    if (file->runtime && !file->runtime->version)
+        put_object(*files->host.profile, file, file->instance);
 }
 
 static void take_failure(struct files *files, struct file *file, const struct worker_answer *answer)
@@ -310,7 +318,7 @@ void files_take_answer(void *context, struct worker_answer *answer)
     else if (operation == WORKER_RULE || operation == WORKER_JIT_NAME)
         take_awaited(files, file, answer);
     else if (operation == WORKER_RUNTIME)
-        take_runtime(file, answer);
+        take_runtime(files, file, answer);
     else if (!answer->reply.error)
         (operation == WORKER_IDENTIFY ? take_identity : take_name)(files, file, answer);
     /* Past the cap, the file that is growing loses its cached rules. They are asked for again as they are

@@ -148,7 +148,8 @@ struct object_row {
     text_id path;
     uint32_t kind; /* enum object_kind */
     /* end of key */
-    text_id build_id; /* as object_file_identity() gives it */
+    text_id build_id;             /* as object_file_identity() gives it */
+    uint32_t unsupported_runtime; /* the kind of a runtime in it whose frames we cannot read, or 0 */
 };
 
 struct symbol_row {

@@ -12,6 +12,7 @@
 struct object_file;
 
 #define RUNTIME_DETAILS_SIZE 512
+#define RUNTIME_LOOP_PARTS 2
 
 /* Whose code a frame is. `caller` prefers the later ones. */
 enum code_owner {
@@ -21,10 +22,16 @@ enum code_owner {
     OWNER_USER,
 };
 
+struct file_span {
+    uint64_t offset;
+    uint64_t size;
+};
+
 /* What a worker found in a file that holds a runtime. */
 struct runtime_build {
     uint32_t kind;    /* the runtime's; 0 for any other file */
     uint32_t version; /* in the runtime's own terms; 0 for a version or build that we cannot read */
+    struct file_span loop[RUNTIME_LOOP_PARTS]; /* the interpreter's code, for RUNTIME_CALL_UNPLACED */
     uint64_t details[RUNTIME_DETAILS_SIZE / sizeof(uint64_t)]; /* for the runtime's own use */
 };
 
@@ -38,7 +45,8 @@ struct runtime_code {
 struct runtime {
     enum object_kind kind;
     const char *language;
-    const char *object; /* the path of the object that holds its frames */
+    const char *object;           /* the path of the object that holds its frames */
+    const char *unsupported_note; /* follows the path of a version or build that we cannot read */
 
     /* Whether a native file is part of the runtime. */
     bool (*owns_object)(const char *path);

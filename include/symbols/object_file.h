@@ -50,10 +50,13 @@ bool object_file_section(struct object_file *file, unsigned index, struct object
 struct object_symbol {
     uint64_t address; /* the ELF virtual address */
     uint64_t size;
+    uint64_t offset; /* in the file; 0 if it has no bytes there */
 };
 
 /* A symbol that the file defines for the loader. Stripping leaves these. */
 bool object_file_export(struct object_file *file, const char *name, struct object_symbol *out);
+/* The code around an ELF virtual address that has one unwind rule. */
+bool object_file_unwind_span(struct object_file *file, uint64_t address, struct object_symbol *out);
 /* The file's bytes from an ELF virtual address to the end of its segment, or NULL. */
 const uint8_t *object_file_bytes(struct object_file *file, uint64_t address, size_t *size);
 /* The ELF virtual address that file offset 0 would have, going by the segment with the file's code. */

@@ -95,6 +95,7 @@ static const struct column object_columns[] = {
     TEXT(path, KEY),
     NUMBER(kind, KEY),
     TEXT(build_id, LATEST),
+    COLUMN_SINCE(2, "unsupported_runtime", unsupported_runtime, NUMBER, LATEST, 0),
 };
 #undef ROW
 

@@ -1,6 +1,7 @@
 /* Turns a report's groups and totals into an answer. */
 #include "jit_hints.h"
 #include "report_private.h"
+#include "runtime_notes.h"
 
 #include "base/human.h"
 #include "query/filter.h"
@@ -125,6 +126,17 @@ static void add_jit_hints(const struct report *report, struct answer *answer)
     answer_add_jit_hints(answer, hints);
 }
 
+static void add_runtime_note(const struct report *report, struct answer *answer)
+{
+    const struct object_row *object = NULL;
+
+    for (size_t place = 1; !object && place <= MIN(report->shown_count, MOST_HINTED_ROWS); place++)
+        if (report->shown[place].fault)
+            object = unsupported_runtime_in(report->profile, report->shown[place].fault);
+    if (object)
+        answer_add_runtime_note(answer, report->profile, object);
+}
+
 static void add_notes(const struct report *report, struct answer *answer)
 {
     answer_add_profile_notes(answer, report->profile);
@@ -185,6 +197,7 @@ int report_head(struct report *report, struct answer **out)
     row_set_text(answer->about, FIELD_COUNTS, coverage.accesses ? "accesses" : "faults");
     add_notes(report, answer);
     add_jit_hints(report, answer);
+    add_runtime_note(report, answer);
     report_add_calls(report, answer);
     return answer_finish(&answer, out);
 }

@@ -135,13 +135,32 @@ bool object_file_section(struct object_file *file, unsigned index, struct object
     return false;
 }
 
+static struct object_symbol span_at(const struct elf_image *image, uint64_t address, uint64_t size)
+{
+    size_t available = 0;
+    const uint8_t *bytes = elf_image_at(image, address, &available);
+
+    return (struct object_symbol){address, size, bytes ? bytes - image->bytes : 0};
+}
+
+bool object_file_unwind_span(struct object_file *file, uint64_t address, struct object_symbol *out)
+{
+    AUTO_FREE Dwarf_Frame *frame = object_is_intact(file) ? object_eh_frame(file, address) : NULL;
+    Dwarf_Addr start = 0, end = 0;
+
+    if (!frame || dwarf_frame_info(frame, &start, &end, NULL) < 0)
+        return false;
+    *out = span_at(file->image, start, end - start);
+    return true;
+}
+
 bool object_file_export(struct object_file *file, const char *name, struct object_symbol *out)
 {
     Elf64_Sym symbol;
 
     if (!object_is_intact(file) || !elf_dynamic_find(file->image, name, &symbol))
         return false;
-    *out = (struct object_symbol){symbol.st_value, symbol.st_size};
+    *out = span_at(file->image, symbol.st_value, symbol.st_size);
     return true;
 }
 

@@ -38,6 +38,7 @@ const struct runtime hotspot_runtime = {
     .kind = OBJECT_JAVA,
     .language = "java",
     .object = "[java]",
+    .unsupported_note = "has no Java frames: faultd reads HotSpot 17, 21 and 25 on x86-64",
     .owns_object = owns_object,
     .owner_of = owner_of,
     .probe = hotspot_probe,

@@ -2,6 +2,8 @@
 #include "python.h"
 
 #include "base/text.h"
+#include "decode.h"
+#include "probe.h"
 
 static bool owns_object(const char *path)
 {
@@ -46,6 +48,9 @@ const struct runtime python_runtime = {
     .kind = OBJECT_PYTHON,
     .language = "python",
     .object = "[python]",
+    .unsupported_note = "has no Python frames: faultd reads the regular builds of CPython 3.9 to 3.14",
     .owns_object = owns_object,
     .owner_of = owner_of,
+    .probe = python_probe,
+    .name_code = python_name_code,
 };

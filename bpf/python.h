@@ -1,0 +1,207 @@
+/*
+ * Sends the current thread's Python frames, which are not on its native stack. The thread's state is found
+ * among its own thread-specific values, so it does not matter who holds the GIL.
+ */
+#pragma once
+
+#include "python_code_objects.h"
+#include "python_version.h"
+
+#define THREAD_KEYS 32 /* the first ones, which the interpreter's is among */
+#define GLIBC_KEY_SIZE 16
+#define THREAD_BLOCK_SIZE 4096 /* pthread_self() is the thread pointer, or at most this far below it */
+
+struct python_walk {
+    struct python_reader reader;
+    __u64 frame, c_frame;
+    __u64 key, musl_keys; /* addresses of thread-specific values */
+    __u64 hash;           /* of the positions */
+    __u64 count;
+    bool has_failed;
+    struct {
+        struct runtime_frames_record record;
+        struct runtime_position positions[RECORD_MAX_RUNTIME_FRAMES];
+    };
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, SLOT_CALL + 1);
+    __type(key, __u32);
+    __type(value, struct python_walk);
+} python_walks SEC(".maps");
+
+/* True if the value at `key` is this thread's state, and that has a frame. */
+__noinline int python_start_at(struct python_walk *walk, __u64 key)
+{
+    if (!walk)
+        return false;
+    struct user_view *view = &walk->reader.view;
+    const struct python_layout *layout = &walk->reader.layout;
+    __u64 state = view_read_word(view, key);
+
+    walk->key = key;
+    if (!state || !view_open(view, state, layout->thread.thread_id + sizeof(__u64)) ||
+        thread_pointer(bpf_get_current_task_btf()) - view_word(view, layout->thread.thread_id) >=
+            THREAD_BLOCK_SIZE)
+        return false;
+    walk->c_frame = layout->thread.c_frame ? view_word(view, layout->thread.c_frame) : 0;
+    walk->frame = layout->thread.frame ? view_word(view, layout->thread.frame)
+                                       : view_read_word(view, walk->c_frame + layout->c_frame.frame);
+    return walk->frame != 0;
+}
+
+static long python_key_step(__u32 index, struct python_walk **walk)
+{
+    __u64 glibc_key = glibc_thread_keys(bpf_get_current_task_btf()) + (__u64)index * GLIBC_KEY_SIZE;
+    __u64 musl_keys = (*walk)->musl_keys;
+
+    return STOP_LOOP_IF(python_start_at(*walk, glibc_key + sizeof(__u64)) ||
+                        (musl_keys && python_start_at(*walk, musl_keys + index * sizeof(__u64))));
+}
+
+static __always_inline void python_end_call(struct python_walk *walk, __u64 address)
+{
+    __u64 last = walk->count - 1;
+
+    OPAQUE(last);
+    if (last < RECORD_MAX_RUNTIME_FRAMES && !walk->positions[last].call)
+        walk->positions[last].call = (__u32)address ?: RUNTIME_CALL_UNPLACED;
+}
+
+/* False for a frame that is still being set up, or that the interpreter made for its own use. */
+static __always_inline bool python_frame_offset(const struct python_reader *reader, __u64 instruction,
+                                                __u8 owner, __u32 *offset)
+{
+    if (reader->version <= 10) {
+        *offset = (__s32)instruction < 0 ? PYTHON_NOT_STARTED : (__u32)instruction << (reader->version == 10);
+        return true;
+    }
+    __s64 bytes = instruction - reader->code - reader->layout.code.size;
+
+    *offset = bytes < 0 ? PYTHON_NOT_STARTED : bytes;
+    return owner == PYTHON_OWNED_BY_GENERATOR || bytes >= 2 * (__s64)reader->first_traceable;
+}
+
+/* Takes one frame. False once there is no more to do. */
+static __always_inline bool python_take_frame(struct python_walk *walk)
+{
+    struct python_reader *reader = &walk->reader;
+    const struct python_layout *layout = &reader->layout;
+    struct user_view *view = &reader->view;
+    __u64 frame = walk->frame;
+
+    if (walk->count >= RECORD_MAX_RUNTIME_FRAMES || !view_open(view, frame, layout->frame.size))
+        return false;
+    __u64 previous = view_word(view, layout->frame.previous);
+    __u64 code = view_word(view, layout->frame.code) & ~PYTHON_POINTER_TAGS;
+    __u64 instruction = view_word(view, layout->frame.instruction);
+    __u8 owner = view_field(view, layout->frame.owner);
+    bool ends_call =
+        reader->version <= 10 || (layout->frame.is_entry && (__u8)view_field(view, layout->frame.is_entry));
+
+    if (reader->version >= 12 && owner >= PYTHON_OWNED_BY_C_STACK) {
+        python_end_call(walk, frame);
+        return (walk->frame = previous) != 0;
+    }
+    if (code != reader->code) {
+        reader->frame = frame;
+        if (!python_read_code(reader, code))
+            return false;
+        if (!code_was_sent(reader->id) && !python_send_code(reader))
+            return !(walk->has_failed = true);
+    }
+
+    __u32 offset = 0;
+    __u64 index = walk->count;
+    OPAQUE(index);
+    if (index < RECORD_MAX_RUNTIME_FRAMES && python_frame_offset(reader, instruction, owner, &offset)) {
+        walk->positions[index] = (struct runtime_position){reader->id, offset, 0};
+        walk->hash += reader->id + offset;
+        walk->count++;
+    }
+    if (ends_call) {
+        python_end_call(walk, walk->c_frame);
+        if (walk->c_frame)
+            walk->c_frame = view_read_word(view, walk->c_frame + layout->c_frame.previous);
+    }
+    return (walk->frame = previous) != 0;
+}
+
+__noinline int python_step(struct python_walk *walk)
+{
+    return walk && python_take_frame(walk);
+}
+
+static long python_frame_step(__u32 index __attribute__((unused)), struct python_walk **walk)
+{
+    return STOP_LOOP_IF(!python_step(*walk));
+}
+
+static __always_inline bool python_find_first_frame(struct python_walk *walk, struct thread *thread)
+{
+    walk->frame = 0;
+    if (thread->python.key && python_start_at(walk, thread->python.key))
+        return true;
+    walk->musl_keys = view_read_word(&walk->reader.view, musl_thread_keys(bpf_get_current_task_btf()));
+    bpf_loop(THREAD_KEYS, python_key_step, &walk, 0);
+    if (walk->frame)
+        thread->python.key = walk->key;
+    return walk->frame != 0;
+}
+
+/* Follows send_user_stack(), in the same slot. False if the ring had no room. */
+__noinline int send_python_frames(const struct user_stack *stack, struct thread *thread, __u64 now,
+                                  __u32 slot)
+{
+    __u32 index = thread ? python_version_of(thread) - PYTHON_OLDEST : -1;
+
+    OPAQUE(index);
+    if (!stack || !thread || index > PYTHON_NEWEST - PYTHON_OLDEST)
+        return true;
+    struct python_walk *walk = bpf_map_lookup_elem(&python_walks, &slot);
+    const struct shared_state *state = shared_state();
+    if (!walk || !state)
+        return true;
+
+    struct python_reader *reader = &walk->reader;
+    reader->layout = python_layouts[index];
+    reader->version = index + PYTHON_OLDEST;
+    reader->head =
+        (struct record){RECORD_RUNTIME_FRAMES, reader->version, 0, bpf_get_current_pid_tgid(), now};
+    reader->slot = slot;
+    reader->seed = code_id_seed(state);
+    reader->code = reader->hashed_file = reader->sent_bytes = 0;
+    reader->search.at = stack->segments[0].low;
+    reader->search.end = stack->segments[0].low + stack->segments[0].size;
+    reader->search.words_left = PYTHON_SEARCHED_WORDS;
+    walk->count = walk->hash = 0;
+    walk->has_failed = false;
+    view_begin(&reader->view);
+    if (!python_find_first_frame(walk, thread))
+        return true;
+    bpf_loop(2 * RECORD_MAX_RUNTIME_FRAMES, python_frame_step, &walk, 0);
+
+    struct ring ring;
+    __u64 count = walk->count;
+    OPAQUE(count);
+    if (walk->has_failed || count > RECORD_MAX_RUNTIME_FRAMES || !ring_open(&ring))
+        return false;
+    __u64 size = sizeof(walk->record) + count * sizeof(struct runtime_position);
+    /* The walk takes as long as a long stack's copy, and other frames cost the daemon what new bytes do. */
+    thread->stack_bytes += SHORT_STACK_BYTES;
+    thread->new_stack_bytes += reader->sent_bytes + (walk->hash != thread->python.last_hash ? size : 0);
+    thread->python.last_hash = walk->hash;
+    walk->record.head = reader->head;
+    walk->record.head.flags =
+        (walk->frame ? RUNTIME_FRAMES_CUT : 0) | (slot == SLOT_CALL ? RUNTIME_FRAMES_OF_CALL : 0);
+    return ring_has_room_for_detail(&ring, size) && ring_send(&ring, &walk->record, size);
+}
+
+/* A stack without its Python frames would be put down to the interpreter, so it is dropped. */
+static __always_inline void add_python_frames(struct user_stack *stack, struct thread *thread, __u64 now,
+                                              __u32 slot)
+{
+    if (stack->ip && python_may_run(thread) && !send_python_frames(stack, thread, now, slot))
+        stack->ip = 0;
+}

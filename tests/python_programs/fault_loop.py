@@ -1,0 +1,31 @@
+"""fault_loop.py FRAMES FAULTS: as tests/workloads/fault_loop.c, under that many different Python functions."""
+import mmap
+import sys
+import time
+
+FRAMES, FAULTS = map(int, sys.argv[1:])
+marks = bytes(FAULTS)
+
+
+def touch_pages():
+    with mmap.mmap(-1, FAULTS * mmap.PAGESIZE, mmap.MAP_PRIVATE) as memory:
+        memory.madvise(mmap.MADV_NOHUGEPAGE)
+        began = time.perf_counter_ns()
+        memory[::mmap.PAGESIZE] = marks
+        return (time.perf_counter_ns() - began) / FAULTS
+
+
+def method_that_calls(inner, level):
+    """As in a real program, each is a method with a few lines, and a few share a file."""
+    scope = {"inner": inner}
+    source = f"class Layer{level}:\n def handle(self):\n  x = [self, 1]\n  y = len(x) + 1\n  return inner() if y else x"
+    exec(compile(source, f"/srv/application/lib/layers/layer_{level // 2}.py", "exec"), scope)
+    return scope[f"Layer{level}"]().handle
+
+
+outermost = touch_pages
+for level in range(FRAMES - 2):
+    outermost = method_that_calls(outermost, level)
+print("ready", flush=True)
+while sys.stdin.readline():
+    print(outermost(), flush=True)

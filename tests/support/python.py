@@ -1,0 +1,66 @@
+"""The Python under test, and comparisons of its stacks with its own account of them."""
+import collections
+import os
+import re
+import subprocess
+
+from support.daemon import UNSAMPLED, Daemon
+from support.paths import ROOT, WORKLOADS
+from support.workload import Workload
+
+# scripts/matrix names other versions.
+PYTHON = os.environ.get("FAULTD_TEST_PYTHON", "/usr/bin/python3")
+PROGRAMS = ROOT / "tests/python_programs"
+DUMPED_FRAMES = 100  # faulthandler's limit
+
+
+def evaluate(expression):
+    """Its value in the Python under test, as text."""
+    return subprocess.check_output([PYTHON, "-c", f"import sys, sysconfig; print({expression})"], text=True).strip()
+
+
+def line(program, mark):
+    """"PATH:12", for the line marked "line: MARK"."""
+    lines = (PROGRAMS / program).read_text().splitlines()
+    return next(f"{PROGRAMS / program}:{number}" for number, text in enumerate(lines, 1) if f"line: {mark}" in text)
+
+
+def python_frames(stack):
+    return tuple((frame["function"], frame["source"]) for frame in stack or [] if frame["language"] == "python")
+
+
+def counts_by_python_frames(rows):
+    counts = collections.Counter()
+    for row in rows:
+        counts[python_frames(row["stack"])] += row["count"]
+    return counts
+
+
+def read_dumps(path):
+    """faulthandler's stacks, whose names are not qualified."""
+    texts = collections.Counter(path.read_text().split("\0"))
+    counts = collections.Counter()
+    for text, count in texts.items():
+        frames = re.findall(r'File "(.*)", line (\S+) in (.*)', text)
+        counts[tuple((name, file if number in ("???", "0") else f"{file}:{number}")
+                     for file, number, name in frames)] += count
+    return counts
+
+
+def compare_with_own_account(job, folder, python=PYTHON):
+    """Runs a job of real_work.py. Returns its user-mode faults, and those whose frames Python's dumps do not bear out.
+
+    Both count stacks. The faults that dumping itself takes are left out.
+    """
+    dumps = folder / "dumps"
+    environment = {**os.environ, "LD_PRELOAD": str(WORKLOADS / "libown_account.so"), "NUMPY_MADVISE_HUGEPAGE": "0"}
+    with (Workload(python, PROGRAMS / "real_work.py", job, dumps, env=environment) as workload,
+          Daemon(folder / "socket", *UNSAMPLED, "--ring-size", "64M", pid=workload.pid) as daemon):
+        workload.step()
+        rows = daemon.ctl.rows("report", "--by", "stack", "--mode", "user", "-p", workload.pid, "-n", 0)
+    found = collections.Counter()
+    for row in rows:
+        if not any(frame["function"] == "dump_own_account" for frame in row["stack"]):
+            frames = python_frames(row["stack"])[:DUMPED_FRAMES]
+            found[tuple((name.rpartition(".")[2], source) for name, source in frames)] += row["count"]
+    return found, found - read_dumps(dumps)
