@@ -24,7 +24,7 @@ static int restrict_calls(void)
         SCMP_SYS(mmap),      SCMP_SYS(munmap),        SCMP_SYS(mremap),       SCMP_SYS(madvise),
         SCMP_SYS(brk),       SCMP_SYS(futex),         SCMP_SYS(sysinfo),      SCMP_SYS(getpid),
         SCMP_SYS(getrandom), SCMP_SYS(clock_gettime), SCMP_SYS(rt_sigreturn), SCMP_SYS(restart_syscall),
-        SCMP_SYS(exit),      SCMP_SYS(exit_group),
+        SCMP_SYS(exit),      SCMP_SYS(exit_group),    SCMP_SYS(ppoll),
     };
     AUTO(seccomp_release) scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
     int r = filter ? 0 : -ENOMEM;

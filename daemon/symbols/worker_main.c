@@ -1,6 +1,7 @@
 #include "symbols/worker_main.h"
 
 #include "base/buffer.h"
+#include "base/clock.h"
 #include "base/table.h"
 #include "helper/packets.h"
 #include "helper/protocol.h"
@@ -13,12 +14,14 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <malloc.h>
+#include <poll.h>
 #include <stdio.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 
 #define MAX_OPEN_FILES 128
-#define IDLE_SECONDS 20
+#define PAUSE_NS (100 * MILLISECOND)
+#define REQUESTS_WITHOUT_PAUSE 512
+#define IDLE_NS (20 * SECOND)
 #define MAX_SECTIONS 128
 
 struct open_file {
@@ -38,6 +41,7 @@ struct received_request {
 struct worker {
     struct table *files;
     uint64_t clock;
+    uint64_t gave_back_at; /* by that clock */
     bool has_freed_memory;
     struct worker_reply reply;
     struct buffer texts;
@@ -228,13 +232,19 @@ static void answer(struct worker *worker, const struct received_request *receive
     }
 }
 
-/* Files are closed in batches, and giving their memory back takes as long for one as for many. */
-static void trim_if_idle(struct worker *worker)
+/* With large folios, reading a few bytes of a file maps megabytes of it. Files are closed in batches, and
+ * giving their memory back takes as long for one as for many. */
+static void give_memory_back(struct worker *worker)
 {
-    if (!worker->has_freed_memory ||
-        recvmsg(WORKER_REQUEST_FD, &(struct msghdr){0}, MSG_PEEK | MSG_DONTWAIT) >= 0)
-        return;
-    malloc_trim(0);
+    TABLE_FOREACH (worker->files, row) {
+        struct open_file *file = table_row(worker->files, row);
+
+        if (file->object && file->last_used > worker->gave_back_at)
+            object_file_unmap_pages(file->object);
+    }
+    worker->gave_back_at = worker->clock;
+    if (worker->has_freed_memory)
+        malloc_trim(0);
     worker->has_freed_memory = false;
 }
 
@@ -248,16 +258,23 @@ static void close_unused_files(struct worker *worker)
     malloc_trim(0);
 }
 
+static bool stays_idle(int64_t ns)
+{
+    return ppoll(&(struct pollfd){WORKER_REQUEST_FD, POLLIN, 0}, 1,
+                 &(struct timespec){ns / SECOND, ns % SECOND}, NULL) == 0;
+}
+
 /* Returns false once the daemon has gone. */
 static bool wait_for_request(struct worker *worker, struct received_request *received)
 {
-    const size_t most = offsetof(struct received_request, attached_size);
-    ssize_t size = packet_receive(WORKER_REQUEST_FD, received, most, NULL);
+    if (worker->clock - worker->gave_back_at >= REQUESTS_WITHOUT_PAUSE || stays_idle(PAUSE_NS)) {
+        give_memory_back(worker);
+        if (stays_idle(IDLE_NS))
+            close_unused_files(worker);
+    }
+    ssize_t size =
+        packet_receive(WORKER_REQUEST_FD, received, offsetof(struct received_request, attached_size), NULL);
 
-    if (size == -EAGAIN)
-        close_unused_files(worker);
-    while (size == -EAGAIN)
-        size = packet_receive(WORKER_REQUEST_FD, received, most, NULL);
     received->attached_size = size - sizeof(received->request);
     return size >= (ssize_t)sizeof(received->request);
 }
@@ -269,8 +286,6 @@ int worker_main(void)
     struct received_request request;
 
     prctl(PR_SET_NAME, "faultd-symbols");
-    setsockopt(WORKER_REQUEST_FD, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = IDLE_SECONDS},
-               sizeof(struct timeval));
     int r = sandbox_enter()
                 ?: table_new(sizeof(struct open_file), sizeof(uint64_t), MAX_OPEN_FILES, &worker.files);
     while (r == 0 && wait_for_request(&worker, &request)) {
@@ -282,7 +297,6 @@ int worker_main(void)
         buffer_append(&packet, &worker.reply, sizeof(worker.reply));
         buffer_append(&packet, worker.texts.data, worker.texts.size);
         r = packet.error ?: packet_send(WORKER_REQUEST_FD, packet.data, packet.size, -1, 0);
-        trim_if_idle(&worker);
     }
     return r == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -28,6 +28,9 @@ int object_file_open_vdso(struct object_file **out);
 void object_file_free(struct object_file *file);
 DEFINE_AUTO(struct object_file *, object_file_free)
 
+/* Leaves the pages of its files to the page cache, until they are read again. */
+void object_file_unmap_pages(struct object_file *file);
+
 /* The build ID in hex, else "xxh3:" and a hash of the content. NULL if neither can be had. */
 const char *object_file_identity(struct object_file *file);
 

@@ -6,6 +6,7 @@
 #include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <stdio.h>
+#include <sys/mman.h>
 
 #define MAX_STREAMED_BYTES ((size_t)2 << 30)
 #define STREAM_CHUNK ((size_t)128 << 10)
@@ -80,6 +81,7 @@ int elf_image_open(int fd, struct elf_image **out)
         return -ENOEXEC;
     elf_version(EV_CURRENT);
     image->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+    elf_cntl(image->elf, ELF_C_FDDONE); /* If it could not map the file, it must not read all of it. */
     int result = read_layout(image);
 
     if (result == 0)
@@ -114,6 +116,12 @@ void elf_image_free(struct elf_image *image)
         close(image->fd);
     free(image->memory);
     free(image);
+}
+
+void elf_image_unmap_pages(const struct elf_image *image)
+{
+    if (image && image->fd >= 0)
+        madvise((void *)image->bytes, image->size, MADV_DONTNEED);
 }
 
 static bool still_has_build_id(const struct elf_image *image)

@@ -34,6 +34,9 @@ int elf_image_from_memory(void *memory, size_t size, struct elf_image **out);
 void elf_image_free(struct elf_image *image);
 DEFINE_AUTO(struct elf_image *, elf_image_free)
 
+/* Leaves the file's pages to the page cache, until they are read again. `image` may be NULL. */
+void elf_image_unmap_pages(const struct elf_image *image);
+
 /* False once the file was truncated or overwritten in place: it must not be read any more. NULL is intact. */
 bool elf_image_is_intact(struct elf_image *image);
 /* Passes the whole file to `consume`, without keeping it resident. -EFBIG if that would take too long. */

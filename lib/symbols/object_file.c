@@ -89,6 +89,13 @@ void object_file_free(struct object_file *file)
     free(file);
 }
 
+void object_file_unmap_pages(struct object_file *file)
+{
+    elf_image_unmap_pages(file->image);
+    elf_image_unmap_pages(file->separate);
+    elf_image_unmap_pages(file->shared);
+}
+
 static void add_to_hash(void *state, const void *bytes, size_t size)
 {
     XXH3_128bits_update(state, bytes, size);
