@@ -111,7 +111,7 @@ static void append_verdict(struct overview *overview)
         bool none_match = has_filters(overview->call) && !row_integer(overview->report->totals, FIELD_FAULTS);
 
         buffer_printf(&line,
-                      "%s: ", none_match ? "No faults pass the filters" : "Faults are negligible here");
+                      "%s: ", none_match ? "No faults match the filters" : "Faults are negligible here");
     } else if (is_small && doubt(overview)) {
         buffer_printf(&line, "Cannot tell whether faults matter here: %s.", doubt(overview));
         append_line(&overview->out, &line, 0);

@@ -122,8 +122,8 @@ static void drop_trait(char *name)
     }
     if (!starts_with(end, ">::"))
         return;
-    memmove(type_end ?: end, end + 1, strlen(end));
-    memmove(name, name + 1, strlen(name));
+    memmove(type_end ?: end, end + 1, strlen(end + 1) + 1);
+    memmove(name, name + 1, strlen(name + 1) + 1);
 }
 
 size_t function_width(const char *name)

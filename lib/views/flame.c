@@ -198,7 +198,7 @@ int flame_add(struct flame *flame, struct profile *profile, const struct query *
         return r;
     query_set_limit(by_stack, query_limit(query));
     r = report_new(profile, by_stack, &report) ?: flame_placer_new(flame, profile, &placer);
-    for (size_t i = 0; r >= 0 && i < report_count(report); i++) {
+    for (size_t i = 0; r == 0 && i < report_count(report); i++) {
         const struct group *group = report_group(report, i);
         struct flame_node *node = node_with_id(flame, flame_place(placer, group->fault));
 

@@ -169,7 +169,7 @@ static void spread_page(const struct survey *survey, const struct page_row *page
 {
     const struct time_axis *axis = &survey->axis;
     size_t slot = survey->extents[page->mapping].slot;
-    struct span span;
+    struct span span = {0};
     double faults = slot ? clip_page(survey, page, &span) : 0, total = 0;
 
     if (faults <= 0)

@@ -38,4 +38,4 @@ static inline void row_set_range(struct row *row, const struct mapping_row *mapp
 }
 
 /* Sets "mapping", "start", "end", "perms" and "mapped_by". */
-void row_set_mapping(struct row *row, struct profile *profile, uint32_t mapping);
+void row_set_mapping(struct row *row, struct profile *profile, uint32_t id);

@@ -56,7 +56,7 @@ def test_negligible_faults_take_a_line(faultctl):
     subprocess.run(["true"], check=True)
     verdict, cost = screen_of(faultctl, "--", "true").splitlines()
     assert verdict.startswith("Faults are negligible here: ") and cost.startswith("note: own cost")
-    assert screen_of(faultctl, "--comm", "ture", "--", "true").startswith("No faults pass the filters: 0 faults")
+    assert screen_of(faultctl, "--comm", "ture", "--", "true").startswith("No faults match the filters: 0 faults")
 
 
 @pytest.mark.parametrize("options, reason", [(["--comm", "audio"], "untraced faults have no time"),

@@ -60,8 +60,12 @@ function paintTotals() {
       element("dd", { id: `total-${field}` }, estimateMark(totals, field) + format(totals[field])))));
 }
 
+// What faultd itself cost is no warning, so it goes to the footer.
+const isOwnCost = (text) => text.startsWith("own cost");
+
 function paintCaveats() {
-  const notes = data.caveats.map((text) => (isNarrowed() ? `In the whole report, ${text}` : text));
+  const notes = data.caveats.filter((text) => !isOwnCost(text))
+    .map((text) => (isNarrowed() ? `In the whole report, ${text}` : text));
   const overrun = sumOf(chosen.placed.filter((cell) =>
     hasSpan() && (cell.firstStep < state.from || cell.lastStep >= state.to))).count;
   if (overrun) {
@@ -72,5 +76,5 @@ function paintCaveats() {
     data.summary.totals.estimated.length ? hint("~ marks an estimate.") : "");
 }
 
-byId("footer").textContent = `Made by faultctl ${data.version}.`;
+byId("footer").textContent = [`Made by faultctl ${data.version}`, ...data.caveats.filter(isOwnCost)].join(" · ");
 painters.push(paintHeading, paintTotals, paintCaveats);
