@@ -7,6 +7,7 @@
 
 #include "accounts.h"
 #include "hotspot.h"
+#include "memory_counts.h"
 #include "python.h"
 
 #include <linux/mman.h>
@@ -21,6 +22,7 @@ struct call {
     bool has_pages;
     bool only_clears;
     bool is_optional;      /* it need not be sent without its stack */
+    __u8 effect;           /* enum call_effect */
     __u16 number_plus_one; /* the record's flags; 0 if it is not known */
 };
 
@@ -28,6 +30,13 @@ static __always_inline bool discards_pages(int advice)
 {
     return advice == MADV_DONTNEED || advice == MADV_DONTNEED_LOCKED || advice == MADV_FREE ||
            advice == MADV_REMOVE || advice == MADV_PAGEOUT;
+}
+
+static __always_inline __u8 effect_of_advice(int advice)
+{
+    if (advice == MADV_FREE || advice == MADV_PAGEOUT)
+        return EFFECT_DEFERS;
+    return discards_pages(advice) || advice == MADV_POPULATE_WRITE ? EFFECT_NONE : EFFECT_ONLY_READS;
 }
 
 static __always_inline void decode_mremap(struct call *call, struct pt_regs *regs, __u64 result)
@@ -41,7 +50,9 @@ static __always_inline void decode_mremap(struct call *call, struct pt_regs *reg
         call->start = call->changed[1][0] = MIN(call->changed[0][1], old_end);
         call->end = call->changed[1][1] = old_end;
     } else {
-        call->changed[1][0] = start;
+        call->effect = EFFECT_MOVES;
+        call->start = call->changed[1][0] = start;
+        call->end = MIN(old_end, start + PAGE_UP(regs->REG_ARGUMENT_3));
         call->changed[1][1] = old_end;
     }
 }
@@ -77,8 +88,9 @@ __noinline int decode_call(struct call *call, __u64 number, __u64 result)
     } else if (number == __NR_brk) {
         *call = (struct call){CALL_BRK, .start = task->mm->start_brk, .end = PAGE_UP(result)};
     } else if (number == __NR_madvise) {
-        *call = (struct call){discards_pages((int)regs->REG_ARGUMENT_3) ? CALL_MADVISE : CALL_OTHER,
-                              .start = start, .end = end};
+        *call =
+            (struct call){discards_pages((int)regs->REG_ARGUMENT_3) ? CALL_MADVISE : CALL_OTHER,
+                          .start = start, .end = end, .effect = effect_of_advice((int)regs->REG_ARGUMENT_3)};
         call->changed[0][0] = start; /* Code that it fills in will run without a fault. */
         call->changed[0][1] = call->kind == CALL_OTHER ? end : start;
     } else if (number == __NR_mlock || number == __NR_mlock2) {
@@ -144,6 +156,8 @@ static __always_inline bool send_call(struct thread *thread, const struct call *
     record->end = call->end;
     record->duration = thread->call.started ? now - thread->call.started : 0;
     record->clears = call->only_clears;
+    record->effect = call->effect;
+    record->counts = memory_counts_of(task->mm);
     if (!settings.stacks || !with_stack || !stack_slot_take(slot))
         return send_call_record(thread, record, offsetof(struct call_record, stack));
     send_user_stack(&record->stack, thread, now, slot);

@@ -20,7 +20,9 @@ __noinline int send_exit(struct thread *thread)
 
     struct exit_record record = {{RECORD_EXIT, task->signal->live.counter == 0, 0, task->pid, now},
                                  task->signal->sum_sched_runtime + task->se.sum_exec_runtime,
+                                 {},
                                  {}};
+    describe_last_memory(&record, task);
     bpf_core_read(record.name, sizeof(record.name), &task->comm);
     thread->has_exited = ring_send(&ring, &record, sizeof(record));
     return 0;

@@ -256,6 +256,8 @@ struct task_io_accounting {
 struct signal_struct {
     atomic_t live;
     unsigned long long sum_sched_runtime;
+    unsigned long maxrss;
+    struct mm_struct *oom_mm;
 };
 struct sched_entity {
     __u64 sum_exec_runtime;

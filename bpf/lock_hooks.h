@@ -196,6 +196,7 @@ int locks_flushed(__u64 *arguments)
     struct thread *thread = thread_known(task);
     __u64 start = untagged(regs->REG_ARGUMENT_1);
     struct call call = {CALL_MADVISE, start, start + PAGE_UP(regs->REG_ARGUMENT_2),
+                        .effect = effect_of_advice((int)regs->REG_ARGUMENT_3),
                         .number_plus_one = __NR_madvise + 1};
     struct fault_ring ring;
     if (!thread || thread->call.holds_lock || !fault_ring_open(&ring) ||

@@ -134,6 +134,8 @@ __noinline int thread_send(struct thread *thread, const struct announcement *wha
     struct kernfs_node *cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp, kn);
     record->head = (struct record){RECORD_THREAD, 0, what->flags, BPF_CORE_READ(task, pid), what->time};
     record->head.flags |= BPF_CORE_READ(task, signal, live.counter) > 1 ? THREAD_HAS_SIBLINGS : 0;
+    if (what->forked_by && BPF_CORE_READ(task, mm) == BPF_CORE_READ(task, real_parent, mm))
+        record->head.flags |= THREAD_BORROWS_MEMORY;
     record->started = what->started;
     record->cpu_ns =
         BPF_CORE_READ(task, signal, sum_sched_runtime) + BPF_CORE_READ(task, se.sum_exec_runtime);

@@ -200,8 +200,9 @@ struct namespace_ids {
 #define THREAD_INHERITS_MAPPINGS 0x1
 #define THREAD_PROCESS_IS_NEW 0x2 /* its fork or exec was seen */
 #define THREAD_HAS_SIBLINGS 0x4
-#define THREAD_IS_PROTECTED 0x8   /* setuid, setgid, with capabilities, or not dumpable */
-#define THREAD_HAS_NO_MEMORY 0x10 /* it is exiting, so whether it was dumpable is not known */
+#define THREAD_IS_PROTECTED 0x8    /* setuid, setgid, with capabilities, or not dumpable */
+#define THREAD_HAS_NO_MEMORY 0x10  /* it is exiting, so whether it was dumpable is not known */
+#define THREAD_BORROWS_MEMORY 0x20 /* its parent's, as after vfork */
 
 /*
  * Precedes a thread's other records, and comes again when any of it changes. The path of its cgroup v2
@@ -224,11 +225,22 @@ struct thread_record {
     struct namespace_ids ids[RECORD_MAX_PID_LEVELS];
 };
 
+/* The kernel's own counts of a process's pages; zeros if they are not known. */
+struct memory_counts {
+    __u32 anonymous;
+    __u32 swapped;
+};
+
+#define EXIT_OUT_OF_MEMORY 0x1 /* the kernel killed it for that */
+#define EXIT_WITHOUT_MEMORY \
+    0x2 /* it is gone already, and `anonymous` is the most of any kind that it ever had */
+
 /* detail: 1 for a process's last thread. */
 struct exit_record {
     struct record head;
     __u64 cpu_ns;
     char name[RECORD_COMM_SIZE];
+    struct memory_counts counts;
 };
 
 /* A thread got a name. Its head has that thread's ID, whichever thread of the process gave the name. */
@@ -259,6 +271,14 @@ enum record_call {
     CALL_FAULT,  /* the fault that follows needs it */
 };
 
+/* What a call does to the pages of its range, where its kind does not say. */
+enum call_effect {
+    EFFECT_NONE,
+    EFFECT_MOVES,      /* to the first mapping that follows */
+    EFFECT_DEFERS,     /* they stay until the kernel reclaims them, or go to swap */
+    EFFECT_ONLY_READS, /* so its untraced faults bring in no page of the process's own */
+};
+
 /*
  * A finished system call. detail: enum record_call. flags: its number plus one, or 0. The mappings that it
  * changed follow. Without a stack, the record ends before that field.
@@ -270,7 +290,9 @@ struct call_record {
     __u64 duration;
     __u32 untraced_minor;
     __u32 untraced_major;
-    __u64 clears; /* what was mapped from `start` to `end` is gone, and no mappings follow */
+    __u32 clears; /* what was mapped from `start` to `end` is gone, and no mappings follow */
+    __u32 effect; /* enum call_effect */
+    struct memory_counts counts;
     struct user_stack stack;
 };
 

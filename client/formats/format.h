@@ -34,6 +34,7 @@ struct export_job {
     enum query_sort weight;
     const struct answer *summary; /* totals, window and notes */
     bool has_binaries;            /* the user said where they are, so source lines can be expected */
+    bool counts_bytes;            /* each fault stands for a resident byte */
     FILE *out;
 };
 
@@ -67,7 +68,8 @@ struct output_format {
         &format_##id
 
 /* The formats that some verb treats in its own way. A new format need not be here. */
-extern const struct output_format format_table, format_json, format_jsonl, format_csv, format_chrome;
+extern const struct output_format format_table, format_json, format_jsonl, format_csv, format_chrome,
+    format_pprof;
 
 /* The format after `previous` by position; the first for NULL, and NULL after the last. */
 const struct output_format *format_next(const struct output_format *previous);

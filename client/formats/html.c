@@ -10,7 +10,7 @@ EMBED(page_markup, INCLUDE("report.html"));
 EMBED(page_style, INCLUDE("report.css"));
 EMBED(page_script, INCLUDE("common.js") INCLUDE("sums.js") INCLUDE("times.js") INCLUDE("selection.js")
                        INCLUDE("summary.js") INCLUDE("findings.js") INCLUDE("flame.js") INCLUDE("charts.js")
-                           INCLUDE("heat.js") INCLUDE("tables.js"));
+                           INCLUDE("heat.js") INCLUDE("tables.js") INCLUDE("memory.js"));
 
 /* Without a "<", no name can end the script element that holds it. */
 static void write_script_safe(FILE *out, const char *json)

@@ -6,6 +6,7 @@
 #include "explain/explain.h"
 #include "query/filter.h"
 #include "query/options.h"
+#include "query/resident.h"
 #include "text/json_text.h"
 #include "views/breakdown.h"
 #include "views/measure.h"
@@ -197,6 +198,7 @@ int html_append_data(const struct export_job *job, struct buffer *out)
     append_charts(out, &breakdown);
     r = append_tables(out, &breakdown) ?: append_losses(out, job) ?: append_filters(out, job->query);
     r = r ?: append_answer(out, job, "findings", KEYS(KEY_PID), explain_answer);
+    r = r ?: append_answer(out, job, "resident", KEYS(KEY_PID, KEY_CALLER), resident_at_end);
     buffer_printf(out, "}");
     return r ?: out->error;
 }

@@ -4,7 +4,8 @@
 
 static int write_pprof(const struct export_job *job)
 {
-    return pprof_write(&(struct pprof_job){job->profile, job->query, job->weight, job->summary, false},
+    return pprof_write(&(struct pprof_job){job->profile, job->query, job->weight, job->summary,
+                                           .counts_bytes = job->counts_bytes},
                        job->out);
 }
 

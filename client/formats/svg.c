@@ -58,6 +58,8 @@ static double change_of(const struct flame_node *node)
 
 static struct word amount(const struct drawing *drawing, uint64_t value)
 {
+    if (drawing->job->counts_bytes)
+        return human_bytes((double)value);
     return drawing->job->weight == SORT_TIME ? human_duration((double)value) : human_count(value);
 }
 
@@ -94,7 +96,8 @@ static void write_box(struct drawing *drawing, const struct flame_node *node, do
     fputs("<g><title>", out);
     write_escaped(out, drawing->text.data ?: "");
     fprintf(out, " (%s%s%s, %.2f%%", node->is_estimate[drawing->differential] ? "~" : "",
-            amount(drawing, value).text, drawing->job->weight == SORT_TIME ? "" : " faults",
+            amount(drawing, value).text,
+            drawing->job->weight == SORT_TIME || drawing->job->counts_bytes ? "" : " faults",
             width * 100 / (WIDTH - 2 * MARGIN));
     if (drawing->differential)
         fprintf(out, "; before: %s%s", node->is_estimate[0] ? "~" : "", amount(drawing, node->total[0]).text);
@@ -133,7 +136,8 @@ static void write_heading(struct drawing *drawing, const struct string_list *cav
             "pointer-events:none}.title{font:600 18px sans-serif}.note{font:12px sans-serif;fill:#586072}"
             "g:hover rect{stroke:#1b1f27}</style>\n<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n",
             WIDTH, height, WIDTH, height);
-    write_line(out, "title", 26, titles[drawing->job->weight]);
+    write_line(out, "title", 26,
+               drawing->job->counts_bytes ? "Resident memory" : titles[drawing->job->weight]);
     prose_append_totals(&drawing->text, drawing->job->summary);
     buffer_printf(&drawing->text, drawing->differential ? ". Widths are after; red grew, blue shrank."
                                                         : ". Callers are above; blue is the kernel.");

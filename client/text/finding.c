@@ -21,6 +21,22 @@ void paragraph_append(struct paragraphs *out, const char *label, const char *tex
     buffer_append(&out->text, "\n", 1);
 }
 
+static void append_cost(struct buffer *line, const struct row *finding)
+{
+    buffer_printf(line, "%s%s in %s%s faults, %s%.0f%% of its time", estimate_mark(finding, FIELD_TIME_NS),
+                  human_duration(row_number(finding, FIELD_TIME_NS)).text,
+                  estimate_mark(finding, FIELD_FAULTS), human_count(row_integer(finding, FIELD_FAULTS)).text,
+                  estimate_mark(finding, FIELD_PERCENT), row_number(finding, FIELD_PERCENT));
+}
+
+void finding_append_growth(struct buffer *line, const struct row *finding)
+{
+    buffer_printf(line, "~%s/s", human_bytes(row_number(finding, FIELD_GROWTH_RATE)).text);
+    if (row_knows(finding, FIELD_TIME_LEFT_NS))
+        buffer_printf(line, ", at its limit in ~%s",
+                      human_period(row_number(finding, FIELD_TIME_LEFT_NS)).text);
+}
+
 void finding_append_heading(struct paragraphs *out, size_t rank, const struct row *finding)
 {
     AUTO_BUFFER struct buffer line = {0};
@@ -29,10 +45,8 @@ void finding_append_heading(struct paragraphs *out, size_t rank, const struct ro
     value_append(&line, finding, FIELD_COMM);
     if (row_knows(finding, FIELD_PID))
         buffer_printf(&line, " (%llu)", (unsigned long long)row_integer(finding, FIELD_PID));
-    buffer_printf(&line, ": %s%s in %s%s faults, %s%.0f%% of its time", estimate_mark(finding, FIELD_TIME_NS),
-                  human_duration(row_number(finding, FIELD_TIME_NS)).text,
-                  estimate_mark(finding, FIELD_FAULTS), human_count(row_integer(finding, FIELD_FAULTS)).text,
-                  estimate_mark(finding, FIELD_PERCENT), row_number(finding, FIELD_PERCENT));
+    buffer_printf(&line, ": ");
+    (row_knows(finding, FIELD_GROWTH_RATE) ? finding_append_growth : append_cost)(&line, finding);
     append_wrapped(&out->text, line.data ?: "", 0, PARAGRAPH_INDENT, out->width);
     buffer_append(&out->text, "\n", 1);
 }

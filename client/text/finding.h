@@ -20,3 +20,5 @@ void paragraph_append(struct paragraphs *out, const char *label, const char *tex
 void finding_append_heading(struct paragraphs *out, size_t rank, const struct row *finding);
 /* The advice, its settings and what it should save. */
 void finding_append_fix(struct paragraphs *out, const struct row *finding);
+/* The rate and the time left, of a finding or of an item of "growing". */
+void finding_append_growth(struct buffer *line, const struct row *finding);

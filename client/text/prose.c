@@ -13,7 +13,10 @@ static void append_change(struct buffer *out, const struct row *totals, const ch
     const char *before_mark = estimate_mark(totals, FIELD_BEFORE),
                *after_mark = estimate_mark(totals, FIELD_AFTER);
 
-    if (streq(measure, field_name(FIELD_TIME_NS)))
+    if (streq(measure, field_name(FIELD_RESIDENT_BYTES)))
+        buffer_printf(out, "%s%s resident before, %s%s after", before_mark, human_bytes((double)before).text,
+                      after_mark, human_bytes((double)after).text);
+    else if (streq(measure, field_name(FIELD_TIME_NS)))
         buffer_printf(out, "%s%s in faults before, %s%s after", before_mark,
                       human_duration((double)before).text, after_mark, human_duration((double)after).text);
     else
@@ -25,12 +28,29 @@ static void append_change(struct buffer *out, const struct row *totals, const ch
                       row_number(totals, FIELD_DELTA) * 100 / (double)before);
 }
 
+static void append_resident(struct buffer *out, const struct row *totals)
+{
+    int64_t processes = row_integer(totals, FIELD_PROCESSES);
+
+    cell_append(out, totals, FIELD_RESIDENT_BYTES);
+    buffer_printf(out, " resident in %s process%s", human_count(processes).text, processes == 1 ? "" : "es");
+    if (!row_knows(totals, FIELD_KERNEL_BYTES))
+        return;
+    buffer_printf(out, "; the kernel counts ");
+    cell_append(out, totals, FIELD_KERNEL_BYTES);
+    buffer_printf(out, ", of which ");
+    cell_append(out, totals, FIELD_UNATTRIBUTED_BYTES);
+    buffer_printf(out, " is unattributed");
+}
+
 void prose_append_totals(struct buffer *out, const struct answer *answer)
 {
     const struct row *totals = answer->totals;
 
     if (row_knows(totals, FIELD_DELTA))
         append_change(out, totals, row_text(answer->about, FIELD_MEASURE) ?: "");
+    if (row_knows(totals, FIELD_RESIDENT_BYTES))
+        append_resident(out, totals);
     if (!row_knows(totals, FIELD_FAULTS))
         return;
     buffer_printf(out, "%s%s ", estimate_mark(totals, FIELD_FAULTS),

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "model/words.h"
 #include "text/cells.h"
+#include "text/finding.h"
 #include "text/prose.h"
 #include "text/words.h"
 #include "top/frame.h"
@@ -258,6 +259,28 @@ static void compose_cost(const struct daemon_status *status, struct frame *frame
     buffer_printf(&frame->text, "\n");
 }
 
+/* The list of processes says who grows, and so do the totals of a chosen one. */
+static void compose_growth(const struct top *top, struct frame *frame)
+{
+    const struct answer *answer =
+        top->answer && top->level == &level_processes ? top->answer : top->figures.whole;
+    const struct row_list *growing = row_items(answer->totals, FIELD_GROWING);
+    const struct row *first = row_list_at(growing, 0);
+    AUTO_BUFFER struct buffer line = {0};
+
+    if (!first)
+        return;
+    value_append(&line, first, FIELD_COMM);
+    buffer_printf(&line, " (%.0f) by ", row_number(first, FIELD_PID));
+    finding_append_growth(&line, first);
+    if (growing->count > 1)
+        buffer_printf(&line, "; %zu more", growing->count - 1);
+    buffer_printf(&line, "; see Findings");
+    buffer_printf(&frame->text, ALARM "growing:" PLAIN " ");
+    append_start(&frame->text, line.data ?: "", frame->width - MIN(frame->width, strlen("growing: ")));
+    buffer_printf(&frame->text, "\n");
+}
+
 static void compose_tabs(const struct top *top, struct frame *frame)
 {
     static const char *const orders[] = {
@@ -277,6 +300,7 @@ void compose_header(const struct top *top, struct frame *frame)
     compose_totals(top, frame);
     if (!top->source.profile)
         compose_cost(&top->figures.status, frame);
+    compose_growth(top, frame);
     if (frame->height)
         compose_tabs(top, frame);
 }

@@ -92,8 +92,8 @@ static const struct level level_slow = {
 static const struct level level_findings = {
     .name = "findings",
     .identity = FIELDS(FIELD_ID, FIELD_PID, FIELD_STARTED, FIELD_CALLER),
-    .columns =
-        FIELDS(FIELD_FAULTS, FIELD_TIME_NS, FIELD_PID, FIELD_COMM, FIELD_ID, FIELD_PHASE, FIELD_CALLER),
+    .columns = FIELDS(FIELD_FAULTS, FIELD_TIME_NS, FIELD_PID, FIELD_COMM, FIELD_ID, FIELD_PHASE,
+                      FIELD_GROWTH_RATE, FIELD_CALLER),
     .details = FIELDS(FIELD_SUMMARY, FIELD_ADVICE, FIELD_SETTINGS, FIELD_SAVING_NS, FIELD_TRADEOFF,
                       FIELD_STACK, FIELD_RELEASED_BY),
     .empty = "No findings.",

@@ -51,7 +51,8 @@ static void append_finding(struct page *page, size_t rank, const struct row *row
 {
     finding_append_heading(&page->out, rank, row);
     paragraph_append(&page->out, "evidence:", row_text(row, FIELD_SUMMARY));
-    append_stack(page, "faults at:", row_items(row, FIELD_STACK));
+    append_stack(page,
+                 row_knows(row, FIELD_GROWTH_RATE) ? "grows at:" : "faults at:", row_items(row, FIELD_STACK));
     append_stack(page, "released by:", row_items(row, FIELD_RELEASED_BY));
     finding_append_fix(&page->out, row);
     paragraph_append(&page->out, "price:", row_text(row, FIELD_TRADEOFF));

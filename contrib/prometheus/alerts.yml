@@ -40,6 +40,15 @@ groups:
           summary: "One page fault in a hundred of {{ $labels.unit }} on {{ $labels.instance }} takes over 16 ms"
           description: "Run faultctl slow --since 15m there."
 
+      - alert: UnitRunningOutOfMemory
+        expr: faultd_memory_limit_reached_in_seconds < 6 * 3600
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.unit }} on {{ $labels.instance }} keeps growing, and reaches its memory limit within hours"
+          description: "Run faultctl explain --unit {{ $labels.unit }} there."
+
   - name: faultd-itself
     rules:
       - alert: FaultdDown

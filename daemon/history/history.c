@@ -199,10 +199,12 @@ static void save(struct history *history, int64_t now_ns)
         history_start_writer(history);
         return;
     }
-    if (is_last)
+    if (is_last) {
+        recorder_take_censuses(history->recorder);
         recorder_finish_profile(history->recorder);
-    else
+    } else {
         recorder_flush(history->recorder);
+    }
     if (take_changes(history) == 0 &&
         (has_news(history->pending.profile) || is_last || history->is_damaged || history->is_urgent ||
          !history->saved_ns || now_ns - history->saved_ns >= IDLE_SAVE_INTERVAL_NS))

@@ -3,6 +3,7 @@
 #include "metrics/address.h"
 #include "metrics/counters.h"
 #include "metrics/exposition.h"
+#include "metrics/growth.h"
 #include "metrics/http.h"
 #include "metrics/own_metrics.h"
 #include "metrics/profiles.h"
@@ -28,6 +29,7 @@ struct metrics {
     struct scrape scrapes[MAX_SCRAPES];
     size_t scrape_count;
     int64_t next_answer_ns;
+    int64_t began_ns; /* Unix time */
 };
 
 static bool is_due(const struct metrics *metrics, struct scrape *scrape, int64_t now)
@@ -53,6 +55,8 @@ static void answer_scrapes(struct metrics *metrics)
     recorder_flush(metrics->service->recorder);
     counters_update(metrics->counters, recorder_profile(metrics->service->recorder));
     counters_expose(metrics->counters, clock_ns(CLOCK_REALTIME), &text);
+    growth_expose(recorder_profile(metrics->service->recorder),
+                  (struct span){metrics->began_ns, clock_ns(CLOCK_REALTIME)}, &text);
     own_metrics_expose(&metrics->own, metrics->service, &text);
     for (size_t i = 0; i < due; i++) {
         if (text.error)
@@ -102,6 +106,7 @@ int metrics_new(sd_event *event, const struct service *service, struct metrics *
         (options->metrics_pprof && profiles_new(event, service->recorder, &metrics->profiles) < 0))
         return error_set(error, -ENOMEM, "out of memory");
     metrics->service = service;
+    metrics->began_ns = clock_ns(CLOCK_REALTIME);
 
     int fd = address_listen(options->metrics_listen, metrics->address, error);
     int r = fd < 0 ? fd : http_new(event, fd, on_request, metrics, &metrics->http, error);

@@ -73,7 +73,8 @@ static int write_profile(void *context, FILE *stream)
         row_set_time(summary->window, FIELD_SINCE, window.first_ns);
         row_set_time(summary->window, FIELD_UNTIL, window.last_ns);
     }
-    return pprof_write(&(struct pprof_job){profile, query, SORT_COUNT, summary, true}, stream);
+    return pprof_write(&(struct pprof_job){profile, query, SORT_COUNT, summary, .without_addresses = true},
+                       stream);
 }
 
 static void on_profile(void *context, int fd, off_t size)

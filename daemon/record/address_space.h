@@ -21,6 +21,7 @@ struct piece {
     uint32_t row;        /* 0 until it has a fault */
     uint32_t faults;     /* that it took, counting a page that came without one; UINT32_MAX for any number */
     uint16_t flags;      /* MAPPING_* */
+    uint8_t order_plus_one; /* of the block that its latest sampled first touch took; 0 before any */
 };
 
 /* The file behind its pages. An anonymous copy of a file's code has `file` only for its names. */

@@ -68,13 +68,13 @@ static uint32_t untraced_stack(struct profile *profile, const struct call_record
 }
 
 static void count_untraced(struct call_reader *reader, struct thread *thread,
-                           const struct call_record *record, uint32_t call_stack)
+                           const struct call_record *record, uint32_t stack)
 {
     int64_t now = live_unix_ns(reader->live, record->head.time);
     struct recorded_fault fault = {
         .row = {.bucket_ns = live_bucket_ns(now),
                 .thread = thread ? thread_row(reader->tasks, thread) : 0,
-                .stack = untraced_stack(live_rows(reader->live), record, call_stack),
+                .stack = stack,
                 .mode = MODE_KERNEL,
                 .flags = FAULT_UNTRACED,
                 .span = {now, now}},
@@ -96,25 +96,28 @@ int calls_take(struct call_reader *reader, struct thread *thread, const struct c
 {
     struct stack_request request = {&record->head, &record->stack, NULL, cpu};
     struct range range = {record->start, record->end};
-    uint32_t stack = 0;
+    uint32_t stack = 0, in_call = 0;
 
     if (thread && size >= sizeof(*record) && record->stack.ip &&
         stacks_resolve(reader->stacks, thread->process, &request, &stack) < 0)
         return -EAGAIN;
-    if (record->untraced_minor || record->untraced_major)
-        count_untraced(reader, thread, record, stack);
+    if (record->untraced_minor || record->untraced_major) {
+        in_call = untraced_stack(live_rows(reader->live), record, stack);
+        count_untraced(reader, thread, record, in_call);
+    }
     if (!thread)
         return 0;
 
     struct address_space *space = &thread->process->space;
     thread->call_stack = stack;
+    residency_take_call(reader->residency, thread, record, in_call);
     if (record->head.detail == CALL_BRK) {
         note_release(reader, thread, record, (struct range){range.end, space->heap_end});
         space_move_heap_end(space, (struct range){page_start(range.start + page_size() - 1), range.end},
                             stack);
     } else if (record->head.detail == CALL_OTHER) {
         note_populated(space, range);
-    } else {
+    } else if (record->effect != EFFECT_MOVES) {
         note_release(reader, thread, record, range);
     }
     if (record->clears)

@@ -2,6 +2,7 @@
  * faults. */
 #pragma once
 
+#include "record/residency.h"
 #include "record/stacks.h"
 
 /* Set all but `untraced`. */
@@ -10,6 +11,7 @@ struct call_reader {
     struct live_profile *live;
     struct tasks *tasks;
     struct stacks *stacks;
+    struct residency *residency;
     uint64_t untraced; /* faults, since the start */
 };
 

@@ -91,8 +91,10 @@ static void add_ordered_run(struct fault_reader *reader, struct thread *thread,
         struct piece *piece = mappings_find(reader->mappings, thread, record->first.head.flags, page);
 
         run->row.count = piece ? MIN(left, (piece->range.end - page) / page_size()) : left;
+        struct range pages = {page, page + run->row.count * page_size()};
         if (piece)
-            note_pages(reader, piece, (struct range){page, page + run->row.count * page_size()});
+            note_pages(reader, piece, pages);
+        residency_take_run(reader->residency, thread, record, run, piece, pages);
         add_run_part(reader, thread, run, piece);
         page += run->row.count * page_size();
     }
@@ -118,6 +120,7 @@ static void add_scattered_run(struct fault_reader *reader, struct thread *thread
         piece = &whole;
     }
     run->row.count = RUN_COUNT(record->tally);
+    residency_take_run(reader->residency, thread, record, run, piece, pages);
     add_run_part(reader, thread, run, piece);
 }
 
@@ -223,6 +226,7 @@ int faults_take_start(struct fault_reader *reader, struct thread *thread, const 
         take_from_run(reader, thread);
     else
         reader->counts.faults++;
+    open->was_counted = was_counted;
     open->odds = was_counted ? 0 : FAULT_ODDS(record->head.flags);
     open->fault.row.thread = thread_row(reader->tasks, thread);
     open->fault.row.count = 1;
@@ -282,5 +286,6 @@ void faults_take_end(struct fault_reader *reader, struct thread *thread,
         open->fault.wait_ns = fault->time_ns * record->wait_share / UINT8_MAX;
     if (fault->wait == WAIT_MAPPING_LOCK)
         open->fault.lock_holder = record->lock_holder;
+    residency_take_fault(reader->residency, thread, (int64_t)record->head.time);
     thread_close_fault(thread);
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "record/mappings.h"
+#include "record/residency.h"
 #include "record/stacks.h"
 
 struct fault_counts {
@@ -24,6 +25,7 @@ struct fault_reader {
     struct tasks *tasks;
     struct mappings *mappings;
     struct stacks *stacks;
+    struct residency *residency;
     struct fault_counts counts;
 };
 

@@ -211,6 +211,7 @@ void live_finish(struct live_profile *live, enum capture_level level)
         .page_size = page_size(),
         .clock = SOURCE_CLOCK_UNIX,
         .capture = level,
+        .features = level >= CAPTURE_TIMING ? SOURCE_CENSUSES : 0,
     };
 
     settings_describe_host(live->profile, &source);

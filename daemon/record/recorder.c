@@ -20,6 +20,7 @@
 #define BYTES_BETWEEN_CHECKS 16384   /* of records */
 #define LINGER_NS (50 * MILLISECOND) /* an exiting thread can still fault */
 #define RUN_HOLD_NS (200 * MILLISECOND)
+#define LEDGERS_SHARE 10 /* of --max-memory */
 #define SWEEPS_BETWEEN_CHECKS 10
 
 struct recorder {
@@ -33,6 +34,7 @@ struct recorder {
     struct stacks *stacks;
     struct jvms *jvms;
     struct place_finder finder;
+    struct residency residency;
     struct fault_reader faults;
     struct call_reader calls;
     struct backlog backlog;
@@ -85,6 +87,8 @@ static void take_mapping(struct recorder *recorder, const struct mapping_record 
     struct thread *thread = tasks_find(recorder->tasks, record->head.tid);
 
     mappings_take(recorder->mappings, thread, record, cpu);
+    if (thread)
+        residency_take_mapping(&recorder->residency, thread, record);
     if (thread && record->head.flags & MAPPING_EXEC)
         jvms_take_mapping(recorder->jvms, thread->process, record->start);
 }
@@ -144,6 +148,7 @@ static int read_record(void *context, const struct record *record, size_t size, 
         take_runtime_code(recorder, (const void *)record, size);
         break;
     case RECORD_THREAD:
+        residency_take_thread(&recorder->residency, (const void *)record);
         tasks_take_thread(tasks, (const void *)record);
         break;
     case RECORD_RENAME:
@@ -153,6 +158,7 @@ static int read_record(void *context, const struct record *record, size_t size, 
         settings_take(recorder->live, tasks_find(tasks, record->tid), (const void *)record, size);
         break;
     case RECORD_EXIT:
+        residency_take_exit(&recorder->residency, tasks_find(tasks, record->tid), (const void *)record);
         tasks_take_exit(tasks, (const void *)record);
         break;
     default:
@@ -247,6 +253,7 @@ static void sweep(struct recorder *recorder)
                          (offset_ns < old_offset_ns ? old_offset_ns - offset_ns : -RUN_HOLD_NS));
     if (++recorder->sweeps % SWEEPS_BETWEEN_CHECKS == 0)
         tasks_find_missed_exits(recorder->tasks);
+    censuses_sweep(&recorder->residency.taker, recorder->read_ns, backlog_is_empty(&recorder->backlog));
     deferral_flush(recorder->deferral, DEFERRAL_FOR_MEMORY, recorder->read_ns);
     keep_within_memory(recorder);
     live_flush(recorder->live);
@@ -287,7 +294,10 @@ static int make_parts(struct recorder *recorder, sd_event *event, struct helper 
     const struct capture_settings *settings = capture_settings(recorder->capture);
     uint32_t cpu_count = capture_cpu_count(recorder->capture);
 
-    if (live_profile_new(max_memory / 7 * 2, MIN(SLOWEST_OVERALL, max_memory >> 15), &recorder->live) < 0 ||
+    struct ledgers *ledgers = recorder->residency.ledgers = ledgers_new(max_memory / LEDGERS_SHARE);
+    max_memory -= max_memory / LEDGERS_SHARE;
+    if (!ledgers ||
+        live_profile_new(max_memory / 7 * 2, MIN(SLOWEST_OVERALL, max_memory >> 15), &recorder->live) < 0 ||
         deferral_new(max_memory / 7, &recorder->deferral) < 0 ||
         tasks_new(settings, recorder->live, recorder->deferral, &recorder->tasks) < 0)
         return -ENOMEM;
@@ -303,9 +313,17 @@ static int make_parts(struct recorder *recorder, sd_event *event, struct helper 
     if (mappings_new(recorder->live, recorder->files, cpu_count, &recorder->mappings) < 0 ||
         stacks_new(&recorder->finder, cpu_count, &recorder->stacks) < 0)
         return -ENOMEM;
-    recorder->faults = (struct fault_reader){settings,           &recorder->finder, recorder->tasks,
-                                             recorder->mappings, recorder->stacks,  {0}};
-    recorder->calls = (struct call_reader){settings, recorder->live, recorder->tasks, recorder->stacks, 0};
+    recorder->residency = (struct residency){
+        settings, recorder->files, ledgers, {.live = recorder->live, .tasks = recorder->tasks}};
+    recorder->faults = (struct fault_reader){settings,
+                                             &recorder->finder,
+                                             recorder->tasks,
+                                             recorder->mappings,
+                                             recorder->stacks,
+                                             &recorder->residency,
+                                             {0}};
+    recorder->calls = (struct call_reader){settings,         recorder->live,       recorder->tasks,
+                                           recorder->stacks, &recorder->residency, 0};
     recorder->backlog =
         (struct backlog){.read = read_record, .context = recorder, .max_bytes = MAX(max_memory / 5, 1 << 20)};
     return 0;
@@ -344,6 +362,7 @@ void recorder_free(struct recorder *recorder)
     if (recorder->live)
         live_follow(recorder->live, NULL);
     tasks_free(recorder->tasks);
+    ledgers_free(recorder->residency.ledgers);
     deferral_free(recorder->deferral);
     mappings_free(recorder->mappings);
     stacks_free(recorder->stacks);
@@ -384,6 +403,7 @@ int64_t recorder_bucket_ns(int64_t unix_ns)
 void recorder_set_budget(struct recorder *recorder, double percent)
 {
     deferral_set_budget(recorder->deferral, percent);
+    recorder->residency.taker.has_budget = percent > 0;
 }
 
 void recorder_follow(struct recorder *recorder, bool on)
@@ -432,6 +452,11 @@ void recorder_flush(struct recorder *recorder)
     tasks_close_runs(recorder->tasks, recorder->read_ns - RUN_HOLD_NS);
     tasks_forget_ended(recorder->tasks, recorder->read_ns - LINGER_NS);
     deferral_flush(recorder->deferral, DEFERRAL_FOR_READER, recorder->read_ns);
+}
+
+void recorder_take_censuses(struct recorder *recorder)
+{
+    censuses_take_all(&recorder->residency.taker, clock_ns(CLOCK_MONOTONIC));
 }
 
 void recorder_finish_profile(struct recorder *recorder)

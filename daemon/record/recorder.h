@@ -1,7 +1,8 @@
 /*
  * The recorder turns the rings' records into the profile. Nothing in it blocks or parses a watched process's
  * files. Its parts, each of which uses only those before it: live_profile, process_rows, deferral,
- * address_space, tasks, mappings, places, stacks, and the readers of faults and calls.
+ * address_space, process_memory, tasks, censuses, residency, mappings, places, stacks, and the readers of
+ * faults and calls.
  */
 #pragma once
 
@@ -54,6 +55,9 @@ bool recorder_reached(struct recorder *recorder, struct barrier *barrier, bool n
 void recorder_restart_recent_slowest(struct recorder *recorder, size_t capacity);
 /* Writes the rows that were deferred, for a reader of the daemon's own profile. It never folds. */
 void recorder_flush(struct recorder *recorder);
+/* Adds every process's resident memory, now and at its peak. Only for a forked copy, before it is finished.
+ */
+void recorder_take_censuses(struct recorder *recorder);
 /* Adds what is kept outside the profile, such as faults under way. Only for a forked copy. */
 void recorder_finish_profile(struct recorder *recorder);
 

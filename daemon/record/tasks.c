@@ -98,6 +98,13 @@ uint32_t tasks_process_count(const struct tasks *tasks)
     return tasks->process_count;
 }
 
+void tasks_visit_running(struct tasks *tasks, void (*visit)(void *context, struct process *process),
+                         void *context)
+{
+    for (struct process *process = TAILQ_FIRST(&tasks->running); process; process = TAILQ_NEXT(process, link))
+        visit(context, process);
+}
+
 uint32_t thread_row(const struct tasks *tasks, struct thread *thread)
 {
     if (thread->row)
@@ -157,6 +164,7 @@ static void end_process(struct tasks *tasks, struct process *process, int64_t ti
     if (process->ended_ns)
         return;
     process->ended_ns = time_ns;
+    ledger_free(TAKE(process->memory.ledger));
     process_rows_process(process->rows)->exited_ns = live_unix_ns(tasks->live, time_ns);
     TAILQ_REMOVE(&tasks->running, process, link);
     TAILQ_INSERT_TAIL(&tasks->ended, process, link);
@@ -232,6 +240,7 @@ static struct process *start_process(struct tasks *tasks, const struct thread_re
         note_fork(parent, record->fork_ns);
     if (parent && record->head.flags & THREAD_INHERITS_MAPPINGS)
         space_inherit(&process->space, &parent->space);
+    process_memory_start(&process->memory, parent ? &parent->memory : NULL, record);
     TAILQ_INSERT_TAIL(&tasks->running, process, link);
     tasks->process_count++;
     return process;
@@ -471,7 +480,9 @@ static void visit_process(struct process *process, root_visitor *visitor, void *
         released->row = process_rows_id(process->rows, released->row);
         visitor(state, TABLE_RELEASES, &released->row);
     }
+    process_memory_visit_roots(&process->memory, process->rows, visitor, state);
     LIST_FOREACH (thread, &process->threads, siblings) {
+        visitor(state, TABLE_STACKS, &thread->memory.populating_stack);
         thread->row = thread->last_code_version = 0;
         visitor(state, TABLE_STACKS, &thread->call_stack);
         visit_held(process->rows, &thread->open.fault, visitor, state);

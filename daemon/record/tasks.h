@@ -4,6 +4,7 @@
 #include "live/cause.h"
 #include "record/address_space.h"
 #include "record/deferral.h"
+#include "record/process_memory.h"
 #include "symbols/files.h"
 
 #include <sys/queue.h>
@@ -16,6 +17,7 @@ struct process {
     struct jit_owner owner;
     struct address_space space;
     struct process_rows *rows;
+    struct process_memory memory;
     bool is_old;       /* it had pages before it was watched */
     bool shares_pages; /* it forked, or was forked */
     /* The rest is for tasks.c. */
@@ -34,6 +36,7 @@ struct open_fault {
     struct file *file;
     uint64_t file_page;
     uint8_t odds;
+    bool was_counted; /* in a run, before it proved not to be ordinary */
 };
 
 struct thread {
@@ -41,6 +44,7 @@ struct thread {
     uint32_t tid;
     uint32_t call_stack; /* of the call whose mappings are arriving */
     struct open_fault open;
+    struct thread_memory memory;
     /* Its latest run is held back for a moment, since the last fault in it may yet prove not ordinary. */
     struct recorded_fault last_run;
     struct piece known_mappings[KNOWN_MAPPINGS]; /* as in bpf/known_mappings.h */
@@ -73,6 +77,8 @@ struct thread *tasks_find(struct tasks *tasks, uint32_t tid);
 /* The latest with this PID, or NULL. */
 struct process *tasks_find_process(const struct tasks *tasks, uint32_t pid);
 uint32_t tasks_process_count(const struct tasks *tasks);
+void tasks_visit_running(struct tasks *tasks, void (*visit)(void *context, struct process *process),
+                         void *context);
 
 /* An id for the thread's process_rows. */
 uint32_t thread_row(const struct tasks *tasks, struct thread *thread);

@@ -79,6 +79,7 @@ static int write_answer(const struct client *client, size_t index, FILE *stream,
         .prepare = prepare_history,
         .context = (void *)client,
         .reader_plus_one = client->account->is_restricted ? client->account->uid + 1 : 0,
+        .wants_censuses = client->request.question == QUESTION_EXPORT,
     };
 
     if (history_load_window(service->history, request, &profile) > 0)
@@ -120,6 +121,8 @@ static int write_answers(const struct client *client, FILE *stream)
      */
     mallopt(M_MMAP_THRESHOLD, LARGEST_REUSED_BLOCK);
     mallopt(M_TRIM_THRESHOLD, INT_MAX);
+    if (client->request.question == QUESTION_EXPORT)
+        recorder_take_censuses(service->recorder);
     recorder_finish_profile(service->recorder);
     if (client->request.question == QUESTION_EXPORT)
         kvm_finish_profile(service->kvm, service->recorder);

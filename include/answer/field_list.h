@@ -58,6 +58,9 @@ FIELD(HUGE_PAGES, "huge_pages", VALUE_COUNT, .is_measure = true, .title = "HUGE"
 FIELD(P50_NS, "p50_ns", VALUE_DURATION, .is_measure = true, .drop_order = 11)
 FIELD(P90_NS, "p90_ns", VALUE_DURATION, .is_measure = true, .drop_order = 13)
 FIELD(P99_NS, "p99_ns", VALUE_DURATION, .is_measure = true, .drop_order = 10)
+FIELD(RESIDENT_BYTES, "resident_bytes", VALUE_BYTES, .is_measure = true, .title = "RESIDENT")
+FIELD(GROWTH_BYTES, "growth_bytes", VALUE_BYTES, .is_measure = true, .title = "GROWTH", .drop_order = 5)
+FIELD(TOUCHED_BYTES, "touched_bytes", VALUE_BYTES, .is_measure = true, .title = "TOUCHED", .drop_order = 7)
 FIELD(BEFORE, "before", VALUE_COUNT, .is_measure = true)
 FIELD(AFTER, "after", VALUE_COUNT, .is_measure = true)
 FIELD(DELTA, "delta", VALUE_CHANGE, .is_measure = true)
@@ -103,6 +106,15 @@ FIELD(WINDOW_BYTES, "window_bytes", VALUE_BYTES, .title = "SIZE", .drop_order = 
 FIELD(START_NS, "start_ns", VALUE_INTEGER)
 FIELD(WAIT_NS, "wait_ns", VALUE_DURATION)
 FIELD(LOCK_HOLDER, "lock_holder", VALUE_TEXT, .title = "HOLDER", .drop_order = 4)
+
+/* Resident memory and its growth. */
+FIELD(UNATTRIBUTED_BYTES, "unattributed_bytes", VALUE_BYTES)
+FIELD(KERNEL_BYTES, "kernel_bytes", VALUE_BYTES)
+FIELD(SWAPPED_BYTES, "swapped_bytes", VALUE_BYTES)
+FIELD(PROCESSES, "processes", VALUE_COUNT)
+FIELD(GROWTH_RATE, "growth_bytes_per_second", VALUE_BYTES, .title = "GROWS/S", .drop_order = 4)
+FIELD(TIME_LEFT_NS, "time_left_ns", VALUE_DURATION)
+FIELD(GROWING, "growing", VALUE_LIST)
 
 /* Charts. */
 FIELD(BELOW_NS, "below_ns", VALUE_DURATION)

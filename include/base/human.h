@@ -14,5 +14,7 @@ struct word human_count(uint64_t count);
 struct word human_rate(double rate);
 /* "850ns", "1.21ms", "3.40s" */
 struct word human_duration(double ns);
+/* "3.40s", "12 min", "5.5 h", "9 days" */
+struct word human_period(double ns);
 /* "512B", "1.64MiB" */
 struct word human_bytes(double bytes);

@@ -15,6 +15,7 @@ struct history_request {
     void (*prepare)(void *context, struct profile *profile); /* may be NULL; called before any filtering */
     void *context;
     uint32_t reader_plus_one; /* a restricted user, whose filters must not meet what is hidden; else 0 */
+    bool wants_censuses;      /* also the latest ones before the window */
 };
 
 /* The times that the query can reach; unbounded where it counts from each process's start. */

@@ -79,6 +79,8 @@ PROFILE_ACCESSORS(hypercall_log, TABLE_HYPERCALL_LOG)
 PROFILE_ACCESSORS(guest_fault, TABLE_GUEST_FAULTS)
 PROFILE_ACCESSORS(file_read, TABLE_FILE_READS)
 PROFILE_ACCESSORS(file_page, TABLE_FILE_PAGES)
+PROFILE_ACCESSORS(census, TABLE_CENSUSES)
+PROFILE_ACCESSORS(holding, TABLE_HOLDINGS)
 
 static inline void file_read_add(struct file_read_row *sum, const struct file_read_row *read)
 {

@@ -31,6 +31,8 @@ enum table_id {
     TABLE_GUEST_FAULTS,
     TABLE_FILE_READS,
     TABLE_FILE_PAGES,
+    TABLE_CENSUSES,
+    TABLE_HOLDINGS,
     TABLE_COUNT,
 };
 
@@ -54,6 +56,7 @@ enum capture_level {
 enum source_feature {
     SOURCE_FILE_READS = 1,      /* reads into the page cache, and the pages of them that were needed */
     SOURCE_CACHED_FILE_USE = 2, /* also the needed pages that were cached all along */
+    SOURCE_CENSUSES = 4,
 };
 
 /* A daemon's run or a recording. */
@@ -426,6 +429,53 @@ struct file_page_row {
     /* end of key */
     struct span span;
     uint64_t blocks; /* a bit for each, the lowest for the first */
+};
+
+/* Of two censuses of one moment, that of the later kind has more detail. */
+enum census_kind {
+    CENSUS_ROUTINE = 1,
+    CENSUS_PEAK,
+    CENSUS_ASKED, /* for a question or a snapshot: the present, or the peak */
+    CENSUS_EXIT,
+};
+
+enum census_flag {
+    CENSUS_SAMPLED = 1,          /* its holdings are estimates */
+    CENSUS_BETWEEN_READINGS = 2, /* `kernel_bytes` is an earlier count, plus what came and went since */
+    CENSUS_UNCHECKED = 4,        /* the kernel's count is not known, and `kernel_bytes` is our own */
+    CENSUS_OUT_OF_MEMORY = 8,    /* the process was killed for that */
+};
+
+/* A live process has a census at least this often, whether or not its memory has changed. */
+#define CENSUS_ROUND_NS (INT64_C(300) * 1000 * 1000 * 1000)
+
+/* A process's anonymous memory at one moment. Each census is whole, and needs no other. */
+struct census_row {
+    int64_t time_ns;
+    uint32_t thread; /* stands for all of the process's */
+    uint32_t kind;   /* enum census_kind */
+    /* end of key */
+    uint64_t kernel_bytes;
+    uint64_t tracked_bytes; /* its holdings; above `kernel_bytes` if the kernel has reclaimed some */
+    uint64_t swapped_bytes;
+    uint64_t shared_bytes;
+    uint8_t flags; /* enum census_flag */
+};
+
+/* What like faults brought in. Its detail is as in a fault_row. */
+struct holding_row {
+    uint32_t census;
+    uint32_t thread;
+    uint32_t frame;
+    uint32_t stack;
+    uint32_t mapping; /* without addresses */
+    uint8_t kind;
+    uint8_t mode;
+    uint8_t cause;
+    uint8_t flags; /* FAULT_OTHER and FAULT_HUGE */
+    /* end of key */
+    uint64_t resident_bytes; /* has not been given back */
+    uint64_t touched_bytes;  /* since the process was first watched */
 };
 
 /* Durations within a factor of two share a class. */

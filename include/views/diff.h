@@ -4,6 +4,7 @@
 #include "answer/answer.h"
 #include "model/profile.h"
 #include "query/query.h"
+#include "query/resident.h"
 
 /*
  * Rows have the query's keys, and its order's measure as "before", "after" and "delta", the largest change
@@ -11,6 +12,9 @@
  */
 int diff_answer(struct profile *before, struct profile *after, const struct query *query,
                 struct answer **out);
+
+/* The same for resident bytes. Both must have the same query. */
+int diff_resident(struct resident *before, struct resident *after, struct answer **out);
 
 /* The length of a function's name without what a compiler adds: ".isra.0", " [clone .cold]", a Rust hash. */
 size_t function_stem_length(const char *name);

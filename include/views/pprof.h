@@ -15,6 +15,7 @@ struct pprof_job {
     enum query_sort weight;
     const struct answer *summary; /* totals, window and notes */
     bool without_addresses;       /* names only, which tell nothing of where code lies in memory */
+    bool counts_bytes;            /* each fault stands for a resident byte */
 };
 
 int pprof_write(const struct pprof_job *job, FILE *out);

@@ -127,6 +127,16 @@ static bool keep_fault(const struct restriction *restriction, struct fault_row *
     return sees_thread(restriction, fault->thread);
 }
 
+static bool keep_holding(const struct restriction *restriction, struct holding_row *holding)
+{
+    holding->frame = restriction->frames[holding->frame];
+    holding->stack = restriction->stacks[holding->stack];
+    if (!sees_mapping(restriction, holding->mapping))
+        holding->mapping = 0;
+    return sees_thread(restriction, holding->thread) &&
+           sees_thread(restriction, profile_census(restriction->profile, holding->census)->thread);
+}
+
 /* There is no default, so that the compiler asks about any new table. */
 static bool keep_row(void *context, enum table_id table, void *row)
 {
@@ -164,6 +174,10 @@ static bool keep_row(void *context, enum table_id table, void *row)
         return sees_thread(restriction, ((struct file_read_row *)row)->thread);
     case TABLE_FILE_PAGES:
         return sees_thread(restriction, ((struct file_page_row *)row)->thread);
+    case TABLE_CENSUSES:
+        return sees_thread(restriction, ((struct census_row *)row)->thread);
+    case TABLE_HOLDINGS:
+        return keep_holding(restriction, row);
     case TABLE_PROCESSES: /* These are copied only where a kept row refers to them. */
     case TABLE_THREADS:
     case TABLE_OBJECTS:

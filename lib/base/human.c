@@ -1,5 +1,7 @@
 #include "base/human.h"
 
+#include "base/clock.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -45,6 +47,21 @@ struct word human_rate(double rate)
 struct word human_duration(double ns)
 {
     return ns ? three_digits(ns, 1000, (const char *const[]){"ns", "us", "ms", "s"}) : (struct word){"0"};
+}
+
+struct word human_period(double ns)
+{
+    struct word word;
+
+    if (ns < 2.0 * MINUTE)
+        return human_duration(ns);
+    if (ns < 2.0 * HOUR)
+        snprintf(word.text, sizeof(word.text), "%.0f min", ns / MINUTE);
+    else if (ns < 2.0 * DAY)
+        snprintf(word.text, sizeof(word.text), "%.1f h", ns / HOUR);
+    else
+        snprintf(word.text, sizeof(word.text), "%.0f days", ns / DAY);
+    return word;
 }
 
 struct word human_bytes(double bytes)

@@ -2,6 +2,7 @@
 #include "explain/explain.h"
 
 #include "finding.h"
+#include "growth.h"
 #include "query/frames.h"
 #include "query/report.h"
 
@@ -39,6 +40,9 @@ static const enum field_id columns[] = {FIELD_ID,
                                         FIELD_SAVING_NS,
                                         FIELD_SINCE,
                                         FIELD_UNTIL,
+                                        FIELD_RESIDENT_BYTES,
+                                        FIELD_GROWTH_RATE,
+                                        FIELD_TIME_LEFT_NS,
                                         FIELD_NONE};
 
 static int compare_findings(const void *left, const void *right)
@@ -81,8 +85,9 @@ static bool is_superseded(const struct study *study, const struct finding *findi
 static int add_rows(struct answer *answer, const struct study *study)
 {
     AUTO_FREE const struct finding **ranked = calloc(table_count(study->findings) + 1, sizeof(*ranked));
+    AUTO_ROW_LIST struct row_list growths = {0};
     size_t count = 0;
-    int r = 0;
+    int r = growth_add_findings(study->profile, study->query, &growths);
 
     if (!ranked)
         return -ENOMEM;
@@ -97,9 +102,10 @@ static int add_rows(struct answer *answer, const struct study *study)
             ranked[count++] = finding;
     }
     qsort(ranked, count, sizeof(*ranked), compare_findings);
-    count = answer_limit(answer, query_limit(study->query), count);
+    count = answer_limit(answer, query_limit(study->query), growths.count + count);
     for (size_t i = 0; r >= 0 && i < count; i++)
-        r = answer_add_row(answer, finding_row(study, ranked[i]));
+        r = answer_add_row(answer, i < growths.count ? row_ref(growths.items[i])
+                                                     : finding_row(study, ranked[i - growths.count]));
     return r;
 }
 

@@ -34,8 +34,10 @@ int history_read_file(const char *path, const struct query *query, struct profil
     r = r ?: query_new(&everything);
     query = query ?: everything;
     r = r
-            ?: history_reader_new(
-                   (struct history_request){.query = query, .max_bytes = MAX_BYTES_FROM_A_FILE}, &reader);
+            ?: history_reader_new((struct history_request){.query = query,
+                                                           .max_bytes = MAX_BYTES_FROM_A_FILE,
+                                                           .wants_censuses = true},
+                                  &reader);
     r = r ?: history_reader_add_store(reader, store, &mark, &damaged);
     if (r == 0) {
         bool ends_with_file = history_window(query).last_ns == INT64_MAX && history_reader_latest_ns(reader);

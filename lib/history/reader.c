@@ -14,6 +14,7 @@
 #define MAX_READ_AHEAD_BYTES (16 << 20)
 #define MAX_ATTEMPTS 8
 #define FEWEST_BUCKETS 100
+#define CENSUS_REACH_NS (CENSUS_ROUND_NS + MINUTE)
 
 struct history_reader {
     struct history_request request;
@@ -95,6 +96,10 @@ static bool keep_relevant(void *context, enum table_id table, void *row)
         return filter_file_read(filter, row);
     case TABLE_FILE_PAGES:
         return filter_file_page(filter, row);
+    case TABLE_CENSUSES:
+        return filter_thread(filter, ((struct census_row *)row)->thread);
+    case TABLE_HOLDINGS:
+        return filter_thread(filter, ((struct holding_row *)row)->thread);
     case TABLE_LOSSES:
         return filter_loss(filter, row);
     case TABLE_MAPPINGS:
@@ -185,10 +190,27 @@ int history_reader_add(struct history_reader *reader, const struct profile *prof
     return r ?: stay_within_limit(reader);
 }
 
+static bool keep_censuses(UNUSED void *context, enum table_id table, UNUSED void *row)
+{
+    return table == TABLE_CENSUSES || table == TABLE_HOLDINGS;
+}
+
+/* They tell how much memory each process had as the window began. */
+static int add_earlier_censuses(struct history_reader *reader, const struct buffer *packed)
+{
+    AUTO(profile_free) struct profile *earlier = NULL;
+    int r = profile_new(&earlier) ?: segment_unpack(packed, earlier);
+
+    return r ?: profile_copy(reader->profile, earlier, &(struct row_selector){keep_censuses, NULL})
+                    ?: stay_within_limit(reader);
+}
+
 static int add_segment(struct history_reader *reader, struct store *store, struct wanted_segment *wanted)
 {
     int r = wanted->packed.size ? 0 : store_fetch(store, &wanted->segment, &wanted->packed);
 
+    if (r == 0 && wanted->segment.events.last_ns < reader->window.first_ns)
+        return add_earlier_censuses(reader, &wanted->packed);
     r = r ?: segment_unpack(&wanted->packed, reader->profile);
     return r ?: add_recorded(reader, reader->profile, wanted->segment.cover) ?: stay_within_limit(reader);
 }
@@ -199,10 +221,12 @@ static int choose_segments(const struct history_reader *reader, struct store *st
 {
     AUTO_BUFFER struct buffer list = {0};
     int r = store_begin(store, STORE_READ) ?: store_get_mark(store, mark) ?: store_list(store, &list);
+    int64_t since_ns =
+        MAX(reader->window.first_ns, 0) - (reader->request.wants_censuses ? CENSUS_REACH_NS : 0);
     size_t bytes = 0;
 
     SEGMENTS_FOREACH (&list, segment)
-        if (r == 0 && segment->events.last_ns >= reader->window.first_ns &&
+        if (r == 0 && segment->events.last_ns >= since_ns &&
             segment->events.first_ns - LATE_NAMES_NS <= reader->window.last_ns)
             r = buffer_append(chosen, &(struct wanted_segment){.segment = *segment},
                               sizeof(struct wanted_segment));

@@ -91,6 +91,11 @@ struct span segment_events(const struct profile *profile, struct span cover)
         cover = span_union(cover, profile_guest_fault(profile, id)->span);
     PROFILE_FOREACH (profile, TABLE_FILE_READS, id)
         cover = span_union(cover, profile_file_read(profile, id)->span);
+    PROFILE_FOREACH (profile, TABLE_CENSUSES, id) {
+        int64_t time_ns = profile_census(profile, id)->time_ns;
+
+        cover = span_union(cover, (struct span){time_ns, time_ns});
+    }
     PROFILE_FOREACH (profile, TABLE_LOSSES, id)
         if (profile_loss(profile, id)->kind <= LOSS_GUEST_FAULTS)
             cover = span_union(cover, profile_loss(profile, id)->span);

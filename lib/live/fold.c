@@ -18,6 +18,7 @@ static void plan_release(struct plan *plan)
 {
     free(plan->owners);
     free(plan->section_counts);
+    free(plan->kept_censuses);
     free(plan->owner_of_process);
     stand_ins_release(&plan->stand_ins);
     for (int detail = 0; detail < DETAIL_COUNT; detail++)
@@ -225,7 +226,7 @@ static int fold_once(struct profile **profile, const struct fold *fold, double *
     AUTO(profile_free) struct profile *smaller = NULL;
     int earlier_error = profile_error(*profile);
     double held = 0;
-    int r = plan_init(&plan) ?: fold_measure_roots(&plan, &held) ?: fold_measure(&plan);
+    int r = plan_init(&plan) ?: fold_choose_censuses(&plan) ?: fold_measure_roots(&plan, &held) ?: fold_measure(&plan);
     double least = held > 0 ? LEAST_SHARE_BESIDE_ROOTS * (double)fold->target_bytes : 0;
 
     if (r == 0 && owned_bytes(&plan) > MAX(*budget - held, least))
@@ -238,7 +239,7 @@ static int fold_once(struct profile **profile, const struct fold *fold, double *
 
     AUTO_FREE bool *without_sections = fold_find_unneeded_sections(&plan);
     r = profile_copy_by_id(smaller, *profile, &(struct id_selector){keep_row, &plan, without_sections},
-                           fold->roots.visit ? &fold->roots : NULL);
+                           &(struct row_roots){fold_visit_roots, &plan});
     if (r < 0)
         return r;
     profile_free(*profile);

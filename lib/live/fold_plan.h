@@ -65,6 +65,7 @@ struct plan {
     uint32_t *new_ids[TABLE_COUNT]; /* of threads, mappings and releases at the present levels, plus one */
     struct buffer marks[TABLE_COUNT + 1]; /* a byte for each row, and last each string: who has measured it */
     uint8_t pass;
+    bool *kept_censuses;      /* by census */
     uint32_t *section_counts; /* by object */
     double nameless_bytes;    /* of rows that lose their program's name; a further round gives them a share */
 };
@@ -96,6 +97,11 @@ struct owner *fold_owner_of(const struct plan *plan, enum table_id table, const 
 bool fold_row(struct plan *plan, enum table_id table, uint32_t id, void *row);
 /* Moves the sums of folded releases, and the CPU time of folded runs, to their stand-ins. */
 void fold_move_sums(struct plan *plan);
+
+/* fold_censuses.c: sets `kept_censuses`. */
+int fold_choose_censuses(struct plan *plan);
+/* Visits the fold's own roots, and those censuses with their holdings. The context is the plan. */
+void fold_visit_roots(void *context, root_visitor *visitor, void *state);
 
 /* fold_sizes.c: the bytes of what the roots hold, which no fold frees and no owner is charged for. */
 int fold_measure_roots(struct plan *plan, double *bytes);

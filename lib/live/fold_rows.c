@@ -286,6 +286,8 @@ bool fold_row(struct plan *plan, enum table_id table, uint32_t id, void *row)
         return owner->level == 0;
     case TABLE_MAPPINGS:
     case TABLE_RELEASES:
+    case TABLE_CENSUSES:
+    case TABLE_HOLDINGS:
         return false; /* They stay while a fault or a root refers to them. */
     default:
         return true;

@@ -102,8 +102,7 @@ int fold_measure_roots(struct plan *plan, double *bytes)
 {
     struct meter meter = {.plan = plan, .mark = ROOT_MARK};
 
-    if (plan->fold->roots.visit)
-        plan->fold->roots.visit(plan->fold->roots.context, charge_root, &meter);
+    fold_visit_roots(plan, charge_root, &meter);
     *bytes = meter.bytes;
     return meter.error;
 }

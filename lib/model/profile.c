@@ -55,6 +55,7 @@ int profile_new_view(struct profile *base, struct profile **out)
     *view = *base;
     view->is_view = true;
     view->error = 0;
+    view->has_skipped_faults = false;
 
     int r = table_new(schema->row_size, schema_key_size(schema), MAX_ROWS, &view->tables[TABLE_FAULTS]);
     if (r == 0)

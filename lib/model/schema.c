@@ -257,6 +257,35 @@ static const struct column file_page_columns[] = {
 };
 #undef ROW
 
+#define ROW struct census_row
+static const struct column census_columns[] = {
+    NUMBER(time_ns, KEY),
+    REFERENCE(thread, KEY, THREADS),
+    NUMBER(kind, KEY),
+    NUMBER(kernel_bytes, AMOUNT),
+    NUMBER(tracked_bytes, AMOUNT),
+    NUMBER(swapped_bytes, AMOUNT),
+    NUMBER(shared_bytes, AMOUNT),
+    NUMBER(flags, BITS),
+};
+#undef ROW
+
+#define ROW struct holding_row
+static const struct column holding_columns[] = {
+    REFERENCE(census, KEY, CENSUSES),
+    REFERENCE(thread, KEY, THREADS),
+    REFERENCE(frame, KEY, FRAMES),
+    REFERENCE(stack, KEY, STACKS),
+    REFERENCE(mapping, KEY, MAPPINGS),
+    NUMBER(kind, KEY),
+    NUMBER(mode, KEY),
+    NUMBER(cause, KEY),
+    NUMBER(flags, KEY),
+    NUMBER(resident_bytes, SUM),
+    NUMBER(touched_bytes, SUM),
+};
+#undef ROW
+
 #define SCHEMA_SINCE(version, name, row, role) \
     { \
         name, sizeof(struct row##_row), ROLE_##role, row##_columns, ARRAY_SIZE(row##_columns), version \
@@ -286,6 +315,8 @@ static const struct table_schema schemas[TABLE_COUNT] = {
     [TABLE_GUEST_FAULTS] = SCHEMA("guest_faults", guest_fault, SELECTED),
     [TABLE_FILE_READS] = SCHEMA_SINCE(2, "file_reads", file_read, SELECTED),
     [TABLE_FILE_PAGES] = SCHEMA_SINCE(2, "file_pages", file_page, SELECTED),
+    [TABLE_CENSUSES] = SCHEMA_SINCE(2, "censuses", census, SELECTED),
+    [TABLE_HOLDINGS] = SCHEMA_SINCE(2, "holdings", holding, SELECTED),
 };
 
 const struct table_schema *schema_of(enum table_id table)

@@ -5,6 +5,7 @@
 
 #include "base/human.h"
 #include "query/filter.h"
+#include "query/growth.h"
 #include "query/profile_fields.h"
 
 #include <errno.h>
@@ -179,6 +180,15 @@ static void set_gaps(const struct report *report, struct row *window)
     row_set_list(window, FIELD_GAPS, &gaps);
 }
 
+/* A report that lists or names processes also says which of them grow. */
+static void add_growing(const struct report *report, struct answer *answer)
+{
+    const enum query_key *keys = NULL;
+
+    if (query_has(report->query, QUERY_PID) || (query_keys(report->query, &keys) == 1 && keys[0] == KEY_PID))
+        answer->error = answer->error ?: totals_set_growing(answer->totals, report->profile, report->query);
+}
+
 int report_head(struct report *report, struct answer **out)
 {
     AUTO(answer_free) struct answer *answer = NULL;
@@ -199,6 +209,7 @@ int report_head(struct report *report, struct answer **out)
     add_jit_hints(report, answer);
     add_runtime_note(report, answer);
     report_add_calls(report, answer);
+    add_growing(report, answer);
     return answer_finish(&answer, out);
 }
 

@@ -2,6 +2,7 @@
 #include "query/estimate.h"
 
 #include "model/samples.h"
+#include "query/resident.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -11,6 +12,7 @@ struct selection {
     struct filter *filter;
     bool *processes; /* one of its threads passes */
     bool keeps_samples;
+    const struct census_selection *censuses;
 };
 
 static bool keeps_fault(const struct selection *selection, const struct fault_row *fault)
@@ -54,6 +56,10 @@ static bool keep_row(void *context, enum table_id table, void *row)
         return filter_file_read(filter, row);
     case TABLE_FILE_PAGES:
         return filter_file_page(filter, row);
+    case TABLE_CENSUSES:
+        return selection->censuses->kept[profile_find(selection->profile, table, row)];
+    case TABLE_HOLDINGS:
+        return census_selection_keeps(selection->censuses, row);
     default:
         return true;
     }
@@ -93,8 +99,10 @@ static int select_rows(struct profile *profile, const struct query *query, bool 
     for (uint32_t id = 0; id <= profile_count(profile, TABLE_THREADS); id++)
         processes[profile_thread(profile, id)->process] |= filter_thread(filter, id);
 
-    struct selection selection = {profile, filter, processes, keeps_samples};
-    int r = profile_copy(selected, profile, &(struct row_selector){keep_row, &selection});
+    AUTO_CENSUS_SELECTION struct census_selection censuses = {0};
+    struct selection selection = {profile, filter, processes, keeps_samples, &censuses};
+    int r = census_selection_init(&censuses, profile, query)
+                ?: profile_copy(selected, profile, &(struct row_selector){keep_row, &selection});
     if (r < 0)
         return r;
     note_left_out(&selection, selected);

@@ -26,6 +26,7 @@ struct pair {
 
 struct comparison {
     const struct query *query;
+    struct resident *const *residents; /* by side, or NULL where faults are compared */
     struct report *reports[2];
     struct table *pairs;
     struct pair totals;
@@ -85,9 +86,14 @@ static int64_t change_of(const struct pair *pair)
     return (int64_t)pair->measures[1] - (int64_t)pair->measures[0];
 }
 
-static void set_measures(struct row *row, const struct pair *pair, enum query_sort compared)
+static enum field_id compared_field(const struct comparison *comparison)
 {
-    enum value_type type = field_describe(measure_field(compared))->type;
+    return comparison->residents ? FIELD_RESIDENT_BYTES : measure_field(query_sort(comparison->query));
+}
+
+static void set_measures(struct row *row, const struct pair *pair, enum field_id compared)
+{
+    enum value_type type = field_describe(compared)->type;
 
     for (size_t side = 0; side < ARRAY_SIZE(sides); side++)
         row_set(row, sides[side],
@@ -122,6 +128,7 @@ static int pair_groups(struct comparison *comparison, size_t side)
         if (added)
             *pair = (struct pair){hash, .first_side = side, .first_group = i};
         add_to_side(pair, side, &report_group(report, i)->sums, query_sort(comparison->query));
+        pair->is_estimate[side] |= comparison->residents && report_group(report, i)->sums.sampled;
     }
     return 0;
 }
@@ -138,19 +145,24 @@ static void set_columns(struct answer *answer, const enum field_id *of_report)
 
 static int add_profile(struct comparison *comparison, struct profile *profile, size_t side, uint64_t *lost)
 {
-    AUTO(answer_free) struct answer *head = NULL;
+    AUTO(answer_free) struct answer *head = NULL, *of_memory = NULL;
     enum query_sort compared = query_sort(comparison->query);
     int r = report_new(profile, comparison->query, &comparison->reports[side])
                 ?: report_head(comparison->reports[side], &head);
 
+    if (r == 0 && comparison->residents)
+        r = resident_head(comparison->residents[side], &of_memory);
     if (r != 0)
         return r;
     if (compared != SORT_COUNT && !row_knows(head->totals, measure_field(compared)))
         return -ENODATA;
     add_to_side(&comparison->totals, side, report_totals(comparison->reports[side]), compared);
-    *lost += row_integer(head->totals, FIELD_LOST);
-    for (size_t i = 0; i < head->notes.count; i++)
-        answer_add_note(comparison->answer, "%s: %s", field_name(sides[side]), head->notes.items[i]);
+
+    const struct answer *summary = of_memory ?: head;
+    comparison->totals.is_estimate[side] |= row_is_estimate(summary->totals, FIELD_RESIDENT_BYTES);
+    *lost += row_integer(summary->totals, FIELD_LOST);
+    for (size_t i = 0; i < summary->notes.count; i++)
+        answer_add_note(comparison->answer, "%s: %s", field_name(sides[side]), summary->notes.items[i]);
     set_columns(comparison->answer, head->columns);
     return pair_groups(comparison, side);
 }
@@ -178,7 +190,7 @@ static int add_rows(struct comparison *comparison, size_t limit)
     for (size_t i = 0; r >= 0 && i < count; i++) {
         struct row *row = report_key_row(comparison->reports[sorted[i]->first_side], sorted[i]->first_group);
 
-        set_measures(row, sorted[i], query_sort(comparison->query));
+        set_measures(row, sorted[i], compared_field(comparison));
         r = answer_add_row(comparison->answer, row);
     }
     return r;
@@ -192,10 +204,11 @@ static void comparison_release(struct comparison *comparison)
     answer_free(comparison->answer);
 }
 
-int diff_answer(struct profile *before, struct profile *after, const struct query *query, struct answer **out)
+static int compare(struct profile *before, struct profile *after, struct resident *const *residents,
+                   const struct query *query, struct answer **out)
 {
     AUTO(query_free) struct query *unlimited = NULL;
-    __attribute__((cleanup(comparison_release))) struct comparison comparison = {0};
+    __attribute__((cleanup(comparison_release))) struct comparison comparison = {.residents = residents};
     uint64_t lost = 0;
 
     if (query_copy(query, &unlimited) < 0 || answer_new(NULL, &comparison.answer) < 0 ||
@@ -207,12 +220,23 @@ int diff_answer(struct profile *before, struct profile *after, const struct quer
     int r = add_profile(&comparison, before, 0, &lost) ?: add_profile(&comparison, after, 1, &lost) ?: add_rows(&comparison, query_limit(query));
     if (r < 0)
         return r;
-    set_measures(comparison.answer->totals, &comparison.totals, query_sort(query));
+    set_measures(comparison.answer->totals, &comparison.totals, compared_field(&comparison));
     row_set_count(comparison.answer->totals, FIELD_LOST, lost);
-    row_set_text(comparison.answer->about, FIELD_MEASURE, field_name(measure_field(query_sort(query))));
+    row_set_text(comparison.answer->about, FIELD_MEASURE, field_name(compared_field(&comparison)));
     if (query_groups_by(query, KEY_IP) || query_groups_by(query, KEY_PID) || query_groups_by(query, KEY_TID))
         answer_add_note(comparison.answer,
                         "addresses and IDs are compared as they are, and differ between runs; function, "
                         "source, stack and comm do not");
     return answer_finish(&comparison.answer, out);
+}
+
+int diff_answer(struct profile *before, struct profile *after, const struct query *query, struct answer **out)
+{
+    return compare(before, after, NULL, query, out);
+}
+
+int diff_resident(struct resident *before, struct resident *after, struct answer **out)
+{
+    return compare(resident_as_faults(before), resident_as_faults(after),
+                   (struct resident *[]){before, after}, resident_query(after), out);
 }

@@ -172,6 +172,16 @@ static void add_sample(struct writer *writer, const struct group *group)
     protobuf_nest(&writer->out, PROFILE_SAMPLE, &sample);
 }
 
+static const char *type_name(const struct pprof_job *job, size_t type)
+{
+    return job->counts_bytes ? "inuse_space" : type_names[type];
+}
+
+static const char *type_unit(const struct pprof_job *job, size_t type)
+{
+    return job->counts_bytes ? "bytes" : type == SORT_TIME ? "nanoseconds" : "count";
+}
+
 static void add_description(struct writer *writer, const struct pprof_job *job)
 {
     AUTO_STRING_LIST struct string_list caveats = {0};
@@ -181,11 +191,11 @@ static void add_description(struct writer *writer, const struct pprof_job *job)
 
     writer->out.error = writer->out.error ?: answer_caveats(job->summary, &caveats);
     for (size_t type = 0; type < writer->type_count; type++) {
-        protobuf_number(&message, TYPE_NAME, string(writer, type_names[type]));
-        protobuf_number(&message, TYPE_UNIT, string(writer, type == SORT_TIME ? "nanoseconds" : "count"));
+        protobuf_number(&message, TYPE_NAME, string(writer, type_name(job, type)));
+        protobuf_number(&message, TYPE_UNIT, string(writer, type_unit(job, type)));
         protobuf_nest(&writer->out, PROFILE_SAMPLE_TYPE, &message);
     }
-    protobuf_number(&writer->out, PROFILE_DEFAULT_TYPE, string(writer, type_names[job->weight]));
+    protobuf_number(&writer->out, PROFILE_DEFAULT_TYPE, string(writer, type_name(job, job->weight)));
     protobuf_number(&writer->out, PROFILE_TIME, (uint64_t)(since * 1e9));
     protobuf_number(&writer->out, PROFILE_DURATION, (uint64_t)((until - since) * 1e9));
     for (size_t i = 0; i < caveats.count; i++)

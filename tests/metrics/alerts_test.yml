@@ -18,6 +18,8 @@ tests:
       - {series: 'faultd_fault_duration_seconds_bucket{unit="rare.service",le="0.067108864"}', values: 0+1x60}
       - {series: 'faultd_fault_duration_seconds_bucket{unit="rare.service",le="+Inf"}', values: 0+1x60}
       - {series: 'faultd_fault_duration_seconds_count{unit="rare.service"}', values: 0+1x60}
+      - {series: 'faultd_memory_limit_reached_in_seconds{unit="bad.service"}', values: 9000-60x60}
+      - {series: 'faultd_memory_limit_reached_in_seconds{unit="rare.service"}', values: 900000-60x60}
       - {series: 'up{job="faultd",instance="a"}', values: 1x60}
       - {series: 'up{job="faultd",instance="b"}', values: 0x60}
       - {series: 'faultd_lost_events_total{instance="a",event="fault"}', values: 0+5x60}
@@ -33,6 +35,7 @@ tests:
           - {labels: '{alertname="UnitSwappingIn",instance="a",unit="bad.service"}', value: 1}
           - {labels: '{alertname="UnitRereadingFiles",instance="a",unit="bad.service"}', value: 1}
           - {labels: '{alertname="UnitHasSlowPageFaults",unit="bad.service"}', value: 1}
+          - {labels: '{alertname="UnitRunningOutOfMemory",unit="bad.service"}', value: 1}
           - {labels: '{alertname="FaultdDown",instance="b"}', value: 1}
           - {labels: '{alertname="FaultdLosingEvents",instance="a"}', value: 1}
           - {labels: '{alertname="FaultdIsCostly",instance="a"}', value: 1}

@@ -26,6 +26,8 @@ function findingCard(finding) {
     finding.comm && processName(finding),
     finding.faults && `${estimateMark(finding, "faults")}${count(finding.faults)} faults`,
     finding.time_ns && estimateMark(finding, "time_ns") + duration(finding.time_ns),
+    finding.growth_bytes_per_second && `~${bytes(finding.growth_bytes_per_second)}/s`,
+    finding.time_left_ns && `at its limit in ~${duration(finding.time_left_ns)}`,
   ];
   return element("article", { class: "finding" },
     element("h3", {}, `${finding.id} `, element("span", { class: "hint" }, facts.filter(Boolean).join(" · "))),

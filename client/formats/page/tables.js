@@ -36,7 +36,8 @@ function tablePainter(box, rowsOf, allColumns) {
 
   function draw(rows) {
     const columns = allColumns.filter(({ field }) => rows.some((row) => row[field] !== null));
-    const byWeight = allColumns.find(({ field }) => field === (isByTime() ? "time_ns" : "count"));
+    const byWeight = allColumns.find(({ field, sortsFirst }) =>
+      sortsFirst || field === (isByTime() ? "time_ns" : "count"));
     const { column: sorted, descending } = picked ?? { column: byWeight, descending: true };
     const titles = columns.map((column, index) => {
       const order = column === sorted ? { "aria-sort": descending ? "descending" : "ascending" } : {};
