@@ -7,7 +7,8 @@
 #include "thread_state.h"
 
 #define GO_PROBES_IN_A_ROW 16
-#define GO_CURRENT_OFFSET 192 /* of m.curg; from Go 1.25 one word less */
+#define GO_CURRENT_OFFSET 192     /* of m.curg; from Go 1.25 one word less */
+#define VDSO_SIZE (4 * PAGE_SIZE) /* at most */
 
 /* The start of Go's `g`. */
 struct goroutine {
@@ -69,6 +70,7 @@ static __always_inline __u64 find_go_machine(struct thread *thread, struct gorou
  */
 __noinline __u64 find_stopped_goroutine(struct user_stack *stack, struct thread *thread)
 {
+    struct task_struct *task = bpf_get_current_task_btf();
     struct goroutine current = {};
 
     if (!stack || !thread)
@@ -81,6 +83,11 @@ __noinline __u64 find_stopped_goroutine(struct user_stack *stack, struct thread 
          current.machine != machine))
         return 0;
     __u64 size = current.stack_high - current.stack_low;
+    /* Go calls the vDSO without stopping the goroutine, so all of its stack that fits is sent. */
+    if (stack->ip - (__u64)task->mm->context.vdso < VDSO_SIZE) {
+        current.stopped_sp = current.stack_high - MIN(size, (SHADOW_SIGNAL_PAGES - 1) * SHADOW_PAGE_SIZE);
+        current.stopped_ip = 0;
+    }
     if (sp - current.stack_low < size || current.stopped_sp - current.stack_low >= size)
         return 0;
     stack->registers[RECORD_GOROUTINE_SP] = current.stopped_sp;

@@ -59,6 +59,7 @@ enum unwind_step {
     UNWIND_CALL,      /* the caller's ip is a return address */
     UNWIND_SIGNAL,    /* the caller's ip is the interrupted instruction itself */
     UNWIND_OUTERMOST, /* the first frame of a thread or goroutine */
+    UNWIND_SWITCH,    /* as UNWIND_CALL, but the caller may be on another stack */
 };
 
 struct unwind_rule {

@@ -116,7 +116,7 @@ bool unwinder_step(struct unwinder *unwinder, const struct unwind_rule *rule)
 
     if (rule->step == UNWIND_NO_DATA)
         rule = &frame_pointer_rule;
-    if ((rule->step != UNWIND_CALL && rule->step != UNWIND_SIGNAL) ||
+    if ((rule->step != UNWIND_CALL && rule->step != UNWIND_SIGNAL && rule->step != UNWIND_SWITCH) ||
         !unwinder_register(unwinder, UNWIND_SP, &sp) || !find_cfa(unwinder, rule, &cfa))
         return false;
     /* Only a signal or Go moves to another stack, and only an innermost frame can take no room on it. */
@@ -133,6 +133,6 @@ bool unwinder_step(struct unwinder *unwinder, const struct unwind_rule *rule)
         unwinder->registers[UNWIND_GOROUTINE_SP].state = SLOT_UNKNOWN;
     unwinder->ip = ip & ~unwinder->machine.signature_bits;
     unwinder->sp_is_least = unwinder->machine.records_float && rule == &frame_pointer_rule;
-    unwinder->is_return = rule->step == UNWIND_CALL;
+    unwinder->is_return = rule->step != UNWIND_SIGNAL;
     return true;
 }

@@ -31,6 +31,7 @@ struct debug_info {
     struct debug_opener opener;
     Dwarf *dwarf;
     Dwarf *shared;
+    struct dwarf_package *package;
     size_t split_bytes;
     bool is_indexed;
     struct buffer units;
@@ -67,11 +68,15 @@ static void close_split_units(struct debug_info *info)
 
 static void open_split_unit(struct debug_info *info, struct unit *unit)
 {
+    if (info->package && !dwarf_package_is_intact(info->package)) {
+        close_split_units(info);
+        dwarf_package_free(TAKE(info->package));
+    }
     if (!unit->may_be_split || unit->split)
         return;
-    if (info->split_bytes > MAX_SPLIT_BYTES)
+    if (info->package || info->split_bytes > MAX_SPLIT_BYTES)
         close_split_units(info);
-    unit->split = split_unit_open(info->image, &unit->die, info->path, info->opener);
+    unit->split = split_unit_open(info->image, info->package, &unit->die, info->path, info->opener);
     unit->may_be_split = unit->split != NULL;
     if (unit->split)
         info->split_bytes += split_unit_size(unit->split);
@@ -96,6 +101,7 @@ void debug_info_free(struct debug_info *info)
     if (!info)
         return;
     close_split_units(info);
+    dwarf_package_free(info->package);
     for (size_t i = 0; i < info->units.size / sizeof(struct unit); i++)
         range_index_release(&((struct unit *)info->units.data)[i].functions);
     for (size_t i = 0; i < ARRAY_SIZE(info->names); i++)
@@ -130,6 +136,7 @@ static void index_units(struct debug_info *info)
 {
     struct unit unit = {0};
     Dwarf_CU *cursor = NULL;
+    bool some_are_split = false;
     uint8_t type;
 
     info->is_indexed = true;
@@ -139,11 +146,14 @@ static void index_units(struct debug_info *info)
         if (type != DW_UT_compile && type != DW_UT_skeleton)
             continue;
         unit.may_be_split = type == DW_UT_skeleton;
+        some_are_split |= unit.may_be_split;
         if (buffer_append(&info->units, &unit, sizeof(unit)) < 0)
             break;
         add_ranges(info, &unit, &unit.die, &info->unit_ranges, position);
     }
     range_index_sort(&info->unit_ranges);
+    if (some_are_split)
+        info->package = dwarf_package_open(info->path, info->opener);
 }
 
 static bool may_hold_functions(int tag)

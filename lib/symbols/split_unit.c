@@ -17,7 +17,8 @@ struct cursor {
 };
 
 struct split_unit {
-    struct elf_image *image;
+    const struct elf_image *image;
+    struct elf_image *own_file; /* NULL for a unit in a package */
     Dwarf *dwarf;
     Dwarf_Die root;
     Dwarf_Half version;
@@ -95,7 +96,8 @@ static struct elf_image *read_file(struct debug_opener opener, const char *path)
     return elf_image_from_memory(TAKE(bytes), (size_t)status.st_size, &image) == 0 ? image : NULL;
 }
 
-static struct split_unit *open_unit(struct debug_opener opener, const char *path, uint64_t id)
+/* `image` may be NULL. */
+static struct split_unit *open_unit(const struct elf_image *image, uint64_t id)
 {
     AUTO(split_unit_free) struct split_unit *unit = calloc(1, sizeof(*unit));
     uint64_t found_id = 0;
@@ -103,7 +105,7 @@ static struct split_unit *open_unit(struct debug_opener opener, const char *path
 
     if (!unit)
         return NULL;
-    unit->image = read_file(opener, path);
+    unit->image = image;
     unit->dwarf = unit->image ? dwarf_open(unit->image) : NULL;
     for (Dwarf_CU *cursor = NULL; unit->dwarf && dwarf_get_units(unit->dwarf, cursor, &cursor, &unit->version,
                                                                  &type, &unit->root, NULL) == 0;)
@@ -114,13 +116,23 @@ static struct split_unit *open_unit(struct debug_opener opener, const char *path
     return NULL;
 }
 
-/* Where the compiler wrote it, or moved along with the program. */
-static struct split_unit *find_unit(Dwarf_Die *skeleton, const char *program, struct debug_opener opener)
+static struct split_unit *open_file(struct debug_opener opener, const char *path, uint64_t id)
+{
+    AUTO(elf_image_free) struct elf_image *file = read_file(opener, path);
+    struct split_unit *unit = open_unit(file, id);
+
+    if (unit)
+        unit->own_file = TAKE(file);
+    return unit;
+}
+
+/* In the package, where the compiler wrote it, or moved along with the program. */
+static struct split_unit *find_unit(Dwarf_Die *skeleton, struct dwarf_package *package, const char *program,
+                                    struct debug_opener opener)
 {
     const char *name = text_of(skeleton, DW_AT_dwo_name) ?: text_of(skeleton, DW_AT_GNU_dwo_name);
     const char *built_in = text_of(skeleton, DW_AT_comp_dir) ?: "";
     int folder_length = (int)(path_basename(program) - program);
-    struct split_unit *unit = NULL;
     char paths[3][PATH_MAX];
     uint64_t id = 0;
 
@@ -129,16 +141,18 @@ static struct split_unit *find_unit(Dwarf_Die *skeleton, const char *program, st
     (void)snprintf(paths[0], PATH_MAX, "%s%s%s", *name == '/' ? "" : built_in, *name == '/' ? "" : "/", name);
     (void)snprintf(paths[1], PATH_MAX, "%.*s%s", folder_length, program, name);
     (void)snprintf(paths[2], PATH_MAX, "%.*s%s", folder_length, program, path_basename(name));
+
+    struct split_unit *unit = package ? open_unit(dwarf_package_select(package, id), id) : NULL;
     for (size_t i = 0; i < ARRAY_SIZE(paths) && !unit; i++)
         if (i == 0 || !streq(paths[i], paths[i - 1]))
-            unit = open_unit(opener, paths[i], id);
+            unit = open_file(opener, paths[i], id);
     return unit;
 }
 
-struct split_unit *split_unit_open(const struct elf_image *image, Dwarf_Die *skeleton, const char *path,
-                                   struct debug_opener opener)
+struct split_unit *split_unit_open(const struct elf_image *image, struct dwarf_package *package,
+                                   Dwarf_Die *skeleton, const char *path, struct debug_opener opener)
 {
-    struct split_unit *unit = find_unit(skeleton, path, opener);
+    struct split_unit *unit = find_unit(skeleton, package, path, opener);
 
     if (!unit)
         return NULL;
@@ -157,7 +171,7 @@ void split_unit_free(struct split_unit *unit)
     if (!unit)
         return;
     dwarf_end(unit->dwarf);
-    elf_image_free(unit->image);
+    elf_image_free(unit->own_file);
     free(unit);
 }
 
@@ -168,7 +182,7 @@ Dwarf_Die *split_unit_root(struct split_unit *unit)
 
 size_t split_unit_size(const struct split_unit *unit)
 {
-    return unit->image->size;
+    return unit->own_file ? unit->own_file->size : 0;
 }
 
 /* The index or offset as it is stored. libdw would try to resolve it. */

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "dwarf_package.h"
 #include "elf_image.h"
 #include "symbols/object_file.h"
 
@@ -12,9 +13,12 @@
 
 struct split_unit;
 
-/* NULL if no .dwo has the skeleton's ID. `path` is that of `image`, which holds the skeleton. */
-struct split_unit *split_unit_open(const struct elf_image *image, Dwarf_Die *skeleton, const char *path,
-                                   struct debug_opener opener);
+/*
+ * NULL if neither the package, which may be NULL, nor a .dwo has the skeleton's ID. `path` is that of
+ * `image`, which holds the skeleton. Only one unit of a package may be open at a time.
+ */
+struct split_unit *split_unit_open(const struct elf_image *image, struct dwarf_package *package,
+                                   Dwarf_Die *skeleton, const char *path, struct debug_opener opener);
 void split_unit_free(struct split_unit *unit);
 DEFINE_AUTO(struct split_unit *, split_unit_free)
 

@@ -68,6 +68,24 @@ static bool code_is(const struct machine_code *code, uint64_t ip, const uint8_t 
     return available >= size && memcmp(bytes, expected, size) == 0;
 }
 
+/* The functions that call the vDSO keep their own stack pointer in r12. */
+static struct unwind_rule go_vdso_rule(const struct machine_code *code, uint64_t ip,
+                                       const struct go_frame *frame)
+{
+    static const uint8_t call_rax[] = {0xff, 0xd0};
+    bool calls_vdso = streq(frame->function, "runtime.nanotime1") || streq(frame->function, "time.now") ||
+                      streq(frame->function, "runtime.vgetrandom1");
+
+    if (!calls_vdso || !(code_is(code, ip - sizeof(call_rax), call_rax, sizeof(call_rax)) ||
+                         code_is(code, ip, call_rax, sizeof(call_rax))))
+        return (struct unwind_rule){.step = UNWIND_STOP};
+    struct unwind_rule rule = go_rule(frame, false);
+
+    rule.step = UNWIND_SWITCH;
+    rule.cfa.base = UNWIND_R12;
+    return rule;
+}
+
 /*
  * These functions move from a goroutine's stack to the thread's own. The walk goes on where the goroutine
  * stopped, which the kernel side reads from the runtime. That is no return address.
@@ -97,7 +115,7 @@ static struct unwind_rule go_switch_rule(struct machine_code *code, uint64_t ip,
     }
     if (!calls_c && !streq(frame->function, "runtime.systemstack") &&
         !streq(frame->function, "runtime.morestack"))
-        return (struct unwind_rule){.step = UNWIND_STOP};
+        return go_vdso_rule(code, ip, frame);
     return (struct unwind_rule){
         .step = UNWIND_SIGNAL,
         .cfa = {UNWIND_VALUE, UNWIND_GOROUTINE_SP, 0},

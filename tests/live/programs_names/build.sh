@@ -49,6 +49,17 @@ for version in 4 5; do
         gcc $split_by-split$version.o -o $split_by-split$version
     done
 done
+# Packages whose second unit is the one that faults. GNU dwp knows only DWARF 4.
+for packed in gcc:4:dwp clang:4:llvm-dwp clang:5:llvm-dwp; do
+    split_by=${packed%%:*} version=$(echo "$packed" | cut -d: -f2)
+    name=$split_by-packed$version
+    compile "$split_by" -gsplit-dwarf "-gdwarf-$version" -Dmain=unused_main -c "$here/folded.c" -o "$name.o"
+    gcc "$name.o" "$split_by-split$version.o" -o "$name"
+    "${packed##*:}" -o "$name.dwp" "$name.dwo" "$split_by-split$version.dwo"
+done
+for linker in bfd lld; do
+    compile gcc -fuse-ld=$linker -fPIC -shared fill.o "$here/jvm_tables.c" -o $linker-jvm
+done
 compile clang -fno-unroll-loops -ffunction-sections -c "$here/folded.c" -o folded.o
 for linker in gold lld mold; do
     gcc -fuse-ld=$linker -Wl,--icf=all folded.o -o $linker-folded

@@ -1,8 +1,9 @@
-// Faults on each side of Go's stack switches: in C, in Go called from C, and on the system stack.
+// Faults on each side of Go's stack switches: in C, in Go called from C, on the system stack and in the vDSO.
 package main
 
 /*
 #include <stddef.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 
 extern void calledFromC(char *pages);
@@ -21,6 +22,10 @@ static __attribute__((noinline)) void fill_in_c(void) {
 		pages[page * 4096] = 1;
 }
 
+static void unmap_vdso(void) {
+	madvise((void *)getauxval(AT_SYSINFO_EHDR), 2 * 4096, MADV_DONTNEED);
+}
+
 static void call_back(void) {
 	calledFromC(fresh_pages());
 }
@@ -29,6 +34,7 @@ import "C"
 
 import (
 	"runtime"
+	"time"
 	"unsafe"
 )
 
@@ -57,6 +63,16 @@ func growStack(depth int) byte {
 	return local[1]
 }
 
+// Another thread may read the clock first, so this tries many times.
+//
+//go:noinline
+func readClock() {
+	for i := 0; i < 100; i++ {
+		C.unmap_vdso()
+		time.Now()
+	}
+}
+
 func main() {
 	done := make(chan bool)
 
@@ -68,5 +84,6 @@ func main() {
 	}()
 	<-done
 	callThroughC()
+	readClock()
 	growStack(100)
 }

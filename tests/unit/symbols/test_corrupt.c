@@ -1,5 +1,6 @@
 /* Damaged files give no names or bounded ones, and never a crash. FAULTD_FUZZ_ROUNDS runs it for longer. */
 #include "fixture.h"
+#include "runtimes/runtime.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -29,6 +30,7 @@ static void check_name(const struct code_name *name)
 static unsigned exercise(int fd, uint64_t around, struct debug_opener opener)
 {
     AUTO(object_file_free) struct object_file *file = NULL;
+    struct runtime_build runtime;
     struct object_section section;
     struct unwind_rule rule;
     struct code_name name;
@@ -36,6 +38,7 @@ static unsigned exercise(int fd, uint64_t around, struct debug_opener opener)
 
     if (object_file_open(fd, "/app", opener, &file) < 0)
         return 0;
+    runtimes_probe(file, &runtime);
     for (unsigned i = 0; i < 4 && object_file_section(file, i, &section); i++)
         ck_assert_int_ne(section.name[0], 0);
     for (uint64_t offset = around - 640; offset < around + 64; offset += 11) {
@@ -106,9 +109,9 @@ static int open_copy(void *fd, UNUSED const char *path)
     return dup(*(int *)fd);
 }
 
-TEST(a_damaged_dwo_is_survived)
+TEST(a_damaged_dwo_or_package_is_survived)
 {
-    static const char *const programs[] = {"gcc-split4", "clang-split5"};
+    static const char *const programs[] = {"gcc-split4", "clang-split5", "gcc-packed4", "clang-packed5"};
 
     for (size_t i = 0; i < ARRAY_SIZE(programs); i++) {
         uint64_t store = store_in(programs[i], "fill_pages").offset;
@@ -116,7 +119,8 @@ TEST(a_damaged_dwo_is_survived)
         AUTO_BUFFER struct buffer original = {0};
 
         read_program(programs[i], &program);
-        read_program(text_of("%s.dwo", programs[i]).chars, &original);
+        read_program(text_of("%s.%s", programs[i], strstr(programs[i], "packed") ? "dwp" : "dwo").chars,
+                     &original);
         for (uint64_t seed = 0; seed < round_count(); seed++) {
             AUTO_CLOSE int dwo = memory_file(original.data, original.size);
             uint64_t random = seed;
@@ -127,6 +131,11 @@ TEST(a_damaged_dwo_is_survived)
                               0);
         }
     }
+}
+
+TEST(a_damaged_jvm_is_survived)
+{
+    fuzz("lld-jvm", store_in("lld-jvm", "fill_pages").offset);
 }
 
 TEST(a_damaged_dynamic_segment_is_survived)

@@ -71,6 +71,25 @@ TEST(a_dwo_gives_inlined_functions_if_it_is_the_units_own)
     }
 }
 
+TEST(a_package_gives_inlined_functions_if_it_holds_the_unit)
+{
+    static const char *const programs[] = {"gcc-packed4", "clang-packed4", "clang-packed5"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(programs); i++) {
+        struct text own = text_of("%s.dwp", programs[i]);
+        struct text other = text_of("%s.dwp", programs[(i + 1) % ARRAY_SIZE(programs)]);
+        struct fake_root with_own = {.files = {{".dwp", own.chars}}};
+        struct fake_root with_other = {.files = {{".dwp", other.chars}}};
+        AUTO(object_file_free) struct object_file *whole = open_program(programs[i], &with_own);
+        AUTO(object_file_free) struct object_file *alone = open_program(programs[i], &with_other);
+        uint64_t offset = store_in(programs[i], "fill_pages").offset;
+
+        ck_assert_text(name_at(whole, offset, false), full_fill_name().chars);
+        ck_assert_text(name_at(alone, offset, false),
+                       text_of("fill_pages %s", marked_line("fill.c", "poke").chars).chars);
+    }
+}
+
 static struct text folded_name(const char *inlined, const char *function)
 {
     return text_of("%s %s; %s %s", inlined, marked_line("folded.c", inlined).chars, function,
