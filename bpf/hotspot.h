@@ -14,6 +14,7 @@
 #define JVM_WORDS_A_STEP 32
 #define JVM_FREE_SEGMENT 0xff
 #define JVM_MAX_ARGUMENT_BYTES (1 << 19) /* a method has up to 65,535 locals */
+#define JVM_POPPED_BYTES 32              /* a method handle's linker drops arguments on the way to a method */
 
 /* A field of the code's header, of which `work` has a copy. */
 #define JVM_HEADER(type, name) (*(const type *)&work->header[JVM_ENTRY(name) & (JVM_HEADER_SIZE - 1)])
@@ -196,7 +197,7 @@ static __always_inline void jvm_describe_interpreted(const struct jvm_loop *loop
     __u64 above = work->word_address;
 
     bpf_probe_read_user(work->frame, sizeof(work->frame), (void *)(above - 5 * sizeof(__u64)));
-    if (work->frame[2] - above <= JVM_MAX_ARGUMENT_BYTES && work->frame[0] >= PAGE_SIZE &&
+    if (work->frame[2] + JVM_POPPED_BYTES - above <= JVM_MAX_ARGUMENT_BYTES && work->frame[0] >= PAGE_SIZE &&
         work->frame[0] % sizeof(__u64) == 0)
         jvm_describe_method(loop->jvm, work, work->frame[0]);
 }

@@ -66,7 +66,8 @@ __noinline int jvm_describe_method(const struct hotspot_jvm *jvm, struct jvm_wor
 
     work->bytecode_head.id = hotspot_item_id(jvm->seed, HOTSPOT_BYTECODE, method);
     __u64 body = JVM_FIELD(__u64, method, METHOD_BODY), pool = body ? JVM_FIELD(__u64, body, BODY_POOL) : 0;
-    if (!pool)
+    /* Stale words of a stack lead to much that is no method. A real pool's cache points back at it. */
+    if (!pool || JVM_FIELD(__u64, JVM_FIELD(__u64, pool, POOL_CACHE), CACHE_POOL) != pool)
         return 0;
     __u64 size = jvm_copy_method(jvm, work, body, pool);
     OPAQUE(size);

@@ -7,9 +7,11 @@
 
 struct jvm {
     uint64_t pid;
-    uint64_t started;
-    uint64_t code; /* an address in libjvm.so's code */
-    uint64_t seed; /* 0 until the kernel side has been told */
+    uint64_t started; /* 0 while it is only expected */
+    int64_t expected_ns;
+    uint64_t base;        /* libjvm.so's origin */
+    struct file *awaited; /* libjvm.so, until a worker has read it; such a file is never freed */
+    uint64_t seed;        /* 0 until the kernel side has been told */
 };
 
 struct jvms {
@@ -40,22 +42,37 @@ void jvms_free(struct jvms *jvms)
     free(jvms);
 }
 
-static void announce(struct jvms *jvms, struct jvm *jvm, const struct process *process)
+static void announce(struct jvms *jvms, struct jvm *jvm, struct file *library)
 {
-    const struct piece *piece = space_piece_at(&process->space, jvm->code);
+    const struct runtime_build *build = file_runtime(library);
 
-    if (!piece || !piece->file)
-        return;
-    const struct runtime_build *build = file_runtime(piece->file);
-    jvms->some_are_waiting |= !build && file_probe(jvms->files, piece->file) == -EAGAIN;
+    jvm->awaited = !build && file_probe(jvms->files, library) == -EAGAIN ? library : NULL;
+    jvms->some_are_waiting |= jvm->awaited != NULL;
     if (!build || build->kind != OBJECT_JAVA || !build->version)
         return;
 
-    struct hotspot_jvm told = {.base = piece->file_origin};
+    struct hotspot_jvm told = {.base = jvm->base};
     memcpy(&told.build, build->details, sizeof(told.build));
     arc4random_buf(&told.seed, sizeof(told.seed));
-    if (capture_add_jvm(jvms->capture, process->pid, &told) == 0)
+    if (capture_add_jvm(jvms->capture, jvm->pid, &told) == 0)
         jvm->seed = told.seed;
+}
+
+void jvms_expect(struct jvms *jvms, struct tasks *tasks, struct file *file,
+                 const struct mapping_record *record)
+{
+    if (!file || !file_may_be_jvm(file))
+        return;
+    /* A thread that is not known yet is new, so it is most likely its process's first. */
+    const struct thread *thread = tasks_find(tasks, record->head.tid);
+    struct jvm *jvm =
+        table_upsert(jvms->by_pid, &(uint64_t){thread ? thread->process->pid : record->head.tid});
+
+    if (!jvm || jvm->base)
+        return;
+    jvm->base = record->file_origin;
+    jvm->expected_ns = (int64_t)record->head.time;
+    announce(jvms, jvm, file);
 }
 
 void jvms_take_mapping(struct jvms *jvms, const struct process *process, uint64_t address)
@@ -65,21 +82,17 @@ void jvms_take_mapping(struct jvms *jvms, const struct process *process, uint64_
                           ? table_upsert(jvms->by_pid, &(uint64_t){process->pid})
                           : NULL;
 
-    if (!jvm || (jvm->seed && jvm->started == process->started))
+    if (!jvm)
         return;
-    *jvm = (struct jvm){.pid = process->pid, .started = process->started, .code = address};
-    announce(jvms, jvm, process);
+    if (!jvm->started && jvm->base == piece->file_origin)
+        jvm->started = process->started;
+    if (jvm->seed && jvm->started == process->started)
+        return;
+    *jvm = (struct jvm){.pid = process->pid, .started = process->started, .base = piece->file_origin};
+    announce(jvms, jvm, piece->file);
 }
 
-/* NULL once it has gone. */
-static const struct process *process_of(struct tasks *tasks, const struct jvm *jvm)
-{
-    const struct process *process = tasks_find_process(tasks, jvm->pid);
-
-    return process && process->started == jvm->started ? process : NULL;
-}
-
-void jvms_take_answers(struct jvms *jvms, struct tasks *tasks)
+void jvms_take_answers(struct jvms *jvms)
 {
     if (!jvms->some_are_waiting)
         return;
@@ -87,17 +100,18 @@ void jvms_take_answers(struct jvms *jvms, struct tasks *tasks)
     TABLE_FOREACH (jvms->by_pid, row) {
         struct jvm *jvm = table_row(jvms->by_pid, row);
 
-        if (!jvm->seed && process_of(tasks, jvm))
-            announce(jvms, jvm, process_of(tasks, jvm));
+        if (jvm->awaited)
+            announce(jvms, jvm, jvm->awaited);
     }
 }
 
-void jvms_forget_ended(struct jvms *jvms, struct tasks *tasks)
+void jvms_forget_ended(struct jvms *jvms, struct tasks *tasks, int64_t read_ns)
 {
     for (uint32_t row = table_count(jvms->by_pid); row > 0; row--) {
         const struct jvm *jvm = table_row(jvms->by_pid, row);
+        const struct process *process = tasks_find_process(tasks, jvm->pid);
 
-        if (process_of(tasks, jvm))
+        if (jvm->expected_ns >= read_ns || (process && process->started == jvm->started))
             continue;
         capture_remove_jvm(jvms->capture, jvm->pid);
         table_remove(jvms->by_pid, row);

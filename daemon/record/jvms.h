@@ -14,11 +14,15 @@ struct jvms;
 int jvms_new(struct capture *capture, struct files *files, struct live_profile *live, struct jvms **out);
 void jvms_free(struct jvms *jvms);
 
+/* For a mapping of code that waits in the backlog. Java would be running by the time that it is read. */
+void jvms_expect(struct jvms *jvms, struct tasks *tasks, struct file *file,
+                 const struct mapping_record *record);
 /* For a mapping of a file's code, after the process has taken it. */
 void jvms_take_mapping(struct jvms *jvms, const struct process *process, uint64_t address);
 /* Call when workers have answered. */
-void jvms_take_answers(struct jvms *jvms, struct tasks *tasks);
-void jvms_forget_ended(struct jvms *jvms, struct tasks *tasks);
+void jvms_take_answers(struct jvms *jvms);
+/* `read_ns` is how far the records have been read. */
+void jvms_forget_ended(struct jvms *jvms, struct tasks *tasks, int64_t read_ns);
 
 struct java_frame {
     uint32_t stub_place;   /* of the JVM's own code, or 0 */

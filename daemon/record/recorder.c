@@ -185,7 +185,8 @@ static void on_record(void *context, const struct record *record, size_t size, u
     /* A program's file must be found while its process lives. */
     if (record->type == RECORD_MAPPING &&
         (record->flags & (MAPPING_FILE | MAPPING_EXEC | MAPPING_KNOWN_PATH)) == (MAPPING_FILE | MAPPING_EXEC))
-        files_mapped(recorder->files, (const void *)record);
+        jvms_expect(recorder->jvms, recorder->tasks, files_mapped(recorder->files, (const void *)record),
+                    (const void *)record);
     backlog_add(&recorder->backlog, record, size, cpu);
 }
 
@@ -227,7 +228,7 @@ static void on_answers(void *context)
 {
     struct recorder *recorder = context;
 
-    jvms_take_answers(recorder->jvms, recorder->tasks);
+    jvms_take_answers(recorder->jvms);
     replay_backlog(recorder, SIZE_MAX);
     recorder->listener.progressed(recorder->listener.context);
 }
@@ -257,7 +258,7 @@ static void sweep(struct recorder *recorder)
     deferral_flush(recorder->deferral, DEFERRAL_FOR_MEMORY, recorder->read_ns);
     keep_within_memory(recorder);
     live_flush(recorder->live);
-    jvms_forget_ended(recorder->jvms, recorder->tasks);
+    jvms_forget_ended(recorder->jvms, recorder->tasks, recorder->read_ns);
     files_watch_workers(recorder->files);
     /* The backlog's records may map files that look unused. */
     if (recorder->drained_ns - recorder->read_ns <= SECOND / 2 &&

@@ -31,6 +31,7 @@ struct file {
 struct code_generation {
     struct table *by_id;
     struct buffer bytes;
+    int64_t begun_ns;
 };
 
 struct files {

@@ -4,6 +4,8 @@
  */
 #include "symbols/files_private.h"
 
+#include "base/clock.h"
+
 #include <xxhash.h>
 
 #define GENERATION_BYTES (4 << 20)
@@ -49,11 +51,14 @@ bool files_take_runtime_code(struct files *files, const struct runtime_code_reco
     struct code_generation *generation = &files->new_code;
 
     store(files, record->id, record + 1, size - sizeof(*record));
-    if (!generation->by_id || generation->bytes.size + table_bytes(generation->by_id) < GENERATION_BYTES)
+    /* Records from before the kernel side was told to send all again still need the older generation. */
+    size_t limit =
+        (int64_t)record->head.time > generation->begun_ns ? GENERATION_BYTES : 2 * GENERATION_BYTES;
+    if (!generation->by_id || generation->bytes.size + table_bytes(generation->by_id) < limit)
         return false;
     generation_release(&files->old_code);
     files->old_code = *generation;
-    *generation = (struct code_generation){0};
+    *generation = (struct code_generation){.begun_ns = clock_ns(CLOCK_MONOTONIC)};
     return true;
 }
 

@@ -1,5 +1,4 @@
-/* Reads one frame of a stack that is in a JVM's code cache, from what the kernel side sent about that code.
- */
+/* Reads a frame in a JVM's code cache, from what the kernel side sent about that code. */
 #pragma once
 
 #include "live/unwind.h"

@@ -64,6 +64,8 @@
     X(BODY_NAME, ALL, "ConstMethod::_name_index") \
     X(POOL_SIZE, ALL, "ConstantPool") \
     X(POOL_CLASS, ALL, "ConstantPool::_pool_holder") \
+    X(POOL_CACHE, ALL, "ConstantPool::_cache") \
+    X(CACHE_POOL, ALL, "ConstantPoolCache::_constant_pool") \
     X(POOL_FILE, ALL, "ConstantPool::_source_file_name_index") \
     X(CLASS_NAME, ALL, "Klass::_name") \
     X(SYMBOL_LENGTH, ALL, "Symbol::_length") \

@@ -128,16 +128,36 @@ static uint64_t relocation_count(const struct elf_image *image)
     return MIN(elf_dynamic_value(image, DT_RELASZ), image->size) / sizeof(Elf64_Rela);
 }
 
+/* Linkers put the relative relocations first, and sort them unless told not to. */
+static uint64_t likely_relocation(const struct elf_image *image, uint64_t table, uint64_t count,
+                                  uint64_t address)
+{
+    uint64_t low = 0, high = count;
+    Elf64_Rela entry;
+
+    while (low < high) {
+        uint64_t middle = low + (high - low) / 2;
+
+        if (relative_relocation(image, table, middle, &entry) && entry.r_offset < address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 uint64_t elf_pointer_at(const struct elf_image *image, uint64_t address)
 {
     uint64_t table = elf_dynamic_value(image, DT_RELA), count = relocation_count(image);
     uint64_t stored = number_at(image, address, sizeof(stored));
     Elf64_Rela entry;
 
-    for (uint64_t i = 0; !stored && i < count; i++)
-        if (relative_relocation(image, table, i, &entry) && entry.r_offset == address)
+    if (stored)
+        return stored;
+    for (uint64_t i = 0, first = likely_relocation(image, table, count, address); i < count; i++)
+        if (relative_relocation(image, table, (first + i) % count, &entry) && entry.r_offset == address)
             return (uint64_t)entry.r_addend;
-    return stored;
+    return 0;
 }
 
 uint64_t elf_find_pointer_pair(const struct elf_image *image, uint64_t first, uint64_t second)

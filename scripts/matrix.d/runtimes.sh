@@ -5,7 +5,7 @@ runtime_cache=${FAULTD_RUNTIME_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/faultd/run
 
 default_runtimes() {
     if command -v micromamba >/dev/null; then
-        printf '%s\n' python-3.{9..14}
+        printf '%s\n' python-3.{9..14} java-{21,25}
     else
         echo "Without micromamba, only Debian's runtimes can be tested." >&2
     fi
@@ -31,4 +31,10 @@ runtime_tests() {
 try_python() {
     conda_environment "python-$1" "python=$1" numpy pandas &&
         FAULTD_TEST_PYTHON=$runtime_cache/python-$1/bin/python runtime_tests tests/live/test_python.py own_account embed
+}
+
+# try_java RELEASE
+try_java() {
+    conda_environment "java-$1" "openjdk=$1" &&
+        FAULTD_JAVA_HOME=$runtime_cache/java-$1/lib/jvm runtime_tests tests/live/test_java.py
 }

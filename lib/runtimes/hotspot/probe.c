@@ -100,9 +100,7 @@ static void read_types(struct object_file *file, uint64_t entry, uint64_t base, 
         note_entry(build, name, entry + offsetof(struct type_entry, size) - base);
 }
 
-/* The tables leave out the shape of frames and the encoding of scopes, which only these releases are known
- * by.
- */
+/* The tables do not describe frames or the encoding of scopes, so each release has to be checked. */
 static bool is_known(const struct hotspot_build *build)
 {
     if (!READS_HOTSPOT || (build->release != 17 && build->release != 21 && build->release != 25))
@@ -120,7 +118,7 @@ bool hotspot_probe(struct object_file *file, struct runtime_build *out)
 
     if (!object_file_export(file, "gHotSpotVMStructs", &fields) ||
         !object_file_export(file, "gHotSpotVMTypes", &types))
-        return false;
+        return object_file_export(file, "JVM_DefineClass", &fields); /* another JVM, such as OpenJ9 */
     uint64_t base = object_file_code_origin(file);
     read_fields(file, object_file_pointer(file, fields.address), base, &build);
     read_types(file, object_file_pointer(file, types.address), base, &build);

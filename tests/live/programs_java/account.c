@@ -4,6 +4,8 @@
  * At sampled allocations it asks for the stack, and then faults once in probe(). At every other fault of a
  * Java thread it gets a signal, and asks AsyncGetCallTrace(), which does not always know. Each line of FILE
  * has the faulting ip, or 0 for a probe, and then the frames, innermost first.
+ *
+ * Once loaded, it prints a line and waits for the test.
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -207,5 +209,6 @@ JNIEXPORT jint Agent_OnLoad(JavaVM *loaded_vm, char *path, void *reserved __attr
     (*jvmti)->SetEventCallbacks(jvmti, &callbacks, sizeof(callbacks));
     for (size_t i = 0; i < sizeof(events) / sizeof(events[0]); i++)
         (*jvmti)->SetEventNotificationMode(jvmti, JVMTI_ENABLE, events[i], NULL);
-    return JNI_OK;
+    return write(STDOUT_FILENO, "ready\n", 6) > 0 && read(STDIN_FILENO, &(char){0}, 1) >= 0 ? JNI_OK
+                                                                                            : JNI_ERR;
 }
