@@ -51,14 +51,16 @@ __noinline int send_process_settings(__u64 now)
     struct scratch *scratch = scratch_of(SLOT_FAULT);
     struct ring ring;
 
-    if (!leader || !scratch || leader->process.has_sent_settings || !ring_open(&ring))
+    if (!leader || !scratch || !ring_open(&ring))
         return 0;
-    leader->process.has_sent_settings = true;
 
     struct setting_record *record = &scratch->setting;
     record->head = (struct record){RECORD_SETTING, 0, SETTING_NO_HUGE_PAGES, task->pid, now};
     if (MM_FLAGS(task, BPF_CORE_READ) & MMF_DISABLE_THP)
         ring_send(&ring, &record->head, sizeof(record->head));
+    if (leader->process.has_sent_settings)
+        return 0;
+    leader->process.has_sent_settings = true;
     record->head.flags = 0;
 
     struct string_walk walk = {record, task->mm->arg_start, task->mm->arg_end, false};
@@ -68,11 +70,15 @@ __noinline int send_process_settings(__u64 now)
     return 0;
 }
 
-/* For a sampled fault. */
+/* For a sampled fault. A program may turn huge pages off long after it has started. */
 static __always_inline void send_settings_once(struct thread *thread, struct task_struct *task, __u64 now)
 {
-    if (thread->has_seen_to_settings || task->min_flt < FAULTS_BEFORE_SETTINGS || thread->is_loading)
+    bool has_no_huge_pages = MM_FLAGS(task, READ_DIRECTLY) & MMF_DISABLE_THP;
+
+    if ((thread->has_seen_to_settings && thread->had_no_huge_pages == has_no_huge_pages) ||
+        task->min_flt < FAULTS_BEFORE_SETTINGS || thread->is_loading)
         return;
+    thread->had_no_huge_pages = has_no_huge_pages;
     thread->has_seen_to_settings = true;
     send_process_settings(now);
 }

@@ -137,6 +137,7 @@ struct thread {
     bool announced;
     bool has_exited;
     bool has_seen_to_settings; /* its process's have been sent */
+    bool had_no_huge_pages;    /* at that time */
     bool is_loading;           /* exec has dropped the old program and not yet started the new */
 
     __u64 run_stamp; /* changes when the thread's runs must stop growing */
