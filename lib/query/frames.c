@@ -97,6 +97,8 @@ static unsigned rank_of(const struct profile *profile, const struct shown_frame 
     if (among_runtime_frames &&
         (shown->kind != OBJECT_FILE || !object || is_installed_object(object) || runtime_owning(object)))
         return 1 + OWNER_RUNTIME;
+    if (is_go_library_function(profile_text(profile, shown->function) ?: ""))
+        return 1 + OWNER_RUNTIME;
     return 1 + OWNER_USER;
 }
 

@@ -31,6 +31,24 @@ bool is_installed_object(const char *path)
     return false;
 }
 
+bool is_go_library_function(const char *function)
+{
+    static const char *const packages[] = {
+        "archive", "bufio",   "bytes", "compress", "container", "context", "crypto",  "database", "encoding",
+        "fmt",     "hash",    "html",  "image",    "internal",  "io",      "log",     "maps",     "math",
+        "mime",    "net",     "os",    "path",     "reflect",   "regexp",  "runtime", "slices",   "sort",
+        "strconv", "strings", "sync",  "text",     "time",      "unicode", "vendor",
+    };
+    static const char *const c_suffixes[] = {".cold",      ".part.", ".isra.", ".constprop.",
+                                             ".lto_priv.", ".llvm.", NULL};
+    size_t size = strcspn(function, "./");
+
+    for (size_t i = 0; function[size] && i < ARRAY_SIZE(packages); i++)
+        if (strlen(packages[i]) == size && starts_with(function, packages[i]))
+            return !starts_with_any(function + size, c_suffixes);
+    return false;
+}
+
 /* A template function's demangled name starts with its return type. */
 static const char *skip_return_type(const char *function)
 {

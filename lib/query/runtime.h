@@ -9,3 +9,5 @@ bool is_runtime_object(const char *path);
 bool is_runtime_function(const char *function);
 /* By its folder: a program or library of the system, of an environment or of a package. */
 bool is_installed_object(const char *path);
+/* Of Go's standard library. */
+bool is_go_library_function(const char *function);

@@ -152,6 +152,9 @@ TEST(the_caller_skips_runtimes_that_are_linked_or_inlined_into_the_program)
         {"<app::Frame as core::clone::Clone>::clone|app::own", "<app::Frame as core::clone::Clone>::clone"},
         {"<alloc::vec::Vec<T> as core::clone::Clone>::clone|app::own", "app::own"},
         {"runtime.memclrNoHeapPointers|main.own", "main.own"},
+        {"runtime.growslice|bytes.growSlice|encoding/json.Marshal|main.own", "main.own"},
+        {"runtime.growslice|bytes.growSlice|net/http.serve", "bytes.growSlice"},
+        {"sort.cold|main", "sort.cold"},
         {"memset_table|own", "memset_table"},
         {"memset", "null"},
     };
