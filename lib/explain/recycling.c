@@ -51,6 +51,13 @@ int study_note_first_touch(const struct study *study, const struct fault_row *fa
     return 0;
 }
 
+/* One call that unmaps this much ends a reservation, such as V8's for code, and recycles nothing. */
+static bool may_recycle(const struct recycler *recycler, const struct release_row *release)
+{
+    return recycler && release->call == RELEASE_MUNMAP &&
+           (release->calls > 1 || (double)release->bytes <= recycler->touched_bytes / 4);
+}
+
 static void weigh_release(const struct study *study, struct recycler *recycler, uint32_t id)
 {
     const struct release_row *release = profile_release(study->profile, id);
@@ -73,10 +80,10 @@ void study_weigh_releases(const struct study *study)
     PROFILE_FOREACH (study->profile, TABLE_RELEASES, id) {
         const struct release_row *release = profile_release(study->profile, id);
 
-        for (size_t i = 0; release->call == RELEASE_MUNMAP && i < ARRAY_SIZE(movers); i++) {
+        for (size_t i = 0; i < ARRAY_SIZE(movers); i++) {
             struct recycler *recycler = find_recycler(study, study->subject_of[release->process], movers[i]);
 
-            if (recycler)
+            if (may_recycle(recycler, release))
                 weigh_release(study, recycler, id);
         }
     }
@@ -105,10 +112,13 @@ enum manager recycler_of_release(const struct study *study, uint32_t id)
     const struct release_row *release = profile_release(study->profile, id);
     uint32_t subject = study->subject_of[release->process];
 
-    for (size_t i = 0; release->call == RELEASE_MUNMAP && i < ARRAY_SIZE(movers); i++)
-        if (recycled_share(study, subject, movers[i]) &&
+    for (size_t i = 0; i < ARRAY_SIZE(movers); i++) {
+        const struct recycler *recycler = find_recycler(study, subject, movers[i]);
+
+        if (may_recycle(recycler, release) && recycled_share(study, subject, movers[i]) &&
             (has_releasing_stack(study, id) ? own_releaser(study, id) == movers[i]
-                                            : has_most_releases(find_recycler(study, subject, movers[i]))))
+                                            : has_most_releases(recycler)))
             return movers[i];
+    }
     return MANAGER_UNKNOWN;
 }

@@ -2,6 +2,7 @@
 import contextlib
 import os
 import pathlib
+import subprocess
 import time
 
 import pytest
@@ -15,6 +16,7 @@ pytestmark = pytest.mark.vm
 
 MIB = 1 << 20
 N = 256
+DEFRAG = "/sys/kernel/mm/transparent_hugepage/defrag"
 
 
 @pytest.fixture(scope="module")
@@ -76,6 +78,8 @@ def test_thrashing_at_a_memory_limit(stage):
     row = outcome.finding("thrashing")
     assert (row["cgroup"], row["memory_limit"], row["caller"]) == (stage.cgroup.name, 8 * MIB, "read_at_limit")
     assert "8.00MiB" in row["summary"] and "memory.max" in row["advice"]
+    with setting(stage.cgroup.path / "memory.max", 32 * MIB):
+        assert not stage.run("limit", 4096).has("thrashing")
 
 
 @contextlib.contextmanager
@@ -102,11 +106,25 @@ def test_dirty_throttling(stage):
     assert outcome.total("write_faster_than_disk", waited_for="writeback") > 0
     row = outcome.finding("dirty-writeback")
     assert row["caller"] == "write_faster_than_disk" and "vm.dirty_bytes" in row["advice"]
+    (stage.folder / "dirty").unlink()
+    with dirty_bytes(256 * MIB), slow_disk(stage.cgroup):
+        assert stage.run("dirty", 1024).total("write_faster_than_disk", waited_for="writeback") == 0
+
+
+def hints_within(stage, cpu_ns):
+    """Without balancing the scenario would not end, so it gets the CPU time that it took with it."""
+    with stage.start("numa", 4000) as workload:
+        workload.release()
+        schedstat = pathlib.Path(f"/proc/{workload.pid}/schedstat")
+        wait_until(lambda: int(schedstat.read_text().split()[0]) >= cpu_ns, "the workload to use its time")
+        return stage.daemon.ctl.counts("cause", "-p", workload.pid).get("numa", 0)
 
 
 def test_numa_hints(stage):
     with setting("/proc/sys/kernel/numa_balancing", 1):
         outcome = first_with("numa-balancing", lambda: stage.run("numa", 4000))
+        subprocess.run(outcome.finding("numa-balancing")["settings"], shell=True, check=True)
+        assert hints_within(stage, outcome.cpu_ns) == 0
     # A page that has moved may come back write-protected, and fault once more.
     hints = outcome.total("write_scanned_pages", kind="write")
     assert outcome.total("write_scanned_pages", kind="write", cause="numa") == hints > 0
@@ -124,6 +142,9 @@ def test_compaction(stage):
     assert outcome.total("write_huge_in_fragments", cause="zero-fill", waited_for="compaction") > 0
     row = outcome.finding("hugepage-stall")
     assert row["caller"] == "write_huge_in_fragments" and "defrag" in row["settings"]
+    with setting(DEFRAG, "madvise"):
+        subprocess.run(row["settings"], shell=True, check=True)
+        assert run().total("write_huge_in_fragments", waited_for="compaction") == 0
 
 
 def test_pages_from_the_hugetlb_pool(stage):

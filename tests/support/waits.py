@@ -13,11 +13,11 @@ from support.workload import Workload
 class Stage:
     """A cgroup, the daemon that watches it, and a folder on a disk."""
 
-    def __init__(self, cleanup):
+    def __init__(self, cleanup, options=UNSAMPLED_IN_VM):
         self.folder = pathlib.Path(cleanup.enter_context(tempfile.TemporaryDirectory(dir=DISK))).resolve()
         socket = pathlib.Path(cleanup.enter_context(tempfile.TemporaryDirectory(dir="/tmp"))) / "faultd.sock"
         self.cgroup = cleanup.enter_context(Cgroup())
-        self.daemon = cleanup.enter_context(Daemon(socket, *UNSAMPLED_IN_VM, cgroup=self.cgroup))
+        self.daemon = cleanup.enter_context(Daemon(socket, *options, cgroup=self.cgroup))
 
     @contextlib.contextmanager
     def start(self, name, count, program="causes_waits"):
@@ -40,7 +40,8 @@ class Outcome:
     def __init__(self, ctl, pid):
         self.ctl, self.pid = ctl, pid
         self.rows = ctl.rows("report", "-p", pid, "--by", "function,kind,cause,waited_for")
-        self.findings = ctl.rows("explain", "-p", pid)
+        explained = ctl.json("explain", "-p", pid)
+        self.findings, self.cpu_ns = explained["rows"], explained["totals"]["cpu_ns"]
         for row in self.rows[:12]:
             print(*(row[name] for name in ("function", "kind", "cause", "waited_for", "count", "major", "time_ns")))
 

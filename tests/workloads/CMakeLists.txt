@@ -25,3 +25,13 @@ endforeach()
 
 # For the benchmark's peers, which cannot unwind without them.
 add_workload(fault_loop_with_frame_pointers fault_loop.c -fno-omit-frame-pointer)
+
+# Built once, since the test VM is too slow for these compilers.
+set(runtimes ${CMAKE_CURRENT_SOURCE_DIR}/runtimes)
+set(bin ${PROJECT_BINARY_DIR}/tests/bin)
+add_custom_command(OUTPUT ${bin}/heap_go ${bin}/Heap.class
+  COMMAND ${CMAKE_COMMAND} -E env GOCACHE=${CMAKE_CURRENT_BINARY_DIR}/go-cache CGO_ENABLED=0
+          go build -o ${bin}/heap_go ${runtimes}/heap.go
+  COMMAND javac -J-XX:TieredStopAtLevel=1 -d ${bin} ${runtimes}/Heap.java
+  DEPENDS ${runtimes}/heap.go ${runtimes}/Heap.java)
+add_custom_target(runtime_programs ALL DEPENDS ${bin}/heap_go ${bin}/Heap.class)

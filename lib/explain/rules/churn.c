@@ -15,11 +15,11 @@
 #define V8_PAGE_SIZE (256 << 10) /* A larger object gets a mapping of its own. */
 #define V8_SEMI_SPACE_MIB 128
 #define V8_SEMI_SPACE_FLAG "--max-semi-space-size="
+#define DIRECT_BUFFER_CODE "@(Unsafe_@(Set|Free)Memory|java.nio.DirectByteBuffer)*"
 #define LARGEST_THRESHOLD (UINT64_C(1) << 46)
 
 /* The share of the cost that is saved, where it is not all: see scripts/bench savings. */
 #define SAVED_WITH_MALLOC_FOR_OBJECTS 0.85
-#define SAVED_WITH_LARGER_SEMI_SPACE 0.6
 
 /* One round may free many blocks, so the largest release is only a lower bound. */
 static uint64_t cycled_bytes(const struct releases *releases)
@@ -111,16 +111,37 @@ static void keep_glibc_memory(struct diagnosis *d)
     suggest_to_glibc(d, parameters);
 }
 
+static void say_no_setting_helps(struct diagnosis *d, const char *instead)
+{
+    buffer_printf(&d->advice, "%s No setting of %s is known to help here.", instead,
+                  manager_title(d->manager));
+    say_what_stays(d, "");
+}
+
+static bool is_direct_buffer(const struct diagnosis *d)
+{
+    const struct site *site = &d->finding->site;
+
+    return stack_has(d->profile, site->stack, DIRECT_BUFFER_CODE, NULL) ||
+           stack_has(d->profile, profile_release(d->profile, site->release)->stack, DIRECT_BUFFER_CODE, NULL);
+}
+
 static void advise_glibc(struct diagnosis *d)
 {
+    if (is_direct_buffer(d)) {
+        d->manager = MANAGER_JVM;
+        buffer_printf(&d->summary, " The blocks are the JVM's direct buffers.");
+        say_no_setting_helps(d,
+                             "Keep direct buffers in a pool and reuse them: each allocateDirect() takes new "
+                             "memory, which only a later collection frees.");
+        return;
+    }
     buffer_printf(&d->advice, "Keep freed blocks in the heap.");
     if (site_runs_through(d, NUMPY_OBJECT)) {
         buffer_printf(&d->summary, " The blocks are NumPy's arrays.");
         buffer_printf(&d->advice, " In the code, NumPy's out= and += spare the temporary arrays altogether.");
     } else if (site_runs_through(d, JVM_OBJECT)) {
-        buffer_printf(&d->summary,
-                      " This is native memory, such as direct buffers, which the JVM's own flags "
-                      "do not govern.");
+        buffer_printf(&d->summary, " This is native code's memory, which the JVM's own flags do not govern.");
     }
     keep_glibc_memory(d);
 }
@@ -200,13 +221,6 @@ static void advise_go(struct diagnosis *d)
     d->saving_ns = d->finding->lost_ns; /* The calls go on. */
 }
 
-static void say_no_setting_helps(struct diagnosis *d, const char *instead)
-{
-    buffer_printf(&d->advice, "%s No setting of %s is known to help here.", instead,
-                  manager_title(d->manager));
-    say_what_stays(d, "");
-}
-
 /* It shrinks its heap by mapping over it. */
 static void advise_jvm(struct diagnosis *d)
 {
@@ -241,7 +255,6 @@ static void advise_v8(struct diagnosis *d)
                   "Up to %s more stays resident for each isolate. Objects that live long gain "
                   "nothing, so measure it with `faultctl try`.",
                   human_bytes(3.0 * V8_SEMI_SPACE_MIB * MEBIBYTE).text);
-    d->saving_ns *= SAVED_WITH_LARGER_SEMI_SPACE;
 }
 
 /* Where the fix is in the program's code. */

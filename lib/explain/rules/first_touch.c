@@ -101,6 +101,13 @@ static void say_huge_pages_help(struct diagnosis *d, const char *advice)
         finding->lost_ns * finding->touches[d->manager].faults / finding->faults * SAVED_BY_HUGE_PAGES;
 }
 
+/* Those versions compare the host's mode, which they read onto the stack, without ending it with a NUL. */
+static void suggest_asking_glibc(struct diagnosis *d, const char *tunables)
+{
+    suggest_items(d, "GLIBC_TUNABLES", ':', tunables);
+    buffer_printf(&d->tradeoff, " Some versions of glibc, such as 2.36, ignore it in some runs.");
+}
+
 static void advise_glibc(struct diagnosis *d)
 {
     const struct touches *touches = &d->finding->touches[MANAGER_GLIBC];
@@ -115,8 +122,7 @@ static void advise_glibc(struct diagnosis *d)
         suggest_variable(d, "NUMPY_MADVISE_HUGEPAGE", "1");
     } else {
         say_huge_pages_help(d, "Have malloc ask for huge pages, which glibc can from version 2.35.");
-        suggest_items(d, "GLIBC_TUNABLES", ':',
-                      needs_steps ? GLIBC_HUGE_PAGES ":" GLIBC_LARGE_STEPS : GLIBC_HUGE_PAGES);
+        suggest_asking_glibc(d, needs_steps ? GLIBC_HUGE_PAGES ":" GLIBC_LARGE_STEPS : GLIBC_HUGE_PAGES);
     }
 }
 
@@ -126,8 +132,10 @@ static void advise_cpython(struct diagnosis *d)
         d, "Have Python take its objects from malloc, and glibc put them on huge pages. CPython's "
            "own arenas are too small for one.");
     suggest_variable(d, "PYTHONMALLOC", "malloc");
-    suggest_items(d, "GLIBC_TUNABLES", ':',
-                  huge_pages_of(d) == HUGE_PAGES_UNASKED ? GLIBC_LARGE_STEPS : GLIBC_HUGE_PAGES);
+    if (huge_pages_of(d) == HUGE_PAGES_UNASKED)
+        suggest_items(d, "GLIBC_TUNABLES", ':', GLIBC_LARGE_STEPS);
+    else
+        suggest_asking_glibc(d, GLIBC_HUGE_PAGES);
     buffer_printf(&d->tradeoff, " malloc is slower for small objects, so measure it with `faultctl try`.");
     d->saving_ns *= SAVED_WITH_MALLOC_FOR_OBJECTS;
 }

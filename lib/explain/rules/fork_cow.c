@@ -10,7 +10,6 @@
 #define REDIS_LEAST_INTERVAL_S 600
 #define TIMES_RARER 10
 #define SAVED_BY_FORKING_RARELY (1 - 1.0 / TIMES_RARER)
-#define SAVED_BY_FREEZING 0.8 /* Reference counts still write to what a worker uses. */
 
 /* Why Redis forked. */
 enum trigger {
@@ -123,7 +122,7 @@ static void diagnose(struct diagnosis *d)
         buffer_printf(&d->tradeoff,
                       "Frozen objects are never collected, and reference counts still copy the pages "
                       "of those that a worker uses.");
-        d->saving_ns = finding->lost_ns * SAVED_BY_FREEZING;
+        d->saving_ns = finding->lost_ns;
     } else {
         buffer_printf(&d->advice,
                       "Fork less often, or when writes are few; the saving is for a tenth as many forks. "

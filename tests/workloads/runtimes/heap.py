@@ -10,6 +10,15 @@ def objects(mebibytes, rounds):
         del rows
 
 
+def keep(mebibytes, rounds):
+    return [bytes(400) for _ in range(mebibytes * rounds * 2400)]
+
+
+def one_array(mebibytes, rounds):
+    import numpy
+    return numpy.ones(mebibytes * rounds << 17)
+
+
 def arrays(mebibytes, rounds, in_place=False):
     import numpy
     values = numpy.ones(mebibytes << 17)
@@ -32,6 +41,7 @@ def workers(mebibytes, rounds, frozen=False):
     return rows
 
 
-WAYS = {"objects": objects, "arrays": arrays, "in-place": lambda *sizes: arrays(*sizes, in_place=True),
+WAYS = {"objects": objects, "keep": keep, "one-array": one_array,
+        "arrays": arrays, "in-place": lambda *sizes: arrays(*sizes, in_place=True),
         "workers": workers, "frozen": lambda *sizes: workers(*sizes, frozen=True)}
 WAYS[sys.argv[1]](int(sys.argv[2]), int(sys.argv[3]))
