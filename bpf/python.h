@@ -16,20 +16,31 @@ struct python_walk {
     __u64 frame, c_frame;
     __u64 key, musl_keys; /* addresses of thread-specific values */
     __u64 hash;           /* of the positions */
+    __u64 sent_hash;
     __u64 count;
+    __u64 repeats_for; /* what the view's trail was made for, or 0 if it is not worth a check */
     bool has_failed;
-    struct {
-        struct runtime_frames_record record;
-        struct runtime_position positions[RECORD_MAX_RUNTIME_FRAMES];
-    };
 };
 
+struct python_frames {
+    struct runtime_frames_record record;
+    struct runtime_position positions[RECORD_MAX_RUNTIME_FRAMES];
+};
+
+/* Together they would be too large for a per-CPU map. */
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
     __uint(max_entries, SLOT_CALL + 1);
     __type(key, __u32);
     __type(value, struct python_walk);
 } python_walks SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, SLOT_CALL + 1);
+    __type(key, __u32);
+    __type(value, struct python_frames);
+} python_results SEC(".maps");
 
 /* True if the value at `key` is this thread's state, and that has a frame. */
 __noinline int python_start_at(struct python_walk *walk, __u64 key)
@@ -41,7 +52,7 @@ __noinline int python_start_at(struct python_walk *walk, __u64 key)
     __u64 state = view_read_word(view, key);
 
     walk->key = key;
-    if (!state || !view_open(view, state, layout->thread.thread_id + sizeof(__u64)) ||
+    if (!state || !view_open_slowly(view, state, layout->thread.thread_id + sizeof(__u64)) ||
         thread_pointer(bpf_get_current_task_btf()) - view_word(view, layout->thread.thread_id) >=
             THREAD_BLOCK_SIZE)
         return false;
@@ -60,13 +71,15 @@ static long python_key_step(__u32 index, struct python_walk **walk)
                         (musl_keys && python_start_at(*walk, musl_keys + index * sizeof(__u64))));
 }
 
-static __always_inline void python_end_call(struct python_walk *walk, __u64 address)
+static __always_inline void python_end_call(struct python_walk *walk, struct python_frames *frames,
+                                            __u64 address)
 {
     __u64 last = walk->count - 1;
 
+    walk->hash = mix_into(walk->hash, address);
     OPAQUE(last);
-    if (last < RECORD_MAX_RUNTIME_FRAMES && !walk->positions[last].call)
-        walk->positions[last].call = (__u32)address ?: RUNTIME_CALL_UNPLACED;
+    if (last < RECORD_MAX_RUNTIME_FRAMES && !frames->positions[last].call)
+        frames->positions[last].call = (__u32)address ?: RUNTIME_CALL_UNPLACED;
 }
 
 /* False for a frame that is still being set up, or that the interpreter made for its own use. */
@@ -84,7 +97,7 @@ static __always_inline bool python_frame_offset(const struct python_reader *read
 }
 
 /* Takes one frame. False once there is no more to do. */
-static __always_inline bool python_take_frame(struct python_walk *walk)
+static __always_inline bool python_take_frame(struct python_walk *walk, struct python_frames *frames)
 {
     struct python_reader *reader = &walk->reader;
     const struct python_layout *layout = &reader->layout;
@@ -96,12 +109,12 @@ static __always_inline bool python_take_frame(struct python_walk *walk)
     __u64 previous = view_word(view, layout->frame.previous);
     __u64 code = view_word(view, layout->frame.code) & ~PYTHON_POINTER_TAGS;
     __u64 instruction = view_word(view, layout->frame.instruction);
-    __u8 owner = view_field(view, layout->frame.owner);
-    bool ends_call =
-        reader->version <= 10 || (layout->frame.is_entry && (__u8)view_field(view, layout->frame.is_entry));
+    __u16 marks = layout->frame.owner ? view_field(view, layout->frame.owner - 1) : 0;
+    __u8 owner = marks >> 8;
+    bool ends_call = reader->version <= 10 || (reader->version == 11 && (__u8)marks);
 
     if (reader->version >= 12 && owner >= PYTHON_OWNED_BY_C_STACK) {
-        python_end_call(walk, frame);
+        python_end_call(walk, frames, frame);
         return (walk->frame = previous) != 0;
     }
     if (code != reader->code) {
@@ -116,12 +129,12 @@ static __always_inline bool python_take_frame(struct python_walk *walk)
     __u64 index = walk->count;
     OPAQUE(index);
     if (index < RECORD_MAX_RUNTIME_FRAMES && python_frame_offset(reader, instruction, owner, &offset)) {
-        walk->positions[index] = (struct runtime_position){reader->id, offset, 0};
-        walk->hash += reader->id + offset;
+        frames->positions[index] = (struct runtime_position){reader->id, offset, 0};
+        walk->hash = mix_into(walk->hash + offset, reader->id);
         walk->count++;
     }
     if (ends_call) {
-        python_end_call(walk, walk->c_frame);
+        python_end_call(walk, frames, walk->c_frame);
         if (walk->c_frame)
             walk->c_frame = view_read_word(view, walk->c_frame + layout->c_frame.previous);
     }
@@ -130,7 +143,10 @@ static __always_inline bool python_take_frame(struct python_walk *walk)
 
 __noinline int python_step(struct python_walk *walk)
 {
-    return walk && python_take_frame(walk);
+    __u32 slot = walk ? walk->reader.slot : 0;
+    struct python_frames *frames = bpf_map_lookup_elem(&python_results, &slot);
+
+    return walk && frames && python_take_frame(walk, frames);
 }
 
 static long python_frame_step(__u32 index __attribute__((unused)), struct python_walk **walk)
@@ -150,9 +166,48 @@ static __always_inline bool python_find_first_frame(struct python_walk *walk, st
     return walk->frame != 0;
 }
 
+/* Leaves `walk->count` frames in the slot's result. */
+static __always_inline void python_walk_frames(struct python_walk *walk, struct thread *thread,
+                                               const struct stack_segment *stack,
+                                               const struct shared_state *state)
+{
+    struct python_reader *reader = &walk->reader;
+
+    reader->code = reader->hashed_file = 0;
+    reader->search.at = stack->low;
+    reader->search.end = stack->low + stack->size;
+    reader->search.words_left = PYTHON_SEARCHED_WORDS;
+    walk->count = walk->hash = 0;
+    walk->has_failed = false;
+    view_begin(&reader->view, state);
+    if (python_find_first_frame(walk, thread))
+        bpf_loop(2 * RECORD_MAX_RUNTIME_FRAMES, python_frame_step, &walk, 0);
+    walk->hash += walk->frame;
+}
+
+/* False if the ring had no room. */
+static __always_inline bool python_send_result(struct python_walk *walk, struct thread *thread, __u32 slot)
+{
+    struct python_frames *frames = bpf_map_lookup_elem(&python_results, &slot);
+    __u64 count = walk->count;
+    struct ring ring;
+
+    OPAQUE(count);
+    if (!frames || count > RECORD_MAX_RUNTIME_FRAMES || !ring_open(&ring))
+        return false;
+    __u64 size = sizeof(frames->record) + count * sizeof(struct runtime_position);
+    frames->record = (struct runtime_frames_record){walk->reader.head, walk->hash};
+    frames->record.head.flags =
+        (walk->frame ? RUNTIME_FRAMES_CUT : 0) | (slot == SLOT_CALL ? RUNTIME_FRAMES_OF_CALL : 0);
+    if (!ring_has_room_for_detail(&ring, size) || !ring_send(&ring, frames, size))
+        return false;
+    thread->new_stack_bytes += size;
+    walk->sent_hash = walk->hash;
+    return true;
+}
+
 /* Follows send_user_stack(), in the same slot. False if the ring had no room. */
-__noinline int send_python_frames(const struct user_stack *stack, struct thread *thread, __u64 now,
-                                  __u32 slot)
+__noinline int send_python_frames(struct user_stack *stack, struct thread *thread, __u64 now, __u32 slot)
 {
     __u32 index = thread ? python_version_of(thread) - PYTHON_OLDEST : -1;
 
@@ -165,37 +220,29 @@ __noinline int send_python_frames(const struct user_stack *stack, struct thread 
         return true;
 
     struct python_reader *reader = &walk->reader;
+    struct task_struct *task = bpf_get_current_task_btf();
     reader->layout = python_layouts[index];
     reader->version = index + PYTHON_OLDEST;
-    reader->head =
-        (struct record){RECORD_RUNTIME_FRAMES, reader->version, 0, bpf_get_current_pid_tgid(), now};
+    reader->head = (struct record){RECORD_RUNTIME_FRAMES, reader->version, 0, task->pid, now};
     reader->slot = slot;
     reader->seed = code_id_seed(state);
-    reader->code = reader->hashed_file = reader->sent_bytes = 0;
-    reader->search.at = stack->segments[0].low;
-    reader->search.end = stack->segments[0].low + stack->segments[0].size;
-    reader->search.words_left = PYTHON_SEARCHED_WORDS;
-    walk->count = walk->hash = 0;
-    walk->has_failed = false;
-    view_begin(&reader->view);
-    if (!python_find_first_frame(walk, thread))
-        return true;
-    bpf_loop(2 * RECORD_MAX_RUNTIME_FRAMES, python_frame_step, &walk, 0);
+    reader->sent_bytes = 0;
 
-    struct ring ring;
-    __u64 count = walk->count;
-    OPAQUE(count);
-    if (walk->has_failed || count > RECORD_MAX_RUNTIME_FRAMES || !ring_open(&ring))
-        return false;
-    __u64 size = sizeof(walk->record) + count * sizeof(struct runtime_position);
-    /* The walk takes as long as a long stack's copy, and other frames cost the daemon what new bytes do. */
+    __u64 subject = mix_into(mix_into(reader->seed, thread_pointer(task)), state->code_generation);
+    if (!settings.direct_reads || walk->repeats_for != subject || !view_trail_holds(&reader->view.trail)) {
+        python_walk_frames(walk, thread, &stack->segments[0], state);
+        /* A check that fails is wasted, so checks begin once the same frames have come twice. */
+        walk->repeats_for =
+            view_end_trail(&reader->view) && walk->hash == thread->python.last_hash ? subject : 0;
+        thread->python.last_hash = walk->hash;
+    }
+    if (walk->has_failed || !walk->count)
+        return !walk->has_failed;
+    /* For the budget: the walk takes about as long as a long stack's copy. */
     thread->stack_bytes += SHORT_STACK_BYTES;
-    thread->new_stack_bytes += reader->sent_bytes + (walk->hash != thread->python.last_hash ? size : 0);
-    thread->python.last_hash = walk->hash;
-    walk->record.head = reader->head;
-    walk->record.head.flags =
-        (walk->frame ? RUNTIME_FRAMES_CUT : 0) | (slot == SLOT_CALL ? RUNTIME_FRAMES_OF_CALL : 0);
-    return ring_has_room_for_detail(&ring, size) && ring_send(&ring, &walk->record, size);
+    thread->new_stack_bytes += reader->sent_bytes;
+    stack->runtime_frames = walk->hash;
+    return walk->hash == walk->sent_hash || python_send_result(walk, thread, slot);
 }
 
 /* A stack without its Python frames would be put down to the interpreter, so it is dropped. */

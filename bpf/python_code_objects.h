@@ -4,7 +4,7 @@
 #include "python_function_names.h"
 #include "runtime_code.h"
 
-#define PYTHON_HASHED_TABLE_SIZE 64
+#define PYTHON_HASHED_SIZE 96
 #define PYTHON_COPY_SIZE (3 * PYTHON_MAX_STRING_SIZE + PYTHON_MAX_TABLE_SIZE)
 #define PYTHON_COPY_STEPS (PYTHON_MAX_TABLE_SIZE / SHADOW_PAGE_SIZE + 1)
 
@@ -22,7 +22,7 @@ static __always_inline bool python_find_content(struct python_reader *reader, __
 {
     if (!view_open(&reader->view, object, PYTHON_STATE_OFFSET + sizeof(__u64)))
         return false;
-    __u64 state = view_word(&reader->view, PYTHON_STATE_OFFSET);
+    __u64 state = is_string ? view_word(&reader->view, PYTHON_STATE_OFFSET) : 0;
     __u64 head_size =
         state & PYTHON_STATE_ASCII ? reader->layout.string.ascii_size : reader->layout.string.size;
 
@@ -32,27 +32,29 @@ static __always_inline bool python_find_content(struct python_reader *reader, __
     return !is_string || state & PYTHON_STATE_COMPACT;
 }
 
-/* Of a string's last VIEW_SIZE bytes or a table's first few, and of its size. 0 if it cannot be read. */
+/* Of its size and its last PYTHON_HASHED_SIZE bytes. 0 if it cannot be read. */
 __noinline __u64 python_hash_content(struct python_reader *reader, __u64 object, __u64 is_string)
 {
     if (!reader || !python_find_content(reader, object, is_string))
         return 0;
-    __u64 hash = view_word(&reader->view, PYTHON_HASH_OFFSET), size = reader->left;
-    if (is_string && hash != PYTHON_NO_HASH)
-        return hash;
-
-    __u64 skipped = is_string && size > VIEW_SIZE ? (size - VIEW_SIZE + 7) & -8 : 0;
-    __u64 wanted = MIN(size - skipped, is_string ? VIEW_SIZE : PYTHON_HASHED_TABLE_SIZE);
-    if (!view_open(&reader->view, reader->from + skipped, (wanted + 7) & -8))
+    /* Whole words. What follows the content in the last one may be anything, but does not change. */
+    __u64 hash = reader->left + 1, end = (reader->left + 7) & -8, size = MIN(end, PYTHON_HASHED_SIZE);
+    if (!size || !view_open(&reader->view, reader->from + end - size, size))
         return 0;
-    hash = size + 1;
-    if (wanted % sizeof(__u64)) /* What follows the end may be anything. */
-        hash ^= view_word(&reader->view, wanted & -8) << (64 - wanted % sizeof(__u64) * 8);
-    __u64 words = wanted / sizeof(__u64);
-    OPAQUE(words);
-    for (__u64 i = 0; i < VIEW_SIZE / sizeof(__u64) && i != words; i++)
-        hash = mix_into(hash, view_word(&reader->view, i * sizeof(__u64)));
+#pragma nounroll
+    for (__u8 at = 0; at < PYTHON_HASHED_SIZE && at != size; at += sizeof(__u64)) {
+        hash = add_to_hash(hash, view_word(&reader->view, at));
+        OPAQUE(size);
+    }
     return hash;
+}
+
+/* The compiler interns names, so they hold their own hash. */
+static __always_inline __u64 python_hash_name(struct python_reader *reader)
+{
+    __u64 hash = view_read_word(&reader->view, reader->parts[PYTHON_NAME] + PYTHON_HASH_OFFSET);
+
+    return hash == PYTHON_NO_HASH ? python_hash_content(reader, reader->parts[PYTHON_NAME], true) : hash;
 }
 
 /*
@@ -60,19 +62,20 @@ __noinline __u64 python_hash_content(struct python_reader *reader, __u64 object,
  * code often takes the very addresses of old code and of all its parts, so only their content tells the two
  * apart.
  */
-__noinline int python_read_code(struct python_reader *reader, __u64 address)
+static __always_inline bool python_read_code(struct python_reader *reader, __u64 address)
 {
-    if (!reader || !view_open(&reader->view, address, reader->layout.code.size))
+    if (!view_open(&reader->view, address, reader->layout.code.size))
         return false;
-    const struct user_view *view = &reader->view;
+    struct user_view *view = &reader->view;
     const struct python_layout *layout = &reader->layout;
     __u32 serial = layout->code.version ? view_field(view, layout->code.version) : 0;
 
     reader->code = address;
     reader->first_line = view_field(view, layout->code.first_line);
-    reader->first_traceable = view_field(view, layout->code.first_traceable);
-    for (int i = 0; i < PYTHON_CODE_PARTS; i++)
-        reader->parts[i] = view_word(view, layout->code.parts[i]);
+    reader->first_traceable =
+        layout->code.first_traceable ? view_field(view, layout->code.first_traceable) : 0;
+    for (int i = 0; i < PYTHON_PARTS; i++)
+        reader->parts[i] = layout->code.parts[i] ? view_word(view, layout->code.parts[i]) : 0;
     reader->id = mix_into(mix_into(reader->seed, address), (__u64)serial << 32 | (__u32)reader->first_line);
     if (serial) {
         reader->id = mix_into(reader->id, reader->parts[PYTHON_FILE]);
@@ -83,7 +86,11 @@ __noinline int python_read_code(struct python_reader *reader, __u64 address)
         reader->file_hash = python_hash_content(reader, reader->hashed_file, true);
     }
     reader->id = mix_into(reader->id, reader->file_hash);
-    reader->id = mix_into(reader->id, python_hash_content(reader, reader->parts[PYTHON_NAME], true));
+    reader->id = mix_into(reader->id, python_hash_name(reader));
+    if (reader->parts[PYTHON_QUALIFIED_NAME] &&
+        reader->parts[PYTHON_QUALIFIED_NAME] != reader->parts[PYTHON_NAME])
+        reader->id =
+            mix_into(reader->id, python_hash_content(reader, reader->parts[PYTHON_QUALIFIED_NAME], true));
     reader->id = mix_into(reader->id, python_hash_content(reader, reader->parts[PYTHON_LINE_TABLE], false));
     return true;
 }
@@ -102,13 +109,9 @@ __noinline int python_copy_step(struct python_reader *reader)
     if (!message || size > SHADOW_PAGE_SIZE || at > PYTHON_COPY_SIZE - sizeof(struct python_code) * 2)
         return false;
 
-    if (bpf_probe_read_user(message->bytes + at, size, (void *)reader->from) < 0) {
-        __u64 hidden = mapped_page(&reader->view, reader->from);
-
-        if (!hidden ||
-            bpf_probe_read_kernel(message->bytes + at, size, (void *)(hidden + reader->from % PAGE_SIZE)) < 0)
-            return false;
-    }
+    if (bpf_probe_read_user(message->bytes + at, size, (void *)reader->from) < 0 &&
+        !view_copy_hidden(&reader->view, message->bytes + at, size, reader->from))
+        return false;
     reader->from += size;
     reader->left -= size;
     reader->copied += size;
@@ -146,18 +149,21 @@ __noinline int python_send_code(struct python_reader *reader)
         return false;
 
     __u64 missing = 0;
+    view_break_trail(&reader->view);
     reader->copied = 0;
-    for (int i = 0; i < PYTHON_CODE_PARTS; i++)
+    if (reader->version <= 10)
+        python_find_function_name(reader);
+#pragma nounroll
+    for (int i = 0; i < PYTHON_PARTS; i++)
         missing = missing * 2 + !python_copy_part(reader, &message->code.parts[i], reader->parts[i],
                                                   i != PYTHON_LINE_TABLE);
+    if (!reader->parts[PYTHON_QUALIFIED_NAME]) /* Another search would not find one either. */
+        missing &= ~1ULL;
     if (missing) {
         reader->id = mix_into(reader->id, missing);
         if (code_was_sent(reader->id))
             return true;
     }
-    python_find_function_name(reader);
-    python_copy_part(reader, &message->code.parts[PYTHON_FUNCTION_NAME], reader->parts[PYTHON_FUNCTION_NAME],
-                     true);
     message->record = (struct runtime_code_record){reader->head, reader->id};
     message->record.head.type = RECORD_RUNTIME_CODE;
     message->code.version = reader->version;

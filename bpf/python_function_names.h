@@ -15,46 +15,42 @@ static __always_inline __u64 python_name_if_function(struct python_reader *reade
     struct user_view *view = &reader->view;
 
     if (object % PYTHON_OBJECT_ALIGNMENT || object < PAGE_SIZE || object >= view->address_limit ||
-        !view_open(view, object, layout->function.size) ||
+        !view_open_slowly(view, object, layout->function.size) ||
         view_word(view, layout->function.code) != reader->code)
         return 0;
     __u64 name = view_word(view, layout->function.name), type = view_word(view, PYTHON_TYPE_OFFSET);
-    __u64 type_name = view_read_word(view, type + PYTHON_TYPE_NAME_OFFSET), text = 0;
+    __u64 type_name = 0, text = 0;
 
+    bpf_probe_read_user(&type_name, sizeof(type_name), (void *)(type + PYTHON_TYPE_NAME_OFFSET));
     bpf_probe_read_user(&text, sizeof(text), (void *)type_name);
     return text == PYTHON_FUNCTION_TYPE_NAME ? name : 0;
 }
 
-/* Tries one word of the stack. False once there is no more to do. */
-__noinline int python_search_step(struct python_reader *reader)
+/* Tries one word of the stack. */
+static long python_word_step(__u32 index __attribute__((unused)), struct python_reader **context)
 {
+    struct python_reader *reader = *context;
     __u64 word = 0;
 
-    if (!reader || !reader->search.words_left || reader->search.at >= reader->search.end)
-        return false;
+    if (!reader->search.words_left || reader->search.at >= reader->search.end)
+        return STOP_LOOP_IF(true);
     /* The stack's lowest page is absent if this fault is for it. */
     if (bpf_probe_read_user(&word, sizeof(word), (void *)reader->search.at) < 0)
         reader->search.at |= PAGE_SIZE - sizeof(word);
-    reader->parts[PYTHON_FUNCTION_NAME] = python_name_if_function(reader, word);
+    reader->parts[PYTHON_QUALIFIED_NAME] = python_name_if_function(reader, word);
     reader->search.words_left--;
     reader->search.at += sizeof(word);
-    return !reader->parts[PYTHON_FUNCTION_NAME];
+    return STOP_LOOP_IF(reader->parts[PYTHON_QUALIFIED_NAME] != 0);
 }
 
-static long python_word_step(__u32 index __attribute__((unused)), struct python_reader **reader)
-{
-    return STOP_LOOP_IF(!python_search_step(*reader));
-}
-
-/* Sets the PYTHON_FUNCTION_NAME part of the code in hand, or clears it. */
+/* Sets the PYTHON_QUALIFIED_NAME part of the code in hand, or clears it. */
 static __always_inline void python_find_function_name(struct python_reader *reader)
 {
     const struct python_layout *layout = &reader->layout;
-    __u64 start = reader->search.at, *name = &reader->parts[PYTHON_FUNCTION_NAME];
+    __u64 start = reader->search.at, *name = &reader->parts[PYTHON_QUALIFIED_NAME];
 
     *name = 0;
-    if (!layout->function.size ||
-        !(view_read_word(&reader->view, reader->code + PYTHON_OLD_FLAGS_WORD) >> 32 & PYTHON_IS_FUNCTION))
+    if (!(view_read_word(&reader->view, reader->code + PYTHON_OLD_FLAGS_WORD) >> 32 & PYTHON_IS_FUNCTION))
         return;
     /* A generator may have outlived its function, so it has the name itself. */
     __u64 generator = view_read_word(&reader->view, reader->frame + layout->generator.in_frame);

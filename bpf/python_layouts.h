@@ -33,10 +33,11 @@ struct python_layout {
         __u8 frame, previous;
     } c_frame; /* a native call's own record, on its stack */
     struct {
-        __u8 size, previous, code, instruction, owner, is_entry;
+        __u8 size, previous, code, instruction;
+        __u8 owner; /* in 3.11 the byte before it marks the first frame of a native call */
     } frame;
     struct {
-        __u8 size, parts[PYTHON_CODE_PARTS], first_line, version, first_traceable;
+        __u8 size, parts[PYTHON_PARTS], first_line, version, first_traceable;
     } code; /* from 3.11 its bytecode follows it */
     struct {
         __u8 ascii_size, size;
@@ -68,22 +69,34 @@ static const struct python_layout python_layouts[PYTHON_NEWEST - PYTHON_OLDEST +
     {/* 3.11 */
      .thread = {.thread_id = 152, .c_frame = 56},
      .c_frame = {.frame = 8, .previous = 16},
-     .frame = {.size = 72, .previous = 48, .code = 32, .instruction = 56, .owner = 69, .is_entry = 68},
-     .code = {.size = 184, .parts = {128, 112, 136}, .first_line = 72, .first_traceable = 168},
+     .frame = {.size = 72, .previous = 48, .code = 32, .instruction = 56, .owner = 69},
+     .code = {.size = 184, .parts = {120, 112, 136, 128}, .first_line = 72, .first_traceable = 168},
      .string = {48, 72}},
     {/* 3.12 */
      .thread = {.thread_id = 136, .c_frame = 56},
      .frame = {.size = 72, .previous = 8, .instruction = 56, .owner = 70},
-     .code = {.size = 192, .parts = {128, 112, 136}, .first_line = 68, .version = 92, .first_traceable = 176},
+     .code = {.size = 192,
+              .parts = {120, 112, 136, 128},
+              .first_line = 68,
+              .version = 92,
+              .first_traceable = 176},
      .string = {40, 56}},
     {/* 3.13 */
      .thread = {.thread_id = 152, .frame = 72},
      .frame = {.size = 72, .previous = 8, .instruction = 56, .owner = 70},
-     .code = {.size = 200, .parts = {128, 112, 136}, .first_line = 68, .version = 92, .first_traceable = 184},
+     .code = {.size = 200,
+              .parts = {120, 112, 136, 128},
+              .first_line = 68,
+              .version = 92,
+              .first_traceable = 184},
      .string = {40, 56}},
     {/* 3.14 */
      .thread = {.thread_id = 152, .frame = 72},
      .frame = {.size = 80, .previous = 8, .instruction = 56, .owner = 74},
-     .code = {.size = 208, .parts = {128, 112, 136}, .first_line = 68, .version = 92, .first_traceable = 192},
+     .code = {.size = 208,
+              .parts = {120, 112, 136, 128},
+              .first_line = 68,
+              .version = 92,
+              .first_traceable = 192},
      .string = {40, 56}},
 };

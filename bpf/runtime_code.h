@@ -6,10 +6,15 @@
 
 #include "rings.h"
 
-#define SENT_CODE_BITS 11
+#define SENT_CODE_BITS 10
+
+/* With one mark, two functions of a hot stack could push each other out at every fault. */
+struct sent_pair {
+    __u64 newer, older;
+};
 
 struct sent_code {
-    __u64 marks[1 << SENT_CODE_BITS];
+    struct sent_pair pairs[1 << SENT_CODE_BITS];
 };
 
 struct {
@@ -34,31 +39,32 @@ static __always_inline __u64 code_id_seed(const struct shared_state *state)
                     task->self_exec_id << 32 | (__u32)task->tgid);
 }
 
-static __always_inline __u64 *sent_code_mark(__u64 id)
+static __always_inline struct sent_pair *sent_pair_of(__u64 id)
 {
     struct sent_code *sent = bpf_map_lookup_elem(&sent_codes, &(__u32){0});
 
-    return sent ? &sent->marks[id >> (64 - SENT_CODE_BITS)] : NULL;
+    return sent ? &sent->pairs[id >> (64 - SENT_CODE_BITS)] : NULL;
 }
 
 static __always_inline bool code_was_sent(__u64 id)
 {
     const struct shared_state *state = shared_state();
-    const __u64 *mark = sent_code_mark(id);
+    const struct sent_pair *pair = sent_pair_of(id);
 
-    return state && mark && *mark == id + state->code_generation;
+    return state && pair &&
+           (pair->newer == id + state->code_generation || pair->older == id + state->code_generation);
 }
 
 /* `size` includes the record's own fields. False if the ring had no room. */
 static __always_inline bool send_code(struct runtime_code_record *record, __u64 size)
 {
     const struct shared_state *state = shared_state();
-    __u64 *mark = sent_code_mark(record->id);
+    struct sent_pair *pair = sent_pair_of(record->id);
     struct ring ring;
 
-    if (!state || !mark || !ring_open(&ring) || !ring_has_room_for_detail(&ring, size) ||
+    if (!state || !pair || !ring_open(&ring) || !ring_has_room_for_detail(&ring, size) ||
         !ring_send(&ring, record, size))
         return false;
-    *mark = record->id + state->code_generation;
+    *pair = (struct sent_pair){record->id + state->code_generation, pair->newer};
     return true;
 }

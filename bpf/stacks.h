@@ -306,7 +306,7 @@ __noinline int send_user_stack(struct user_stack *stack, struct thread *thread, 
 
     if (!stack || !thread)
         return 0;
-    *stack = (struct user_stack){regs->REG_IP, {UNWIND_REGISTERS(regs)}, {}};
+    *stack = (struct user_stack){regs->REG_IP, {UNWIND_REGISTERS(regs)}, {}, 0};
 
     __u32 first = slot == SLOT_FAULT ? 0 : SHADOW_CALL_START;
     __u32 pages = slot == SLOT_FAULT ? SHADOW_STACK_PAGES : SHADOW_CALL_STACK_PAGES;

@@ -17,14 +17,12 @@ struct python_part {
 };
 
 enum python_part_index {
-    PYTHON_NAME, /* qualified from 3.11 */
+    PYTHON_NAME,
     PYTHON_FILE,
-    PYTHON_LINE_TABLE,    /* only its start, if it is too long */
-    PYTHON_FUNCTION_NAME, /* before 3.11: the qualified name of a function that runs the code */
+    PYTHON_LINE_TABLE,     /* only its start, if it is too long */
+    PYTHON_QUALIFIED_NAME, /* before 3.11, that of a function that runs the code */
     PYTHON_PARTS,
 };
-
-#define PYTHON_CODE_PARTS PYTHON_FUNCTION_NAME /* those that the code object itself points to */
 
 /* The copy of a code object. The bytes of its parts follow, in order. */
 struct python_code {

@@ -106,6 +106,7 @@ struct user_stack {
     __u64 ip; /* 0: the thread has no user stack, or it could not be sent */
     __u64 registers[RECORD_REGISTER_COUNT];
     struct stack_segment segments[2]; /* the ordinary stack, and the signal stack or a stopped goroutine's */
+    __u64 runtime_frames;             /* the id of its runtime_frames_record, or 0 */
 };
 
 struct stack_fault_record {
@@ -143,9 +144,13 @@ struct runtime_position {
     __u32 call;
 };
 
-/* Precedes its fault or call. Positions follow, innermost first. detail: the runtime's version. */
+/*
+ * Precedes its fault or call, unless the CPU's last one of its kind has the same id. Positions follow,
+ * innermost first. detail: the runtime's version.
+ */
 struct runtime_frames_record {
     struct record head; /* flags: RUNTIME_FRAMES_* */
+    __u64 id;
 };
 
 #define RUNTIME_FRAMES_CUT 0x1     /* the outer ones are missing */

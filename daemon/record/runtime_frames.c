@@ -1,7 +1,6 @@
 #include "record/runtime_frames.h"
 
 #include <errno.h>
-#include <xxhash.h>
 
 #define KNOWN_POSITION_BITS 12
 #define KNOWN_INTERPRETERS 64
@@ -66,7 +65,7 @@ void runtime_frames_take(struct runtime_frames *frames, const struct runtime_fra
     found->count = found->positions ? (size - sizeof(*record)) / sizeof(*found->positions) : 0;
     if (found->count)
         memcpy(found->positions, record + 1, found->count * sizeof(*found->positions));
-    found->hash = XXH3_64bits_withSeed(record + 1, size - sizeof(*record), record->head.flags);
+    found->id = record->id;
 }
 
 void runtime_frames_forget_rows(struct runtime_frames *frames)
@@ -76,13 +75,12 @@ void runtime_frames_forget_rows(struct runtime_frames *frames)
             frames->known[i].frame = 0;
 }
 
-const struct found_frames *runtime_frames_for(const struct runtime_frames *frames, const struct record *head,
-                                              uint32_t cpu)
+const struct found_frames *runtime_frames_for(const struct runtime_frames *frames, uint64_t id, uint32_t cpu)
 {
-    for (int i = 0; i < FRAMES_A_CPU; i++) {
+    for (int i = 0; id && i < FRAMES_A_CPU; i++) {
         const struct found_frames *found = &frames->cpus[cpu].found[i];
 
-        if (found->head.time == head->time && found->head.tid == head->tid && found->count)
+        if (found->id == id && found->count)
             return found;
     }
     return NULL;

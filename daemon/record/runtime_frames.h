@@ -1,5 +1,4 @@
-/* Puts the frames that the kernel side found outside the native stack, as Python's are, among the native
- * ones. */
+/* Puts a runtime's frames that are not on the native stack, such as Python's, among the native ones. */
 #pragma once
 
 #include "record/places.h"
@@ -17,14 +16,13 @@ void runtime_frames_forget_rows(struct runtime_frames *frames);
 /* The frames that came for one fault or call. */
 struct found_frames {
     struct record head;
-    uint64_t hash;
+    uint64_t id;
     size_t count;
     struct runtime_position *positions;
 };
 
-/* NULL if none came for the fault or call with this head. */
-const struct found_frames *runtime_frames_for(const struct runtime_frames *frames, const struct record *head,
-                                              uint32_t cpu);
+/* NULL if none came with this id. */
+const struct found_frames *runtime_frames_for(const struct runtime_frames *frames, uint64_t id, uint32_t cpu);
 /* For a process that runs a runtime's code, but for which no frames came. It may not have been recognized. */
 void runtime_frames_missed(struct runtime_frames *frames, const struct process *process);
 

@@ -19,7 +19,6 @@ struct memo {
     uint64_t code_version; /* 0: empty */
     int64_t valid_until_ns;
     struct user_stack user;
-    uint64_t runtime_hash; /* of the frames that came apart from the stack, or 0 */
     unsigned registers_used;
     uint32_t stack;
     uint32_t word_count;
@@ -179,7 +178,7 @@ static bool memo_holds(const struct walk *walk)
     uint64_t difference = 0;
 
     if (memo->code_version != walk->process->space.code_version || memo->user.ip != user->ip ||
-        memo->runtime_hash != (walk->found ? walk->found->hash : 0) ||
+        memo->user.runtime_frames != user->runtime_frames ||
         memo->valid_until_ns < (int64_t)walk->request->head->time ||
         memcmp(memo->user.segments, user->segments, sizeof(user->segments)) != 0)
         return false;
@@ -370,7 +369,6 @@ static int unwind_user_stack(struct walk *walk)
         return -EAGAIN;
 
     memo->stack = put_user_stack(walk, count, rule && rule->step == UNWIND_OUTERMOST);
-    memo->runtime_hash = walk->found ? walk->found->hash : 0;
     memo->user = *user;
     memo->registers_used = unwinder.initial_used;
     memo->code_version = walk->is_repeatable ? walk->process->space.code_version : 0;
@@ -411,10 +409,10 @@ int stacks_resolve(struct stacks *stacks, const struct process *process, const s
 {
     const struct user_stack *user = request->user;
     const struct found_frames *found =
-        runtime_frames_for(stacks->runtime_frames, request->head, request->cpu);
-    uint64_t hash = (user->ip ^ user->registers[UNWIND_SP] << 8 ^ process->space.code_version ^
-                     (found ? found->hash : 0)) *
-                    GOLDEN_RATIO;
+        runtime_frames_for(stacks->runtime_frames, user->runtime_frames, request->cpu);
+    uint64_t hash =
+        (user->ip ^ user->registers[UNWIND_SP] << 8 ^ process->space.code_version ^ user->runtime_frames) *
+        GOLDEN_RATIO;
     bool in_kernel = request->fault && request->head->flags & FAULT_IN_KERNEL,
          in_call = in_kernel || !request->fault;
     struct walk walk = {

@@ -3,7 +3,6 @@ import collections
 import json
 import os
 import pathlib
-import shutil
 import subprocess
 
 import pytest
@@ -12,8 +11,8 @@ from support import names
 from support.daemon import UNSAMPLED, UNSAMPLED_IN_VM
 from support.faultctl import Faultctl
 from support.paths import WORKLOADS
-from support.python import (PROGRAMS, PYTHON, compare_with_own_account, counts_by_python_frames, evaluate, line,
-                            python_frames)
+from support.python import (PROGRAMS, PYTHON, compare_with_own_account, copy_of_unknown_version,
+                            counts_by_python_frames, evaluate, line, python_frames)
 
 PAGES = 100
 SHAPES = ["plain", "nested", "constructor", "property", "unicode", "generator", "coroutine", "callback", "lambda",
@@ -151,6 +150,16 @@ def test_a_reused_address_has_no_old_name(faultctl, tmp_path):
         assert found[f"touch_{number // 4:03}", f"made_{number // 2 % 2}.py:{2 + number % 2}"] >= pages
 
 
+def test_a_stack_past_the_limit_keeps_its_inner_frames(faultctl, tmp_path):
+    recursion = "sys.setrecursionlimit(9000); (down := lambda n: down(n - 1) if n else fill())(1100)"
+    script = SCRIPT.replace("\nfill()", f"\n{recursion}")
+    rows = faultctl.rows("report", "--by", "stack", "--under", "fill", "--kind", "write",
+                         faultctl.profile(tmp_path, PYTHON, "-S", "-c", script))
+    frames, count = counts_by_python_frames(rows).most_common(1)[0]
+    assert count >= PAGES and not rows[0]["complete"]
+    assert frames[0] == ("fill", "<string>:6") and set(frames[1:]) == {("<lambda>", "<string>:7")} and len(frames) > 900
+
+
 def test_libpython_in_another_program(watch):
     workload, daemon = watch(WORKLOADS / "embed", library(), "-S", "-c", SCRIPT)
     workload.finish()
@@ -181,9 +190,7 @@ def test_stripped_in_a_container(cgroup, start_daemon, start_workload, tmp_path)
 
 
 def test_an_unknown_version_gets_native_frames_and_a_note(faultctl, tmp_path):
-    """The copy has the real one's name and structures, but its symbols do not show its version."""
-    copy = pathlib.Path(shutil.copy(PYTHON, tmp_path / f"python{version()}"))
-    copy.write_bytes(copy.read_bytes().replace(b"\0PyCode_Type\0", b"\0PyCode_Typo\0"))
+    copy = copy_of_unknown_version(PYTHON, tmp_path / f"python{version()}")
     environment = {"PYTHONHOME": evaluate("sys.base_prefix")}
     snapshot = faultctl.profile(tmp_path, copy, "-S", "-c", "b'x' * 2**22", env=environment)
     answer = faultctl.json("report", "--by", "stack", snapshot)

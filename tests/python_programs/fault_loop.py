@@ -10,9 +10,9 @@ marks = bytes(FAULTS)
 def touch_pages():
     with mmap.mmap(-1, FAULTS * mmap.PAGESIZE, mmap.MAP_PRIVATE) as memory:
         memory.madvise(mmap.MADV_NOHUGEPAGE)
-        began = time.perf_counter_ns()
+        began = time.thread_time_ns()
         memory[::mmap.PAGESIZE] = marks
-        return (time.perf_counter_ns() - began) / FAULTS
+        return (time.thread_time_ns() - began) / FAULTS
 
 
 def method_that_calls(inner, level):

@@ -1,6 +1,7 @@
 """The Python under test, and comparisons of its stacks with its own account of them."""
 import collections
 import os
+import pathlib
 import re
 import subprocess
 
@@ -12,11 +13,20 @@ from support.workload import Workload
 PYTHON = os.environ.get("FAULTD_TEST_PYTHON", "/usr/bin/python3")
 PROGRAMS = ROOT / "tests/python_programs"
 DUMPED_FRAMES = 100  # faulthandler's limit
+# From 3.13 the interpreter puts a frame of its own under some constructors. faulthandler prints it, or stops there.
+CONSTRUCTOR_SHIM = ("__init__", "__init__")
 
 
-def evaluate(expression):
+def evaluate(expression, python=PYTHON):
     """Its value in the Python under test, as text."""
-    return subprocess.check_output([PYTHON, "-c", f"import sys, sysconfig; print({expression})"], text=True).strip()
+    return subprocess.check_output([python, "-c", f"import sys, sysconfig; print({expression})"], text=True).strip()
+
+
+def copy_of_unknown_version(python, path):
+    """The copy has the real one's structures, but its symbols do not show its version."""
+    path.write_bytes(pathlib.Path(python).read_bytes().replace(b"\0PyCode_Type\0", b"\0PyCode_Typo\0"))
+    path.chmod(0o755)
+    return path
 
 
 def line(program, mark):
@@ -47,6 +57,21 @@ def read_dumps(path):
     return counts
 
 
+def not_borne_out(found, dumps):
+    """The part of `found` that `dumps` lacks. A dump that was cut short bears out a stack that starts with it."""
+    whole, starts = collections.Counter(), collections.Counter()
+    for frames, count in dumps.items():
+        is_cut = len(frames) == DUMPED_FRAMES or frames[-1:] == (CONSTRUCTOR_SHIM,)
+        (starts if is_cut else whole)[tuple(frame for frame in frames if frame != CONSTRUCTOR_SHIM)] += count
+    wrong = found - whole
+    for frames in wrong:
+        for length in range(len(frames), 0, -1):
+            matched = min(wrong[frames], starts[frames[:length]])
+            wrong[frames] -= matched
+            starts[frames[:length]] -= matched
+    return +wrong
+
+
 def compare_with_own_account(job, folder, python=PYTHON):
     """Runs a job of real_work.py. Returns its user-mode faults, and those whose frames Python's dumps do not bear out.
 
@@ -61,6 +86,6 @@ def compare_with_own_account(job, folder, python=PYTHON):
     found = collections.Counter()
     for row in rows:
         if not any(frame["function"] == "dump_own_account" for frame in row["stack"]):
-            frames = python_frames(row["stack"])[:DUMPED_FRAMES]
+            frames = python_frames(row["stack"])
             found[tuple((name.rpartition(".")[2], source) for name, source in frames)] += row["count"]
-    return found, found - read_dumps(dumps)
+    return found, not_borne_out(found, read_dumps(dumps))

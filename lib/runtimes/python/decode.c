@@ -42,7 +42,7 @@ static bool decode_string(const uint8_t *bytes, struct python_part part, struct 
     return out->size > 0;
 }
 
-/* functools.wraps gives a wrapper the name of what it wraps, which would not go with the wrapper's lines. */
+/* Libraries rename code and functions, and often only one of the two names. Tracebacks show the plain one. */
 static void qualify(struct buffer *name, const uint8_t *bytes, struct python_part part)
 {
     AUTO_BUFFER struct buffer qualified = {0};
@@ -74,7 +74,7 @@ void python_name_code(struct runtime_code code, struct buffer *function, struct 
     if (head.version < PYTHON_OLDEST || head.version > PYTHON_NEWEST)
         return;
     if (decode_string(parts[PYTHON_NAME], head.parts[PYTHON_NAME], function))
-        qualify(function, parts[PYTHON_FUNCTION_NAME], head.parts[PYTHON_FUNCTION_NAME]);
+        qualify(function, parts[PYTHON_QUALIFIED_NAME], head.parts[PYTHON_QUALIFIED_NAME]);
     if (!decode_string(parts[PYTHON_FILE], head.parts[PYTHON_FILE], source))
         return;
 

@@ -3,6 +3,8 @@
 #include "runtimes/runtime.h"
 #include "unit.h"
 
+#include <stdio.h>
+
 #define FIRST_LINE 10
 #define TEXT(literal) ((struct part){literal, sizeof(literal) - sizeof(*(literal)), sizeof(*(literal))})
 
@@ -101,7 +103,7 @@ TEST(a_function_qualifies_only_its_own_name)
     struct part parts[PYTHON_PARTS] = {TEXT("fill"), TEXT("f.py"), {0}, TEXT("Cache.fill")};
 
     assert_named(9, parts, 0, "Cache.fill", "f.py");
-    parts[PYTHON_FUNCTION_NAME] = TEXT("Cache.refill");
+    parts[PYTHON_QUALIFIED_NAME] = TEXT("Cache.refill");
     assert_named(9, parts, 0, "fill", "f.py");
 }
 
