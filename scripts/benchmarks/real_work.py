@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""The CPU time that faultd, at its defaults, adds to a C build, Redis, Python's buffer churn, javac and a shell loop."""
+"""The CPU time that faultd, at its defaults, adds to a C build, Redis, Python, javac and a shell loop."""
 import dataclasses
 import functools
 import pathlib
@@ -31,7 +31,7 @@ WORK = {
                   f"gcc -O2 -g -D_GNU_SOURCE -I '{ROOT}/include' -c \"$file\" || exit; done"),
     "a Redis save under load": REDIS,
     "Python buffer churn": "/usr/bin/python3 -c 'for _ in range(60): bytearray(40 << 20)'",
-    "javac": f"javac -encoding UTF-8 -d . '{ROOT}'/tests/live/programs_java/*.java",
+    "javac": f"javac -encoding UTF-8 -d . '{ROOT}'/tests/java_programs/*.java",
     "a fork-and-exec loop": f"i=0; while [ $i -lt {EXECS} ]; do /bin/true; i=$((i + 1)); done",
 }
 # History is saved every 6 seconds, and rows are deferred until then, so shorter spans would miss that work.

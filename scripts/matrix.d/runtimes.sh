@@ -36,5 +36,5 @@ try_python() {
 # try_java RELEASE
 try_java() {
     conda_environment "java-$1" "openjdk=$1" &&
-        FAULTD_JAVA_HOME=$runtime_cache/java-$1/lib/jvm runtime_tests tests/live/test_java.py
+        FAULTD_JAVA_HOME=$runtime_cache/java-$1/lib/jvm runtime_tests tests/live/test_java.py java_account java_pages
 }

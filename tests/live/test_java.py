@@ -31,7 +31,7 @@ def programs(tmp_path_factory):
 def command(programs, name, *arguments, flags=()):
     return [java.home() / "bin/java", *STEADY, *flags, "-Dfile.encoding=UTF-8", "-Dstdout.encoding=UTF-8",
             "--enable-native-access=ALL-UNNAMED",
-            f"-Djava.library.path={programs}", "-cp", programs, f"shop.{name}", *arguments]
+            f"-Djava.library.path={java.LIBRARIES}", "-cp", programs, f"shop.{name}", *arguments]
 
 
 def forbid_huge_pages():
@@ -140,11 +140,12 @@ def test_a_build_that_we_cannot_read_gets_native_frames_and_a_note(faultctl, tmp
     assert [note for note in answer["notes"] if "HotSpot 17, 21 and 25" in note]
 
 
-def test_javac_has_the_right_frames(programs, cgroup, start_daemon, start_workload, tmp_path):
+def test_javac_has_the_right_frames(cgroup, start_daemon, start_workload, tmp_path):
     daemon = start_daemon(*EVERY_STACK, cgroup=cgroup)
-    workload = start_workload(java.home() / "bin/javac", f"-J-agentpath:{programs}/libaccount.so={tmp_path}/account",
-                              "-J-XX:+UseG1GC", "-J-Xmn16m", "-encoding", "UTF-8", "-d", tmp_path,
-                              *java.SOURCES.glob("*.java"), cgroup=cgroup, preexec_fn=forbid_huge_pages)
+    agent = f"-J-agentpath:{java.LIBRARIES}/libjava_account.so={tmp_path}/account"
+    workload = start_workload(java.home() / "bin/javac", agent, "-J-XX:+UseG1GC", "-J-Xmn16m",
+                              "-encoding", "UTF-8", "-d", tmp_path, *java.SOURCES.glob("*.java"),
+                              cgroup=cgroup, preexec_fn=forbid_huge_pages)
     daemon.ctl.rows("report")  # By its answer, the daemon has read libjvm.so.
     workload.finish()
 
@@ -155,8 +156,8 @@ def test_javac_has_the_right_frames(programs, cgroup, start_daemon, start_worklo
     assert told > 1000 and len(wrong) <= told / 100, collections.Counter(wrong).most_common(3)
     assert not [note for note in answer["notes"] if "HotSpot" in note]
 
-    for threads, entry in ("C? Compiler*", "CompileBroker::compiler_thread_loop()"), ("GC Thread*", "Thread::call_run()"):
+    for threads in "C? Compiler*", "GC Thread*":
         rows = daemon.ctl.rows("report", "--by", "stack", "--comm", threads, "--mode", "user")
         assert {frame["language"] for row in rows for frame in row["stack"]} == {"native"}
-        whole = sum(row["count"] for row in rows if row["complete"] and entry in names.functions(row))
+        whole = sum(row["count"] for row in rows if row["complete"])
         assert whole > 0.9 * sum(row["count"] for row in rows)

@@ -6,9 +6,10 @@ import re
 import shutil
 import subprocess
 
-from support.paths import ROOT
+from support.paths import BUILD, ROOT
 
-SOURCES = ROOT / "tests/live/programs_java"
+SOURCES = ROOT / "tests/java_programs"
+LIBRARIES = BUILD / "tests/bin"
 MAX_INLINED = 32
 
 
@@ -20,9 +21,6 @@ def home():
 def build(folder):
     subprocess.run([home() / "bin/javac", "-J-XX:TieredStopAtLevel=1", "-encoding", "UTF-8", "-d", folder,
                     *SOURCES.glob("*.java")], check=True)
-    for source in SOURCES.glob("*.c"):
-        subprocess.run(["cc", "-O2", "-g", "-fno-optimize-sibling-calls", "-shared", "-fPIC", f"-I{home()}/include",
-                        f"-I{home()}/include/linux", source, "-o", folder / f"lib{source.stem}.so"], check=True)
 
 
 def line(source, mark):

@@ -1,5 +1,5 @@
 /*
- * A JVMTI agent that writes down the JVM's own account of its stacks: -agentpath:libaccount.so=FILE.
+ * A JVMTI agent that writes down the JVM's own account of its stacks: -agentpath:libjava_account.so=FILE.
  *
  * At sampled allocations it asks for the stack, and then faults once in probe(). At every other fault of a
  * Java thread it gets a signal, and asks AsyncGetCallTrace(), which does not always know. Each line of FILE
@@ -7,7 +7,6 @@
  *
  * Once loaded, it prints a line and waits for the test.
  */
-#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <jvmti.h>
@@ -89,9 +88,9 @@ static void signal_faults_of_this_thread(void)
     ioctl(fd, PERF_EVENT_IOC_REFRESH, 1);
 }
 
-__attribute__((noinline)) void probe(size_t index)
+static __attribute__((noinline)) void probe(size_t index)
 {
-    probe_pages[index * PAGE] = 1;
+    ((volatile char *)probe_pages)[index * PAGE] = 1;
 }
 
 static void on_allocation(jvmtiEnv *jvmti, JNIEnv *env, jthread thread, jobject object, jclass type,

@@ -9,7 +9,7 @@ public class Pages {
     public static final int COUNT = 100;
 
     static {
-        System.loadLibrary("pages");
+        System.loadLibrary("java_pages");
     }
 
     /** Writes to this many fresh pages, from one instruction. */

@@ -4,6 +4,9 @@
 
 #define PAGE 4096
 
+JNIEXPORT void Java_shop_Pages_touch(JNIEnv *env, jclass type, jint count);
+JNIEXPORT void Java_shop_Pages_callBack(JNIEnv *env, jclass type, jobject task);
+
 JNIEXPORT void Java_shop_Pages_touch(JNIEnv *env __attribute__((unused)), jclass type __attribute__((unused)),
                                      jint count)
 {

@@ -1,0 +1,15 @@
+# The native parts of the programs that tests/live/test_java.py runs. Any JDK's headers serve all releases.
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  return()
+endif()
+find_program(JAVAC javac REQUIRED)
+file(REAL_PATH ${JAVAC} javac)
+cmake_path(GET javac PARENT_PATH jdk_programs)
+
+foreach(name account pages)
+  add_library(java_${name} MODULE ${name}.c)
+  target_link_libraries(java_${name} PRIVATE flags ${CMAKE_DL_LIBS})
+  target_compile_options(java_${name} PRIVATE -fno-optimize-sibling-calls)
+  target_include_directories(java_${name} SYSTEM PRIVATE ${jdk_programs}/../include ${jdk_programs}/../include/linux)
+  set_target_properties(java_${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+endforeach()
