@@ -7,7 +7,8 @@
 #include "python_code_objects.h"
 #include "python_version.h"
 
-#define THREAD_KEYS 32 /* the first ones, which the interpreter's is among */
+#define THREAD_KEYS 32  /* the first ones, which the interpreter's is among */
+#define STEPS_A_FRAME 4 /* at most: three if its code is new, and one for the start of its native call */
 #define GLIBC_KEY_SIZE 16
 #define THREAD_BLOCK_SIZE 4096 /* pthread_self() is the thread pointer, or at most this far below it */
 
@@ -19,7 +20,7 @@ struct python_walk {
     __u64 sent_hash;
     __u64 count;
     __u64 repeats_for; /* what the view's trail was made for, or 0 if it is not worth a check */
-    bool has_failed;
+    bool needs_code, has_failed;
 };
 
 struct python_frames {
@@ -96,7 +97,7 @@ static __always_inline bool python_frame_offset(const struct python_reader *read
     return owner == PYTHON_OWNED_BY_GENERATOR || bytes >= 2 * (__s64)reader->first_traceable;
 }
 
-/* Takes one frame. False once there is no more to do. */
+/* Takes one frame, unless it `needs_code` first. False once there is no more to do. */
 static __always_inline bool python_take_frame(struct python_walk *walk, struct python_frames *frames)
 {
     struct python_reader *reader = &walk->reader;
@@ -121,8 +122,9 @@ static __always_inline bool python_take_frame(struct python_walk *walk, struct p
         reader->frame = frame;
         if (!python_read_code(reader, code))
             return false;
-        if (!code_was_sent(reader->id) && !python_send_code(reader))
-            return !(walk->has_failed = true);
+        walk->needs_code = !code_was_sent(reader->id);
+        if (walk->needs_code)
+            return true;
     }
 
     __u32 offset = 0;
@@ -151,7 +153,12 @@ __noinline int python_step(struct python_walk *walk)
 
 static long python_frame_step(__u32 index __attribute__((unused)), struct python_walk **walk)
 {
-    return STOP_LOOP_IF(!python_step(*walk));
+    /* Sending the code from here, and not from python_step(), leaves room on the BPF stack. */
+    if (!(*walk)->needs_code)
+        return STOP_LOOP_IF(!python_step(*walk));
+    (*walk)->needs_code = false;
+    (*walk)->has_failed = !python_send_code(&(*walk)->reader);
+    return STOP_LOOP_IF((*walk)->has_failed);
 }
 
 static __always_inline bool python_find_first_frame(struct python_walk *walk, struct thread *thread)
@@ -178,10 +185,10 @@ static __always_inline void python_walk_frames(struct python_walk *walk, struct 
     reader->search.end = stack->low + stack->size;
     reader->search.words_left = PYTHON_SEARCHED_WORDS;
     walk->count = walk->hash = 0;
-    walk->has_failed = false;
+    walk->needs_code = walk->has_failed = false;
     view_begin(&reader->view, state);
     if (python_find_first_frame(walk, thread))
-        bpf_loop(2 * RECORD_MAX_RUNTIME_FRAMES, python_frame_step, &walk, 0);
+        bpf_loop(STEPS_A_FRAME * RECORD_MAX_RUNTIME_FRAMES, python_frame_step, &walk, 0);
     walk->hash += walk->frame;
 }
 

@@ -109,8 +109,7 @@ __noinline int python_copy_step(struct python_reader *reader)
     if (!message || size > SHADOW_PAGE_SIZE || at > PYTHON_COPY_SIZE - sizeof(struct python_code) * 2)
         return false;
 
-    if (bpf_probe_read_user(message->bytes + at, size, (void *)reader->from) < 0 &&
-        !view_copy_hidden(&reader->view, message->bytes + at, size, reader->from))
+    if (!view_copy(&reader->view, message->bytes + at, size, reader->from))
         return false;
     reader->from += size;
     reader->left -= size;

@@ -121,11 +121,11 @@ static __always_inline __u64 view_region_key(__u64 address)
 }
 
 /* The kernel's address of a byte that is present, or 0. Only with `settings.direct_reads`. */
-static __always_inline __u64 view_find_byte(struct user_view *view, __u64 address)
+__noinline __u64 view_find_byte(struct user_view *view, __u64 address)
 {
     const struct shared_state *state = shared_state();
 
-    if (!state || !view->direct_map || address >= view->address_limit)
+    if (!settings.direct_reads || !view || !state || !view->direct_map || address >= view->address_limit)
         return 0;
     struct page_table_entry entry = {.shift = state->top_level_shift};
     __u64 table = current_page_table();
@@ -149,22 +149,30 @@ static __always_inline __u64 view_find_byte(struct user_view *view, __u64 addres
     return byte;
 }
 
-/* Copies bytes of one page that NUMA balancing hides. It makes no call, since calls nest only eight deep. */
-static __always_inline bool view_copy_hidden(const struct user_view *view, void *to, __u64 size,
-                                             __u64 address)
+/* The kernel's address of bytes in one page that NUMA balancing hides, or 0. It calls nothing: calls nest
+ * only 8 deep. */
+__noinline __u64 view_find_hidden(const struct user_view *view, __u64 address, __u64 size)
 {
     const struct shared_state *state = shared_state();
 
-    if (!state || !view->direct_map || address >= view->address_limit ||
+    if (!view || !state || !view->direct_map || address >= view->address_limit ||
         address % PAGE_SIZE + size > PAGE_SIZE)
-        return false;
+        return 0;
     struct page_table_entry entry = {.shift = state->top_level_shift};
     follow_tables(&entry, current_page_table(), view->direct_map, address);
     __u64 page = !entry_is_present(&entry) && entry_is_numa_hint(&entry)
                      ? hidden_page_address(&entry, view->direct_map)
                      : 0;
-    return page &&
-           bpf_probe_read_kernel(to, size, (void *)(page + (address & ((1ULL << entry.shift) - 1)))) == 0;
+    return page ? page + (address & ((1ULL << entry.shift) - 1)) : 0;
+}
+
+/* False if the bytes are not in memory. */
+static __always_inline bool view_copy(const struct user_view *view, void *to, __u64 size, __u64 address)
+{
+    if (bpf_probe_read_user(to, size, (void *)address) == 0)
+        return true;
+    __u64 hidden = view_find_hidden(view, address, size);
+    return hidden && bpf_probe_read_kernel(to, size, (void *)hidden) == 0;
 }
 
 /* As view_open(), for the rarer places: its code takes the verifier less time. */
@@ -175,25 +183,17 @@ __noinline int view_open_slowly(struct user_view *view, __u64 address, __u64 siz
     if (!view || size > VIEW_SIZE)
         return false;
     if (settings.direct_reads) {
-        /* The first page, and the next if the object reaches into it. */
-#pragma nounroll
-        for (int page = 0; page < 2; page++) {
-            OPAQUE(page);
-            __u64 byte = view_find_byte(view, page ? address + room : address);
+        view->start = view_find_byte(view, address);
+        __u64 rest = size > room ? view_find_byte(view, address + room) : view->start + room;
 
-            if (!byte)
-                break;
-            view->start = page ? view->start : byte;
-            view->jump = page ? byte - (view->start + room) : 0;
-            if (page || size <= room)
-                return true;
-        }
+        view->jump = rest - (view->start + room);
+        if (view->start && rest)
+            return true;
         view->start = view->copy_address;
         view->jump = 0;
         view_break_trail(view);
     }
-    return bpf_probe_read_user(view->copy, size, (void *)address) == 0 ||
-           view_copy_hidden(view, view->copy, size, address);
+    return view_copy(view, view->copy, size, address);
 }
 
 /*
