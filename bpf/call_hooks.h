@@ -2,6 +2,7 @@
 #pragma once
 
 #include "calls.h"
+#include "file_reads.h"
 
 SEC("tp_btf/sys_enter")
 int calls_enter(__u64 *arguments)
@@ -40,6 +41,9 @@ int calls_exit(__u64 *arguments)
     thread->accounts.untraced_allowed = UNTRACED_ANY;
     settle_accounts(thread, task, 0);
     thread->accounts.untraced_allowed = UNTRACED_NONE;
+    if (sees_copies() && !in_32_bits && !IS_ERROR(arguments[1]) &&
+        (copies_from_file(number) || (may_populate(number) && has_untraced_faults(thread))))
+        note_use_by_call(thread, arguments[1]);
     if (!on_memory && !has_untraced_faults(thread))
         return 0;
 

@@ -13,6 +13,7 @@ __noinline int send_exit(struct thread *thread)
     if (!thread || !ring_open(&ring))
         return 0;
     __u64 now = record_clock();
+    finish_file_batch(thread, now);
     if (has_untraced_faults(thread))
         send_untraced_faults(thread, 0, now);
     if (thread->has_exited)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fault_stacks.h"
+#include "file_batches.h"
 
 static __always_inline __u64 call_stamp(struct task_struct *task)
 {
@@ -89,6 +90,9 @@ static __always_inline void end_fault_now(struct thread *thread, struct task_str
     struct fault_end_record record = {
         .head = {RECORD_FAULT_END, outcome, 0, task->pid, fault_ring_clock(&ring)}};
     describe_end(&record, thread, true);
+    finish_file_batch(thread, record.head.time);
+    if (sees_copies() && outcome <= OUTCOME_MAJOR && fault_mapping_flags(thread) & MAPPING_FILE)
+        send_large_folios(thread, record.head.time);
     fault_ring_send(&ring, &record);
 }
 
@@ -103,6 +107,7 @@ static __always_inline void end_fault_late(struct thread *thread, enum fault_out
     struct fault_end_record record = {
         .head = {RECORD_FAULT_END, outcome, 0, bpf_get_current_pid_tgid(), now}};
     describe_end(&record, thread, false);
+    finish_file_batch(thread, now);
     if (ring_open(&ring))
         ring_send(&ring, &record, sizeof(record));
 }

@@ -7,6 +7,7 @@
 #include "process_settings.h"
 #include "rare_sites.h"
 #include "runs.h"
+#include "swap_ins.h"
 
 #define FAULTS_A_MEASUREMENT 16
 #define RUNS_A_MEASUREMENT 64
@@ -196,8 +197,11 @@ static __always_inline int on_fault(void *context, bool from_event)
     record.head.tid = task->pid;
     record.head.time = fault_ring_clock(&ring);
     ring.cpu->costs.busy_ticks += (previous ^ record.head.time) >= BUSY_TICK_NS;
-    if (thread && take_fault(context, &ring, thread, task, &record))
+    if (thread && take_fault(context, &ring, thread, task, &record)) {
+        if (settings.timing && thread->fault.evidence & EVIDENCE_SWAP_ENTRY)
+            note_swap_in(thread);
         return 0;
+    }
     __sync_fetch_and_add(&ring.cpu->lost[RECORD_LOSS_FAULTS], 1);
     if (thread && settings.timing)
         thread->fault.progress = FAULT_LOST;

@@ -29,11 +29,17 @@
 #define PF_EXITING 0x4
 #define PF_IO_WORKER 0x10
 #define PF_DUMPCORE 0x200
+#define PF_MEMALLOC 0x800
 #define PF_USER_WORKER 0x4000
 #define PF_KTHREAD 0x200000
 
 #define TASK_DEAD 0x80
 #define FS_REQUIRES_DEV 0x1
+#ifdef __TARGET_ARCH_arm64
+#define OPENED_DIRECT 0200000
+#else
+#define OPENED_DIRECT 040000
+#endif
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -114,10 +120,11 @@ struct xarray {
 struct address_space {
     struct inode *host;
     struct xarray i_pages;
+    unsigned long nrpages;
 };
 struct folio {
     struct address_space *mapping;
-    unsigned long _flags_1;
+    unsigned long index, _flags_1;
 };
 struct folio___6_1 {
     unsigned char _folio_order;
@@ -166,6 +173,15 @@ struct path {
 struct file {
     struct path f_path;
     struct inode *f_inode;
+    unsigned int f_flags;
+    __s64 f_pos;
+};
+struct fdtable {
+    unsigned int max_fds;
+    struct file **fd;
+};
+struct files_struct {
+    struct fdtable *fdt;
 };
 struct backing_file {
     struct path user_path;
@@ -206,6 +222,7 @@ struct css_set {
     void *subsys[1];
 };
 struct page_counter {
+    atomic_long_t usage;
     unsigned long max, high;
     struct page_counter *parent;
 };
@@ -281,6 +298,7 @@ struct task_struct {
     const struct cred *real_cred;
     struct task_exec_state *exec_state;
     struct fs_struct *fs;
+    struct files_struct *files;
     struct css_set *cgroups;
     struct signal_struct *signal;
     struct sched_entity se;

@@ -2,6 +2,8 @@
 #include "kvm_records.h"
 #include "threads.h"
 
+#define GUEST_LEVEL_BITS 9
+
 const char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -31,6 +33,11 @@ struct kvm_vcpu {
     struct preempt_notifier preempt_notifier;
     int vcpu_id;
     struct kvm_vcpu_arch arch;
+};
+struct kvm_page_fault {
+    __u64 gfn;
+    __u8 goal_level;
+    void *slot;
 };
 struct trace_event_raw_kvm_xen_hypercall {
     __u8 cpl;
@@ -139,5 +146,27 @@ int kvm_page_fault(const __u64 *a)
     record.head.detail = BPF_CORE_READ_BITFIELD_PROBED(mmu, root_role.direct);
     if (readiness != READY || !ring_send(&ring, &record, sizeof(record)))
         ring_count_loss(&ring, RECORD_LOSS_GUEST_FAULTS);
+    return 0;
+}
+
+/* Unlike kvm_page_fault, this knows the guest-physical page under shadow page tables too, and its size. */
+SEC("tp_btf/kvm_mmu_spte_requested")
+int kvm_mmu_spte_requested(const __u64 *a)
+{
+    struct kvm_page_fault *fault = (void *)plain_address((void *)a[0]);
+    struct guest_page_record record = {{RECORD_GUEST_PAGE, 0, 0, 0, 0}, 0};
+    struct ring ring;
+
+    if (!BPF_CORE_READ(fault, slot)) /* An emulated device. */
+        return 0;
+    enum readiness readiness = prepare(&ring, &record.head);
+    if (readiness == NOT_WATCHED)
+        return 0;
+    __u32 order = (BPF_CORE_READ(fault, goal_level) - 1) * GUEST_LEVEL_BITS;
+    record.head.detail = PAGE_SHIFT + order;
+    record.address = BPF_CORE_READ(fault, gfn) >> order << record.head.detail;
+    if (readiness != READY || !ring_has_room_for_detail(&ring, sizeof(record)) ||
+        !ring_send(&ring, &record, sizeof(record)))
+        __sync_fetch_and_add(&ring.cpu->lost_guest_pages, 1);
     return 0;
 }

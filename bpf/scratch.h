@@ -12,6 +12,7 @@ enum slot {
     SLOT_FORK,
     SLOT_EXIT,
     SLOT_KVM,
+    SLOT_FILE,
     SLOT_COUNT,
 };
 

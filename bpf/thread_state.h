@@ -1,6 +1,7 @@
 /* What the programs remember of each thread, in the task's own storage. */
 #pragma once
 
+#include "file_records.h"
 #include "page_tables.h"
 
 enum thread_role {
@@ -111,6 +112,28 @@ struct known_mappings {
     struct known_mapping code[KNOWN_CODE_MAPPINGS];
 };
 
+/* See file_batches.h. */
+struct file_state {
+    struct file_pages_record record; /* not yet sent, unless it has no pages */
+    __u64 inode;                     /* whose next folio would continue the record; or 0 */
+    __u32 named;                     /* the inode_hash() of the file that it last named */
+    bool is_being_updated;
+};
+
+#define WATCHED_PAGES 4
+
+struct watched_page {
+    __u64 address;
+    __u64 came_at;
+    __u64 count; /* the thread's, by then */
+};
+
+/* See swap_ins.h. */
+struct swap_state {
+    __u64 count; /* of sampled swap-ins */
+    struct watched_page watched[WATCHED_PAGES];
+};
+
 enum sample_kind {
     SAMPLE_FAULT,
     SAMPLE_CALL,
@@ -159,6 +182,8 @@ struct thread {
     struct python_thread python;
     struct call_state call;
     struct process_state process;
+    struct file_state file;
+    struct swap_state swap;
 };
 
 struct {

@@ -1,6 +1,7 @@
 /* Announces a thread to the daemon: its IDs, names, owner and cgroup, again whenever one of them changes. */
 #pragma once
 
+#include "memory_pool.h"
 #include "owner.h"
 #include "scope.h"
 #include "scratch.h"
@@ -52,20 +53,7 @@ __noinline __u32 visible_pid_of(__u64 task_address)
 /* The tightest limit of the task's memory cgroup and its ancestors. */
 __noinline __u64 memory_limit_of(__u64 task_address)
 {
-    void *cgroup = memory_cgroup_of(task_address);
-    __u64 limit = ~0ULL;
-
-    if (!cgroup || !bpf_core_type_exists(struct mem_cgroup) ||
-        !bpf_core_field_exists(struct mem_cgroup, memory))
-        return limit;
-    struct page_counter *counter = cgroup + bpf_core_field_offset(struct mem_cgroup, memory);
-    for (int depth = 0; depth < 8 && counter; depth++) {
-        __u64 most = BPF_CORE_READ(counter, max), high = BPF_CORE_READ(counter, high);
-
-        limit = MIN(limit, MIN(most, high ?: most));
-        counter = BPF_CORE_READ(counter, parent);
-    }
-    return limit;
+    return tightest_memory_limit(task_address).pages;
 }
 
 struct cgroup_walk {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "accounts.h"
+#include "file_reads.h"
 
 #define SIGBUS 7
 #define SIGSEGV 11
@@ -62,14 +63,22 @@ int timing_signal(__u64 *arguments)
 SEC("tp_btf/mm_filemap_add_to_page_cache")
 int timing_page_cache_add(__u64 *arguments)
 {
-    struct thread *thread = thread_in_fault();
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct thread *thread = thread_known(task);
 
+    count_hook_run();
     if (!thread)
+        return 0;
+    bool in_fault = fault_is_under_way(thread, task);
+    if (!in_fault && !may_read_in_call(task))
         return 0;
     struct folio *folio = (void *)plain_address((void *)arguments[0]);
     struct inode *inode = BPF_CORE_READ(folio, mapping, host);
     struct fault_state *fault = &thread->fault;
-    if ((BPF_CORE_READ(inode, i_mode) & FILE_TYPE_MASK) != FILE_TYPE_REGULAR) /* The filesystem's own data. */
+    if (!is_regular(inode)) /* The filesystem's own data. */
+        return 0;
+    note_file_read(thread, (__u64)folio, in_fault);
+    if (!in_fault)
         return 0;
     if (!fault->added_pages) {
         fault->read_bytes_before = disk_read_bytes();

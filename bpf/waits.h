@@ -59,6 +59,8 @@ int timing_switch(__u64 *arguments)
     struct thread *thread = thread_known(previous);
 
     count_hook_run();
+    if (thread)
+        finish_file_batch(thread, 0);
     if (thread && !(state & TASK_DEAD) && fault_is_under_way(thread, previous)) {
         give_fault_detail(arguments, thread, SLOT_FAULT);
         /* One that is preempted on its way to sleep is waiting already. */

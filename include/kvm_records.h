@@ -20,6 +20,12 @@ struct hypercall_record {
     __u32 unused;
 };
 
+/* KVM maps memory for a guest. detail: the size, as a power of two. */
+struct guest_page_record {
+    struct record head;
+    __u64 address; /* guest-physical */
+};
+
 /* detail: 1 if the address is guest-physical. */
 struct guest_fault_record {
     struct record head;

@@ -29,6 +29,10 @@ enum record_type {
     RECORD_GUEST_FAULT,
     RECORD_RUNTIME_CODE,
     RECORD_RUNTIME_FRAMES,
+    RECORD_FILE,
+    RECORD_FILE_PAGES,
+    RECORD_SWAP_IN,
+    RECORD_GUEST_PAGE,
 };
 
 struct record {
@@ -386,6 +390,8 @@ struct cpu_counters {
     __u64 unseen_faults; /* the kernel counted them and no hook saw them; they are among the lost */
     __u64 lost_details;  /* faults that were not ordinary, and stayed in a run as the ring was full */
     __u64 lost_threads;  /* that could not be marked as watched */
+    __u64 lost_file_records;
+    __u64 lost_guest_pages;
     __u64 tail __attribute__((aligned(128))); /* bytes ever read; the only field that the daemon writes */
 };
 

@@ -2,6 +2,7 @@
 #include "base/parse.h"
 #include "base/text.h"
 #include "cli/options.h"
+#include "query/options.h"
 
 #include <errno.h>
 #include <getopt.h>
@@ -215,4 +216,18 @@ void print_warning(const char *format, ...)
     vsnprintf(text, sizeof(text), format, arguments);
     va_end(arguments);
     text_print_message(PROGRAM, text);
+}
+
+int call_refuse_fault_filters(struct call *call, const char *rows)
+{
+    enum query_option of_faults =
+        query_first_of(call->query, QUERY_OPTIONS(QUERY_KIND, QUERY_MODE, QUERY_CAUSE, QUERY_MAJOR,
+                                                  QUERY_FUNCTION, QUERY_OBJECT, QUERY_UNDER));
+
+    if (of_faults == QUERY_OPTION_COUNT)
+        return 0;
+    return call_misuse(call,
+                       "%s are kept by process, mapping and time, so --%s cannot choose among them; "
+                       "use --mapping, --pid or --since",
+                       rows, query_option_name(of_faults));
 }

@@ -50,6 +50,9 @@ void call_forget(struct call *call, const char *name);
 int call_duration(struct call *call, const char *name, int64_t *out_ns);
 int call_number(struct call *call, const char *name, uint64_t most, uint64_t *out);
 
+/* For a verb whose `rows` are kept by process, mapping and time: refuses filters on kind, cause or code. */
+int call_refuse_fault_filters(struct call *call, const char *rows);
+
 /* Fails as a wrong call, with exit status 2. */
 #define call_misuse(call, ...) ((call)->exit_status = EXIT_MISUSE, error_set(&(call)->error, -1, __VA_ARGS__))
 

@@ -65,20 +65,27 @@ static int add_late_names(struct call *call, struct profile *profile)
     return late_names_add(profile, &options, &call->error);
 }
 
-static int read_own_file(struct call *call, const char *path, struct profile *profile)
+static int read_own_file(struct call *call, const char *path, unsigned detail, struct profile *profile)
 {
-    return starts_like(path, store_sniff) ? history_read_file(path, call->query, profile, &call->error)
-                                          : snapshot_read(path, profile, &call->error);
+    const uint64_t for_file_pages = 1U << TABLE_SOURCES | 1U << TABLE_NOTES | 1U << TABLE_LOSSES |
+                                    1U << TABLE_PROCESSES | 1U << TABLE_THREADS | 1U << TABLE_OBJECTS |
+                                    1U << TABLE_FILE_PAGES;
+
+    if (starts_like(path, store_sniff))
+        return history_read_file(path, call->query, profile, &call->error);
+    if (detail & LOAD_ONLY_FILE_PAGES)
+        return snapshot_read_tables(path, for_file_pages, profile, &call->error);
+    return snapshot_read(path, profile, &call->error);
 }
 
 /* A snapshot or a history store. */
-static int add_own_file(struct call *call, const char *path, struct profile *profile)
+static int add_own_file(struct call *call, const char *path, unsigned detail, struct profile *profile)
 {
     AUTO(profile_free) struct profile *own = NULL;
 
     if (!profile_count(profile, TABLE_SOURCES))
-        return read_own_file(call, path, profile);
-    return profile_new(&own) ?: read_own_file(call, path, own) ?: profile_add_once(profile, own, path, &call->error);
+        return read_own_file(call, path, detail, profile);
+    return profile_new(&own) ?: read_own_file(call, path, detail, own) ?: profile_add_once(profile, own, path, &call->error);
 }
 
 int load_files(struct call *call, char *const *paths, size_t count, unsigned detail, struct profile **out)
@@ -93,7 +100,7 @@ int load_files(struct call *call, char *const *paths, size_t count, unsigned det
         r = profile_new(&profile);
     for (size_t i = 0; r >= 0 && i < count; i++) {
         if (starts_like(paths[i], store_sniff) || starts_like(paths[i], snapshot_sniff))
-            r = add_own_file(call, paths[i], profile);
+            r = add_own_file(call, paths[i], detail, profile);
         else
             recordings[recording_count++] = paths[i];
     }

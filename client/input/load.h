@@ -15,6 +15,7 @@ enum load_detail {
     LOAD_PAGES = 1,
     LOAD_TIMELINE = 2,
     LOAD_HYPERCALL_LOG = 4,
+    LOAD_ONLY_FILE_PAGES = 8, /* of a snapshot, nothing else is needed, and time is short */
 };
 
 int call_recording_options(struct call *call, unsigned detail, struct recording_options *out);

@@ -319,6 +319,8 @@ struct capture_doubts capture_doubts(const struct capture *capture)
         sum.unseen_faults += cpu->unseen_faults;
         sum.lost_details += cpu->lost_details;
         sum.lost_threads += cpu->lost_threads;
+        sum.lost_file_records += cpu->lost_file_records;
+        sum.lost_guest_pages += cpu->lost_guest_pages;
     }
     return sum;
 }

@@ -51,6 +51,8 @@ struct capture_doubts {
     uint64_t unseen_faults;
     uint64_t lost_details;
     uint64_t lost_threads;
+    uint64_t lost_file_records;
+    uint64_t lost_guest_pages;
 };
 
 struct capture_doubts capture_doubts(const struct capture *capture);

@@ -8,12 +8,15 @@
 #include <errno.h>
 
 #define WINDOW_SHARE 5                         /* of --max-memory */
+#define MEMORY_A_GUEST_PAGE 512                /* of --max-memory; a row takes about a tenth of this */
 #define MAX_WINDOW_BYTES ((uint64_t)256 << 20) /* its export must fit into one answer */
 
 /* With --no-kvm there is none. */
 struct kvm {
     struct probes *probes;
     struct window *window;
+    const struct capture *capture;
+    uint32_t most_guest_pages;
 };
 
 DEFINE_AUTO(struct kvm *, kvm_free)
@@ -27,6 +30,8 @@ int kvm_new(const struct options *options, struct capture *capture, struct kvm *
         if (!kvm || probes_new(capture, &kvm->probes) < 0 ||
             window_new(MIN(options->max_memory / WINDOW_SHARE, MAX_WINDOW_BYTES), &kvm->window) < 0)
             return -ENOMEM;
+        kvm->capture = capture;
+        kvm->most_guest_pages = MIN(options->max_memory / MEMORY_A_GUEST_PAGE, UINT32_MAX);
         probes_attach_if_loaded(kvm->probes);
     }
     *out = TAKE(kvm);
@@ -93,6 +98,22 @@ static void take_guest_fault(struct recorder *recorder, const struct guest_fault
     profile_put_guest_fault(recorder_profile(recorder), &row);
 }
 
+static void take_guest_page(const struct kvm *kvm, struct recorder *recorder,
+                            const struct guest_page_record *record)
+{
+    int64_t time_ns = recorder_unix_ns(recorder, record->head.time);
+    struct guest_page_row row = {record->address,
+                                 recorder_thread_row(recorder, record->head.tid),
+                                 record->head.detail,
+                                 {time_ns, time_ns}};
+    struct profile *profile = recorder_profile(recorder);
+
+    if (profile_count(profile, TABLE_GUEST_PAGES) >= kvm->most_guest_pages &&
+        !profile_find(profile, TABLE_GUEST_PAGES, &row))
+        row = (struct guest_page_row){.thread = row.thread, .span = row.span};
+    profile_put_guest_page(profile, &row);
+}
+
 bool kvm_take_record(struct kvm *kvm, struct recorder *recorder, const struct record *record, size_t size,
                      struct hypercall_log_row *call)
 {
@@ -102,6 +123,8 @@ bool kvm_take_record(struct kvm *kvm, struct recorder *recorder, const struct re
     }
     if (record->type == RECORD_GUEST_FAULT && size >= sizeof(struct guest_fault_record))
         take_guest_fault(recorder, (const void *)record);
+    if (kvm && record->type == RECORD_GUEST_PAGE && size >= sizeof(struct guest_page_record))
+        take_guest_page(kvm, recorder, (const void *)record);
     return false;
 }
 
@@ -113,6 +136,13 @@ void kvm_visit_roots(struct kvm *kvm, root_visitor *visitor, void *state)
 
 void kvm_finish_profile(struct kvm *kvm, struct recorder *recorder)
 {
-    if (kvm)
-        window_export(kvm->window, recorder_profile(recorder));
+    struct profile *profile = recorder_profile(recorder);
+
+    if (!kvm)
+        return;
+    window_export(kvm->window, profile);
+    PROFILE_FOREACH (profile, TABLE_SOURCES, id)
+        profile_source(profile, id)->features |= SOURCE_GUEST_PAGES;
+    if (capture_doubts(kvm->capture).lost_guest_pages)
+        profile_add_note(profile, "some pages of guests are missing: the rings were full; raise --ring-size");
 }

@@ -21,5 +21,5 @@ bool kvm_take_record(struct kvm *kvm, struct recorder *recorder, const struct re
                      struct hypercall_log_row *call);
 /* Shows folding which threads the single hypercalls refer to. */
 void kvm_visit_roots(struct kvm *kvm, root_visitor *visitor, void *state);
-/* Adds the window of single hypercalls to a forked copy of the profile. */
+/* Adds the window of single hypercalls, and what was recorded, to a forked copy of the profile. */
 void kvm_finish_profile(struct kvm *kvm, struct recorder *recorder);

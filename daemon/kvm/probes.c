@@ -12,7 +12,7 @@
 
 #include "kvm.skel.h"
 
-#define MAX_LINKS 4
+#define MAX_LINKS 5
 #define NOT_LOADED (-ENODEV)
 
 #ifdef __x86_64__

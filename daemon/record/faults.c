@@ -81,6 +81,16 @@ static void note_pages(const struct fault_reader *reader, struct piece *piece, s
                            (page - piece->file_origin) / page_size(), false);
 }
 
+/* For faults on one page after another, from `address` on. */
+static void note_file_use(const struct fault_reader *reader, struct thread *thread, const struct piece *piece,
+                          const struct recorded_fault *faults, uint64_t address)
+{
+    if (piece && piece->file && reader->settings->timing)
+        file_reads_note_faults(reader->file_reads, thread, piece,
+                               (struct file_faults){page_start(address), faults->row.count,
+                                                    faults->row.span.first_ns, faults->row.kind});
+}
+
 /* Each fault was on the next page, so it is known how many each piece took. */
 static void add_ordered_run(struct fault_reader *reader, struct thread *thread,
                             const struct run_record *record, struct recorded_fault *run)
@@ -94,6 +104,7 @@ static void add_ordered_run(struct fault_reader *reader, struct thread *thread,
         struct range pages = {page, page + run->row.count * page_size()};
         if (piece)
             note_pages(reader, piece, pages);
+        note_file_use(reader, thread, piece, run, page);
         residency_take_run(reader->residency, thread, record, run, piece, pages);
         add_run_part(reader, thread, run, piece);
         page += run->row.count * page_size();
@@ -120,6 +131,8 @@ static void add_scattered_run(struct fault_reader *reader, struct thread *thread
         piece = &whole;
     }
     run->row.count = RUN_COUNT(record->tally);
+    if (piece && piece->file && reader->settings->timing)
+        file_reads_note_scattered_writes(reader->file_reads, piece, first, run->row.count);
     residency_take_run(reader->residency, thread, record, run, piece, pages);
     add_run_part(reader, thread, run, piece);
 }
@@ -274,6 +287,9 @@ void faults_take_end(struct fault_reader *reader, struct thread *thread,
 
     fault_apply_end(fault, open->setting, record);
     find_history(reader, thread->process, open);
+    if (open->file && fault->severity != SEVERITY_NEITHER)
+        note_file_use(reader, thread, space_piece_at(&thread->process->space, open->fault.address),
+                      &open->fault, open->fault.address);
     /* Its small pages may come back one by one. */
     struct piece *piece =
         fault->bytes > page_size() ? space_piece_at(&thread->process->space, open->fault.address) : NULL;

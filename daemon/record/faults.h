@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "record/file_reads.h"
 #include "record/mappings.h"
 #include "record/residency.h"
 #include "record/stacks.h"
@@ -26,6 +27,7 @@ struct fault_reader {
     struct mappings *mappings;
     struct stacks *stacks;
     struct residency *residency;
+    struct file_reads *file_reads;
     struct fault_counts counts;
 };
 

@@ -1,5 +1,7 @@
 #include "record/mappings.h"
 
+#include "file_records.h"
+
 #include <errno.h>
 
 #define PERMISSION_FLAGS (MAPPING_READ | MAPPING_WRITE | MAPPING_EXEC | MAPPING_SHARED)
@@ -130,11 +132,10 @@ static struct piece piece_from_record(struct mappings *mappings, const struct th
 {
     struct range range = {record->start, record->end};
     bool is_new = record->head.detail == CALL_MMAP, was_made = is_new || record->head.detail == CALL_MREMAP;
-    uint64_t inode = (record->file.inode ^ (uint64_t)(record->file.device ^ record->file.generation) << 32);
     struct piece piece = {
         .range = range,
         .touched = is_new || (!was_made && !thread->process->is_old) ? NOTHING_TOUCHED : range,
-        .inode_hash = inode * GOLDEN_RATIO >> 32,
+        .inode_hash = inode_hash(record->file.inode, record->file.device, record->file.generation),
         .origin = was_made ? thread->call_stack : 0,
         .flags = record->head.flags & ~(was_made ? GROWING_FLAGS : 0),
     };

@@ -33,6 +33,7 @@ struct recorder {
     struct mappings *mappings;
     struct stacks *stacks;
     struct jvms *jvms;
+    struct file_reads *file_reads;
     struct place_finder finder;
     struct residency residency;
     struct fault_reader faults;
@@ -57,6 +58,7 @@ static void visit_roots(void *context, root_visitor *visitor, void *state)
     struct recorder *recorder = context;
 
     tasks_visit_roots(recorder->tasks, visitor, state);
+    file_reads_visit_roots(recorder->file_reads, visitor, state);
     recorder->listener.roots.visit(recorder->listener.roots.context, visitor, state);
 }
 
@@ -146,6 +148,11 @@ static int read_record(void *context, const struct record *record, size_t size, 
         break;
     case RECORD_RUNTIME_CODE:
         take_runtime_code(recorder, (const void *)record, size);
+        break;
+    case RECORD_FILE:
+    case RECORD_FILE_PAGES:
+    case RECORD_SWAP_IN:
+        file_reads_take(recorder->file_reads, tasks_find(tasks, record->tid), record);
         break;
     case RECORD_THREAD:
         residency_take_thread(&recorder->residency, (const void *)record);
@@ -316,13 +323,13 @@ static int make_parts(struct recorder *recorder, sd_event *event, struct helper 
         return -ENOMEM;
     recorder->residency = (struct residency){
         settings, recorder->files, ledgers, {.live = recorder->live, .tasks = recorder->tasks}};
-    recorder->faults = (struct fault_reader){settings,
-                                             &recorder->finder,
-                                             recorder->tasks,
-                                             recorder->mappings,
-                                             recorder->stacks,
-                                             &recorder->residency,
-                                             {0}};
+    if (file_reads_new(
+            (struct file_reads_host){recorder->capture, recorder->live, recorder->tasks, recorder->files},
+            max_memory, &recorder->file_reads) < 0)
+        return -ENOMEM;
+    recorder->faults = (struct fault_reader){
+        settings,         &recorder->finder,    recorder->tasks,      recorder->mappings,
+        recorder->stacks, &recorder->residency, recorder->file_reads, {0}};
     recorder->calls = (struct call_reader){settings,         recorder->live,       recorder->tasks,
                                            recorder->stacks, &recorder->residency, 0};
     recorder->backlog =
@@ -367,6 +374,7 @@ void recorder_free(struct recorder *recorder)
     deferral_free(recorder->deferral);
     mappings_free(recorder->mappings);
     stacks_free(recorder->stacks);
+    file_reads_free(recorder->file_reads);
     jvms_free(recorder->jvms);
     files_free(recorder->files);
     live_profile_free(recorder->live);
@@ -471,6 +479,7 @@ void recorder_finish_profile(struct recorder *recorder)
     deferral_flush(recorder->deferral, DEFERRAL_FOR_ANSWER, recorder->read_ns);
     tasks_export_slowest(recorder->tasks);
     live_finish(recorder->live, capture_level(recorder->capture));
+    file_reads_finish(recorder->file_reads);
     if (doubts.lost_threads)
         profile_add_note(profile, "%" PRIu64 " " LOST_THREADS_NOTE, doubts.lost_threads);
     if (lost_details)

@@ -44,6 +44,8 @@ static uint32_t put_object(struct profile *profile, const struct file *file, uin
         .instance = instance,
         .path = profile_string(profile, file->path),
         .kind = file->kind,
+        .size = file->size,
+        .modified_ns = file->modified_ns,
         .unsupported_runtime = file->runtime && !file->runtime->version ? file->runtime->kind : 0,
     };
 

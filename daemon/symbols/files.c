@@ -180,6 +180,18 @@ static bool is_shared_by_all_users(const struct helper_request *request)
     return false;
 }
 
+/* These change only for a file that is written through its mapping. */
+static void note_version(struct files *files, struct file *file, const struct file_identity *identity)
+{
+    file->size = identity->size;
+    file->modified_ns = identity->modified_ns;
+    if (!file->object)
+        return;
+    struct object_row *object = profile_object(*files->host.profile, file->object);
+    object->size = file->size;
+    object->modified_ns = file->modified_ns;
+}
+
 static struct file *add_mapped(struct files *files, const struct mapping_record *record, bool holds_code)
 {
     struct helper_request request = {
@@ -203,6 +215,8 @@ static struct file *add_mapped(struct files *files, const struct mapping_record 
     uint64_t instance =
         XXH3_64bits_withSeed(&identity, sizeof(identity), request.is_shared ? 0 : request.uid + UINT64_C(1));
     struct file *file = files_intern(files, OBJECT_FILE, instance >> 1, request.path);
+    if (file)
+        note_version(files, file, &record->file);
     if (file && holds_code && needs_pin(file))
         pin(files, file, &request);
     return file;

@@ -7,6 +7,7 @@
 struct file {
     uint64_t key;
     uint64_t instance;
+    uint64_t size, modified_ns; /* as last seen */
     enum object_kind kind;
     uint32_t pin;       /* 0: the helper does not hold it */
     uint32_t opened_by; /* a bit for each worker that was asked about this pin */

@@ -31,6 +31,7 @@ enum table_id {
     TABLE_GUEST_FAULTS,
     TABLE_FILE_READS,
     TABLE_FILE_PAGES,
+    TABLE_GUEST_PAGES,
     TABLE_CENSUSES,
     TABLE_HOLDINGS,
     TABLE_COUNT,
@@ -56,6 +57,7 @@ enum capture_level {
 enum source_feature {
     SOURCE_FILE_READS = 1,      /* reads into the page cache, and the pages of them that were needed */
     SOURCE_CACHED_FILE_USE = 2, /* also the needed pages that were cached all along */
+    SOURCE_GUEST_PAGES = 8,
     SOURCE_CENSUSES = 4,
 };
 
@@ -153,6 +155,7 @@ struct object_row {
     /* end of key */
     text_id build_id;             /* as object_file_identity() gives it */
     uint32_t unsupported_runtime; /* the kind of a runtime in it whose frames we cannot read, or 0 */
+    uint64_t size, modified_ns;   /* of a file */
 };
 
 struct symbol_row {
@@ -398,6 +401,15 @@ struct guest_fault_row {
 };
 
 #define GUEST_REGION_SIZE (UINT64_C(2) << 20)
+
+/* Memory that KVM mapped for a vCPU. Without a size, it stands for rows that were not kept. */
+struct guest_page_row {
+    uint64_t address; /* guest-physical */
+    uint32_t thread;
+    uint32_t size_shift;
+    /* end of key */
+    struct span span;
+};
 
 /*
  * The pages of one file that a thread read into the page cache in one time bucket, and what any watched

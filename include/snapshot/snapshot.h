@@ -18,7 +18,12 @@ bool snapshot_sniff(const void *head, size_t size);
  * is from a newer version.
  */
 int snapshot_read(const char *path, struct profile *profile, struct error *error);
-/* The same for a snapshot that came through a pipe or was compressed; `name` is for messages. */
+/*
+ * The same for just the tables with a bit in `tables`, which must refer to no others. That is much faster,
+ * and leaves the checksum unchecked.
+ */
+int snapshot_read_tables(const char *path, uint64_t tables, struct profile *profile, struct error *error);
+/* The same for a whole snapshot that came through a pipe or was compressed; `name` is for messages. */
 int snapshot_read_memory(const void *data, size_t size, const char *name, struct profile *profile,
                          struct error *error);
 /* Afterwards `path` is the whole snapshot, or what it was before. */

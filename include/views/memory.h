@@ -12,5 +12,9 @@
 int maps_answer(struct profile *profile, const struct query *query, struct answer **out);
 /* Faulted pages in first-touch order. */
 int pages_answer(struct profile *profile, const struct query *query, struct answer **out);
+/* The memory that KVM guests touched, in the same order. */
+int guest_pages_answer(struct profile *profile, const struct query *query, struct answer **out);
+/* What was read into the page cache, and its use, for each file. */
+int files_answer(struct profile *profile, const struct query *query, struct answer **out);
 /* The slowest single faults. */
 int slow_answer(struct profile *profile, const struct query *query, struct answer **out);

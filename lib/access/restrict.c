@@ -170,6 +170,8 @@ static bool keep_row(void *context, enum table_id table, void *row)
         return sees_thread(restriction, ((struct hypercall_log_row *)row)->thread);
     case TABLE_GUEST_FAULTS:
         return sees_thread(restriction, ((struct guest_fault_row *)row)->thread);
+    case TABLE_GUEST_PAGES:
+        return sees_thread(restriction, ((struct guest_page_row *)row)->thread);
     case TABLE_FILE_READS:
         return sees_thread(restriction, ((struct file_read_row *)row)->thread);
     case TABLE_FILE_PAGES:

@@ -13,6 +13,7 @@
 #include "query/filter.h"
 
 #define PHASE_SLOTS 12
+#define LEAST_SCATTERED_READS 16
 #define LEAST_SHARE 0.02      /* of a process's time, for a finding */
 #define UNTIMED_FAULT_NS 1000 /* a low price for an ordinary fault, where its subject has no timed sample */
 
@@ -68,6 +69,12 @@ struct touches {
     double in_large; /* in mappings with room for a huge page */
 };
 
+/* Of the files whose readahead is wasted. */
+struct readahead {
+    double read_bytes, reached_bytes, touched_bytes;
+    double spared_bytes; /* the part of `read_bytes` whose time single pages would save */
+};
+
 struct finding {
     uint32_t process; /* the subject; for a program, its stand-in */
     uint16_t id;      /* enum finding_id */
@@ -85,6 +92,7 @@ struct finding {
     uint64_t slowest_ns;
     struct site site; /* the costliest */
     struct releases releases;
+    struct readahead readahead;
     struct touches touches[MANAGER_COUNT]; /* for FINDING_FIRST_TOUCH */
 };
 
@@ -99,6 +107,7 @@ struct study {
     struct table *releaser_votes; /* for releases without a stack */
     struct table *inferences;
     struct table *recyclers;
+    struct table *mapped_files;
     struct table *site_costs;
     struct table *findings;
     uint64_t folded_faults;
@@ -117,6 +126,12 @@ static inline uint32_t subject_of(const struct study *study, const struct fault_
 {
     return study->subject_of[profile_thread(study->profile, fault->thread)->process];
 }
+
+/* It must be called before the other two. */
+int study_weigh_readahead(struct study *study);
+bool wastes_readahead(const struct study *study, const struct fault_row *fault);
+/* Fills in each finding's `readahead`. */
+void study_add_readahead(struct study *study);
 
 int study_start_sites(struct study *study);
 /* Adds the time to the fault's stack in finding `id`, and updates that finding's `site`. */

@@ -84,7 +84,9 @@ static struct finding key_of(const struct study *study, const struct fault_row *
 {
     struct finding key = {.process = subject_of(study, fault), .id = classify(fault)};
 
-    if (key.id == FINDING_CHURN) {
+    if ((key.id == FINDING_COLD_FILE || key.id == FINDING_THRASHING) && wastes_readahead(study, fault)) {
+        key.id = FINDING_WASTED_READAHEAD;
+    } else if (key.id == FINDING_CHURN) {
         key.manager = releaser_behind(study, fault);
     } else if (key.id == FINDING_FIRST_TOUCH &&
                recycled_share(study, key.process, manager_behind(study, fault))) {
@@ -226,11 +228,13 @@ static int gather_faults(struct study *study)
     int r = table_new(sizeof(struct finding), offsetof(struct finding, faults), UINT32_MAX, &study->findings);
     r = r ?: study_start_allocators(study) ?: study_start_recycling(study);
     r = r ?: table_new(sizeof(struct sample), offsetof(struct sample, count), UINT32_MAX, &samples);
+    r = r ?: study_weigh_readahead(study);
     r = r ?: count_samples(study, samples);
     r = r ?: sort_faults(study, samples, finding_of_fault);
     if (r < 0)
         return r;
     study_choose_sites(study);
+    study_add_readahead(study);
     add_slow_faults(study);
     return study_link_releases(study, finding_of_fault);
 }
@@ -254,6 +258,7 @@ void study_release(struct study *study)
     table_free(study->releaser_votes);
     table_free(study->inferences);
     table_free(study->recyclers);
+    table_free(study->mapped_files);
     table_free(study->site_costs);
     free(study->subject_of);
     free(study->subjects);

@@ -74,6 +74,8 @@ static int set_words(struct row *row, const struct study *study, const struct fi
     row_set_text(row, FIELD_PHASE, phase_words[phase]);
     row_set_count(row, FIELD_SAVING_NS, whole(d.saving_ns));
     row_mark_estimate(row, FIELD_SAVING_NS, true);
+    row_set_nonzero(row, FIELD_MEMORY_NEEDED, d.memory_needed);
+    row_mark_estimate(row, FIELD_MEMORY_NEEDED, d.memory_needed != 0);
 
     int r = set_text(row, FIELD_SUMMARY, &d.summary);
     r = set_text(row, FIELD_ADVICE, &d.advice) ?: r;

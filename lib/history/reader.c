@@ -92,6 +92,9 @@ static bool keep_relevant(void *context, enum table_id table, void *row)
     case TABLE_GUEST_FAULTS:
         return filter_event(filter, ((struct guest_fault_row *)row)->thread,
                             ((struct guest_fault_row *)row)->span);
+    case TABLE_GUEST_PAGES:
+        return filter_event(filter, ((struct guest_page_row *)row)->thread,
+                            ((struct guest_page_row *)row)->span);
     case TABLE_FILE_READS:
         return filter_file_read(filter, row);
     case TABLE_FILE_PAGES:

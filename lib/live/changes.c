@@ -36,7 +36,8 @@ static void comparison_release(struct comparison *comparison)
 static bool describes(enum table_id table)
 {
     return table == TABLE_PROCESSES || table == TABLE_OBJECTS || table == TABLE_PLACES ||
-           table == TABLE_MAPPINGS || table == TABLE_FILE_PAGES || table == TABLE_CENSUSES;
+           table == TABLE_MAPPINGS || table == TABLE_GUEST_PAGES || table == TABLE_FILE_PAGES ||
+           table == TABLE_CENSUSES;
 }
 
 /* Also reserves all that is to be remembered: to remember only a part would count the rest again. */

@@ -210,6 +210,13 @@ static void fold_guest_faults(struct plan *plan, unsigned level, struct guest_fa
                                           .count = guest->count};
 }
 
+static void fold_guest_page(struct plan *plan, unsigned level, struct guest_page_row *page)
+{
+    if (level)
+        *page =
+            (struct guest_page_row){.thread = new_id(plan, TABLE_THREADS, page->thread), .span = page->span};
+}
+
 static void fold_file_read(struct plan *plan, const struct owner *owner, uint32_t id,
                            struct file_read_row *read)
 {
@@ -244,6 +251,8 @@ struct owner *fold_owner_of(const struct plan *plan, enum table_id table, const 
         return owner_of_thread(plan, ((const struct hypercall_log_row *)row)->thread);
     case TABLE_GUEST_FAULTS:
         return owner_of_thread(plan, ((const struct guest_fault_row *)row)->thread);
+    case TABLE_GUEST_PAGES:
+        return owner_of_thread(plan, ((const struct guest_page_row *)row)->thread);
     case TABLE_FILE_READS:
         return owner_of_thread(plan, ((const struct file_read_row *)row)->thread);
     case TABLE_FILE_PAGES:
@@ -271,6 +280,9 @@ bool fold_row(struct plan *plan, enum table_id table, uint32_t id, void *row)
         return true;
     case TABLE_GUEST_FAULTS:
         fold_guest_faults(plan, owner->level, row);
+        return true;
+    case TABLE_GUEST_PAGES:
+        fold_guest_page(plan, owner->level, row);
         return true;
     case TABLE_FILE_READS:
         fold_file_read(plan, owner, id, row);

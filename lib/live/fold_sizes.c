@@ -150,9 +150,9 @@ static void measure_table(struct meter *meter, enum table_id table)
 
 int fold_measure(struct plan *plan)
 {
-    static const enum table_id tables[] = {TABLE_LOSSES,       TABLE_FAULTS,     TABLE_PAGES,
-                                           TABLE_SLOW_FAULTS,  TABLE_HYPERCALLS, TABLE_HYPERCALL_LOG,
-                                           TABLE_GUEST_FAULTS, TABLE_FILE_READS, TABLE_FILE_PAGES};
+    static const enum table_id tables[] = {
+        TABLE_LOSSES,        TABLE_FAULTS,       TABLE_PAGES,      TABLE_SLOW_FAULTS, TABLE_HYPERCALLS,
+        TABLE_HYPERCALL_LOG, TABLE_GUEST_FAULTS, TABLE_FILE_READS, TABLE_FILE_PAGES,  TABLE_GUEST_PAGES};
     struct meter meter = {.plan = plan, .mark = ++plan->pass, .seen_bits = 64};
     uint64_t rows = 0;
 

@@ -95,6 +95,8 @@ static const struct column object_columns[] = {
     TEXT(path, KEY),
     NUMBER(kind, KEY),
     TEXT(build_id, LATEST),
+    COLUMN_SINCE(2, "size", size, NUMBER, LATEST, 0),
+    COLUMN_SINCE(2, "modified_ns", modified_ns, NUMBER, LATEST, 0),
     COLUMN_SINCE(2, "unsupported_runtime", unsupported_runtime, NUMBER, LATEST, 0),
 };
 #undef ROW
@@ -234,6 +236,15 @@ static const struct column guest_fault_columns[] = {
 };
 #undef ROW
 
+#define ROW struct guest_page_row
+static const struct column guest_page_columns[] = {
+    NUMBER(address, KEY),
+    REFERENCE(thread, KEY, THREADS),
+    NUMBER(size_shift, KEY),
+    SPAN(span),
+};
+#undef ROW
+
 #define ROW struct file_read_row
 static const struct column file_read_columns[] = {
     NUMBER(bucket_ns, KEY),
@@ -315,6 +326,7 @@ static const struct table_schema schemas[TABLE_COUNT] = {
     [TABLE_GUEST_FAULTS] = SCHEMA("guest_faults", guest_fault, SELECTED),
     [TABLE_FILE_READS] = SCHEMA_SINCE(2, "file_reads", file_read, SELECTED),
     [TABLE_FILE_PAGES] = SCHEMA_SINCE(2, "file_pages", file_page, SELECTED),
+    [TABLE_GUEST_PAGES] = SCHEMA_SINCE(2, "guest_pages", guest_page, SELECTED),
     [TABLE_CENSUSES] = SCHEMA_SINCE(2, "censuses", census, SELECTED),
     [TABLE_HOLDINGS] = SCHEMA_SINCE(2, "holdings", holding, SELECTED),
 };

@@ -52,6 +52,9 @@ static bool keep_row(void *context, enum table_id table, void *row)
         return filter_event(filter, call->thread, (struct span){call->time_ns, call->time_ns});
     case TABLE_GUEST_FAULTS:
         return filter_event(filter, guest->thread, guest->span);
+    case TABLE_GUEST_PAGES:
+        return filter_event(filter, ((struct guest_page_row *)row)->thread,
+                            ((struct guest_page_row *)row)->span);
     case TABLE_FILE_READS:
         return filter_file_read(filter, row);
     case TABLE_FILE_PAGES:

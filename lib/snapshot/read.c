@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 
 #define READ_CHUNK (1 << 20)
+#define ALL_TABLES UINT64_MAX
 #define WHAT_TO_TRY "copy it again or take a new snapshot"
 
 struct reader {
@@ -156,8 +157,8 @@ static const void *without_wal_mark(const void *data, size_t size, struct buffer
     return copy->data;
 }
 
-int snapshot_read_memory(const void *data, size_t size, const char *name, struct profile *profile,
-                         struct error *error)
+static int read_image(const void *data, size_t size, const char *name, uint64_t tables,
+                      struct profile *profile, struct error *error)
 {
     AUTO(loader_free) struct loader *loader = NULL;
     AUTO_BUFFER struct buffer copy = {0};
@@ -170,17 +171,28 @@ int snapshot_read_memory(const void *data, size_t size, const char *name, struct
 
     struct reader reader = {db, loader, {.version = header_word(data, HEADER_USER_VERSION)}};
     for (int table = 0; r == 0 && table < TABLE_COUNT; table++) {
-        r = read_table(&reader, table);
+        r = tables >> table & 1 ? read_table(&reader, table) : 0;
         if (r == -EBADMSG)
             return error_set(error, r, "%s is damaged in its table '%s'; " WHAT_TO_TRY, name,
                              schema_of(table)->name);
     }
     if (r < 0)
         return error_errno(error, r, "cannot read %s: %m", name);
-    return check_checksum(&reader, name, profile, error);
+    return tables == ALL_TABLES ? check_checksum(&reader, name, profile, error) : 0;
+}
+
+int snapshot_read_memory(const void *data, size_t size, const char *name, struct profile *profile,
+                         struct error *error)
+{
+    return read_image(data, size, name, ALL_TABLES, profile, error);
 }
 
 int snapshot_read(const char *path, struct profile *profile, struct error *error)
+{
+    return snapshot_read_tables(path, ALL_TABLES, profile, error);
+}
+
+int snapshot_read_tables(const char *path, uint64_t tables, struct profile *profile, struct error *error)
 {
     AUTO_BUFFER struct buffer image = {0};
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -193,5 +205,5 @@ int snapshot_read(const char *path, struct profile *profile, struct error *error
         r = buffer_read(&image, fd, READ_CHUNK);
     if (r < 0)
         return error_errno(error, (int)r, "cannot read %s: %m; check the path", path);
-    return snapshot_read_memory(image.data, image.size, path, profile, error);
+    return read_image(image.data, image.size, path, tables, profile, error);
 }

@@ -72,6 +72,11 @@ def only(*guests):
     return [word for guest in guests for word in ("-p", guest.pid)]
 
 
+def fresh_pages(ctl, *arguments):
+    addresses = [int(row["address"], 16) for row in ctl.rows("pages", "--guest", *arguments)]
+    return [address for address in addresses if address >= FRESH_MEMORY]
+
+
 def check_both_numberings(daemon, start_guest, symbols):
     programs = {start_guest(): scenario(protocol) for protocol in ["classic", "hypergraph"]}
     for guest, program in programs.items():
@@ -228,6 +233,15 @@ class TestKvmLoadedFirst:
         assert "guest memory faults" in " ".join(daemon.ctl.text("hypercalls", *only(guest)).split())
         assert daemon.status()["lost"] == 0
 
+    def test_pages_lists_first_touches_in_order(self, daemon, start_guest, run_dir):
+        guest = start_guest()
+        addresses = [FRESH_MEMORY + turn * 37 % 101 * 3 * 4096 for turn in range(101)]
+        guest.run(b"".join(touch(address, 1) for address in addresses[:60]))
+        guest.run(b"", b"".join(touch(address, 1) for address in addresses))
+        daemon.ctl.run("snapshot", *only(guest), "-o", run_dir / "restore.faultd")
+        assert fresh_pages(daemon.ctl, *only(guest)) == fresh_pages(daemon.ctl, run_dir / "restore.faultd") == addresses
+        assert {row["size"] for row in daemon.ctl.rows("pages", "--guest", *only(guest))} == {4096}
+
     def test_shadow_paging_gives_no_region(self, daemon, start_guest):
         wait_until(lambda: subprocess.run(["rmmod", "kvm_amd"]).returncode == 0, "the earlier guests to go")
         load_kvm("npt=0")
@@ -235,3 +249,4 @@ class TestKvmLoadedFirst:
         guest.run(touch(FRESH_MEMORY, 50))
         [row] = [row for row in daemon.ctl.rows("hypercalls", "--guest-faults", *only(guest)) if row["vcpu"] == 0]
         assert row["region"] is None and row["count"] >= 50
+        assert set(range(FRESH_MEMORY, FRESH_MEMORY + 50 * 4096, 4096)) <= set(fresh_pages(daemon.ctl, *only(guest)))

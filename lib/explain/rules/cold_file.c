@@ -13,7 +13,8 @@ static void diagnose(struct diagnosis *d)
         "Read ahead of need with madvise(MADV_WILLNEED), MAP_POPULATE or readahead(), or read the file "
         "once before the program starts. %s",
         sequential ? "It reads in order, so use MADV_SEQUENTIAL and not MADV_RANDOM."
-                   : "`faultctl pages` lists the pages that it needs, in order.");
+                   : "If this is its start, record it with `faultctl run --save FILE`: `faultctl prefetch "
+                     "FILE` then loads just the pages that it needs.");
     buffer_printf(&d->tradeoff, "I/O up front, and page cache for pages that may never be used.");
     d->saving_ns = d->finding->lost_ns;
 }

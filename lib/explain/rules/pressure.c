@@ -2,6 +2,10 @@
 #include "model/words.h"
 #include "rule.h"
 
+#include <inttypes.h>
+
+#define MEBIBYTE (UINT64_C(1) << 20)
+
 /* Returns whether the process has a memory limit. */
 static bool describe_pressure(struct diagnosis *d)
 {
@@ -23,14 +27,39 @@ static bool describe_pressure(struct diagnosis *d)
     return limit != 0;
 }
 
+static void advise_higher_limit(struct diagnosis *d, uint64_t limit)
+{
+    buffer_printf(&d->advice, "%s the cgroup's memory.max and memory.high (systemd: MemoryMax, MemoryHigh) ",
+                  d->memory_needed && d->memory_needed <= limit ? "Keep" : "Raise");
+    if (d->memory_needed)
+        buffer_printf(&d->advice, "%s %" PRIu64 "M", d->memory_needed <= limit ? "at or above" : "to",
+                      d->memory_needed / MEBIBYTE);
+    else
+        buffer_printf(&d->advice, "until the working set fits");
+}
+
+static void advise_larger_machine(struct diagnosis *d)
+{
+    buffer_printf(&d->advice, "Add memory");
+    if (d->memory_needed)
+        buffer_printf(&d->advice, ", up to %s in all", human_bytes((double)d->memory_needed).text);
+    buffer_printf(&d->advice, ", or protect the process's with its cgroup's memory.low (systemd: MemoryLow)");
+}
+
 static void advise_more_memory(struct diagnosis *d)
 {
+    const struct usage_row *usage =
+        profile_usage(d->profile, profile_find(d->profile, TABLE_USAGE, &d->finding->process));
+
+    d->memory_needed = roundup(MIN(usage->memory_needed, INT64_MAX), MEBIBYTE);
     if (describe_pressure(d))
-        buffer_printf(&d->advice, "Raise the cgroup's memory.max and memory.high (systemd: MemoryMax, "
-                                  "MemoryHigh) until the working set fits");
+        advise_higher_limit(d, usage->memory_limit);
     else
-        buffer_printf(&d->advice, "Add memory, or protect the process's with its cgroup's memory.low "
-                                  "(systemd: MemoryLow)");
+        advise_larger_machine(d);
+    if (d->memory_needed)
+        buffer_printf(&d->summary,
+                      " Going by how soon pages come back, %s in all would spare nine in ten of these reads.",
+                      human_bytes((double)d->memory_needed).text);
     buffer_printf(&d->advice, ", or shrink the working set. mlock() keeps the hottest pages in memory.");
     if (d->finding->refaults > d->finding->faults / 2)
         buffer_printf(&d->advice, " First, stop releasing pages that are needed again.");

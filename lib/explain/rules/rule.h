@@ -12,8 +12,9 @@ struct diagnosis {
     struct buffer advice;
     struct buffer settings; /* environment variables, or a command: can be pasted */
     struct buffer tradeoff;
-    double saving_ns;     /* the time that the fix takes away, less the work that remains */
-    enum manager manager; /* whom the advice is for */
+    uint64_t memory_needed; /* in bytes; 0 if it is not known */
+    double saving_ns;       /* the time that the fix takes away, less the work that remains */
+    enum manager manager;   /* whom the advice is for */
     bool has_known_setting, has_new_setting; /* among `settings`, for the process: see environment.h */
 };
 

@@ -1,0 +1,164 @@
+/* Asks for the extents of many files first, so that the disk always has work, and only then waits for them.
+ */
+#include "prefetch/plan.h"
+
+#include "base/buffer.h"
+#include "base/clock.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <gelf.h>
+#include <stdio.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+
+#define FILES_AT_ONCE 256
+/* The kernel cuts a longer request short without saying so, at a size that depends on the disk. */
+#define LARGE_REQUEST_BYTES (UINT64_C(1) << 20)
+#define SMALL_REQUEST_BYTES (UINT64_C(128) << 10)
+
+DEFINE_AUTO(Elf *, elf_end)
+
+struct open_file {
+    int fd;
+    bool is_executable;
+};
+
+/* A profile has "\xNN" for each byte of a path that is not UTF-8. */
+static void append_unescaped(struct buffer *out, const char *path)
+{
+    for (; *path; path++) {
+        char digits[3] = "", byte = *path;
+
+        if (sscanf(path, "\\x%2[0-9a-f]", digits) == 1 && digits[0] >= '8' && digits[1]) {
+            byte = (char)strtol(digits, NULL, 16);
+            path += strlen("xNN");
+        }
+        buffer_append(out, &byte, 1);
+    }
+}
+
+static bool is_as_recorded(const struct planned_file *file, const struct stat *status)
+{
+    return S_ISREG(status->st_mode) && (uint64_t)status->st_size == file->size &&
+           (uint64_t)status->st_mtim.tv_sec * SECOND + status->st_mtim.tv_nsec == file->modified_ns;
+}
+
+static void fail(struct planned_file *file, int error)
+{
+    file->outcome = OUTCOME_FAILED;
+    file->error = error;
+}
+
+/* It looks before it opens, as a snapshot may name a device. The descriptor is -1 for a file to skip. */
+static struct open_file open_planned(struct planned_file *file, const char *root)
+{
+    AUTO_BUFFER struct buffer path = {0};
+    struct stat status = {0};
+
+    buffer_printf(&path, "%s%s", root ?: "", file->path);
+    if (!path.error && strstr(file->path, "\\x") && access(path.data, F_OK) < 0) {
+        buffer_clear(&path);
+        buffer_printf(&path, "%s", root ?: "");
+        append_unescaped(&path, file->path);
+    }
+    if (path.error || stat(path.data, &status) < 0) {
+        fail(file, path.error ?: -errno);
+        return (struct open_file){.fd = -1};
+    }
+    if (!is_as_recorded(file, &status)) {
+        file->outcome = OUTCOME_CHANGED;
+        return (struct open_file){.fd = -1};
+    }
+
+    int fd = open(path.data, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (fd < 0)
+        fail(file, -errno);
+    return (struct open_file){fd, status.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH)};
+}
+
+static void request(int fd, struct extent extent, uint64_t step)
+{
+    for (uint64_t done = 0; done < extent.size; done += step)
+        posix_fadvise(fd, (off_t)(extent.offset + done), (off_t)MIN(step, extent.size - done),
+                      POSIX_FADV_WILLNEED);
+}
+
+static void start_reading(const struct planned_file *file, int fd)
+{
+    posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM); /* No readahead beyond the extents. */
+    for (const struct extent *extent = file->extents; extent < file->extents + file->extent_count; extent++) {
+        request(fd, *extent, LARGE_REQUEST_BYTES);
+        if (extent->size > SMALL_REQUEST_BYTES)
+            request(fd, *extent, SMALL_REQUEST_BYTES);
+    }
+}
+
+/* Sending pages to /dev/null waits for each, and copies none. */
+static int wait_for(int fd, int null_fd, struct extent extent)
+{
+    off_t offset = (off_t)extent.offset, end = (off_t)(extent.offset + extent.size);
+
+    while (offset < end) {
+        ssize_t sent = TEMP_FAILURE_RETRY(sendfile(null_fd, fd, &offset, end - offset));
+
+        if (sent <= 0)
+            return sent < 0 ? -errno : -ENODATA;
+    }
+    return 0;
+}
+
+/* An exec clears the end of a program's data, which takes a fault before `run` begins to record. */
+static void load_ends_of_data(int fd, int null_fd)
+{
+    AUTO(elf_end) Elf *elf = elf_version(EV_CURRENT) ? elf_begin(fd, ELF_C_READ, NULL) : NULL;
+    size_t count = 0;
+    GElf_Phdr segment;
+
+    if (!elf || elf_getphdrnum(elf, &count) < 0)
+        return;
+    for (int i = 0; i < (int)MIN(count, UINT16_MAX) && gelf_getphdr(elf, i, &segment); i++)
+        if (segment.p_type == PT_LOAD && segment.p_memsz > segment.p_filesz && segment.p_filesz &&
+            segment.p_offset + segment.p_filesz < INT64_MAX)
+            wait_for(fd, null_fd, (struct extent){segment.p_offset + segment.p_filesz - 1, 1});
+}
+
+static void finish_reading(struct planned_file *file, struct open_file opened, int null_fd)
+{
+    for (const struct extent *extent = file->extents; extent < file->extents + file->extent_count; extent++) {
+        int r = wait_for(opened.fd, null_fd, *extent);
+
+        if (r < 0) {
+            fail(file, r);
+            return;
+        }
+        file->loaded_bytes += extent->size;
+    }
+    if (opened.is_executable && file->extent_count && file->extents[0].offset == 0)
+        load_ends_of_data(opened.fd, null_fd);
+}
+
+int plan_load(struct plan *plan, const char *root)
+{
+    AUTO_CLOSE int null_fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    struct open_file opened[FILES_AT_ONCE];
+
+    if (null_fd < 0)
+        return -errno;
+    for (size_t first = 0; first < plan->file_count; first += FILES_AT_ONCE) {
+        struct planned_file *files = plan->files + first;
+        size_t count = MIN(plan->file_count - first, FILES_AT_ONCE);
+
+        for (size_t i = 0; i < count; i++) {
+            opened[i] = open_planned(&files[i], root);
+            if (opened[i].fd >= 0)
+                start_reading(&files[i], opened[i].fd);
+        }
+        for (size_t i = 0; i < count; i++) {
+            if (opened[i].fd >= 0)
+                finish_reading(&files[i], opened[i], null_fd);
+            close_at_exit(&opened[i].fd);
+        }
+    }
+    return 0;
+}
