@@ -149,6 +149,16 @@ FIELD(RELEASE_TIME_NS, "release_time_ns", VALUE_DURATION)
 FIELD(RELEASE_LARGEST_BYTES, "release_largest_bytes", VALUE_BYTES)
 FIELD(RELEASE_GAP_NS, "release_gap_ns", VALUE_DURATION)
 
+/* try. */
+FIELD(VERDICT, "verdict", VALUE_TEXT)
+FIELD(WITHOUT_SETTING, "before", VALUE_RECORD)
+FIELD(WITH_SETTING, "after", VALUE_RECORD)
+FIELD(WALL_NS, "wall_ns", VALUE_DURATION)
+FIELD(PEAK_RSS_BYTES, "peak_rss_bytes", VALUE_BYTES)
+FIELD(MIN, "min", VALUE_RECORD)
+FIELD(MAX, "max", VALUE_RECORD)
+FIELD(RUNS, "runs", VALUE_COUNT)
+
 /* Virtual machines and their hypercalls. */
 FIELD(VMS, "vms", VALUE_LIST)
 FIELD(VCPUS, "vcpus", VALUE_INTEGER)
