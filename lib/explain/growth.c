@@ -9,10 +9,40 @@
 #include <inttypes.h>
 
 #define SURE_NS (10.0 * MINUTE)
+#define SMALLEST_PAGE 4096.0
 
 static double grown_bytes(const struct growth *growth)
 {
     return growth->bytes_per_second * span_ns(growth->span) / SECOND;
+}
+
+/* A process's timed first touches, which tell what its new memory costs. */
+struct price {
+    double time_ns, bytes;
+};
+
+/* By process. NULL for lack of memory. */
+static struct price *prices_of_memory(const struct profile *profile)
+{
+    struct price *prices = calloc(profile_count(profile, TABLE_PROCESSES) + 1, sizeof(*prices));
+
+    for (uint32_t id = 1; prices && id <= profile_count(profile, TABLE_FAULTS); id++) {
+        const struct fault_row *fault = profile_fault(profile, id);
+        struct price *price = &prices[profile_thread(profile, fault->thread)->process];
+
+        if (fault->cause == CAUSE_ZERO_FILL && fault->time_ns && fault->wait != WAIT_CPU) {
+            price->time_ns += (double)fault->time_ns;
+            price->bytes += (double)fault->bytes;
+        }
+    }
+    return prices;
+}
+
+/* Memory that is bounded is reused, so it takes no more faults. */
+static double saving_ns(const struct growth *growth, struct price price)
+{
+    return grown_bytes(growth) *
+           (price.bytes ? price.time_ns / price.bytes : UNTIMED_FAULT_NS / SMALLEST_PAGE);
 }
 
 static void describe_site(struct buffer *text, const struct growth *growth)
@@ -61,7 +91,8 @@ static int set_words(struct row *row, struct profile *profile, const struct grow
     return summary.error ?: advice.error;
 }
 
-static struct row *growth_row(struct profile *profile, const struct growth *growth, const struct reuse *reuse)
+static struct row *growth_row(struct profile *profile, const struct growth *growth, const struct reuse *reuse,
+                              struct price price)
 {
     const struct fault_row *site = &growth->site;
     AUTO(row_unref) struct row *row = row_new();
@@ -70,6 +101,8 @@ static struct row *growth_row(struct profile *profile, const struct growth *grow
     row_set_growth(row, profile, growth);
     row_set_count(row, FIELD_BYTES, whole(grown_bytes(growth)));
     row_mark_estimate(row, FIELD_BYTES, true);
+    row_set_count(row, FIELD_SAVING_NS, whole(saving_ns(growth, price)));
+    row_mark_estimate(row, FIELD_SAVING_NS, true);
     row_set_count(row, FIELD_RESIDENT_BYTES, growth->resident_bytes);
     row_set_text(row, FIELD_PHASE, "steady");
     row_set_time(row, FIELD_SINCE, growth->span.first_ns);
@@ -91,9 +124,12 @@ int growth_add_findings(struct profile *profile, const struct query *query, stru
     AUTO(reuse_free) struct reuse *reuse = NULL;
     int r = growth_find(profile, query, censuses_recorded(profile), &growths);
 
-    if (r == 0 && growths.size)
-        r = reuse_new(profile, &reuse);
+    if (r < 0 || !growths.size)
+        return r;
+
+    AUTO_FREE struct price *prices = prices_of_memory(profile);
+    r = prices ? reuse_new(profile, &reuse) : -ENOMEM;
     GROWTHS_FOREACH(&growths, growth)
-    r = r ?: row_list_add(rows, growth_row(profile, growth, reuse));
+    r = r ?: row_list_add(rows, growth_row(profile, growth, reuse, prices[growth->process]));
     return r;
 }

@@ -107,17 +107,17 @@ double recycled_share(const struct study *study, uint32_t subject, enum manager 
     return share >= LEAST_RECYCLED_SHARE ? share : 0;
 }
 
-enum manager recycler_of_release(const struct study *study, uint32_t id)
+enum manager recycler_of_release(const struct study *study, uint32_t release)
 {
-    const struct release_row *release = profile_release(study->profile, id);
-    uint32_t subject = study->subject_of[release->process];
+    const struct release_row *row = profile_release(study->profile, release);
+    uint32_t subject = study->subject_of[row->process];
 
     for (size_t i = 0; i < ARRAY_SIZE(movers); i++) {
         const struct recycler *recycler = find_recycler(study, subject, movers[i]);
 
-        if (may_recycle(recycler, release) && recycled_share(study, subject, movers[i]) &&
-            (has_releasing_stack(study, id) ? own_releaser(study, id) == movers[i]
-                                            : has_most_releases(recycler)))
+        if (may_recycle(recycler, row) && recycled_share(study, subject, movers[i]) &&
+            (has_releasing_stack(study, release) ? own_releaser(study, release) == movers[i]
+                                                 : has_most_releases(recycler)))
             return movers[i];
     }
     return MANAGER_UNKNOWN;

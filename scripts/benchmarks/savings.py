@@ -25,9 +25,7 @@ def compare(case: Case, folder: pathlib.Path, rounds: int) -> list[str]:
     assignments = [f"{name}={value}" for name, value in case.environment.items()]
     warm_free_memory(case)
     rows = faultctl.rows("explain", faultctl.profile(folder, "env", *assignments, *command, cwd=folder))
-    try:
-        row = case.row(rows)
-    except StopIteration:
+    if not (row := case.row(rows)):
         return ["no such finding", "", "", "", ""]
     pairs = []
     for _ in range(rounds):

@@ -7,12 +7,13 @@ import pytest
 
 from support.advice import CASES, JEMALLOC, PROGRAMS, TCMALLOC, follow, measure
 from support.daemon import UNSAMPLED
+from support.scenarios import PAGE
 from support.waits import Stage
 
-HUGE_PAGE_MODE = pathlib.Path("/sys/kernel/mm/transparent_hugepage/enabled")
 # The test VM has the other modes.
+MUST_ASK = "[madvise]" in pathlib.Path("/sys/kernel/mm/transparent_hugepage/enabled").read_text()
 HOST_CASES = [name for name, case in CASES.items()
-              if case.finding != "first-touch" or "[madvise]" in HUGE_PAGE_MODE.read_text()]
+              if case.finding != "growth" and (case.finding != "first-touch" or MUST_ASK)]
 TRIES = 10
 SERIAL_NUMBERS = itertools.count()
 
@@ -34,6 +35,7 @@ def test_following_the_advice_helps(stage, name):
     case = CASES[name]
     before, rows = explain(stage, case.command(), case.environment)
     row = case.row(rows)
+    assert row, [row["summary"] for row in rows]
     assert case.advised in row["advice"] and row["tradeoff"] and row["saving_ns"] > 0
     if case.finding == "lock-wait":  # The faults stay, and their waits go.
         _, rows = explain(stage, case.command(fixed=True))
@@ -41,6 +43,14 @@ def test_following_the_advice_helps(stage, name):
         return
     # glibc 2.36 ignores its huge-page tunable in some runs, and a busy machine may have no huge page free.
     assert any(before.faults - follow(case, row, stage.folder).faults >= row["faults"] / 2 for _ in range(TRIES))
+
+
+def test_a_bound_ends_growth(faultctl, run_dir):
+    """So brief a rise counts only in a recording that is as brief."""
+    case = CASES["a cache without a bound"]
+    row = case.row(faultctl.rows("explain", faultctl.profile(run_dir, *case.command())))
+    assert case.advised in row["advice"] and row["saving_ns"] > 0 and "saving_ns" in row["estimated"]
+    assert follow(case, row, run_dir).faults * PAGE * 10 <= row["bytes"]
 
 
 def only(rows, name):

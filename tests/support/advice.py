@@ -13,7 +13,7 @@ TCMALLOC = {"LD_PRELOAD": "libtcmalloc_minimal.so.4"}
 JAVA = ["java", "-XX:+UseG1GC", "-Xms16m", "-cp", WORKLOADS]
 PROGRAMS = {
     "python": ["/usr/bin/python3", RUNTIMES / "heap.py"],
-    "node": ["node", RUNTIMES / "heap.js"],
+    "node": ["node", "--max-old-space-size=80", RUNTIMES / "heap.js"],
     "java": [*JAVA, "-Xmx1g", "Heap"],
     "small-java": [*JAVA, "-Xmx128m", "Heap"],
     "go": [program("heap_go")],
@@ -25,7 +25,7 @@ PROGRAMS = {
 
 @dataclasses.dataclass
 class Case:
-    """`run` is a key of PROGRAMS and its arguments. Where the fix is in the code, `fixed` replaces the first of those."""
+    """`run` is a key of PROGRAMS and its arguments. For a fix in the code, `fixed` replaces the first of those."""
     finding: str
     run: str
     advised: str  # words in the advice
@@ -36,10 +36,12 @@ class Case:
 
     def command(self, fixed=False, scale=1):
         name, how, *sizes = self.run.split()
-        return words([*PROGRAMS[name], self.fixed if fixed and self.fixed else how, *sizes[:-1], int(sizes[-1]) * scale])
+        how = self.fixed if fixed and self.fixed else how
+        return words([*PROGRAMS[name], how, *sizes[:-1], int(sizes[-1]) * scale])
 
     def row(self, rows):
-        return next(row for row in rows if (row["id"], row["allocator"]) == (self.finding, self.allocator))
+        """None if there is no such finding."""
+        return next((row for row in rows if (row["id"], row.get("allocator")) == (self.finding, self.allocator)), None)
 
 
 CHURN, TOUCH, FORK = "allocator-churn", "first-touch", "fork-cow"
@@ -57,7 +59,7 @@ CASES = {
     "Go, bursts": Case(CHURN, "go bursts 32 6", "GODEBUG=madvdontneed=0", "go"),
     "JVM, shrinking heap": Case(CHURN, "small-java churn 64 8", "-XX:MaxHeapFreeRatio=100", "jvm"),
     "JVM, direct buffers": Case(CHURN, "java new-buffer 33 6", "direct buffers in a pool", "jvm", "one-buffer"),
-    "V8, objects": Case(CHURN, "node objects 16 32", "--max-semi-space-size=", "v8"),
+    "V8, objects": Case(CHURN, "node objects 16 24", "--max-semi-space-size=", "v8"),
     "V8, large arrays": Case(CHURN, "node arrays 32 6", "No setting of the V8 engine", "v8", "one-array"),
     "CPython, objects": Case(CHURN, "python objects 16 10", "PYTHONMALLOC=malloc", "cpython"),
     "NumPy, temporaries": Case(CHURN, "python arrays 2 60", "MALLOC_TRIM_THRESHOLD_=", "glibc"),
@@ -79,6 +81,7 @@ CASES = {
     "fork to save, MADV_DONTFORK": Case(FORK, "advised save 10", "MADV_DONTFORK", None, "save-without-table"),
     "CPython, workers": Case(FORK, "python workers 16 8", "gc.freeze()", "cpython", "frozen"),
 
+    "a cache without a bound": Case("growth", "advised leak 320", "give it a bound", None, "bound"),
     "shared file, rarer syncs": Case("dirty-writeback", "advised sync-often 10", "less often", None, "sync-rarely"),
     "shared file, pwrite": Case("dirty-writeback", "advised sync-often 10", "pwrite()", None, "write-by-call"),
     "cold file": Case("cold-file", "advised read-cold 2048", "MADV_WILLNEED", None, "read-ahead", waits=True),

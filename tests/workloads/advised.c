@@ -285,6 +285,28 @@ static void small_blocks_in_thread(size_t count)
     pthread_join(thread, NULL);
 }
 
+/* A step takes 10 ms, and keeps 512 KiB in one of so many slots. */
+static void fill_cache(size_t steps, size_t slots)
+{
+    size_t pages = BUFFER_PAGES / 2;
+    char *cache = fresh_pages(slots * pages);
+
+    for (size_t i = 0; i < steps; i++) {
+        fill_pages(cache + i % slots * pages * PAGE, pages);
+        usleep(10000);
+    }
+}
+
+static void leak(size_t steps)
+{
+    fill_cache(steps, steps);
+}
+
+static void bound(size_t steps)
+{
+    fill_cache(steps, 2);
+}
+
 /* Needs swap, and a memory limit below COUNT pages. */
 static void revisit(size_t count)
 {
@@ -326,6 +348,8 @@ int main(int argc, char **argv)
         {"touch-early", touch_early},
         {"small-blocks", small_blocks},
         {"small-blocks-in-thread", small_blocks_in_thread},
+        {"leak", leak},
+        {"bound", bound},
         {"revisit", revisit},
         {NULL, NULL},
     };

@@ -9,7 +9,7 @@
 /* The share of the faults' time that each fix saves; the rest is zeroing. See scripts/bench savings. */
 #define SAVED_BY_HUGE_PAGES 0.8
 #define SAVED_BY_POPULATING 0.4
-#define SAVED_WITH_MALLOC_FOR_OBJECTS 0.6
+#define SAVED_WITH_MALLOC_FOR_OBJECTS 0.85
 
 enum huge_pages {
     HUGE_PAGES_ON_REQUEST, /* also where the host's mode was not recorded */

@@ -10,6 +10,7 @@
 #define REDIS_LEAST_INTERVAL_S 600
 #define TIMES_RARER 10
 #define SAVED_BY_FORKING_RARELY (1 - 1.0 / TIMES_RARER)
+#define SAVED_BY_FREEZING 1.5 /* It also spares the collector its walk of those pages. */
 
 /* Why Redis forked. */
 enum trigger {
@@ -122,7 +123,7 @@ static void diagnose(struct diagnosis *d)
         buffer_printf(&d->tradeoff,
                       "Frozen objects are never collected, and reference counts still copy the pages "
                       "of those that a worker uses.");
-        d->saving_ns = finding->lost_ns;
+        d->saving_ns = finding->lost_ns * SAVED_BY_FREEZING;
     } else {
         buffer_printf(&d->advice,
                       "Fork less often, or when writes are few; the saving is for a tenth as many forks. "

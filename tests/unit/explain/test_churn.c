@@ -105,3 +105,45 @@ TEST(a_release_counts_once_and_the_first_round_is_no_finding)
     assert_findings(&sample, "id,faults,release_calls,release_time_ns,release_gap_ns",
                     "[['allocator-churn',200000,100,1000000,7000000000]]");
 }
+
+TEST(advice_builds_on_what_the_process_has_set)
+{
+    static const struct {
+        const char *object, *stack;
+        enum release_call call;
+        const char *has, *expected;
+    } cases[] = {
+        {LIBC, "free munmap", RELEASE_MUNMAP,
+         "GLIBC_TUNABLES=glibc.malloc.perturb=1:glibc.malloc.trim_threshold=1",
+         "GLIBC_TUNABLES=glibc.malloc.perturb=1:glibc.malloc.trim_threshold=4194304:"
+         "glibc.malloc.mmap_threshold=2097152"},
+        {"/bin/go", "runtime.sysUnusedOS madvise", RELEASE_MADVISE, "GODEBUG=gctrace=1,madvdontneed=1",
+         "GODEBUG=gctrace=1,madvdontneed=0"},
+        {"/bin/go", "runtime.sysUnusedOS madvise", RELEASE_MADVISE, "GODEBUG=madvdontneed=0", NULL},
+        {"/bin/go", "runtime.sysUnusedOS madvise", RELEASE_MADVISE, "GODEBUG=$(reboot)",
+         "GODEBUG=\"$GODEBUG,madvdontneed=0\""},
+        {"/lib/libjvm.so", "os::uncommit_memory mmap", RELEASE_MMAP, "-XX:MaxHeapFreeRatio=30", NULL},
+        {"/lib/libjvm.so", "os::uncommit_memory mmap", RELEASE_MMAP, "-XX:MaxHeapFreeRatio=100", NULL},
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        AUTO_SAMPLE struct sample sample = scene_new();
+
+        profile_process(sample.profile, sample.process)->settings =
+            profile_string(sample.profile, cases[i].has);
+        add_churn(&sample, sample_stack(&sample, cases[i].object, cases[i].stack, true), cases[i].call, MIB,
+                  MIB);
+
+        AUTO(json_decref) json_t *answer = scene_answer(&sample);
+        json_t *row = json_array_get(json_object_get(answer, "rows"), 0);
+        ck_assert_pstr_eq(json_string_value(json_object_get(row, "settings")), cases[i].expected);
+    }
+}
+
+TEST(the_saving_has_the_faults_and_the_releasing_calls)
+{
+    AUTO_SAMPLE struct sample sample = scene_new();
+
+    add_churn(&sample, sample_stack(&sample, LIBC, "free munmap", true), RELEASE_MUNMAP, MIB, MIB);
+    assert_findings(&sample, "time_ns,release_time_ns,saving_ns", "[[100000000,1000000,101000000]]");
+}
