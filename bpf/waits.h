@@ -51,8 +51,7 @@ static __always_inline enum record_wait reason_for_sleep(struct task_struct *tas
 }
 
 /* A thread that leaves its CPU outside a fault has its accounts settled, so that an idle one owes nothing. */
-SEC("tp_btf/sched_switch")
-int timing_switch(__u64 *arguments)
+DETAILING_PROGRAM("tp_btf/sched_switch", timing_switch)
 {
     struct task_struct *previous = (void *)arguments[1];
     __u32 state = arguments[3];
@@ -62,7 +61,8 @@ int timing_switch(__u64 *arguments)
     if (thread)
         finish_file_batch(thread, 0);
     if (thread && !(state & TASK_DEAD) && fault_is_under_way(thread, previous)) {
-        give_fault_detail(arguments, thread, SLOT_FAULT);
+        if (is_sampled)
+            give_fault_detail(arguments, thread, SLOT_FAULT);
         /* One that is preempted on its way to sleep is waiting already. */
         wait_begin(&thread->waits, state ? reason_for_sleep(previous, thread) : RECORD_WAIT_CPU, true);
     } else if (thread && !thread->accounts.is_being_updated) {
@@ -83,15 +83,15 @@ static __always_inline struct thread *thread_at_mapping_lock(__u64 *arguments)
     return mm && (void *)arguments[0] == &mm->mmap_lock ? thread_in_fault() : NULL;
 }
 
-SEC("tp_btf/contention_begin")
-int timing_lock_begin(__u64 *arguments)
+DETAILING_PROGRAM("tp_btf/contention_begin", timing_lock_begin)
 {
     struct thread *thread = thread_at_mapping_lock(arguments);
 
     if (!thread)
         return 0;
     __s16 call = call_of_task(mapping_lock_writer());
-    give_fault_detail(arguments, thread, SLOT_CALL);
+    if (is_sampled)
+        give_fault_detail(arguments, thread, SLOT_CALL);
     wait_begin(&thread->waits, RECORD_WAIT_MAPPING_LOCK, false);
     if (call >= 0)
         thread->waits.lock_holder = call;
@@ -119,15 +119,21 @@ int timing_lock_end(__u64 *arguments)
         return 0; \
     }
 
-static __always_inline void work_begins(void *context, struct thread *thread, enum record_wait wait)
-{
-    give_fault_detail(context, thread, SLOT_CALL);
-    wait_begin(&thread->waits, wait, false);
-}
+/* The same, for work that the fault is about to do. */
+#define BEFORE_WORK(tracepoint, action) \
+    DETAILING_PROGRAM("tp_btf/" #tracepoint, timing_##tracepoint) \
+    { \
+        struct thread *thread = thread_in_fault(); \
+        if (thread && is_sampled) \
+            give_fault_detail(arguments, thread, SLOT_CALL); \
+        if (thread) \
+            action; \
+        return 0; \
+    }
 
-static __always_inline void cgroup_reclaim_begins(void *context, struct thread *thread)
+static __always_inline void cgroup_reclaim_begins(struct thread *thread)
 {
-    work_begins(context, thread, RECORD_WAIT_RECLAIM);
+    wait_begin(&thread->waits, RECORD_WAIT_RECLAIM, false);
     if (thread->memory_limit_pages != memory_limit_of(bpf_get_current_task()))
         thread->announced = false;
 }
@@ -139,11 +145,11 @@ static __always_inline void writeback_holds_up(struct fault_waits *waits)
     waits->is_throttled = true;
 }
 
-WHILE_FAULTING(mm_vmscan_direct_reclaim_begin, work_begins(context, thread, RECORD_WAIT_RECLAIM))
+BEFORE_WORK(mm_vmscan_direct_reclaim_begin, wait_begin(&thread->waits, RECORD_WAIT_RECLAIM, false))
 WHILE_FAULTING(mm_vmscan_direct_reclaim_end, wait_end(&thread->waits, RECORD_WAIT_RECLAIM))
-WHILE_FAULTING(mm_vmscan_memcg_reclaim_begin, cgroup_reclaim_begins(context, thread))
+BEFORE_WORK(mm_vmscan_memcg_reclaim_begin, cgroup_reclaim_begins(thread))
 WHILE_FAULTING(mm_vmscan_memcg_reclaim_end, wait_end(&thread->waits, RECORD_WAIT_RECLAIM))
-WHILE_FAULTING(mm_compaction_begin, work_begins(context, thread, RECORD_WAIT_COMPACTION))
+BEFORE_WORK(mm_compaction_begin, wait_begin(&thread->waits, RECORD_WAIT_COMPACTION, false))
 WHILE_FAULTING(mm_compaction_end, wait_end(&thread->waits, RECORD_WAIT_COMPACTION))
 WHILE_FAULTING(balance_dirty_pages, writeback_holds_up(&thread->waits))
 WHILE_FAULTING(folio_wait_writeback, writeback_holds_up(&thread->waits))

@@ -1,6 +1,6 @@
 /*
  * Programs named timing_* and stacks_* belong to those capture levels. Calls are followed either by the
- * locks_* programs or by the calls_* ones.
+ * locks_* programs or by the calls_* ones. Of two twins, *_sampled and *_unsampled, one is loaded.
  */
 #include "capture/programs.h"
 
@@ -113,6 +113,8 @@ static bool is_wanted(const char *name, const struct kernel *kernel, const struc
         {"start_on_tracepoint", !settings->from_event},
     };
 
+    if (ends_with(name, settings->may_sample ? "_unsampled" : "_sampled"))
+        return false;
     for (size_t i = 0; i < ARRAY_SIZE(rules); i++)
         if (starts_with(name, rules[i].prefix))
             return rules[i].wanted;
