@@ -21,7 +21,7 @@
 #define LEAST_CHANCE 0.125 /* so that one refault cannot stand for more than eight */
 #define LIFETIMES 31
 #define SHARE_TO_SPARE 0.93
-#define HEADROOM 1.15 /* The kernel's order of eviction is rougher than ours, and pages need page tables. */
+#define HEADROOM 1.1 /* The kernel's order of eviction is rougher than ours, and pages need page tables. */
 #define MINOR_KIND_SHARE 32 /* A kind with fewer than one in so many refaults is not worth memory. */
 #define IDLE_NS MINUTE
 #define BYTES_A_FILE 48

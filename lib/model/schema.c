@@ -95,9 +95,9 @@ static const struct column object_columns[] = {
     TEXT(path, KEY),
     NUMBER(kind, KEY),
     TEXT(build_id, LATEST),
+    COLUMN_SINCE(2, "unsupported_runtime", unsupported_runtime, NUMBER, LATEST, 0),
     COLUMN_SINCE(2, "size", size, NUMBER, LATEST, 0),
     COLUMN_SINCE(2, "modified_ns", modified_ns, NUMBER, LATEST, 0),
-    COLUMN_SINCE(2, "unsupported_runtime", unsupported_runtime, NUMBER, LATEST, 0),
 };
 #undef ROW
 

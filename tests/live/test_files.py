@@ -126,6 +126,21 @@ def test_a_run_knows_what_read_used(stage, data, faultctl, run_dir):
     assert row["read_bytes"] > row["used_bytes"] == row["least_used_bytes"] == SIZE / 8
 
 
+def test_totals_outlast_folding(stage, start_daemon, cgroup):
+    paths = [stage.folder / f"many-{number:0200}" for number in range(3000)]
+    for path in paths:
+        with open(path, "wb") as file:
+            file.truncate(PAGE)  # A hole is not cached until it is read.
+    daemon = start_daemon("--max-memory", "1M", cgroup=cgroup)
+    for first in range(0, len(paths), 500):
+        cgroup.run("cat", *paths[first:first + 500])
+        daemon.status()
+    answer = daemon.ctl.json("files")
+    assert "folded away" in " ".join(answer["notes"])
+    assert sum(row["read_bytes"] for row in answer["rows"]
+               if row["file"] is None or "many-" in row["file"]) == len(paths) * PAGE
+
+
 def test_history_keeps_reads_and_other_users_see_none(data, run_dir, start_daemon, cgroup):
     evict(data)
     daemon = start_daemon("--state-dir", run_dir / "state", *UNSAMPLED, socket=run_dir / "socket", cgroup=cgroup)

@@ -1,5 +1,6 @@
 """The advised limit takes nine in ten refaults away, and is at most 1.3 times the least that does."""
 import contextlib
+import os
 
 import pytest
 
@@ -7,6 +8,9 @@ from support.memory_limit import Limits
 from support.page_cache import MIB
 
 pytestmark = pytest.mark.vm
+# Each takes seconds under emulation, so the kernels share them. `scripts/bench memory_needed` runs all six.
+CASES = ([("thrashing", "loop"), ("swap", "uniform")] if os.environ.get("FAULTD_TEST_VM") == "6.1"
+         else [("thrashing", "skewed"), ("swap", "loop")])
 
 
 @pytest.fixture(scope="module")
@@ -15,10 +19,9 @@ def limits():
         yield Limits(cleanup)
 
 
-@pytest.mark.parametrize("kind, pattern, size", [("thrashing", "loop", 16), ("thrashing", "uniform", 12),
-                                                 ("thrashing", "skewed", 16), ("swap", "loop", 12)])
-def test_the_advised_limit(limits, kind, pattern, size):
-    with limits.start(kind, pattern, size * MIB) as workload:
+@pytest.mark.parametrize("kind, pattern", CASES)
+def test_the_advised_limit(limits, kind, pattern):
+    with limits.start(kind, pattern, 14 * MIB) as workload:
         before = workload.read_back_at(6 * MIB, rounds=5)
         finding = workload.finding()
         needed = finding["memory_needed"]

@@ -36,13 +36,18 @@ static void add_wild_rows(struct sample *sample, unsigned *seed)
     profile_put_page(profile,
                      &(struct page_row){wild(seed), fault.mapping, sample->thread, span, wild(seed)});
     profile_put_section(profile, &(struct section_row){wild(seed), object, 0, wild(seed)});
+    profile_put_file_read(profile,
+                          &(struct file_read_row){0, sample->thread, object, 0, span, wild(seed), wild(seed),
+                                                  wild(seed), wild(seed), wild(seed), wild(seed)});
+    profile_put_guest_page(profile, &(struct guest_page_row){wild(seed), sample->thread, wild(seed), span});
+    profile_source(profile, 1)->features = SOURCE_FILE_READS | SOURCE_GUEST_PAGES;
     profile_source(profile, 1)->page_size = wild(seed);
 }
 
 TEST(views_answer_whatever_the_numbers)
 {
-    int (*const views[])(struct profile *, const struct query *,
-                         struct answer **) = {maps_answer, pages_answer, slow_answer};
+    int (*const views[])(struct profile *, const struct query *, struct answer **) = {
+        maps_answer, pages_answer, slow_answer, files_answer, guest_pages_answer};
 
     for (unsigned round = 0, seed = 1; round < 200; round++) {
         AUTO_SAMPLE struct sample sample = sample_new(CAPTURE_STACKS, 0),
