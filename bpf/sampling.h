@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "memory_counts.h"
 #include "thread_state.h"
 
 #define BURST_NS 3000000000ULL
@@ -17,6 +18,10 @@
 #define MINOR_SHARE_SHIFT 2 /* calls and rare sites each get a quarter of what faults get */
 /* At the longest, since the end hook costs the same however few faults use it. */
 #define ODDS_WHILE_TIMING 7
+/* A large process earns samples as it grows: one for so many pages, and only so many as it doubles. */
+#define LARGE_PROCESS_BYTES (64 << 20)
+#define LEAST_PAGES_A_SAMPLE 32
+#define SAMPLES_A_DOUBLING 8192
 
 /*
  * Beyond the measured time: a sample's end, and the daemon's work. That follows how much of the stack is new,
@@ -27,7 +32,7 @@
 struct cpu_sampling {
     __u64 spent[SAMPLE_KINDS];
     __u64 spent_on_rare_sites;
-    __u64 random;
+    __u64 draws; /* counted from a random start */
 };
 
 struct {
@@ -66,12 +71,17 @@ static __always_inline __u64 sampling_odds(const struct thread *thread, const st
     return MIN(steps, is_in_window ? ODDS_WHILE_TIMING : LONGEST_ODDS);
 }
 
-/* Each draw stands alone, so that code with a period is not always met at the same point. */
+/*
+ * Takes one of each 2^odds draws in a row, so that a long stretch of one stack gets its share of samples. Its
+ * place among them is random, or code with a period would be met at the same few points.
+ */
 static __always_inline bool draw_sample(struct cpu_sampling *cpu, __u64 odds, __u64 now)
 {
-    __u64 bits = cpu->random = (cpu->random + now) * GOLDEN_RATIO + 1;
+    __u64 draw = cpu->draws = (cpu->draws ?: now) + 1, bits = ((draw >> odds) * 16 + odds) * GOLDEN_RATIO;
 
-    return !odds || !(((bits ^ bits >> 29) * GOLDEN_RATIO) >> (64 - odds));
+    bits = (bits ^ bits >> 32) * GOLDEN_RATIO;
+    bits = (bits ^ bits >> 29) * GOLDEN_RATIO;
+    return !((draw ^ bits >> 32) & ((1ULL << odds) - 1));
 }
 
 static __always_inline void spend(__u64 *spent, __u64 price, __u64 allowance)
@@ -88,6 +98,24 @@ static __always_inline __u64 price_of_sample(const struct thread *thread, const 
     return SAMPLE_COST_NS(measured_ns, thread->new_stack_bytes) * state->cost_factor;
 }
 
+/* To tell who holds a process's memory takes a number of samples, however quickly that memory came. */
+static __always_inline __u64 samples_earned_by_growth(void)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    __u64 pages = memory_counts_of(task->mm).anonymous;
+    struct thread *leader =
+        pages > LARGE_PROCESS_BYTES >> PAGE_SHIFT ? thread_find(task->group_leader) : NULL;
+
+    if (!leader || pages <= leader->process.most_pages)
+        return 0;
+    /* What it had at first, as after a fork, earns nothing. */
+    __u64 before = leader->process.most_pages ?: pages,
+          step = MAX(pages / SAMPLES_A_DOUBLING, LEAST_PAGES_A_SAMPLE);
+    __u64 earned = (pages - before) / step;
+    leader->process.most_pages = before + earned * step;
+    return earned;
+}
+
 /* Where many threads, each within its own allowance, overspend a CPU's together, each pays more. */
 __noinline int charge_sample(struct thread *thread, __u64 kind, __u64 measured_ns)
 {
@@ -99,7 +127,11 @@ __noinline int charge_sample(struct thread *thread, __u64 kind, __u64 measured_n
     __u64 price = price_of_sample(thread, state, measured_ns), allowance = allowance_for(state, kind);
     spend(&cpu->spent[kind], price, allowance);
     __u64 steps = steps_over(cpu->spent[kind], allowance);
-    spend(&thread->spent[kind], price * (MAX(steps, CROWDED_STEPS) - CROWDED_STEPS + 1), allowance);
+    price *= MAX(steps, CROWDED_STEPS) - CROWDED_STEPS + 1;
+    spend(&thread->spent[kind], price, allowance);
+
+    __u64 refund = kind == SAMPLE_FAULT ? price * samples_earned_by_growth() : 0;
+    thread->spent[SAMPLE_FAULT] -= MIN(refund, thread->spent[SAMPLE_FAULT]);
     return 0;
 }
 

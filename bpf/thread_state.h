@@ -20,6 +20,7 @@ struct process_state {
     __u64 scan_version; /* misses plus one, when the last scan of its mappings began */
     __u64 scan_from;
     __u64 fork_ns;
+    __u64 most_pages;     /* anonymous, as far as they have earned samples */
     __u32 forked_by;      /* the thread, until the daemon has been told */
     __u32 python_version; /* by a file's name: see python_version.h */
     bool inherits_mappings;

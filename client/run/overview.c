@@ -100,6 +100,14 @@ static void append_line(struct paragraphs *out, struct buffer *text, size_t inde
     buffer_clear(text);
 }
 
+/* Growth comes before all other findings. */
+static bool only_grows(const struct overview *overview)
+{
+    size_t count = overview->findings ? overview->findings->rows.count : 0;
+
+    return count && row_knows(overview->findings->rows.items[count - 1], FIELD_GROWTH_RATE);
+}
+
 static void append_verdict(struct overview *overview)
 {
     const struct row *judged = overview->findings ? overview->findings->totals : NULL;
@@ -114,6 +122,9 @@ static void append_verdict(struct overview *overview)
                       "%s: ", none_match ? "No faults match the filters" : "Faults are negligible here");
     } else if (is_small && doubt(overview)) {
         buffer_printf(&line, "Cannot tell whether faults matter here: %s.", doubt(overview));
+        append_line(&overview->out, &line, 0);
+    } else if (is_small && only_grows(overview)) {
+        buffer_printf(&line, "Faults cost little here, but memory keeps growing.");
         append_line(&overview->out, &line, 0);
     } else {
         buffer_printf(&line, "Faults matter %shere: they take %s%s%.*f%% of the time.",

@@ -13,7 +13,7 @@ struct process_memory {
     uint32_t thread_count;
     bool is_borrowed; /* from its parent, so it gets no ledger */
     /* The latest faults with detail stand for those without. */
-    uint8_t order;
+    uint8_t order, largest_order;
     uint8_t effect_of_writes; /* enum gain_effect, for pages that were mapped already */
     /* The kernel's counts after a call. They wait until the call's mappings have come. */
     struct memory_counts counts;

@@ -302,7 +302,8 @@ static int make_parts(struct recorder *recorder, sd_event *event, struct helper 
     const struct capture_settings *settings = capture_settings(recorder->capture);
     uint32_t cpu_count = capture_cpu_count(recorder->capture);
 
-    struct ledgers *ledgers = recorder->residency.ledgers = ledgers_new(max_memory / LEDGERS_SHARE);
+    struct ledgers *ledgers = recorder->residency.ledgers =
+        ledgers_new(max_memory / LEDGERS_SHARE, cpu_count);
     max_memory -= max_memory / LEDGERS_SHARE;
     if (!ledgers ||
         live_profile_new(max_memory / 7 * 2, MIN(SLOWEST_OVERALL, max_memory >> 15), &recorder->live) < 0 ||

@@ -79,20 +79,33 @@ static void add_gain(struct residency *residency, struct thread *thread, const s
     ledger_gain(ledger, gain, time_ns);
 }
 
-/* A run does not say how large its pages were. Samples do, unless the run's shape or pace rules that out. */
-static uint8_t guess_order(const struct process *process, const struct run_record *record,
-                           const struct piece *piece)
+/* Whether each of the run's faults had the room and the time to take a block of that order. */
+static bool fits_order(const struct run_record *record, uint8_t order)
 {
-    uint8_t order = piece->order_plus_one ? piece->order_plus_one - 1 : process->memory.order;
     uint64_t steps = RUN_COUNT(record->tally) - 1;
 
-    if (!order || piece->flags & MAPPING_FILE || !steps)
-        return piece->flags & MAPPING_FILE ? 0 : order;
     return record->tally & RUN_SCATTERED &&
-                   RUN_DURATION(record->tally) >= (steps * LEAST_NS_A_PAGE) << order &&
-                   (uint64_t)(record->highest_page - record->lowest_page) >= (steps - 1) << order
-               ? order
-               : 0;
+           RUN_DURATION(record->tally) >= (steps * LEAST_NS_A_PAGE) << order &&
+           (uint64_t)(record->highest_page - record->lowest_page) >= (steps - 1) << order;
+}
+
+/* A run does not say how large its pages were. Samples do, unless the run's shape or pace rules that out. */
+static uint8_t guess_order(const struct process_memory *memory, const struct run_record *record,
+                           const struct piece *piece)
+{
+    uint8_t order = piece->order_plus_one ? piece->order_plus_one - 1 : memory->order;
+    uint64_t faults = RUN_COUNT(record->tally);
+
+    if (piece->flags & MAPPING_FILE)
+        return 0;
+    if (faults == 1)
+        return order;
+    /* A mapping of huge pages takes so few faults that it often has no sample. Its run has one in each block.
+     */
+    if (!piece->order_plus_one && !order && faults > 2 &&
+        (uint64_t)(record->highest_page - record->lowest_page) < faults << memory->largest_order)
+        order = memory->largest_order;
+    return order && fits_order(record, order) ? order : 0;
 }
 
 void residency_take_run(struct residency *residency, struct thread *thread, const struct run_record *record,
@@ -115,7 +128,7 @@ void residency_take_run(struct residency *residency, struct thread *thread, cons
     if (access & ACCESS_PRESENT)
         gain.effect = thread->process->memory.effect_of_writes;
     else
-        gain.order = guess_order(thread->process, record, piece);
+        gain.order = guess_order(&thread->process->memory, record, piece);
     add_gain(residency, thread, piece, &gain, (int64_t)record->first.head.time);
 }
 
@@ -135,6 +148,7 @@ static void learn_from_fault(struct process_memory *memory, const struct open_fa
                (fault->bytes > page_size() ||
                 (huge_start >= piece->range.start && huge_start + huge_page_size() <= piece->range.end))) {
         memory->order = __builtin_ctzll(fault->bytes / page_size());
+        memory->largest_order = MAX(memory->largest_order, memory->order);
         piece->order_plus_one = memory->order + 1;
     }
 }

@@ -63,7 +63,8 @@ enum reading_source {
     READING_HIGH_WATER, /* `anonymous` is only a bound on all that the process ever had */
 };
 
-/* The kernel adds up its counts from each CPU or thread in batches, so a reading can be this far out. */
+/* The kernel adds up its counts from each CPU or thread in batches. On a few CPUs a reading is this far out.
+ */
 #define READING_SLACK_PAGES 128
 
 /* The kernel's own counts. */
@@ -79,7 +80,7 @@ struct ledgers;
 struct ledger;
 
 /* Both return NULL without memory. */
-struct ledgers *ledgers_new(size_t max_bytes);
+struct ledgers *ledgers_new(size_t max_bytes, unsigned cpu_count);
 struct ledger *ledger_new(struct ledgers *ledgers);
 /* After all of its ledgers. */
 void ledgers_free(struct ledgers *ledgers);

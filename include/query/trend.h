@@ -15,7 +15,7 @@ struct trend_point {
 
 struct trend {
     double per_second;     /* of the floor: the median slope between its parts */
-    double agreement;      /* Kendall's tau of the floor, from -1 (always falling) to 1 (always rising) */
+    bool is_steady;        /* it moves one way, by more than chance would */
     double persistence;    /* the later slope against the earlier; 0 if it has stopped */
     double highest;        /* in the last part */
     double highest_before; /* `since_ns` */

@@ -80,8 +80,8 @@ static int set_words(struct row *row, struct profile *profile, const struct grow
                   "Find what keeps the memory that this code takes%s, and free it or give it a bound.",
                   is_reused ? ", or that other code takes from the same allocator" : "");
     if (span_ns(growth->span) < SURE_NS && !growth->was_killed)
-        buffer_printf(&advice,
-                      " A cache that is still filling looks the same, so if in doubt, watch for longer.");
+        buffer_printf(&advice, " A cache or a collected heap that is still filling looks the same, so if in "
+                               "doubt, watch for longer.");
     buffer_printf(&advice, " `faultctl resident -p %" PRIu32 " --by stack` lists every holder.",
                   profile_process(profile, growth->process)->pid);
     row_set_text(row, FIELD_SUMMARY, summary.data);

@@ -241,14 +241,14 @@ void accounts_move(struct accounts *accounts, struct range from, uint64_t to, in
 
 /* Without swap, the kernel seldom takes anonymous pages away by itself. False if the count must be ignored.
  */
-static bool believe_count(struct accounts *accounts, const struct kernel_reading *reading, int64_t time_ns,
-                          int64_t *untracked)
+static bool believe_count(struct accounts *accounts, const struct kernel_reading *reading,
+                          int64_t slack_pages, int64_t time_ns, int64_t *untracked)
 {
     bool is_at_rest =
         reading->source == READING_AT_EXIT ||
         (reading->source == READING_POLLED && time_ns - accounts->released_ns > LONGEST_RELEASE_NS);
 
-    if (reading->swapped || is_at_rest || *untracked >= MIN(accounts->untracked, 0) - READING_SLACK_PAGES)
+    if (reading->swapped || is_at_rest || *untracked >= MIN(accounts->untracked, 0) - slack_pages)
         return true;
     if (!accounts->lower_since_ns) {
         accounts->lower_since_ns = time_ns;
@@ -276,7 +276,8 @@ static void check_peak(struct accounts *accounts, const struct kernel_reading *r
     accounts->peak_is_unchecked = false;
 }
 
-void accounts_take_reading(struct accounts *accounts, const struct kernel_reading *reading, int64_t time_ns)
+void accounts_take_reading(struct accounts *accounts, const struct kernel_reading *reading,
+                           int64_t slack_pages, int64_t time_ns)
 {
     struct ledger_totals *now = &accounts->now;
     int64_t counted = (int64_t)reading->anonymous - (int64_t)now->tracked, untracked = counted;
@@ -289,9 +290,9 @@ void accounts_take_reading(struct accounts *accounts, const struct kernel_readin
     }
     if (reading->source == READING_POLLED)
         now->shared = reading->shared;
-    else if (!reading->swapped && untracked < 0 && untracked >= -READING_SLACK_PAGES)
+    else if (!reading->swapped && untracked < 0 && untracked >= -slack_pages)
         counted = untracked = 0;
-    if (!believe_count(accounts, reading, time_ns, &untracked)) {
+    if (!believe_count(accounts, reading, slack_pages, time_ns, &untracked)) {
         now->kernel_is_estimate = true;
         return;
     }

@@ -95,7 +95,8 @@ void accounts_free(struct accounts *accounts);
 void accounts_gain(struct accounts *accounts, const struct gain *gain, int64_t time_ns);
 void accounts_release(struct accounts *accounts, struct range pages, int64_t time_ns);
 void accounts_move(struct accounts *accounts, struct range from, uint64_t to, int64_t time_ns);
-void accounts_take_reading(struct accounts *accounts, const struct kernel_reading *reading, int64_t time_ns);
+void accounts_take_reading(struct accounts *accounts, const struct kernel_reading *reading,
+                           int64_t slack_pages, int64_t time_ns);
 
 /* accounts_size.c */
 #define SIZE_CLASSES 65

@@ -8,6 +8,7 @@
 #define MOST_ENTRIES 256
 /* An account also keeps its stack, with its names, from being folded out of the profile. */
 #define CAP_BYTES_AN_ACCOUNT 1024
+#define KERNEL_LEAST_BATCH 32
 #define SMALLEST_TO_SHRINK 1024
 
 enum entry_type {
@@ -34,6 +35,7 @@ struct entry {
 struct ledgers {
     LIST_HEAD(, accounts) all;
     size_t bytes, max_bytes, shrink_at_bytes;
+    int64_t slack_pages;                    /* of a reading */
     size_t waiting_bytes;                   /* the part of `bytes` in entries */
     size_t count, max_count, join_at_count; /* of single accounts */
 };
@@ -44,13 +46,15 @@ struct ledger {
     struct buffer entries;     /* struct entry, which `accounts` do not hold yet */
 };
 
-struct ledgers *ledgers_new(size_t max_bytes)
+struct ledgers *ledgers_new(size_t max_bytes, unsigned cpu_count)
 {
     struct ledgers *ledgers = malloc(sizeof(*ledgers));
     size_t max_count = max_bytes / CAP_BYTES_AN_ACCOUNT;
+    int64_t batch = MAX(KERNEL_LEAST_BATCH, 2 * (int64_t)cpu_count); /* that each CPU may hold back */
 
     if (ledgers)
-        *ledgers = (struct ledgers){.max_bytes = max_bytes,
+        *ledgers = (struct ledgers){.slack_pages = MAX(READING_SLACK_PAGES, batch * cpu_count),
+                                    .max_bytes = max_bytes,
                                     .shrink_at_bytes = max_bytes,
                                     .max_count = max_count,
                                     .join_at_count = max_count};
@@ -203,7 +207,7 @@ static void apply(struct ledger *ledger, const struct entry *entry)
         accounts_move(ledger->accounts, entry->pages, entry->to, entry->time_ns);
         break;
     case ENTRY_READING:
-        accounts_take_reading(ledger->accounts, &entry->reading, entry->time_ns);
+        accounts_take_reading(ledger->accounts, &entry->reading, ledgers->slack_pages, entry->time_ns);
         break;
     case ENTRY_FORK:
         copy_accounts(ledger, (struct accounts_copy){.is_for_child = true});

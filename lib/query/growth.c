@@ -2,6 +2,7 @@
 #include "growth_private.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "query/frames.h"
 #include "query/profile_fields.h"
 
@@ -9,7 +10,7 @@
 
 /* A rise must last for this share of the time recorded, within these bounds. */
 #define LEAST_RISE_SHARE 0.4
-#define SHORTEST_RISE_NS (2.5 * SECOND)
+#define SHORTEST_RISE_NS (2.0 * SECOND)
 #define SURE_RISE_NS ((double)MINUTE)
 /* A leak may have begun late, so ever shorter ends of the time are tried, down to this. */
 #define SHORTEST_END_NS (5.0 * MINUTE)
@@ -17,6 +18,8 @@
 #define LONGEST_REST_SHARE 0.25 /* of its rise, for which a process may have been idle since */
 /* For a short time, anything faster is a program that fills its memory as fast as it can. */
 #define LOADING_BYTES_A_SECOND (200.0 * (1 << 20))
+/* The same for a collected heap, which fills at the pace of its garbage until it has found its size. */
+#define HEAP_SIZING_BYTES_A_SECOND (32.0 * (1 << 20))
 #define MOST_LISTED 16
 
 static double ns_between(int64_t first_ns, int64_t last_ns)
@@ -58,6 +61,23 @@ static bool is_long_enough(const struct search *search, struct census_series ser
                FEWEST_CENSUSES;
 }
 
+static bool has_collected_heap(struct profile *profile, const struct growth *growth)
+{
+    struct frame_walk walk = frame_walk_start(profile, growth->site.stack, growth->site.frame);
+
+    for (struct shown_frame shown; frame_walk_next(&walk, &shown);)
+        if (shown.kind == OBJECT_JAVA || ends_with(profile_text(profile, shown.object) ?: "", "/libjvm.so") ||
+            streq(profile_text(profile, shown.function) ?: "", "runtime.goexit"))
+            return true;
+    return false;
+}
+
+static bool is_loading(struct profile *profile, const struct growth *growth)
+{
+    return growth->bytes_per_second >=
+           (has_collected_heap(profile, growth) ? HEAP_SIZING_BYTES_A_SECOND : LOADING_BYTES_A_SECOND);
+}
+
 /* Tries the whole time, its last three quarters, its last half, and then halves of that. Returns 1 if it
  * grows. */
 static int judge_ends(struct search *search, struct census_series series, int64_t end_ns,
@@ -74,8 +94,7 @@ static int judge_ends(struct search *search, struct census_series series, int64_
         enum stretch stretch = tries == 0 ? STRETCH_WHOLE : tries < 3 ? STRETCH_LATER : STRETCH_END;
 
         if (holders_judge(search, series, stretch, growth))
-            return growth->was_killed || length_ns >= SURE_RISE_NS ||
-                   growth->bytes_per_second < LOADING_BYTES_A_SECOND;
+            return growth->was_killed || length_ns >= SURE_RISE_NS || !is_loading(search->profile, growth);
         length_ns = tries == 0 ? whole_ns * 3 / 4 : tries == 1 ? whole_ns / 2 : length_ns / 2;
         growth->span.first_ns = growth->span.last_ns - (int64_t)length_ns;
     }

@@ -14,8 +14,6 @@
 #define MOST_HOLDERS 64 /* the largest; the rest are added up */
 #define LEAST_RISE_BYTES (1 << 20)
 #define LEAST_RISE_SHARE 0.002 /* of the process */
-#define LEAST_AGREEMENT 0.7
-#define NOISY_AGREEMENT 0.5
 #define LEAST_PERSISTENCE 0.5
 #define LEAST_LATER_PERSISTENCE 0.75
 #define LEAST_SITE_SHARE 0.1
@@ -137,8 +135,7 @@ static bool keeps_rising(const struct trend_point *points, size_t count, struct 
 {
     *trend = trend_of(points, count, span.first_ns);
     /* A collected heap climbs and falls again. Its climb is no growth until it passes the earlier ones. */
-    if (trend->per_second <= 0 || trend->agreement < LEAST_AGREEMENT ||
-        trend->highest <= trend->highest_before)
+    if (trend->per_second <= 0 || !trend->is_steady || trend->highest <= trend->highest_before)
         return false;
     if (trend->persistence < (stretch == STRETCH_WHOLE ? LEAST_PERSISTENCE : LEAST_LATER_PERSISTENCE))
         return false;
@@ -164,7 +161,7 @@ bool holders_judge(const struct search *search, struct census_series series, enu
 
         rising += is_rising ? trend.per_second : 0;
         /* Pages that only pass from one holder to another, as by copy-on-write, add nothing. */
-        net += is_rising || trend.agreement <= -NOISY_AGREEMENT ? trend.per_second : 0;
+        net += is_rising || (trend.is_steady && trend.per_second < 0) ? trend.per_second : 0;
         if (row != SERIES_REST && trend.per_second > fastest && (is_rising || total_is_rising)) {
             fastest = trend.per_second;
             site_row = row;
@@ -173,6 +170,7 @@ bool holders_judge(const struct search *search, struct census_series series, enu
 
     double rate = total_is_rising ? total.per_second : net >= rising / 2 ? net : 0;
     double seconds = ((double)growth->span.last_ns - (double)growth->span.first_ns) / SECOND;
+    rate = fmin(rate, total.highest / seconds); /* Callers that rise in turn overstate it. */
     if (rate * seconds < fmax(LEAST_RISE_BYTES, LEAST_RISE_SHARE * (double)growth->resident_bytes))
         return false;
     growth->bytes_per_second = rate;

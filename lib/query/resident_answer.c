@@ -114,7 +114,7 @@ static struct row *group_row(const struct resident *resident, struct keys *keys,
 static void set_totals(const struct resident *resident, struct row *row)
 {
     const struct resident_totals *totals = &resident->totals;
-    bool has_counts = totals->unchecked < totals->processes || !totals->processes;
+    bool has_counts = totals->unchecked < totals->processes;
 
     set_measures(row, &totals->held, false);
     row_set_count_if(row, FIELD_UNATTRIBUTED_BYTES, has_counts, totals->unattributed);

@@ -3,7 +3,13 @@
 #include "base/clock.h"
 #include "base/macros.h"
 
+#include <math.h>
+
 #define PARTS 8
+#define LEAST_TAU 0.7
+#define SURE_TAU 0.92 /* at most one pair of parts is out of order */
+/* The lowest of n noisy values varies by about three times their mean setback, divided by n. */
+#define LEAST_CHANGE_TO_NOISE (4 * 3)
 #define LEAST_LAST_SHARE 0.3 /* of the usual rise, in the last part */
 
 static int compare_doubles(const void *left, const void *right)
@@ -43,6 +49,27 @@ static double kendall_tau(const struct trend_point floors[PARTS])
     return sum / (PARTS * (PARTS - 1) / 2.0);
 }
 
+/* The mean of the steps that go against `direction`, which is 1 or -1. */
+static double mean_setback(const struct trend_point *points, size_t count, double direction)
+{
+    double sum = 0, setbacks = 0;
+
+    for (size_t i = 1; i < count; i++) {
+        double setback = (points[i - 1].value - points[i].value) * direction;
+
+        sum += fmax(setback, 0);
+        setbacks += setback > 0;
+    }
+    return sum / fmax(setbacks, 1);
+}
+
+static bool is_steady(const struct trend_point *points, size_t count, double tau, double change)
+{
+    double noise = mean_setback(points, count, copysign(1, tau)) / fmax((double)count / PARTS, 1);
+
+    return fabs(tau) >= SURE_TAU || (fabs(tau) >= LEAST_TAU && fabs(change) >= LEAST_CHANGE_TO_NOISE * noise);
+}
+
 struct trend trend_of(const struct trend_point *points, size_t count, int64_t since_ns)
 {
     struct trend_point floors[PARTS];
@@ -54,6 +81,7 @@ struct trend trend_of(const struct trend_point *points, size_t count, int64_t si
     for (; points[next].time_ns < since_ns; next++)
         trend.highest_before = MAX(trend.highest_before, points[next].value);
 
+    size_t before = next;
     uint64_t part_ns = ((uint64_t)points[count - 1].time_ns - (uint64_t)since_ns) / PARTS;
     for (size_t part = 0; part < PARTS; part++) {
         int64_t start_ns = (int64_t)((uint64_t)since_ns + part * part_ns);
@@ -70,7 +98,8 @@ struct trend trend_of(const struct trend_point *points, size_t count, int64_t si
         }
     }
     trend.per_second = median_slope(floors, PARTS);
-    trend.agreement = kendall_tau(floors);
+    trend.is_steady = is_steady(points + before, count - before, kendall_tau(floors),
+                                trend.per_second * seconds_between(since_ns, points[count - 1].time_ns));
 
     const struct trend_point *last = &floors[PARTS - 1];
     double earlier = median_slope(floors, PARTS / 2 + 1),

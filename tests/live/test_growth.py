@@ -2,16 +2,16 @@
 import os
 import re
 import shutil
-import time
 
 import pytest
 
 from support import guides, paths
 from support.browser import Browser
+from support.cgroup import MemoryCgroup
 from support.prometheus import Scrape
 from support.resident import MIB, held
 from support.users import ALICE, as_user, faultctl_of
-from support.waiting import wait_for_clock, wait_until
+from support.waiting import wait_until
 
 GUIDE = "docs/guides/growth.md"
 
@@ -61,15 +61,16 @@ def test_the_guides_example(run_dir):
     guides.follow(GUIDE, run_dir)
 
 
-@pytest.mark.vm
-def test_the_time_left_is_until_the_cgroups_limit(cgroup, start_daemon, start_workload):
-    (cgroup.path.parent / "cgroup.subtree_control").write_text("+memory")
-    (cgroup.path / "memory.max").write_text("500M")
-    daemon = start_daemon(cgroup=cgroup)
-    start_workload("holders", "leak", 8, 0, cgroup=cgroup).release()
-    wait_for_clock(time.time() + 3)
+@pytest.mark.cgroup_v1
+def test_the_time_left_is_until_the_cgroups_limit(cleanup, start_daemon, start_workload):
+    memory = cleanup.enter_context(MemoryCgroup())
+    (memory.path / "memory.limit_in_bytes").write_text("500M")
+    workload = start_workload("holders", "leak", 8, 0, cgroup=memory.child("web.service"))
+    daemon = start_daemon("--metrics-listen", "127.0.0.1:0", pid=workload.pid)
+    workload.release()
 
     [row] = wait_until(lambda: growths(daemon.ctl), "growth")
     assert row["memory_limit"] == 500 * MIB and "limit of 500MiB" in row["summary"]
     assert row["time_left_ns"] / 1e9 == pytest.approx(
         (500 * MIB - row["resident_bytes"]) / row["growth_bytes_per_second"], rel=0.01)
+    wait_until(lambda: Scrape(daemon).sum("faultd_memory_limit_reached_in_seconds", unit="web.service"), "the metric")

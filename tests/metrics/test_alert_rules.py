@@ -6,7 +6,7 @@ from support.prometheus import promtool
 
 
 def test_the_rules_are_valid():
-    assert "7 rules found" in promtool("check", "rules", paths.ROOT / "contrib/prometheus/alerts.yml")
+    assert "8 rules found" in promtool("check", "rules", paths.ROOT / "contrib/prometheus/alerts.yml")
 
 
 def test_each_alert_fires_when_it_should_and_only_then():

@@ -2,7 +2,8 @@
  * Functions that each leave a known number of pages in memory. Usage: holders MODE [NUMBER]
  *
  *   ways      one function for each way in which pages come and go; then a fork
- *   large     NUMBER MiB from three callers of one instruction, beside as much churn
+ *   large     NUMBER MiB from two callers of one instruction, beside as much churn. The next argument is the
+ *             pages of the smaller in each turn, and one more puts all in one mapping
  *   hog       takes NUMBER MiB, one at a time; then as many as the next argument says
  *   leak      keeps NUMBER pages of each request and churns as many as the next argument says, until it is
  * killed cache     the same for the first 100 requests, and then replaces the oldest
@@ -184,19 +185,14 @@ static void try_all_ways(void)
     wait(NULL);
 }
 
-SITE static void hold_tenth(size_t count)
+SITE static void hold_tenth(char *pages, size_t count)
 {
-    touch(fresh_pages(count), count)[0] = 2;
+    touch(pages, count)[0] = 2;
 }
 
-SITE static void hold_fifth(size_t count)
+SITE static void hold_rest(char *pages, size_t count)
 {
-    touch(fresh_pages(2 * count), 2 * count)[0] = 2;
-}
-
-SITE static void hold_rest(size_t count)
-{
-    touch(fresh_pages(7 * count), 7 * count)[0] = 2;
+    touch(pages, count)[0] = 2;
 }
 
 SITE static void churn(size_t count)
@@ -204,15 +200,16 @@ SITE static void churn(size_t count)
     MUST(munmap(touch(fresh_pages(count), count), bytes(count)) == 0);
 }
 
-static void hold_much(size_t mebibytes)
+/* In one mapping, nothing but samples can tell the two callers apart. */
+static void hold_much(size_t mebibytes, size_t count, int in_one_mapping)
 {
-    size_t count = MIB / page_size();
+    size_t rounds = mebibytes * MIB / bytes(10 * count);
+    char *all = in_one_mapping ? fresh_pages(rounds * 10 * count) : NULL;
 
-    for (size_t i = 0; i < mebibytes / 10; i++) {
-        hold_tenth(count);
+    for (size_t i = 0; i < rounds; i++) {
+        hold_tenth(all ? all + bytes(i * 10 * count) : fresh_pages(count), count);
         churn(10 * count);
-        hold_fifth(count);
-        hold_rest(count);
+        hold_rest(all ? all + bytes((i * 10 + 1) * count) : fresh_pages(9 * count), 9 * count);
     }
     step("held");
 }
@@ -257,7 +254,7 @@ int main(int argc, char **argv)
     if (strcmp(mode, "ways") == 0)
         try_all_ways();
     else if (strcmp(mode, "large") == 0)
-        hold_much(number);
+        hold_much(number, number_argument(argc, argv, 3, MIB / page_size()), argc > 4);
     else if (strcmp(mode, "hog") == 0)
         for (int i = 2; i < argc; i++)
             hog(number_argument(argc, argv, i, 0));

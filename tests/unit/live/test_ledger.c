@@ -87,7 +87,7 @@ static void assert_agrees(struct ledger *ledger, const uint8_t *owners)
 
 TEST(ledgers_agree_with_an_array_through_random_changes_and_forks)
 {
-    struct ledgers *ledgers = ledgers_new(DEFAULT_CAP);
+    struct ledgers *ledgers = ledgers_new(DEFAULT_CAP, 2);
     struct ledger *family[3] = {ledger_new(ledgers), ledger_new(ledgers), ledger_new(ledgers)};
     uint8_t owners[3][SPACE] = {0};
     uint64_t random = 1;
@@ -140,11 +140,12 @@ static void simulate_100_gib(size_t process_count, unsigned odds)
         BLOCK = 256,
         MOST_PROCESSES = 100
     };
-    struct ledgers *ledgers = ledgers_new(DEFAULT_CAP);
+    struct ledgers *ledgers = ledgers_new(DEFAULT_CAP, 2);
     struct ledger *processes[MOST_PROCESSES];
     uint64_t random = 7, tenth = 0, total = 0,
              each = 100 * PAGES_A_GIB / process_count / (10 * BLOCK) * (10 * BLOCK);
     size_t most_bytes = 0;
+    int64_t began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
     for (size_t i = 0; i < process_count; i++)
         processes[i] = ledger_new(ledgers);
@@ -169,9 +170,11 @@ static void simulate_100_gib(size_t process_count, unsigned odds)
     ledgers_free(ledgers);
 
     double truth = (double)(each * process_count);
-    printf("100 GiB in %zu processes, 1 sample in %d: total %+.2f%%, tenth %+.2f%%, at most %zu KiB\n",
+    printf("100 GiB in %zu processes, 1 sample in %d: total %+.2f%%, tenth %+.2f%%, at most %zu KiB, %.0f ns "
+           "a fault\n",
            process_count, 1 << odds, 100 * ((double)total / truth - 1),
-           100 * (10 * (double)tenth / truth - 1), most_bytes >> 10);
+           100 * (10 * (double)tenth / truth - 1), most_bytes >> 10,
+           (double)(clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns) / (2 * truth));
     ck_assert_uint_le(most_bytes, DEFAULT_CAP);
     ck_assert_double_eq_tol((double)total / truth, 1, 0.02);
     ck_assert_double_eq_tol(10 * (double)tenth / truth, 1, 0.1);
@@ -186,7 +189,7 @@ TEST(a_hundred_gibibytes_fit_the_cap_and_a_tenth_is_found)
 
 TEST(one_call_that_populates_a_terabyte_stays_within_the_cap)
 {
-    struct ledgers *ledgers = ledgers_new(DEFAULT_CAP);
+    struct ledgers *ledgers = ledgers_new(DEFAULT_CAP, 2);
     struct ledger *ledger = ledger_new(ledgers);
 
     touch(ledger, 1, 0, 1024 * PAGES_A_GIB);
@@ -198,7 +201,7 @@ TEST(one_call_that_populates_a_terabyte_stays_within_the_cap)
 
 TEST(small_touchers_are_joined_at_the_cap_and_no_page_is_lost)
 {
-    struct ledgers *ledgers = ledgers_new(DEFAULT_CAP);
+    struct ledgers *ledgers = ledgers_new(DEFAULT_CAP, 2);
     struct ledger *ledger = ledger_new(ledgers);
 
     touch(ledger, 1, 0, 1000);
@@ -214,7 +217,7 @@ TEST(small_touchers_are_joined_at_the_cap_and_no_page_is_lost)
 
 TEST(the_peak_keeps_its_owners)
 {
-    struct ledgers *ledgers = ledgers_new(DEFAULT_CAP);
+    struct ledgers *ledgers = ledgers_new(DEFAULT_CAP, 2);
     struct ledger *ledger = ledger_new(ledgers);
 
     touch(ledger, 1, 0, 1000);
@@ -226,4 +229,28 @@ TEST(the_peak_keeps_its_owners)
     ck_assert_uint_eq(pages_of_stack(ledger, LEDGER_NOW, 2), 1300);
     ledger_free(ledger);
     ledgers_free(ledgers);
+}
+
+static uint64_t kernel_pages_after(unsigned cpu_count, struct kernel_reading reading)
+{
+    struct ledgers *ledgers = ledgers_new(DEFAULT_CAP, cpu_count);
+    struct ledger *ledger = ledger_new(ledgers);
+
+    touch(ledger, 1, 0, 10000);
+    ledger_take_reading(ledger, &reading, 2 * SECOND);
+
+    uint64_t pages = ledger_totals(ledger, LEDGER_NOW).kernel;
+    ledger_free(ledger);
+    ledgers_free(ledgers);
+    return pages;
+}
+
+TEST(a_lower_count_is_reclaim_unless_the_cpus_may_hold_it_back)
+{
+    ck_assert_uint_eq(kernel_pages_after(2, (struct kernel_reading){9000, .source = READING_AT_EXIT}), 9000);
+    ck_assert_uint_eq(kernel_pages_after(64, (struct kernel_reading){9000, .source = READING_AT_EXIT}),
+                      10000);
+    ck_assert_uint_eq(kernel_pages_after(64, (struct kernel_reading){9000, 1000, .source = READING_AT_EXIT}),
+                      9000);
+    ck_assert_uint_eq(kernel_pages_after(64, (struct kernel_reading){9000, .source = READING_POLLED}), 9000);
 }

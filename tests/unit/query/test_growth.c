@@ -2,9 +2,11 @@
 #include "../unit.h"
 
 #include "base/clock.h"
+#include "live/fold.h"
 #include "query/growth.h"
 
 #include <math.h>
+#include <stdio.h>
 
 #define MIB 1048576.0
 #define START_NS (1700000000 * SECOND)
@@ -17,6 +19,7 @@ struct scene {
     shape *first, *second, *unattributed;
     int64_t length_ns;
     uint64_t limit;
+    size_t folded_bytes; /* 0 to keep every census */
 };
 
 struct verdict {
@@ -67,6 +70,11 @@ static struct verdict judge(struct scene scene)
     profile_put_usage(profile, &(struct usage_row){process, .memory_limit = scene.limit});
     for (int step = 0; step <= STEPS; step++)
         add_census(profile, thread, &scene, (double)step / STEPS);
+    if (scene.folded_bytes) {
+        ck_assert_ok(profile_fold(&profile, &(struct fold){.target_bytes = scene.folded_bytes,
+                                                           .now_ns = START_NS + scene.length_ns}));
+        ck_assert_uint_lt(profile_count(profile, TABLE_CENSUSES), STEPS / 4);
+    }
     ck_assert_ok(growth_find(profile, query, (struct span){START_NS, START_NS + scene.length_ns}, &growths));
     GROWTHS_FOREACH(&growths, growth)
     {
@@ -196,4 +204,29 @@ TEST(a_brief_rush_is_a_program_that_loads)
     ck_assert(!judge((struct scene){fast_leak, .length_ns = 5 * SECOND}).grows);
     ck_assert(!judge((struct scene){leak, .length_ns = SECOND}).grows);
     ck_assert(judge((struct scene){fast_leak, .length_ns = 2 * MINUTE}).grows);
+}
+
+TEST(the_censuses_that_a_fold_keeps_give_the_same_verdicts)
+{
+    ck_assert_double_eq_tol(
+        judge((struct scene){churn, leak, .length_ns = DAY, .folded_bytes = 32 << 10}).mib, 10, 1);
+    ck_assert(!judge((struct scene){filled_cache, wobble, .length_ns = DAY, .folded_bytes = 32 << 10}).grows);
+}
+
+static double random_churn(UNUSED double time)
+{
+    return 200 + 800 * drand48();
+}
+
+TEST(noise_hardly_ever_makes_a_leak_or_hides_one)
+{
+    int made = 0, hidden = 0;
+
+    srand48(1);
+    for (int round = 0; round < 300; round++) {
+        made += judge((struct scene){.first = random_churn}).grows;
+        hidden += !streq(judge((struct scene){random_churn, .second = leak}).caller, "second");
+    }
+    printf("noise made %d leaks and hid %d, in 300 tries each\n", made, hidden);
+    ck_assert_int_le(made + hidden, 1);
 }

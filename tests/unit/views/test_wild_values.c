@@ -1,6 +1,8 @@
 /* A snapshot is untrusted, so its numbers may be anything. The sanitizers judge what the views make of them.
  */
 #include "base/table.h"
+#include "query/growth.h"
+#include "query/resident.h"
 #include "sample.h"
 #include "unit.h"
 #include "views/breakdown.h"
@@ -69,5 +71,33 @@ TEST(views_answer_whatever_the_numbers)
         ck_assert_ok(breakdown_fill(sample.profile, sample.query, &breakdown));
         ck_assert_uint_le(breakdown.axis.steps, BREAKDOWN_MOST_STEPS);
         changes = AS_JSON(diff_answer, sample.profile, other.profile, sample.query);
+    }
+}
+
+static void add_wild_census(struct sample *sample, int64_t time_ns, unsigned *seed)
+{
+    uint32_t stack = sample_stack(sample, "/bin/app", rand_r(seed) % 2 ? "main f" : "main g", true);
+    uint32_t census = profile_put_census(
+        sample->profile, &(struct census_row){time_ns, sample->thread, rand_r(seed) % 6, wild(seed),
+                                              wild(seed), wild(seed), wild(seed), rand_r(seed)});
+
+    profile_put_holding(sample->profile,
+                        &(struct holding_row){census, sample->thread, .stack = stack,
+                                              .resident_bytes = wild(seed), .touched_bytes = wild(seed)});
+}
+
+TEST(memory_is_judged_whatever_the_numbers)
+{
+    for (unsigned round = 0, seed = 1; round < 500; round++) {
+        AUTO_SAMPLE struct sample sample = sample_new(CAPTURE_STACKS, 0);
+        AUTO_BUFFER struct buffer growths = {0};
+        int64_t last_ns = 0;
+
+        profile_source(sample.profile, 1)->features = SOURCE_CENSUSES;
+        for (int i = 0; i < 12; i++)
+            add_wild_census(&sample, last_ns = round % 2 ? (int64_t)wild(&seed) : INT64_MAX / 11 * i, &seed);
+        json_decref(AS_JSON(resident_at_end, sample.profile, sample.query));
+        ck_assert_ok(growth_find(sample.profile, sample.query, (struct span){(int64_t)wild(&seed), last_ns},
+                                 &growths));
     }
 }
