@@ -15,7 +15,8 @@ IMAGES = ROOT / "docs/images"
 SECONDS = 20
 INDEXER = """import time
 def add_documents(index):
-    index.extend(str(number) * 200 for number in range(4000))
+    for number in range(2000):
+        index.append(str(number) * 200)
 index = []
 while True:
     add_documents(index)
@@ -59,7 +60,7 @@ def watch_scene(folder: pathlib.Path) -> str:
             scene.stdin.write(b"\n")
             time.sleep(SECONDS)
             terminal.press("Home")
-            terminal.wait_for("LIVE", "blur")
+            terminal.wait_for("LIVE", "blur", "add_documents")
             screen: str = terminal.tmux("capture-pane", "-p", "-e", "-N")
             return screen
     finally:

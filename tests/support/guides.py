@@ -25,7 +25,7 @@ def shape(text):
 
 def run_step(command, folder):
     """What the command prints. Huge pages are off, so that counts do not depend on the host's setting."""
-    environment = {**os.environ, "PATH": f"{FAULTCTL.parent}:{os.environ['PATH']}", "COLUMNS": "120"}
+    environment = {**os.environ, "PATH": f"{FAULTCTL.parent}:/usr/bin:{os.environ['PATH']}", "COLUMNS": "120"}
     result = subprocess.run(command.removeprefix("sudo "), shell=True, cwd=folder, env=environment, text=True,
                             stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
                             preexec_fn=lambda: ctypes.CDLL(None).prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0),
