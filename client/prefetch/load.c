@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <gelf.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 
@@ -84,14 +85,19 @@ static void request(int fd, struct extent extent, uint64_t step)
                       POSIX_FADV_WILLNEED);
 }
 
+static void request_all(int fd, struct extent extent)
+{
+    request(fd, extent, LARGE_REQUEST_BYTES);
+    if (extent.size > SMALL_REQUEST_BYTES)
+        request(fd, extent, SMALL_REQUEST_BYTES);
+}
+
 static void start_reading(const struct planned_file *file, int fd)
 {
     posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM); /* No readahead beyond the extents. */
-    for (const struct extent *extent = file->extents; extent < file->extents + file->extent_count; extent++) {
-        request(fd, *extent, LARGE_REQUEST_BYTES);
-        if (extent->size > SMALL_REQUEST_BYTES)
-            request(fd, *extent, SMALL_REQUEST_BYTES);
-    }
+    for (const struct extent *extent = file->extents; extent < file->extents + file->extent_count; extent++)
+        if (!extent->is_huge)
+            request_all(fd, *extent);
 }
 
 /* Sending pages to /dev/null waits for each, and copies none. */
@@ -108,6 +114,27 @@ static int wait_for(int fd, int null_fd, struct extent extent)
     return 0;
 }
 
+/*
+ * One huge folio costs far less to read and to map than its pages one by one, and only a fault can ask for
+ * it. Where the kernel has none to give, the ordinary request does the work.
+ */
+static int load_huge(int fd, int null_fd, struct extent extent)
+{
+    void *memory = mmap(NULL, extent.size, PROT_READ, MAP_SHARED, fd, (off_t)extent.offset);
+    bool is_mapped = memory != MAP_FAILED;
+
+    /* With larger pages, a huge one is far larger than the extent. */
+    if (is_mapped && getpagesize() == FILE_BLOCK_SIZE && madvise(memory, extent.size, MADV_RANDOM) == 0 &&
+        madvise(memory, extent.size, MADV_HUGEPAGE) == 0)
+        madvise(memory, FILE_BLOCK_SIZE, MADV_POPULATE_READ);
+    request_all(fd, extent);
+
+    bool is_in = is_mapped && madvise(memory, extent.size, MADV_POPULATE_READ) == 0;
+    if (is_mapped)
+        munmap(memory, extent.size);
+    return is_in ? 0 : wait_for(fd, null_fd, extent);
+}
+
 /* An exec clears the end of a program's data, which takes a fault before `run` begins to record. */
 static void load_ends_of_data(int fd, int null_fd)
 {
@@ -120,13 +147,13 @@ static void load_ends_of_data(int fd, int null_fd)
     for (int i = 0; i < (int)MIN(count, UINT16_MAX) && gelf_getphdr(elf, i, &segment); i++)
         if (segment.p_type == PT_LOAD && segment.p_memsz > segment.p_filesz && segment.p_filesz &&
             segment.p_offset + segment.p_filesz < INT64_MAX)
-            wait_for(fd, null_fd, (struct extent){segment.p_offset + segment.p_filesz - 1, 1});
+            wait_for(fd, null_fd, (struct extent){segment.p_offset + segment.p_filesz - 1, 1, false});
 }
 
 static void finish_reading(struct planned_file *file, struct open_file opened, int null_fd)
 {
     for (const struct extent *extent = file->extents; extent < file->extents + file->extent_count; extent++) {
-        int r = wait_for(opened.fd, null_fd, *extent);
+        int r = (extent->is_huge ? load_huge : wait_for)(opened.fd, null_fd, *extent);
 
         if (r < 0) {
             fail(file, r);

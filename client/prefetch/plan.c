@@ -55,10 +55,34 @@ static void add_block(struct planned_file *file, uint64_t offset)
     if (offset >= file->size)
         return;
     uint64_t size = MIN(FILE_BLOCK_SIZE, file->size - offset);
-    if (file->extent_count && next[-1].offset + next[-1].size == offset)
+    if (file->extent_count && !next[-1].is_huge && next[-1].offset + next[-1].size == offset)
         next[-1].size += size;
     else
-        file->extents[file->extent_count++] = (struct extent){offset, size};
+        file->extents[file->extent_count++] = (struct extent){offset, size, false};
+}
+
+/* Takes the needs in one huge folio's worth of a file, and returns the next. */
+static const struct need *add_needs(struct planned_file *file, const struct need *first,
+                                    const struct need *end)
+{
+    uint64_t start = first->pages.offset - first->pages.offset % HUGE_FOLIO_BYTES, bytes = 0;
+    const struct need *next = first;
+
+    for (; next < end && compare_files(&first->file, &next->file) == 0 &&
+           next->pages.offset - start < HUGE_FOLIO_BYTES;
+         next++) {
+        bytes += __builtin_popcountll(next->pages.blocks) * FILE_BLOCK_SIZE;
+        file->first_needed_ns = MIN(file->first_needed_ns, next->pages.span.first_ns);
+    }
+    if (bytes == HUGE_FOLIO_BYTES && start + HUGE_FOLIO_BYTES <= file->size) {
+        file->extents[file->extent_count++] = (struct extent){start, HUGE_FOLIO_BYTES, true};
+        return next;
+    }
+    for (const struct need *need = first; need < next; need++)
+        for (unsigned block = 0; block < FILE_BLOCKS_A_ROW; block++)
+            if (need->pages.blocks >> block & 1)
+                add_block(file, need->pages.offset + block * FILE_BLOCK_SIZE);
+    return next;
 }
 
 static int add_files(struct plan *plan, const struct profile *profile, const struct need *needs, size_t count)
@@ -73,7 +97,7 @@ static int add_files(struct plan *plan, const struct profile *profile, const str
         return -ENOMEM;
 
     struct planned_file *file = NULL;
-    for (const struct need *need = needs; need < needs + count; need++) {
+    for (const struct need *need = needs; need < needs + count;) {
         if (!file || compare_files(&need[-1].file, &need->file) != 0) {
             struct extent *extents = file ? file->extents + file->extent_count : plan->extents;
 
@@ -81,10 +105,7 @@ static int add_files(struct plan *plan, const struct profile *profile, const str
             *file = (struct planned_file){profile_text(profile, need->file.path), need->file.size,
                                           need->file.modified_ns, INT64_MAX, .extents = extents};
         }
-        file->first_needed_ns = MIN(file->first_needed_ns, need->pages.span.first_ns);
-        for (unsigned block = 0; block < FILE_BLOCKS_A_ROW; block++)
-            if (need->pages.blocks >> block & 1)
-                add_block(file, need->pages.offset + block * FILE_BLOCK_SIZE);
+        need = add_needs(file, need, needs + count);
     }
     qsort(plan->files, plan->file_count, sizeof(*plan->files), compare_by_first_need);
     return 0;

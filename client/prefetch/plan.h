@@ -3,9 +3,12 @@
 
 #include "query/filter.h"
 
+#define HUGE_FOLIO_BYTES (UINT64_C(2) << 20)
+
 struct extent {
     uint64_t offset;
     uint64_t size;
+    bool is_huge; /* an aligned HUGE_FOLIO_BYTES */
 };
 
 enum file_outcome {
@@ -19,7 +22,7 @@ struct planned_file {
     const char *path;
     uint64_t size, modified_ns;
     int64_t first_needed_ns;
-    struct extent *extents; /* in order, apart from each other, and within the file */
+    struct extent *extents; /* in order, without overlap, and within the file */
     size_t extent_count;
     /* The rest is set by plan_load(). */
     enum file_outcome outcome;

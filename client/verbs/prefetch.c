@@ -102,7 +102,7 @@ static int run_prefetch(struct call *call)
             "another tool's recording, or from --capture sites; " HOW_TO_RECORD);
     r = filter_new(profile, call->query, &filter) ?: plan_make(&plan, profile, filter);
     r = r ?: answer_new(FIELDS(FIELD_FILE, FIELD_SIZE, FIELD_BYTES, FIELD_SKIPPED), &answer);
-    if (r < 0)
+    if (r != 0)
         return r;
     r = plan_load(&plan, call_option(call, "sysroot"));
     if (r < 0)

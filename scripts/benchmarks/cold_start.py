@@ -62,7 +62,8 @@ def python(folder: pathlib.Path) -> Start:
     shutil.copytree(library, own_library, ignore=shutil.ignore_patterns("test", "config-*"))
     shutil.copytree("/usr/lib/python3/dist-packages/numpy", own_library / "numpy", symlinks=True)
     program = shutil.copy2(real_path(sys.executable), folder)
-    libraries = copy_libraries(folder, list(own_library.glob("numpy/linalg/*.so")), "libblas|liblapack|libopenblas|libgfortran")
+    libraries = copy_libraries(folder, list(own_library.glob("numpy/linalg/*.so")),
+                               "libblas|liblapack|libopenblas|libgfortran")
     return Start([program, "-S", "-c", "import numpy"], {**libraries, "PYTHONHOME": str(folder)})
 
 
@@ -80,6 +81,7 @@ def run(command: list[Any], environment: dict[str, str] | None = None) -> resour
     arguments = words(command)
     pid = os.posix_spawnp(arguments[0], arguments, {**os.environ, **(environment or {})},
                           file_actions=[(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)])
+    usage: resource.struct_rusage
     _, status, usage = os.wait4(pid, 0)
     assert status == 0, arguments
     return usage
@@ -103,7 +105,8 @@ def ways_to_start(start: Start, folder: pathlib.Path, is_recorded_warm: bool) ->
     used = [row["file"] for row in faultctl.rows("prefetch", snapshot) if row["file"].startswith(str(folder))]
     return {"plain": functools.partial(measure, start, used, None),
             "whole files first": functools.partial(measure, start, used, ["cat", *used]),
-            "prefetch first": functools.partial(measure, start, [*used, str(snapshot)], [FAULTCTL, "prefetch", snapshot]),
+            "prefetch first": functools.partial(measure, start, [*used, str(snapshot)],
+                                                [FAULTCTL, "prefetch", snapshot]),
             "warm": functools.partial(measure_warm, start)}
 
 

@@ -21,7 +21,8 @@ path, work, advice = sys.argv[1:]
 database = sqlite3.connect(path)
 database.execute("PRAGMA mmap_size = 1000000000")
 (count,) = database.execute("SELECT max(id) FROM items").fetchone()
-start, end = (int(word, 16) for word in next(line for line in open("/proc/self/maps") if path in line).split()[0].split("-"))
+mapping = next(line for line in open("/proc/self/maps") if path in line)
+start, end = (int(word, 16) for word in mapping.split()[0].split("-"))
 assert ctypes.CDLL(None).madvise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), int(advice)) == 0
 for key in random.Random(1).sample(range(count), 100) if work == "lookups" else []:
     database.execute("SELECT body FROM items WHERE id = ?", (key,)).fetchone()
@@ -154,6 +155,7 @@ def test_history_keeps_reads_and_other_users_see_none(data, run_dir, start_daemo
 @pytest.mark.quick
 @pytest.mark.parametrize("verb", ["files", "prefetch"])
 def test_a_profile_without_reads_says_what_to_record(faultctl, verb):
-    for profile in "snapshots/v1/snapshot.faultd", "snapshots/v1/history.db", "recordings/samples/tables.perf-script.txt":
+    for profile in ["snapshots/v1/snapshot.faultd", "snapshots/v1/history.db",
+                    "recordings/samples/tables.perf-script.txt"]:
         assert "faultctl run --save" in faultctl.error(verb, ROOT / "tests" / profile)
     assert "--cause" in faultctl.error(verb, "--cause", "cow", "any.faultd", status=2)

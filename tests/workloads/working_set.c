@@ -13,6 +13,7 @@ static size_t draw(size_t below)
 {
     static uint64_t state = 1;
 
+    MUST(below > 0);
     state = state * 6364136223846793005 + 1442695040888963407;
     return (state >> 33) % below;
 }
