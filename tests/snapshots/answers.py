@@ -8,7 +8,8 @@ from support.faultctl import Faultctl
 
 FILES = ["snapshot.faultd", "history.db"]
 QUESTIONS = ["report", "report --by host,unit,tid,stack", "report --by time,mode,cause,mapping,huge,waited_for",
-             "report --by caller,released_by", "maps", "pages", "slow", "explain", "hypercalls"]
+             "report --by caller,released_by", "maps", "pages", "slow", "explain", "hypercalls", "files",
+             "pages --guest", "resident"]
 
 
 def answer(folder, file, question):
