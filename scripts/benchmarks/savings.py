@@ -4,6 +4,7 @@ import pathlib
 import re
 import statistics
 import tempfile
+from typing import Any
 
 from harness.rounds import option_parser, print_table
 from support.advice import CASES, Case, follow, measure
@@ -12,6 +13,7 @@ from support.paths import program
 from support.scenarios import DISK
 
 SCALE = 3
+PROFILES = 3
 
 
 def warm_free_memory(case: Case) -> None:
@@ -20,21 +22,29 @@ def warm_free_memory(case: Case) -> None:
         measure([program("explain_growth"), "huge", 1024])
 
 
-def compare(case: Case, folder: pathlib.Path, rounds: int) -> list[str]:
-    faultctl, command = Faultctl(folder / "no.sock"), case.command(scale=SCALE)
+def predict(case: Case, folder: pathlib.Path) -> Any:
+    faultctl = Faultctl(folder / "no.sock")
     assignments = [f"{name}={value}" for name, value in case.environment.items()]
     warm_free_memory(case)
-    rows = faultctl.rows("explain", faultctl.profile(folder, "env", *assignments, *command, cwd=folder))
-    if not (row := case.row(rows)):
+    snapshot = faultctl.profile(folder, "env", *assignments, *case.command(scale=SCALE), cwd=folder)
+    return case.row(faultctl.rows("explain", snapshot))
+
+
+def compare(case: Case, folder: pathlib.Path, rounds: int) -> list[str]:
+    rows = [predict(case, folder) for _ in range(PROFILES)]
+    if not all(rows):
         return ["no such finding", "", "", "", ""]
     pairs = []
     for _ in range(rounds):
         warm_free_memory(case)
-        pairs.append((measure(command, folder, case.environment), follow(case, row, folder, SCALE)))
+        unfixed = measure(case.command(scale=SCALE), folder, case.environment)
+        warm_free_memory(case)
+        pairs.append((unfixed, follow(case, rows[0], folder, SCALE)))
+    predicted_ns = statistics.median(row["saving_ns"] for row in rows)
     saved_ns = statistics.median(before.wall_ns - after.wall_ns if case.waits else before.cpu_ns - after.cpu_ns
                                  for before, after in pairs)
-    return [f"{pairs[0][0].faults:,}", f"{pairs[0][1].faults:,}", f"{row['saving_ns'] / 1e6:.0f}",
-            f"{saved_ns / 1e6:.0f}", f"{row['saving_ns'] / saved_ns:.2f}"]
+    return [f"{pairs[0][0].faults:,}", f"{pairs[0][1].faults:,}", f"{predicted_ns / 1e6:,.0f}",
+            f"{saved_ns / 1e6:,.0f}", f"{predicted_ns / saved_ns:.2f}"]
 
 
 def main() -> None:

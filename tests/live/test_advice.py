@@ -12,8 +12,9 @@ from support.waits import Stage
 
 # The test VM has the other modes.
 MUST_ASK = "[madvise]" in pathlib.Path("/sys/kernel/mm/transparent_hugepage/enabled").read_text()
+TESTED_APART = ("growth", "wasted-readahead")  # below, and in test_files.py
 HOST_CASES = [name for name, case in CASES.items()
-              if case.finding != "growth" and (case.finding != "first-touch" or MUST_ASK)]
+              if case.finding not in TESTED_APART and (case.finding != "first-touch" or MUST_ASK)]
 TRIES = 10
 SERIAL_NUMBERS = itertools.count()
 

@@ -85,6 +85,8 @@ CASES = {
     "shared file, rarer syncs": Case("dirty-writeback", "advised sync-often 10", "less often", None, "sync-rarely"),
     "shared file, pwrite": Case("dirty-writeback", "advised sync-often 10", "pwrite()", None, "write-by-call"),
     "cold file": Case("cold-file", "advised read-cold 2048", "MADV_WILLNEED", None, "read-ahead", waits=True),
+    "scattered reads": Case("wasted-readahead", "advised scatter 300", "MADV_RANDOM", None, "scatter-singly",
+                            waits=True),
     "userfaultfd": Case("userfaultfd", "advised handle-singly 256", "many pages with each UFFDIO_COPY", None,
                         "handle-in-batches", waits=True),
     "mapping lock": Case("lock-wait", "advised touch-late 60", "touch memory before it is needed", None, "touch-early",

@@ -177,6 +177,28 @@ static void read_ahead(size_t count)
     read_pages(pages, count);
 }
 
+/* The file is kept from run to run, since writing it takes longer than the reads. */
+static void read_scattered(size_t count, int advice)
+{
+    size_t size = 16 * (size_t)TABLE_PAGES;
+    int fd = access("scattered", F_OK) == 0 ? open("scattered", O_RDONLY) : make_file("scattered", size);
+    char *pages = map_pages(size, PROT_READ, MAP_SHARED, fd);
+
+    MUST(posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED) == 0 && madvise(pages, size * PAGE, advice) == 0);
+    while (count--)
+        read_pages(pages + (size_t)random() % size * PAGE, 1);
+}
+
+static void scatter(size_t count)
+{
+    read_scattered(count, MADV_NORMAL);
+}
+
+static void scatter_singly(size_t count)
+{
+    read_scattered(count, MADV_RANDOM);
+}
+
 struct handler {
     int fd;
     size_t count, batch;
@@ -342,6 +364,8 @@ int main(int argc, char **argv)
         {"write-by-call", write_by_call},
         {"read-cold", read_cold},
         {"read-ahead", read_ahead},
+        {"scatter", scatter},
+        {"scatter-singly", scatter_singly},
         {"handle-singly", handle_singly},
         {"handle-in-batches", handle_in_batches},
         {"touch-late", touch_late},

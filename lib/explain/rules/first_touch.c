@@ -6,8 +6,9 @@
 /* A huge page must fit into what is mapped before its first byte is touched. */
 #define GLIBC_LARGE_STEPS "glibc.malloc.top_pad=67108864:glibc.malloc.mmap_threshold=33554432"
 
-/* The share of the faults' time that each fix saves; the rest is zeroing. See scripts/bench savings. */
-#define SAVED_BY_HUGE_PAGES 0.8
+/* The share of the faults' time that each fix saves, net of zeroing and freeing. See scripts/bench savings.
+ */
+#define SAVED_BY_HUGE_PAGES 0.9
 #define SAVED_BY_POPULATING 0.4
 #define SAVED_WITH_MALLOC_FOR_OBJECTS 0.85
 
