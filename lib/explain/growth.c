@@ -129,7 +129,7 @@ int growth_add_findings(struct profile *profile, const struct query *query, stru
 
     AUTO_FREE struct price *prices = prices_of_memory(profile);
     r = prices ? reuse_new(profile, &reuse) : -ENOMEM;
-    GROWTHS_FOREACH(&growths, growth)
-    r = r ?: row_list_add(rows, growth_row(profile, growth, reuse, prices[growth->process]));
+    GROWTHS_FOREACH (&growths, growth)
+        r = r ?: row_list_add(rows, growth_row(profile, growth, reuse, prices[growth->process]));
     return r;
 }

@@ -75,8 +75,7 @@ static double census_bytes(const struct census_index *index, uint32_t census, bo
 {
     double bytes = ROW_BYTES;
 
-    HOLDINGS_FOREACH(index, census, holding)
-    {
+    HOLDINGS_FOREACH (index, census, holding) {
         bytes += ROW_BYTES + (charged_stacks[holding->stack] ? 0 : STACK_BYTES);
         charged_stacks[holding->stack] = true;
     }

@@ -313,8 +313,7 @@ void page_map_move(struct page_map *map, struct range from, uint64_t to)
     struct change gained = {0};
 
     remove_cells(map, (struct removal){source, {0}, &moved, target.start - source.start});
-    CELLS_FOREACH(&moved, chunk, i)
-    {
+    CELLS_FOREACH (&moved, chunk, i) {
         uint64_t cell = chunk->number * CHUNK_CELLS + i;
         struct chunk *place = chunk->cells[i] && cell < target.end ? make_chunk(map, cell) : NULL;
 
@@ -358,8 +357,7 @@ static void copy_coarser(struct page_map *to, const struct page_map *from)
     struct change change = {0};
 
     to->level = from->level + 1;
-    CELLS_FOREACH(from, chunk, i)
-    {
+    CELLS_FOREACH (from, chunk, i) {
         uint64_t cell = chunk->number * CHUNK_CELLS + i;
         bool stays = followed_half(cell / 2, to->level) == cell;
 

@@ -20,8 +20,7 @@ static size_t add_up_units(struct profile *profile, const struct buffer *growths
 {
     size_t count = 0;
 
-    GROWTHS_FOREACH(growths, growth)
-    {
+    GROWTHS_FOREACH (growths, growth) {
         text_id name = unit_of_cgroup(profile, growth->cgroup);
         size_t i = 0;
 

@@ -11,6 +11,7 @@
 /* A rise must last for this share of the time recorded, within these bounds. */
 #define LEAST_RISE_SHARE 0.4
 #define SHORTEST_RISE_NS (2.0 * SECOND)
+#define SHORTEST_FATAL_RISE_NS ((double)SECOND) /* one that ended in an OOM kill */
 #define SURE_RISE_NS ((double)MINUTE)
 /* A leak may have begun late, so ever shorter ends of the time are tried, down to this. */
 #define SHORTEST_END_NS (5.0 * MINUTE)
@@ -55,7 +56,7 @@ static bool is_long_enough(const struct search *search, struct census_series ser
 {
     double length_ns = ns_between(growth->span.first_ns, growth->span.last_ns);
 
-    return length_ns >= (growth->was_killed ? SHORTEST_RISE_NS : search->least_ns) &&
+    return length_ns >= (growth->was_killed ? SHORTEST_FATAL_RISE_NS : search->least_ns) &&
            ns_between(growth->span.last_ns, end_ns) <= LONGEST_REST_SHARE * length_ns &&
            series.count - census_series_until(search->profile, series, growth->span.first_ns) >=
                FEWEST_CENSUSES;
@@ -191,8 +192,8 @@ int growth_find(struct profile *profile, const struct query *query, struct span 
 
         r = kept.count ? judge_process(&search, kept, growths) : 0;
     }
-    GROWTHS_FOREACH(growths, growth)
-    set_time_left(&search, growth);
+    GROWTHS_FOREACH (growths, growth)
+        set_time_left(&search, growth);
     if (growths->size)
         qsort(growths->data, growths->size / sizeof(struct growth), sizeof(struct growth), compare_urgency);
     return r;
@@ -231,8 +232,7 @@ int totals_set_growing(struct row *totals, struct profile *profile, const struct
     int64_t end_ns = MIN(recorded.last_ns, query_reach(query).last_ns);
     int r = growth_find(profile, query, recorded, &growths);
 
-    GROWTHS_FOREACH(&growths, growth)
-    {
+    GROWTHS_FOREACH (&growths, growth) {
         int64_t exited_ns = profile_process(profile, growth->process)->exited_ns;
 
         /* One that has just exited stays, as it does at the end of a file. */

@@ -90,8 +90,7 @@ static int add_census(struct search *search, struct census_series series, size_t
 
     for (size_t row = 0; row < SERIES_FIRST_HOLDER + MOST_HOLDERS; row++)
         points_of(search, series, row)[i] = (struct trend_point){census->time_ns, 0};
-    HOLDINGS_FOREACH(&search->index, series.ids[i], holding)
-    {
+    HOLDINGS_FOREACH (&search->index, series.ids[i], holding) {
         size_t row = 0;
 
         if (!census_selection_keeps(&search->selection, holding)) {

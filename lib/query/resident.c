@@ -32,8 +32,7 @@ static struct held_sums add_holdings(struct resident *resident, uint32_t id, int
 
     if (!id)
         return total;
-    HOLDINGS_FOREACH(&resident->index, id, holding)
-    {
+    HOLDINGS_FOREACH (&resident->index, id, holding) {
         uint64_t bytes = within_kernel(census, holding->resident_bytes);
         struct held held = {holding_as_fault(holding),
                             {bytes, holding->touched_bytes, 0, is_estimate, false}};
@@ -214,8 +213,7 @@ static int make_faults(struct resident *resident)
 {
     if (profile_new_view(resident->profile, &resident->as_faults) < 0)
         return -ENOMEM;
-    HELD_FOREACH(resident, held)
-    {
+    HELD_FOREACH (resident, held) {
         struct fault_row fault = held->fault;
 
         fault.count = held->sums.resident;

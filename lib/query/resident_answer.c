@@ -28,15 +28,14 @@ static int group_holdings(const struct resident *resident, struct keys *keys, st
 
     if (table_new(keys_packed_size(keys), keys_packed_size(keys), UINT32_MAX, &ids) < 0)
         return -ENOMEM;
-    HELD_FOREACH(resident, held)
-    {
+    HELD_FOREACH (resident, held) {
         struct packed_keys packed = {0};
         struct held_group first = {.fault = &held->fault, .is_other = keys_pack(keys, &held->fault, &packed)};
         uint32_t id = 0;
 
         first.section = has_sections ? keys_first_value(keys, &packed) : 0;
         int r = table_intern(ids, &packed, &id);
-        if (r < 0 || (r > 0 && buffer_append(groups, &first, sizeof(first)) < 0))
+        if (r < 0 || (r > 0 && buffer_append(groups, &first, sizeof(first)) < 0) || !groups->data)
             return -ENOMEM;
 
         struct held_group *group = (struct held_group *)groups->data + (id - 1);

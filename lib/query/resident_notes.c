@@ -25,8 +25,7 @@ static void note_reuse(const struct resident *resident, struct answer *answer)
         answer->error = -ENOMEM;
         return;
     }
-    HELD_FOREACH(resident, held)
-    {
+    HELD_FOREACH (resident, held) {
         all += held->sums.resident;
         pooled += reuse_is_possible(reuse, &held->fault) ? held->sums.resident : 0;
     }
@@ -42,9 +41,9 @@ static void note_processes(const struct resident *resident, struct answer *answe
     bool has_parents = false;
 
     if (!totals->processes)
-        answer_add_note(
-            answer, "no process's memory is known for these filters and times. faultd follows a process "
-                    "from its next fault on, and with a budget it skips small ones that live under a second");
+        answer_add_note(answer,
+                        "no process's memory is known for these filters and times. faultd follows a process "
+                        "from its next fault on, and with a budget may have no census of its first second");
     if (totals->killed)
         answer_add_note(answer, "%s (PID %" PRIu32 ")%s was killed for lack of memory",
                         profile_text(resident->profile, killed->comm) ?: "a process", killed->pid,
@@ -59,8 +58,8 @@ static void note_processes(const struct resident *resident, struct answer *answe
                         "%s of %s processes have exited, and are shown as they were just before; "
                         "--at now leaves them out",
                         human_count(totals->exited).text, human_count(totals->processes).text);
-    HELD_FOREACH(resident, held)
-    has_parents |= held->sums.resident >= held->sums.touched + LEAST_NOTED_BYTES;
+    HELD_FOREACH (resident, held)
+        has_parents |= held->sums.resident >= held->sums.touched + LEAST_NOTED_BYTES;
     if (has_parents)
         answer_add_note(answer,
                         "pages that a fork shares count in each process, as they do in the kernel's figures");

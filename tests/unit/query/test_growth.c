@@ -76,8 +76,7 @@ static struct verdict judge(struct scene scene)
         ck_assert_uint_lt(profile_count(profile, TABLE_CENSUSES), STEPS / 4);
     }
     ck_assert_ok(growth_find(profile, query, (struct span){START_NS, START_NS + scene.length_ns}, &growths));
-    GROWTHS_FOREACH(&growths, growth)
-    {
+    GROWTHS_FOREACH (&growths, growth) {
         uint32_t symbol = profile_place(profile, profile_frame(profile, growth->site.frame)->place)->symbol;
 
         verdict =
