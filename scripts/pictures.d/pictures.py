@@ -59,8 +59,9 @@ def watch_scene(folder: pathlib.Path) -> str:
               Terminal(folder, FAULTCTL, "top", "--socket", daemon.socket, size=(110, 16)) as terminal):
             scene.stdin.write(b"\n")
             time.sleep(SECONDS)
+            # The selection follows its row, and would take the list down with it.
             terminal.press("Home")
-            terminal.wait_for("LIVE", "blur", "add_documents")
+            time.sleep(0.5)
             screen: str = terminal.tmux("capture-pane", "-p", "-e", "-N")
             return screen
     finally:
