@@ -173,6 +173,28 @@ static __always_inline bool python_find_first_frame(struct python_walk *walk, st
     return walk->frame != 0;
 }
 
+static __always_inline __u64 python_object_size(struct user_view *view, __u64 object)
+{
+    return view_read_word(view, view_read_word(view, object + PYTHON_TYPE_OFFSET) + PYTHON_TYPE_SIZE_OFFSET);
+}
+
+/* Whether the first frame bears out the version that is being tried. No two have objects of the same sizes.
+ */
+__noinline int python_version_fits(struct python_walk *walk, struct thread *thread)
+{
+    if (!walk || !thread)
+        return false;
+    struct user_view *view = &walk->reader.view;
+    const struct python_layout *layout = &walk->reader.layout;
+    __u64 code = view_read_word(view, walk->frame + layout->frame.code) & ~PYTHON_POINTER_TAGS;
+
+    if (python_object_size(view, code) != layout->code.size ||
+        (layout->frame.object_size && python_object_size(view, walk->frame) != layout->frame.object_size))
+        return false;
+    python_keep_version(thread, walk->reader.version);
+    return true;
+}
+
 /* Leaves `walk->count` frames in the slot's result. */
 static __always_inline void python_walk_frames(struct python_walk *walk, struct thread *thread,
                                                const struct stack_segment *stack,
@@ -187,7 +209,8 @@ static __always_inline void python_walk_frames(struct python_walk *walk, struct 
     walk->count = walk->hash = 0;
     walk->needs_code = walk->has_failed = false;
     view_begin(&reader->view, state);
-    if (python_find_first_frame(walk, thread))
+    if (python_find_first_frame(walk, thread) &&
+        (thread->python.version != PYTHON_UNTOLD || python_version_fits(walk, thread)))
         bpf_loop(STEPS_A_FRAME * RECORD_MAX_RUNTIME_FRAMES, python_frame_step, &walk, 0);
     walk->hash += walk->frame;
 }
@@ -216,7 +239,8 @@ static __always_inline bool python_send_result(struct python_walk *walk, struct 
 /* Follows send_user_stack(), in the same slot. False if the ring had no room. */
 __noinline int send_python_frames(struct user_stack *stack, struct thread *thread, __u64 now, __u32 slot)
 {
-    __u32 index = thread ? python_version_of(thread) - PYTHON_OLDEST : -1;
+    __u32 version = thread ? python_version_of(thread) : 0;
+    __u32 index = (thread && version == PYTHON_UNTOLD ? python_next_try(thread) : version) - PYTHON_OLDEST;
 
     OPAQUE(index);
     if (!stack || !thread || index > PYTHON_NEWEST - PYTHON_OLDEST)
@@ -235,7 +259,7 @@ __noinline int send_python_frames(struct user_stack *stack, struct thread *threa
     reader->seed = code_id_seed(state);
     reader->sent_bytes = 0;
 
-    __u64 subject = mix_into(mix_into(reader->seed, thread_pointer(task)), state->code_generation);
+    __u64 subject = mix_into(mix_into(reader->seed, thread_pointer(task) + index), state->code_generation);
     if (!settings.direct_reads || walk->repeats_for != subject || !view_trail_holds(&reader->view.trail)) {
         python_walk_frames(walk, thread, &stack->segments[0], state);
         /* A check that fails is wasted, so checks begin once the same frames have come twice. */

@@ -11,8 +11,9 @@
 #define PYTHON_OBJECT_ALIGNMENT 16
 #define PYTHON_TYPE_OFFSET 8
 #define PYTHON_TYPE_NAME_OFFSET 24
-#define PYTHON_OLD_FLAGS_WORD 32 /* before 3.11, its high half is a code object's flags */
-#define PYTHON_IS_FUNCTION 0x1   /* and no module or class body */
+#define PYTHON_TYPE_SIZE_OFFSET 32 /* the size of its objects */
+#define PYTHON_OLD_FLAGS_WORD 32   /* before 3.11, its high half is a code object's flags */
+#define PYTHON_IS_FUNCTION 0x1     /* and no module or class body */
 
 /* Of both `bytes` and `str`. */
 #define PYTHON_LENGTH_OFFSET 16
@@ -34,7 +35,8 @@ struct python_layout {
     } c_frame; /* a native call's own record, on its stack */
     struct {
         __u8 size, previous, code, instruction;
-        __u8 owner; /* in 3.11 the byte before it marks the first frame of a native call */
+        __u8 owner;        /* in 3.11 the byte before it marks the first frame of a native call */
+        __u16 object_size; /* before 3.11, when frames were objects */
     } frame;
     struct {
         __u8 size, parts[PYTHON_PARTS], first_line, version, first_traceable;
@@ -53,16 +55,16 @@ struct python_layout {
 static const struct python_layout python_layouts[PYTHON_NEWEST - PYTHON_OLDEST + 1] = {
     {/* 3.9 */
      .thread = {.thread_id = 176, .frame = 24},
-     .frame = {.size = 112, .previous = 24, .code = 32, .instruction = 104},
-     .code = {.size = 128, .parts = {112, 104, 120}, .first_line = 40},
+     .frame = {.size = 112, .previous = 24, .code = 32, .instruction = 104, .object_size = 368},
+     .code = {.size = 176, .parts = {112, 104, 120}, .first_line = 40},
      .string = {48, 72},
      .function = {.size = 112, .code = 16, .name = 104},
      .generator = {.in_frame = 96, .name = 56}},
     {/* 3.10 */
      .thread = {.thread_id = 176, .frame = 24, .c_frame = 48},
      .c_frame = {.previous = 8},
-     .frame = {.size = 104, .previous = 24, .code = 32, .instruction = 96},
-     .code = {.size = 128, .parts = {112, 104, 120}, .first_line = 40},
+     .frame = {.size = 104, .previous = 24, .code = 32, .instruction = 96, .object_size = 360},
+     .code = {.size = 176, .parts = {112, 104, 120}, .first_line = 40},
      .string = {48, 72},
      .function = {.size = 56, .code = 48, .name = 40},
      .generator = {.in_frame = 88, .name = 48}},

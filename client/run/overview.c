@@ -9,6 +9,7 @@
 #include "text/finding.h"
 #include "text/grid.h"
 #include "text/prose.h"
+#include "text/users_frame.h"
 #include "text/words.h"
 
 #include <errno.h>
@@ -141,7 +142,10 @@ static const struct row *own_frame(const struct row *finding)
 {
     const struct row_list *stack = row_items(finding, FIELD_STACK);
     const char *caller = row_text(finding, FIELD_CALLER);
+    size_t users = users_frame_index(stack);
 
+    if (users < stack->count) /* Its name alone, such as <module>, may be a library's too. */
+        return stack->items[users];
     for (size_t i = 0; caller && i < stack->count; i++)
         if (streq(row_text(stack->items[i], FIELD_FUNCTION) ?: "", caller))
             return stack->items[i];

@@ -8,6 +8,7 @@
 #include "text/cells.h"
 #include "text/finding.h"
 #include "text/prose.h"
+#include "text/users_frame.h"
 #include "text/words.h"
 
 #include <errno.h>
@@ -33,14 +34,25 @@ static size_t frames_to_show(const struct page *page, const struct row_list *sta
     return page->whole_stacks ? stack->count : MIN(stack->count, first_own + FRAMES_SHOWN);
 }
 
+static void append_frame(struct page *page, const char *label, const struct row *frame)
+{
+    paragraph_start(&page->out, label);
+    prose_append_frame(&page->out.text, frame, MAX(page->width, 2 * TEXT_COLUMN) - TEXT_COLUMN);
+    buffer_append(&page->out.text, "\n", 1);
+}
+
+/* The user's own line is shown even if it lies beyond the cut. */
 static void append_stack(struct page *page, const char *label, const struct row_list *stack)
 {
-    size_t shown = frames_to_show(page, stack);
+    size_t shown = frames_to_show(page, stack), users = users_frame_index(stack);
 
-    for (size_t i = 0; i < shown; i++) {
-        paragraph_start(&page->out, i ? "" : label);
-        prose_append_frame(&page->out.text, stack->items[i], MAX(page->width, 2 * TEXT_COLUMN) - TEXT_COLUMN);
-        buffer_append(&page->out.text, "\n", 1);
+    for (size_t i = 0; i < shown; i++)
+        append_frame(page, i ? "" : label, stack->items[i]);
+    if (users >= shown && users < stack->count) {
+        if (users > shown)
+            buffer_printf(&page->out.text, "%*s(%zu more)\n", TEXT_COLUMN, "", users - shown);
+        append_frame(page, "", stack->items[users]);
+        shown = users + 1;
     }
     if (shown < stack->count)
         buffer_printf(&page->out.text, "%*s(%zu more; --stacks shows all)\n", TEXT_COLUMN, "",

@@ -60,6 +60,7 @@ struct runtime {
 
 /* NULL for a kind of object that is no runtime's. */
 const struct runtime *runtime_of_kind(uint32_t kind);
+const struct runtime *runtime_of_language(const char *language);
 /* "native", "kernel", "jit", or a runtime's. */
 const char *language_of_kind(uint32_t kind);
 /* The runtime that a native file is part of, or NULL. */

@@ -17,6 +17,14 @@ const struct runtime *runtime_of_kind(uint32_t kind)
     return NULL;
 }
 
+const struct runtime *runtime_of_language(const char *language)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++)
+        if (streq(runtimes[i]->language, language))
+            return runtimes[i];
+    return NULL;
+}
+
 const char *language_of_kind(uint32_t kind)
 {
     const struct runtime *runtime = runtime_of_kind(kind);

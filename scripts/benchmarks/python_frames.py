@@ -20,14 +20,14 @@ def share_with_frames(daemon: Any, loop: Any, frames: int) -> float:
     return float(sum(count for count, found in counts if found == frames) / sum(count for count, _ in counts))
 
 
-def measure(python: str, frames: int, faults: int, rounds: int) -> list[str]:
+def measure(python: str, frames: int, lines: int, faults: int, rounds: int) -> list[str]:
     """The same interpreter runs unwatched, watched, and watched as a copy that gets only its native frames."""
     environment = {**os.environ, "PYTHONHOME": evaluate("sys.base_prefix", python)}
     with contextlib.ExitStack() as stack:
         folder = pathlib.Path(stack.enter_context(tempfile.TemporaryDirectory()))
         cgroup = stack.enter_context(Cgroup())
         copy = copy_of_unknown_version(python, folder / "interpreter")
-        loops = {name: stack.enter_context(Workload(program, "-S", PROGRAMS / "fault_loop.py", frames, faults,
+        loops = {name: stack.enter_context(Workload(program, "-S", PROGRAMS / "fault_loop.py", frames, faults, lines,
                                                     cgroup=group, env=environment))
                  for name, program, group in [("plain", python, None), ("native", copy, cgroup),
                                               ("python", python, cgroup)]}
@@ -43,8 +43,8 @@ def measure(python: str, frames: int, faults: int, rounds: int) -> list[str]:
     def more(name: str, than: str) -> str:
         return spread([one - other for one, other in zip(times[name], times[than])])
 
-    return [evaluate("sys.version.split()[0]", python), str(frames), spread(times["plain"]), more("native", "plain"),
-            more("python", "native"), f"{share:.1%}"]
+    return [evaluate("sys.version.split()[0]", python), str(frames), str(lines), spread(times["plain"]),
+            more("native", "plain"), more("python", "native"), f"{share:.1%}"]
 
 
 def main() -> None:
@@ -54,11 +54,11 @@ def main() -> None:
     parser.add_argument("--frames", type=int, nargs="+", default=[20], help="2 or more; default: %(default)s")
     parser.add_argument("--python", nargs="+", default=[PYTHON], metavar="PATH", help="default: %(default)s")
     options = parser.parse_args()
-    rows = [measure(python, frames, options.faults, options.rounds)
-            for python in options.python for frames in options.frames]
+    rows = [measure(python, frames, lines, options.faults, options.rounds)
+            for python in options.python for frames in options.frames for lines in (1, 2)]
     print(f"Nanoseconds a fault. Medians of {options.rounds} rounds, with quartiles.\n")
-    print_table(["Python", "frames", "unwatched", "the native stack adds", "Python's frames add", "have their frames"],
-                rows)
+    print_table(["Python", "frames", "lines in turn", "unwatched", "the native stack adds", "Python's frames add",
+                 "have their frames"], rows)
 
 
 if __name__ == "__main__":

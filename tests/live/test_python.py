@@ -3,6 +3,7 @@ import collections
 import json
 import os
 import pathlib
+import re
 import subprocess
 
 import pytest
@@ -98,6 +99,17 @@ def test_releasing_and_mapping_stacks(faultctl, churn):
     assert line("churn.py", "allocate") in findings and line("churn.py", "drop") in findings
 
 
+def test_a_finding_shows_the_users_line_under_a_deep_library(faultctl, tmp_path):
+    """The library's frames have the same name as the user's."""
+    (tmp_path / "site-packages").mkdir()
+    (tmp_path / "site-packages/library.py").write_text("def work(n): return work(n - 1) if n else b'x' * (40 << 20)")
+    script = "import library\ndef work():\n    for _ in range(6): library.work(40)\nwork()"
+    faultctl.run("run", "--save", tmp_path / "run.faultd", "-o", tmp_path / "screen.txt", "--", PYTHON, "-S",
+                 "-c", script, env={"PYTHONPATH": str(tmp_path / "site-packages")})
+    assert re.search(r"at: +work  <string>:3", (tmp_path / "screen.txt").read_text())
+    assert "work  <string>:3" in faultctl.text("explain", tmp_path / "run.faultd")
+
+
 @pytest.mark.parametrize("form", ["table", "csv", "folded", "svg", "html"])
 def test_exports(faultctl, churn, form):
     assert "Model.allocate" in faultctl.text("report", "--format", form, "--by", "stack", churn)
@@ -127,13 +139,20 @@ def test_started_before_faultd(watch):
     assert_filled(daemon.ctl)
 
 
-def test_a_script_that_has_ended_before_faultd_looks(cgroup, start_daemon, tmp_path):
-    (tmp_path / "short.py").write_text(SCRIPT)
+def test_scripts_that_have_ended_before_faultd_looks(cgroup, start_daemon, tmp_path):
+    """In a virtual environment, `python` is a link to the interpreter or a copy whose name has no version."""
+    environment = {**os.environ, "LD_LIBRARY_PATH": str(library().parent)}
+    folders = {tmp_path / "linked": "--symlinks", tmp_path / "copied": "--copies"}
+    for folder, option in folders.items():
+        subprocess.run([PYTHON, "-m", "venv", "--without-pip", option, folder], check=True)
+        (folder / "short.py").write_text(SCRIPT)
     daemon = start_daemon(*UNSAMPLED, cgroup=cgroup)
     with daemon.paused():
-        cgroup.run(PYTHON, "-S", tmp_path / "short.py")
-        (tmp_path / "short.py").unlink()
-    assert_filled(daemon.ctl, file=tmp_path / "short.py")
+        for folder in folders:
+            cgroup.run(folder / "bin/python", folder / "short.py", env=environment)
+            (folder / "short.py").unlink()
+    for folder in folders:
+        assert_filled(daemon.ctl, file=folder / "short.py")
 
 
 def test_a_reused_address_has_no_old_name(faultctl, tmp_path):
@@ -153,8 +172,9 @@ def test_a_reused_address_has_no_old_name(faultctl, tmp_path):
 def test_a_stack_past_the_limit_keeps_its_inner_frames(faultctl, tmp_path):
     recursion = "sys.setrecursionlimit(9000); (down := lambda n: down(n - 1) if n else fill())(1100)"
     script = SCRIPT.replace("\nfill()", f"\n{recursion}")
-    rows = faultctl.rows("report", "--by", "stack", "--under", "fill", "--kind", "write",
-                         faultctl.profile(tmp_path, PYTHON, "-S", "-c", script))
+    # Before 3.11 the native stack is as deep, and its copies would fill a ring of the usual size.
+    faultctl.run("run", "--ring-size", "64M", "--save", tmp_path / "run.faultd", "--", PYTHON, "-S", "-c", script)
+    rows = faultctl.rows("report", "--by", "stack", "--under", "fill", "--kind", "write", tmp_path / "run.faultd")
     frames, count = counts_by_python_frames(rows).most_common(1)[0]
     assert count >= PAGES and not rows[0]["complete"]
     assert frames[0] == ("fill", "<string>:6") and set(frames[1:]) == {("<lambda>", "<string>:7")} and len(frames) > 900
@@ -166,25 +186,14 @@ def test_libpython_in_another_program(watch):
     assert_filled(daemon.ctl)
 
 
-@pytest.mark.parametrize("copies", [[], ["--copies"]])
-def test_virtual_environment(cgroup, start_daemon, start_workload, tmp_path, copies):
-    subprocess.run([PYTHON, "-m", "venv", "--without-pip", *copies, tmp_path / "venv"], check=True)
-    daemon = start_daemon(*UNSAMPLED, cgroup=cgroup)
-    workload = start_workload(tmp_path / "venv/bin/python", "-c", SCRIPT, cgroup=cgroup,
-                              env={**os.environ, "LD_LIBRARY_PATH": str(library().parent)})
-    daemon.ctl.json("report")  # By now a worker has read the file, whose name says no version.
-    workload.finish()
-    assert_filled(daemon.ctl)
-
-
-def test_stripped_in_a_container(cgroup, start_daemon, start_workload, tmp_path):
-    inside = tmp_path / f"python{version()}"
+def test_stripped_and_renamed_in_a_container(cgroup, start_daemon, start_workload, tmp_path):
+    inside = tmp_path / "server"
     prefix = names.with_mounts('mount -t tmpfs none "$1"; strip -o "$2" "$3"', tmp_path, inside, PYTHON)
     daemon = start_daemon(*UNSAMPLED, cgroup=cgroup)
     environment = {"PYTHONHOME": evaluate("sys.base_prefix"), "LD_LIBRARY_PATH": str(library().parent)}
     workload = start_workload(inside, "-c", SCRIPT, cgroup=cgroup, env={**os.environ, **environment},
                               prefix=[*prefix, "unshare", "--pid", "--fork", "--mount-proc"])
-    daemon.ctl.json("report")
+    daemon.ctl.json("report")  # By now a worker has read the file.
     workload.finish()
     assert_filled(daemon.ctl)
 

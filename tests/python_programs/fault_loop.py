@@ -1,9 +1,12 @@
-"""fault_loop.py FRAMES FAULTS: as tests/workloads/fault_loop.c, under that many different Python functions."""
+"""fault_loop.py FRAMES FAULTS LINES: as tests/workloads/fault_loop.c, under that many different Python functions.
+
+With 2 LINES, two lines take turns, so no fault has the frames of the one before.
+"""
 import mmap
 import sys
 import time
 
-FRAMES, FAULTS = map(int, sys.argv[1:])
+FRAMES, FAULTS, LINES = map(int, sys.argv[1:])
 marks = bytes(FAULTS)
 
 
@@ -11,7 +14,12 @@ def touch_pages():
     with mmap.mmap(-1, FAULTS * mmap.PAGESIZE, mmap.MAP_PRIVATE) as memory:
         memory.madvise(mmap.MADV_NOHUGEPAGE)
         began = time.thread_time_ns()
-        memory[::mmap.PAGESIZE] = marks
+        if LINES == 1:
+            memory[::mmap.PAGESIZE] = marks
+        else:
+            for at in range(0, len(memory) - mmap.PAGESIZE, 2 * mmap.PAGESIZE):
+                memory[at] = 1
+                memory[at + mmap.PAGESIZE] = 1
         return (time.thread_time_ns() - began) / FAULTS
 
 

@@ -12,8 +12,8 @@ from support.workload import Workload
 # scripts/matrix names other versions.
 PYTHON = os.environ.get("FAULTD_TEST_PYTHON", "/usr/bin/python3")
 PROGRAMS = ROOT / "tests/python_programs"
-DUMPED_FRAMES = 100  # faulthandler's limit
-# From 3.13 the interpreter puts a frame of its own under some constructors. faulthandler prints it, or stops there.
+CUT = ("...", "")  # ends a dump that faulthandler cut short
+# From 3.13 the interpreter puts a frame of its own under some constructors. faulthandler stops there.
 CONSTRUCTOR_SHIM = ("__init__", "__init__")
 
 
@@ -52,18 +52,16 @@ def read_dumps(path):
     counts = collections.Counter()
     for text, count in texts.items():
         frames = re.findall(r'File "(.*)", line (\S+) in (.*)', text)
-        counts[tuple((name, file if number in ("???", "0") else f"{file}:{number}")
-                     for file, number, name in frames)] += count
+        stack = [(name, file if number in ("???", "0") else f"{file}:{number}") for file, number, name in frames]
+        is_cut = "\n  ...\n" in text or (stack and stack[-1][0] == "__init__")
+        counts[tuple(frame for frame in stack if frame != CONSTRUCTOR_SHIM) + (CUT,) * bool(is_cut)] += count
     return counts
 
 
 def not_borne_out(found, dumps):
     """The part of `found` that `dumps` lacks. A dump that was cut short bears out a stack that starts with it."""
-    whole, starts = collections.Counter(), collections.Counter()
-    for frames, count in dumps.items():
-        is_cut = len(frames) == DUMPED_FRAMES or frames[-1:] == (CONSTRUCTOR_SHIM,)
-        (starts if is_cut else whole)[tuple(frame for frame in frames if frame != CONSTRUCTOR_SHIM)] += count
-    wrong = found - whole
+    starts = collections.Counter({frames[:-1]: count for frames, count in dumps.items() if frames[-1:] == (CUT,)})
+    wrong = found - dumps
     for frames in wrong:
         for length in range(len(frames), 0, -1):
             matched = min(wrong[frames], starts[frames[:length]])
