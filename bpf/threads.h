@@ -43,7 +43,7 @@ __noinline __u32 visible_pid_of(__u64 task_address)
 
     for (__u32 level = 0; level < RECORD_MAX_PID_LEVELS && level <= deepest; level++) {
         struct upid *upid = upid_at(pid, level);
-
+        OPAQUE(deepest); /* Else clang 19 merges the two bounds into one that Linux 6.1 cannot follow. */
         if (BPF_CORE_READ(upid, ns, ns.inum) == settings.pid_namespace)
             return BPF_CORE_READ(upid, nr);
     }
