@@ -55,7 +55,7 @@ static void read_fields(struct row *row, json_t *object, unsigned depth)
     const char *name = NULL;
 
     json_object_foreach (object, name, value) {
-        enum field_id field = field_find(name, json_is_array(value));
+        enum field_id field = field_find(name, json_is_array(value) || json_is_object(value));
 
         if (field)
             read_value(row, field, value, depth);
