@@ -5,6 +5,7 @@
 
 #define LEAST_CHANGE 0.02
 #define ONE_TRIMMED_IN 5
+#define FEWEST_TO_TRIM 8 /* Of fewer, too few would be left to show even a large change. */
 
 struct mean {
     double value;
@@ -31,7 +32,7 @@ struct spread spread_of(const double *values, size_t count)
 /* Sorts `values`, of which there are at least two. */
 static struct mean trimmed_mean(double *values, size_t count)
 {
-    size_t trimmed = count / ONE_TRIMMED_IN, kept = count - 2 * trimmed;
+    size_t trimmed = count < FEWEST_TO_TRIM ? 0 : count / ONE_TRIMMED_IN, kept = count - 2 * trimmed;
     double sum = 0, clamped_sum = 0, squares = 0;
 
     qsort(values, count, sizeof(*values), compare_values);

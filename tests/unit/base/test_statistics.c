@@ -56,6 +56,7 @@ TEST(a_real_change_is_found_despite_drift_stalls_or_few_runs)
     ck_assert_double_ge(share_of(1, (struct machine){0.03, 0.5, 0}, 1.2, 10), 0.95);
     ck_assert_double_ge(share_of(-1, (struct machine){0.05, 0, 0.05}, 0.7, 10), 0.95);
     ck_assert_double_ge(share_of(-1, (struct machine){0.1, 0, 0}, 0.5, 3), 0.9);
+    ck_assert_double_ge(share_of(-1, (struct machine){0.3, 0, 0}, 0.25, 5), 0.99);
 }
 
 TEST(a_tiny_change_is_none)
