@@ -1,4 +1,7 @@
+import java.io.IOException;
 import java.nio.ByteBuffer;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 
@@ -17,7 +20,20 @@ public class Heap {
         System.gc();
     }
 
-    public static void main(String[] arguments) {
+    static long residentBytes() throws IOException {
+        return Long.parseLong(Files.readString(Path.of("/proc/self/statm")).split(" ")[1]) * 4096;
+    }
+
+    /** G1 gives a shrunken heap back a little later, and not at all if the heap has grown again by then. */
+    static void dropAndLetShrink(int mebibytes) throws IOException, InterruptedException {
+        long heap = Runtime.getRuntime().totalMemory(), resident = residentBytes(), half = mebibytes << 19;
+
+        drop();
+        while (Runtime.getRuntime().totalMemory() < heap - half && residentBytes() > resident - half / 2)
+            Thread.sleep(20);
+    }
+
+    public static void main(String[] arguments) throws IOException, InterruptedException {
         int mebibytes = Integer.parseInt(arguments[1]), rounds = Integer.parseInt(arguments[2]);
 
         for (int round = 0; round < rounds; round++) {
@@ -26,7 +42,7 @@ public class Heap {
             case "direct" -> fill(mebibytes, true);
             case "churn" -> {
                 fill(mebibytes, false);
-                drop();
+                dropAndLetShrink(mebibytes);
             }
             case "new-buffer" -> {
                 kept.add(ByteBuffer.allocateDirect(mebibytes << 20));
