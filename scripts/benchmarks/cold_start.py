@@ -1,5 +1,6 @@
 #!/usr/bin/python3
 """Cold starts of node, a JVM and a Python import: plain, after reading whole files, and after faultctl prefetch."""
+import contextlib
 import dataclasses
 import functools
 import os
@@ -16,6 +17,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from harness.remote_disk import remote_disk
 from harness.rounds import interleave, option_parser, print_table, spread
 from support.faultctl import Faultctl
 from support.page_cache import MIB, evict
@@ -118,12 +120,14 @@ def measure_warm(start: Start) -> Result:
 def main() -> None:
     parser = option_parser(__doc__)
     parser.add_argument("--record-warm", action="store_true", help="record a second start, and not the cold one")
+    parser.add_argument("--latency", type=int, metavar="MS", help="use a simulated disk whose reads take so long")
     options = parser.parse_args()
     rows = []
     for title, make in STARTS.items():
         if not re.search(options.only, title):
             continue
-        with tempfile.TemporaryDirectory(dir=BUILD) as temporary:  # /tmp may be in memory.
+        disk = remote_disk(options.latency) if options.latency else contextlib.nullcontext(BUILD)
+        with disk as parent, tempfile.TemporaryDirectory(dir=parent) as temporary:  # /tmp may be in memory.
             folder = pathlib.Path(temporary).resolve()
             results = interleave(ways_to_start(make(folder), folder, options.record_warm), options.rounds)
         for way, runs in results.items():
