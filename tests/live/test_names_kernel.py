@@ -39,7 +39,7 @@ def test_kernel_frames_are_named_when_kallsyms_hides_its_addresses(cgroup, start
     setting.write_text("2")
     with open("/proc/kallsyms") as kallsyms:
         assert int(kallsyms.readline().split()[0], 16) == 0
-    daemon = start_daemon(cgroup=cgroup)
+    daemon = start_daemon(*UNSAMPLED_IN_VM, cgroup=cgroup)
     read_into_fresh_pages(cgroup, "/dev/zero", "256K")
     row = daemon.ctl.rows(*KERNEL_ROWS)[0]
     assert row["count"] >= 63
