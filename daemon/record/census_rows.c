@@ -70,25 +70,26 @@ static bool is_listed(const struct census_request *request, const struct ledger_
 }
 
 /*
- * If we have slightly more than the kernel, that is the slack in its count. To take it from the smallest
- * holdings leaves the others exact. Returns what is left in all.
+ * The kernel's count is updated in batches, so we may have slightly more than it says. Tiny holdings give
+ * way to it. For the rest it gives way to us, as an estimate, which leaves the larger holdings exact.
  */
-static uint64_t trim_to_kernel(struct ledger_share *shares, size_t count, const struct ledger_totals *totals)
+static void agree_with_kernel(struct census_row *census, struct ledger_share *shares, size_t count)
 {
-    uint64_t tracked = 0;
-
     for (size_t i = 0; i < count; i++)
-        tracked += shares[i].pages;
-    uint64_t excess = tracked - MIN(tracked, totals->kernel);
-    if (excess > READING_SLACK_PAGES || totals->swapped)
-        return tracked;
-    for (size_t i = count, left = excess; i-- > 0;) {
-        uint64_t cut = MIN(shares[i].pages, left);
+        census->tracked_bytes += shares[i].pages * page_size();
+    uint64_t excess =
+        (census->tracked_bytes - MIN(census->tracked_bytes, census->kernel_bytes)) / page_size();
+    if (excess > READING_SLACK_PAGES || census->swapped_bytes)
+        return;
+    for (size_t i = count; i-- > 0 && shares[i].pages <= READING_SLACK_PAGES;) {
+        uint64_t cut = MIN(shares[i].pages, excess);
 
         shares[i].pages -= cut;
-        left -= cut;
+        excess -= cut;
+        census->tracked_bytes -= cut * page_size();
     }
-    return tracked - excess;
+    census->kernel_bytes += excess * page_size();
+    census->flags |= excess ? CENSUS_BETWEEN_READINGS : 0;
 }
 
 static struct census_row census_of(struct live_profile *live, const struct census_request *request,
@@ -123,7 +124,7 @@ size_t census_write(struct live_profile *live, struct tasks *tasks, struct proce
 
     struct ledger_share *shares = (struct ledger_share *)list.data;
     size_t count = list.size / sizeof(*shares);
-    census.tracked_bytes = trim_to_kernel(shares, count, &request->totals) * page_size();
+    agree_with_kernel(&census, shares, count);
 
     uint32_t id = profile_put_census(profile, &census);
     struct holding_row rest = {.census = id, .thread = census.thread, .flags = FAULT_OTHER};
