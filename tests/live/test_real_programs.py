@@ -27,7 +27,7 @@ def test_run_agrees_with_a_perf_counter_on_the_same_run(faultctl, tmp_path, name
 
 @pytest.mark.parametrize("name, comms, function", [
     ("gcc", {"gcc", "cc1", "as"}, "toplev::main*"),
-    ("python3", {"python3"}, "_PyEval_EvalFrameDefault"),
+    ("python3", {"python3"}, "<module>"),
     pytest.param("sqlite3", {"sqlite3"}, "sqlite3_step", marks=[pytest.mark.also_vm, pytest.mark.quick])])
 def test_run_counts_from_exec_with_names_and_complete_stacks(faultctl, tmp_path, name, comms, function):
     snapshot = faultctl.profile(tmp_path, *REAL_PROGRAMS[name])
@@ -47,11 +47,13 @@ def crash_under_gdb(cgroup, command, calls):
     setup = ["set debuginfod enabled off", "set debug-file-directory /nonexistent", "set auto-load off",
              "set breakpoint pending on", "set backtrace past-main on"]
     script = ["break __libc_start_main", "run", "delete", "break *__libc_free", f"ignore $bpnum {calls}", "continue",
-              "delete", "set $rdi = 16", "continue", r'frame apply all -q printf "frame %#lx\n", $pc', "kill"]
+              "delete", "set $rdi = 16", "continue", "frame apply all -q print/a $pc", "kill"]
     output = cgroup.run("gdb", "-batch", "-nx", *(f"-iex={line}" for line in setup),
                         *(f"-ex={line}" for line in script), "--args", *command, stderr=subprocess.STDOUT)
     assert "SIGSEGV" in output, output
-    return [int(address, 16) for address in re.findall(r"^frame (0x\w+)$", output, re.M)]
+    # Python's own frames take the place of its interpreter's loop.
+    return [int(address, 16) for address, symbol in re.findall(r"^\$\d+ = (0x\w+)(.*)$", output, re.M)
+            if "_PyEval_EvalFrameDefault" not in symbol]
 
 
 def compiler_proper():
@@ -70,5 +72,5 @@ def test_frames_are_those_that_gdb_finds(cgroup, start_daemon, name):
 
     [row] = [row for row in rows if int(row["ip"], 16) == expected[0]]
     assert len(expected) >= 8
-    assert [int(frame["ip"], 16) for frame in row["stack"] if not frame["inlined"]] == expected
+    assert [int(frame["ip"], 16) for frame in row["stack"] if frame["ip"] and not frame["inlined"]] == expected
     assert row["complete"]
