@@ -3,6 +3,7 @@ import contextlib
 import os
 import pathlib
 import re
+import signal
 import tempfile
 
 import pytest
@@ -14,6 +15,11 @@ from support.cgroup import Cgroup, memory_v1_mount  # noqa: E402
 from support.daemon import Daemon  # noqa: E402
 from support.faultctl import Faultctl  # noqa: E402
 from support.workload import Workload  # noqa: E402
+
+
+def pytest_configure():
+    """A shell's background job ignores SIGINT, and the programs that tests interrupt would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def runs_here(item):

@@ -71,8 +71,7 @@ def test_without_privileges_or_faultd(faultctl, run_dir):
 def test_a_signal_goes_to_the_command_and_the_report_still_comes(cleanup, number):
     process = cleanup.enter_context(subprocess.Popen(
         [paths.FAULTCTL, "run", "--format", "json", "--", paths.program("touch")], bufsize=0,
-        stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)))
+        stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE))
     assert read_line(process.stdout) == "ready"
     process.send_signal(number)
     assert json.load(process.stderr)["totals"]["faults"] > 0
