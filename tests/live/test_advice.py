@@ -22,7 +22,8 @@ SERIAL_NUMBERS = itertools.count()
 @pytest.fixture(scope="module")
 def stage():
     with contextlib.ExitStack() as cleanup:
-        yield Stage(cleanup, UNSAMPLED)
+        # All cases share this daemon. At the default cap, it would fold the stacks of some away.
+        yield Stage(cleanup, (*UNSAMPLED, "--max-memory", "1G"))
 
 
 def explain(stage, command, environment=None):

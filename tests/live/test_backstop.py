@@ -31,8 +31,8 @@ def test_what_a_missing_hook_did_not_see_is_lost(start_workload, start_daemon, o
     taken = workload.count_at_rest() - before
 
     totals, status, scrape = daemon.ctl.json("report")["totals"], daemon.status(), Scrape(daemon)
-    assert totals["faults"] + totals["lost"] == taken >= 3000
-    assert totals["faults"] < 100, "only those that waited pass another hook"
+    # A lone fault between a call and a context switch cannot be told from that call's own, and counts as untraced.
+    assert accounted(totals) == taken and totals["lost"] > 2990
     assert (status["faults"], status["lost"], status["unseen"]) == (totals["faults"], totals["lost"], totals["lost"])
     assert scrape.sum("faultd_faults_total") == totals["faults"]
     assert scrape.sum("faultd_lost_events_total", event="fault") == totals["lost"]

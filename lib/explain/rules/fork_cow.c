@@ -116,7 +116,8 @@ static void diagnose(struct diagnosis *d)
                       "Start other programs with posix_spawn() or vfork(), which protect no pages. Most "
                       "of these faults copied nothing, so the child had already exited or called exec.");
         buffer_printf(&d->tradeoff, "posix_spawn() runs none of your code before exec.");
-    } else if (finding->in_child > finding->faults / 2 && site_runs_through(d, CPYTHON_OBJECT)) {
+    } else if (finding->in_child > finding->faults / 2 &&
+               (fnmatch(CPYTHON_OBJECT, comm, FNM_EXTMATCH) == 0 || site_runs_through(d, CPYTHON_OBJECT))) {
         d->manager = MANAGER_CPYTHON;
         buffer_printf(&d->advice, "Call gc.freeze() in the parent just before it forks, so that the workers' "
                                   "collector does not write to the objects that they share.");
