@@ -13,6 +13,8 @@ from support.scenarios import PAGE
 from support.users import ALICE, as_user, faultctl_of
 from support.waits import Stage
 
+# A host that reclaims memory by itself, as with DAMON, can take a page between two steps of a test.
+pytestmark = pytest.mark.flaky(reruns=2)
 SIZE = (16 if IN_VM else 96) * MIB
 SCATTERED = 48
 LOOKUPS = """

@@ -15,6 +15,8 @@ from support.paths import FAULTCTL, IN_VM, program, words
 from support.scenarios import DISK
 from support.users import ALICE, as_user
 
+# A host that reclaims memory by itself, as with DAMON, can take a page between two steps of a test.
+pytestmark = pytest.mark.flaky(reruns=2)
 SIZE = (16 if IN_VM else 96) * MIB
 
 

@@ -153,6 +153,9 @@ def test_history_has_each_moment_after_a_restart(start_workload, start_daemon, r
 
 def test_folding_keeps_who_holds_what(cgroup, start_workload, start_daemon):
     daemon = start_daemon(*UNSAMPLED, "--max-memory", "2M", cgroup=cgroup)
+    # So low a cap leaves stacks little room to wait for their unwind rules. A first run has them read.
+    cgroup.run(paths.program("holders"), "ways")
+    held(daemon.ctl)
     workload = start_workload("holders", "ways", cgroup=cgroup)
     workload.step()
     wait_until(lambda: cgroup.run("sh", "-c", "for i in $(seq 40); do /bin/true; done") == ""
