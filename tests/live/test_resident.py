@@ -182,15 +182,15 @@ def test_a_user_sees_only_their_own_memory(cgroup, start_daemon, start_workload,
 def test_swap_and_an_oom_kill(cgroup, start_daemon, start_workload):
     (cgroup.path.parent / "cgroup.subtree_control").write_text("+memory")
     (cgroup.path / "memory.max").write_text("12M")
-    (cgroup.path / "memory.swap.max").write_text("12M")
     daemon = start_daemon(*UNSAMPLED, cgroup=cgroup)
-    with swap_file():
+    with swap_file("64M"):  # On a slow disk, every page may be on its way out at once.
         workload = start_workload("holders", "hog", 16, 64, cgroup=cgroup)
         workload.step()
         answer = daemon.ctl.json("resident", "-p", workload.pid)
         assert 4 * MIB < answer["totals"]["resident_bytes"] <= answer["totals"]["kernel_bytes"] <= 12 * MIB
         assert answer["totals"]["swapped_bytes"] > 3 * MIB and has_note(answer, "swapped")
         assert "resident_bytes" in answer["rows"][0]["estimated"]
+        (cgroup.path / "memory.swap.max").write_text("12M")
         workload.finish(status=-9)
     answer = daemon.ctl.json("resident", "-p", workload.pid)
 
