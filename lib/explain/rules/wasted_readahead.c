@@ -1,6 +1,9 @@
 /* wasted-readahead: scattered faults on a file, each of which reads many pages that are not used. */
 #include "rule.h"
 
+/* On a fast disk most of a read's time is the request, which single pages still need. */
+#define SAVED_ACROSS_DISKS (2.0 / 3)
+
 static void diagnose(struct diagnosis *d)
 {
     const struct readahead *readahead = &d->finding->readahead;
@@ -19,7 +22,8 @@ static void diagnose(struct diagnosis *d)
         "file first pays only if most of it will be needed.");
     buffer_printf(&d->tradeoff,
                   "A scan of that mapping then reads page by page, and the cache warms up more slowly.");
-    d->saving_ns = d->finding->lost_ns * readahead->spared_bytes / MAX(readahead->read_bytes, 1);
+    d->saving_ns =
+        SAVED_ACROSS_DISKS * d->finding->lost_ns * readahead->spared_bytes / MAX(readahead->read_bytes, 1);
 }
 
 const struct rule wasted_readahead_rule = {.id = "wasted-readahead",
