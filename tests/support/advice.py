@@ -8,7 +8,7 @@ from support.paths import ROOT, WORKLOADS, program, words
 
 RUNTIMES = ROOT / "tests/workloads/runtimes"
 JEMALLOC = {"LD_PRELOAD": "libjemalloc.so.2"}
-MIMALLOC = {"LD_PRELOAD": "libmimalloc.so.2"}
+MIMALLOC = {"LD_PRELOAD": "libmimalloc.so"}
 TCMALLOC = {"LD_PRELOAD": "libtcmalloc_minimal.so.4"}
 JAVA = ["java", "-XX:+UseG1GC", "-Xms16m", "-cp", WORKLOADS]
 PROGRAMS = {
