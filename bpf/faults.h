@@ -4,6 +4,7 @@
 
 #include "accounts.h"
 #include "fault_event.h"
+#include "growth_samples.h"
 #include "process_settings.h"
 #include "rare_sites.h"
 #include "runs.h"
@@ -49,7 +50,7 @@ static __always_inline bool send_detail(void *context, const struct fault_ring *
     if (is_rare)
         charge_rare_sample(thread, cost);
     else if (is_sampling())
-        charge_sample(thread, SAMPLE_FAULT, cost);
+        charge_fault_sample(thread, FAULT_ODDS(record->head.flags), cost);
     return true;
 }
 

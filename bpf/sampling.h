@@ -7,7 +7,6 @@
  */
 #pragma once
 
-#include "memory_counts.h"
 #include "thread_state.h"
 
 #define BURST_NS 3000000000ULL
@@ -15,23 +14,23 @@
 #define LONGEST_ODDS 14
 #define CROWDED_STEPS 12
 #define MOST_STEPS 32
-#define MINOR_SHARE_SHIFT 2 /* calls and rare sites each get a quarter of what faults get */
+#define MINOR_SHARE_SHIFT 2 /* calls, rare sites and growth each get a quarter of what faults get */
 /* At the longest, since the end hook costs the same however few faults use it. */
 #define ODDS_WHILE_TIMING 7
-/* A large process earns samples as it grows: one for so many pages, and only so many as it doubles. */
-#define LARGE_PROCESS_BYTES (64 << 20)
-#define LEAST_PAGES_A_SAMPLE 32
-#define SAMPLES_A_DOUBLING 8192
+/* A sample that took longer was preempted, or its virtual CPU was. That is no reason to take fewer. */
+#define LONGEST_SAMPLE_NS 100000
 
 /*
  * Beyond the measured time: a sample's end, and the daemon's work. That follows how much of the stack is new,
  * for its frames must be unwound and stored. The daemon corrects any error through the allowance.
  */
-#define SAMPLE_COST_NS(measured, new_bytes) ((measured) + 600 + ((new_bytes) ? 8000 + 4 * (new_bytes) : 0))
+#define SAMPLE_COST_NS(measured, new_bytes) \
+    (MIN(measured, LONGEST_SAMPLE_NS) + 600 + ((new_bytes) ? 8000 + 4 * (new_bytes) : 0))
 
 struct cpu_sampling {
     __u64 spent[SAMPLE_KINDS];
     __u64 spent_on_rare_sites;
+    __u64 spent_on_growth;
     __u64 draws; /* counted from a random start */
 };
 
@@ -67,8 +66,9 @@ static __always_inline __u64 sampling_odds(const struct thread *thread, const st
     __u64 steps = steps_over(MIN(own, shared), allowance_for(state, kind));
 
     bool is_in_window = kind == SAMPLE_FAULT && state->is_timing && steps < MOST_STEPS - 1;
+    __u64 odds = MIN(steps, is_in_window ? ODDS_WHILE_TIMING : LONGEST_ODDS);
 
-    return MIN(steps, is_in_window ? ODDS_WHILE_TIMING : LONGEST_ODDS);
+    return kind == SAMPLE_FAULT && thread->growth_odds ? MIN(odds, thread->growth_odds) : odds;
 }
 
 /*
@@ -98,24 +98,6 @@ static __always_inline __u64 price_of_sample(const struct thread *thread, const 
     return SAMPLE_COST_NS(measured_ns, thread->new_stack_bytes) * state->cost_factor;
 }
 
-/* To tell who holds a process's memory takes a number of samples, however quickly that memory came. */
-static __always_inline __u64 samples_earned_by_growth(void)
-{
-    struct task_struct *task = bpf_get_current_task_btf();
-    __u64 pages = memory_counts_of(task->mm).anonymous;
-    struct thread *leader =
-        pages > LARGE_PROCESS_BYTES >> PAGE_SHIFT ? thread_find(task->group_leader) : NULL;
-
-    if (!leader || pages <= leader->process.most_pages)
-        return 0;
-    /* What it had at first, as after a fork, earns nothing. */
-    __u64 before = leader->process.most_pages ?: pages,
-          step = MAX(pages / SAMPLES_A_DOUBLING, LEAST_PAGES_A_SAMPLE);
-    __u64 earned = (pages - before) / step;
-    leader->process.most_pages = before + earned * step;
-    return earned;
-}
-
 /* Where many threads, each within its own allowance, overspend a CPU's together, each pays more. */
 __noinline int charge_sample(struct thread *thread, __u64 kind, __u64 measured_ns)
 {
@@ -129,9 +111,6 @@ __noinline int charge_sample(struct thread *thread, __u64 kind, __u64 measured_n
     __u64 steps = steps_over(cpu->spent[kind], allowance);
     price *= MAX(steps, CROWDED_STEPS) - CROWDED_STEPS + 1;
     spend(&thread->spent[kind], price, allowance);
-
-    __u64 refund = kind == SAMPLE_FAULT ? price * samples_earned_by_growth() : 0;
-    thread->spent[SAMPLE_FAULT] -= MIN(refund, thread->spent[SAMPLE_FAULT]);
     return 0;
 }
 

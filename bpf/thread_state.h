@@ -20,7 +20,8 @@ struct process_state {
     __u64 scan_version; /* misses plus one, when the last scan of its mappings began */
     __u64 scan_from;
     __u64 fork_ns;
-    __u64 most_pages;     /* anonymous, as far as they have earned samples */
+    __u64 most_pages;     /* anonymous, at any sample */
+    __u32 growth_faults;  /* that may still be sampled for its growth */
     __u32 forked_by;      /* the thread, until the daemon has been told */
     __u32 python_version; /* by a file's name: see python_version.h */
     bool inherits_mappings;
@@ -164,6 +165,7 @@ struct thread {
     bool has_seen_to_settings; /* its process's have been sent */
     bool had_no_huge_pages;    /* at that time */
     bool is_loading;           /* exec has dropped the old program and not yet started the new */
+    __u8 growth_odds;          /* see growth_samples.h; or 0 */
 
     __u64 run_stamp; /* changes when the thread's runs must stop growing */
     __u64 spent[SAMPLE_KINDS];

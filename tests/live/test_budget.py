@@ -50,7 +50,8 @@ def test_a_storm_is_counted_exactly_and_described_from_samples(storm):
     assert sum(row["count"] for row in stacks) == FAULTS
 
     rare, = daemon.ctl.rows("report", "--by", "stack", "--function", "rare_site")
-    assert (rare["count"], "count" in rare["estimated"], rare["complete"]) == (ODD_ONES, False, True)
+    assert (rare["count"], rare["complete"]) == (ODD_ONES, True)
+    assert paths.IN_VM or "count" not in rare["estimated"]  # Emulated samples are too dear to take them all.
     major, = daemon.ctl.rows("report", "--by", "stack,cause", "--function", "read_page", "--major")
     assert (major["count"], major["estimated"], major["cause"]) == (ODD_ONES, [], "file-read")
     assert functions(major["stack"])[:2] == ["read_page", "read_disk"]

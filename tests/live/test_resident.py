@@ -120,6 +120,16 @@ def test_at_the_defaults_a_tenth_is_found_beside_churn_at_the_same_instruction(w
     assert daemon.ctl.json("resident")["totals"]["resident_bytes"] == pytest.approx(1000 * MIB, rel=0.02)
 
 
+def test_a_growing_process_gets_enough_samples_to_split_one_mapping(watch):
+    workload, daemon = watch("holders", "large", 1000, 256, "shared")
+    workload.step()
+    status, totals = daemon.status(), daemon.ctl.json("report")["totals"]
+    tenth = daemon.ctl.json("resident", "--under", "hold_tenth")["totals"]["resident_bytes"]
+
+    assert totals["faults"] - status["sampling"]["sampled_faults"] > 12000
+    assert tenth == pytest.approx(100 * MIB, rel=0.2)  # Wide, so that chance cannot fail it.
+
+
 def test_what_came_before_faultd_is_unattributed(start_workload, start_daemon):
     workload = start_workload("holders", "hog", 16, 8)
     workload.step()
