@@ -11,15 +11,14 @@ const volatile struct capture_settings settings = {};
 
 extern void *bpf_rdonly_cast(const void *address, __u32 type) __ksym __weak;
 
-/* Only with `settings.direct_reads`. The cast needs a kernel type, and this one has a run of 15 plain words.
- */
+#ifndef WORDS_TYPE_ID
+#define WORDS_TYPE_ID bpf_core_type_id_kernel(struct pt_regs) /* on x86 it starts with 15 plain words */
+#endif
+
+/* Only with `settings.direct_reads`, and for up to 15 words. */
 static __always_inline const __u64 *kernel_words_at(const void *address)
 {
-    const __u64 offset = bpf_core_field_offset(struct maple_range_64, pivot);
-    const struct maple_range_64 *node =
-        bpf_rdonly_cast(address - offset, bpf_core_type_id_kernel(struct maple_range_64));
-
-    return (const __u64 *)node->pivot;
+    return bpf_rdonly_cast(address, WORDS_TYPE_ID);
 }
 
 static __always_inline void read_kernel(void *to, __u32 size, const void *from)

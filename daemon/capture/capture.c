@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "capture/fault_events.h"
+#include "capture/object_loader.h"
 #include "capture/refusal.h"
 #include "capture/scope.h"
 #include "live/page.h"
@@ -80,7 +81,7 @@ static int make_sample_page(struct capture *capture)
     return mprotect(page, page_size(), PROT_NONE) < 0 ? -errno : 0;
 }
 
-static int load(struct capture *capture)
+static int load(struct capture *capture, struct object_loader *loader)
 {
     struct faults_bpf *bpf = capture->bpf;
 
@@ -94,7 +95,7 @@ static int load(struct capture *capture)
     bpf_map__set_max_entries(bpf->maps.shadows,
                              capture->settings.stacks ? capture->cpu_count * SHADOW_PAGES : 1);
 
-    int r = faults_bpf__load(bpf);
+    int r = object_loader_load(loader, bpf->skeleton);
     if (r < 0)
         return r;
     capture->cpus = map_array(bpf->maps.cpus);
@@ -110,19 +111,42 @@ static int load(struct capture *capture)
                      capture->settings.ring_size, &capture->rings);
 }
 
-/* libbpf's own message says which map or program failed, and refusal_explain() passes it on. */
-static int start(struct capture *capture, const struct options *options, int cgroup_fd, struct error *error)
+static int open_object(struct capture *capture, struct object_loader *loader)
 {
-    int r = programs_choose(capture->bpf->obj, options->hook_syscalls, &capture->settings, error);
+    capture->bpf = calloc(1, sizeof(*capture->bpf));
+    if (!capture->bpf)
+        return -ENOMEM;
+    return faults_bpf__create_skeleton(capture->bpf) ?: object_loader_open(loader, capture->bpf->skeleton);
+}
 
+/* libbpf's own message says which map or program failed, and refusal_explain() passes it on. */
+static int open_and_load(struct capture *capture, const struct options *options, struct error *error)
+{
+    AUTO(kernel_free) struct kernel *kernel = NULL;
+    AUTO(object_loader_free) struct object_loader *loader = NULL;
+    int r = kernel_new(&kernel, error);
+
+    if (r < 0)
+        return r;
+    r = object_loader_new(kernel, &loader) ?: open_object(capture, loader);
+    if (r < 0)
+        return error_errno(error, r, "cannot open the BPF programs: %m");
+    r = programs_choose(capture->bpf->obj, kernel, options->hook_syscalls, &capture->settings, error);
     if (r < 0)
         return r;
     r = make_sample_page(capture);
     if (r < 0)
         return error_errno(error, r, "cannot map a page of memory: %m");
-    r = load(capture);
+    r = load(capture, loader);
+    return r < 0 ? refusal_explain(r, error) : 0;
+}
+
+static int start(struct capture *capture, const struct options *options, int cgroup_fd, struct error *error)
+{
+    int r = open_and_load(capture, options, error);
+
     if (r < 0)
-        return refusal_explain(r, error);
+        return r;
     capture_set_budget(capture, options->budget_percent);
     if (capture->settings.in_cgroup &&
         (r = bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.watched_cgroup), &(uint32_t){0}, &cgroup_fd,
@@ -160,9 +184,6 @@ int capture_new(const struct options *options, struct capture **out, struct erro
     };
     refusal_listen();
     capture->cpu_count = MAX(libbpf_num_possible_cpus(), 1);
-    capture->bpf = faults_bpf__open();
-    if (!capture->bpf)
-        return error_set(error, -errno, "cannot open the BPF programs: %m");
     r = start(capture, options, cgroup_fd, error);
     if (r == 0)
         *out = TAKE(capture);

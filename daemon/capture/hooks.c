@@ -44,6 +44,18 @@ static int attach_tracepoint(const struct bpf_program *program, const char *name
     return *link ? 0 : refusal_explain(-errno, error);
 }
 
+/* The skeleton owns the links. */
+static int attach_typed_tracepoints(const struct bpf_object_skeleton *skeleton)
+{
+    for (const struct bpf_prog_skeleton *entry = skeleton->progs;
+         entry < skeleton->progs + skeleton->prog_cnt; entry++)
+        if (bpf_program__autoload(*entry->prog) &&
+            bpf_program__expected_attach_type(*entry->prog) == BPF_TRACE_RAW_TP &&
+            !(*entry->link = bpf_program__attach_trace(*entry->prog)))
+            return -errno;
+    return 0;
+}
+
 static int attach_events(const struct hooks *hooks, enum fault_moment moment,
                          const struct bpf_program *program, struct fault_events **events, struct error *error)
 {
@@ -97,9 +109,7 @@ int hooks_attach(struct faults_bpf *bpf, struct shared_state *shared, uint32_t c
     int r = mark_tasks(bpf, error);
     if (r < 0)
         return r;
-    bpf_program__set_autoattach(bpf->progs.mark_task, false);
-    bpf_program__set_autoattach(bpf->progs.start_on_tracepoint, false);
-    r = faults_bpf__attach(bpf);
+    r = attach_typed_tracepoints(bpf->skeleton);
     if (r < 0)
         return refusal_explain(r, error);
     for (int pass = 0; r == 0 && pass < MARKING_PASSES; pass++)

@@ -7,60 +7,11 @@
 #include "capture/fault_events.h"
 
 #include <bpf/bpf.h>
-#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
 #ifdef __x86_64__
 #include <cpuid.h>
 #endif
-
-#define TRACEPOINT_SECTION "tp_btf/"
-#define TRACEPOINT_TYPE "btf_trace_"
-#define MAX_TRACEPOINTS 8192
-
-struct kernel {
-    struct btf *btf;
-    const char *tracepoints[MAX_TRACEPOINTS];
-    size_t tracepoint_count;
-    bool faults_lock_one_mapping;
-    bool madvise_locks_one_mapping;
-    bool casts_addresses;
-    bool allocates_anywhere;
-};
-
-static void kernel_free(struct kernel *kernel)
-{
-    if (kernel)
-        btf__free(kernel->btf);
-    free(kernel);
-}
-
-DEFINE_AUTO(struct kernel *, kernel_free)
-
-/* In one pass: each search by name would walk all of the kernel's types again. */
-static void survey(struct kernel *kernel)
-{
-    for (uint32_t id = 1; id < btf__type_cnt(kernel->btf); id++) {
-        const struct btf_type *type = btf__type_by_id(kernel->btf, id);
-        const char *name = btf__name_by_offset(kernel->btf, type->name_off);
-
-        if (btf_is_typedef(type) && starts_with(name, TRACEPOINT_TYPE) &&
-            kernel->tracepoint_count < MAX_TRACEPOINTS)
-            kernel->tracepoints[kernel->tracepoint_count++] = name + strlen(TRACEPOINT_TYPE);
-        kernel->faults_lock_one_mapping |= btf_is_func(type) && strcmp(name, "lock_vma_under_rcu") == 0;
-        kernel->madvise_locks_one_mapping |= btf_is_enum(type) && strcmp(name, "madvise_lock_mode") == 0;
-        kernel->casts_addresses |= btf_is_func(type) && strcmp(name, "bpf_rdonly_cast") == 0;
-        kernel->allocates_anywhere |= btf_is_func(type) && strstr(name, "kmalloc_nolock");
-    }
-}
-
-static bool has_tracepoint(const struct kernel *kernel, const char *name)
-{
-    for (size_t i = 0; i < kernel->tracepoint_count; i++)
-        if (strcmp(kernel->tracepoints[i], name) == 0)
-            return true;
-    return false;
-}
 
 /* Only x86 traces its TLB flushes, and not those that AMD's INVLPGB broadcasts. */
 static bool traces_every_flush(const struct kernel *kernel)
@@ -71,7 +22,7 @@ static bool traces_every_flush(const struct kernel *kernel)
 #else
     bool broadcasts = true;
 #endif
-    return !broadcasts && has_tracepoint(kernel, "tlb_flush");
+    return !broadcasts && kernel_tracepoint(kernel, "tlb_flush");
 }
 
 /* x86 turns a load from a user address into 0. Elsewhere it is a fault, which may take the mapping lock. */
@@ -88,8 +39,8 @@ static bool can_read_directly(const struct kernel *kernel)
 /* Where every fault takes the process's mapping lock, a hook on it costs more than it saves. */
 static bool can_follow_locks(const struct kernel *kernel)
 {
-    return kernel->faults_lock_one_mapping && has_tracepoint(kernel, "mmap_lock_released") &&
-           has_tracepoint(kernel, "vm_unmapped_area") &&
+    return kernel->faults_lock_one_mapping && kernel_tracepoint(kernel, "mmap_lock_released") &&
+           kernel_tracepoint(kernel, "vm_unmapped_area") &&
            (!kernel->madvise_locks_one_mapping || traces_every_flush(kernel));
 }
 
@@ -131,7 +82,7 @@ static int choose_each(struct bpf_object *object, const struct kernel *kernel,
         const char *name = bpf_program__name(program), *section = bpf_program__section_name(program);
         bool wanted = is_wanted(name, kernel, settings);
         bool available = !wanted || !starts_with(section, TRACEPOINT_SECTION) ||
-                         has_tracepoint(kernel, section + strlen(TRACEPOINT_SECTION));
+                         kernel_tracepoint(kernel, section + strlen(TRACEPOINT_SECTION));
 
         if (!available && !starts_with(name, "timing_") && strcmp(name, "module_loaded") != 0)
             return error_set(error, -ENOTSUP, "this kernel has no hook %s; faultd needs Linux 6.1 or later",
@@ -141,25 +92,16 @@ static int choose_each(struct bpf_object *object, const struct kernel *kernel,
     return 0;
 }
 
-int programs_choose(struct bpf_object *object, bool hook_calls, struct capture_settings *settings,
-                    struct error *error)
+int programs_choose(struct bpf_object *object, const struct kernel *kernel, bool hook_calls,
+                    struct capture_settings *settings, struct error *error)
 {
-    AUTO(kernel_free) struct kernel *kernel = calloc(1, sizeof(*kernel));
-
-    if (!kernel)
-        return error_set(error, -ENOMEM, "out of memory");
-    kernel->btf = btf__load_vmlinux_btf();
-    if (!kernel->btf)
-        return error_set(error, -ENOENT,
-                         "cannot read this kernel's BTF; use one built with CONFIG_DEBUG_INFO_BTF");
-    survey(kernel);
     settings->from_locks = !hook_calls && can_follow_locks(kernel);
     settings->madvise_skips_lock = settings->from_locks && kernel->madvise_locks_one_mapping;
     settings->direct_reads = can_read_directly(kernel);
     /* Only x86 has the fault tracepoints. The variable lets the other way be tested there. */
     settings->from_event = getenv("FAULTD_NO_FAULT_TRACEPOINTS") ||
-                           !has_tracepoint(kernel, "page_fault_user") ||
-                           !has_tracepoint(kernel, "page_fault_kernel");
+                           !kernel_tracepoint(kernel, "page_fault_user") ||
+                           !kernel_tracepoint(kernel, "page_fault_kernel");
 
     int r = settings->from_event ? fault_events_probe() : 0;
     if (r < 0)

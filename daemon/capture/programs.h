@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "capture/kernel.h"
 #include "records.h"
 
 #include <stdbool.h>
@@ -10,8 +11,8 @@
 struct bpf_object;
 
 /* Completes `settings`. Every system call is hooked only if `hook_calls`, or where nothing else will do. */
-int programs_choose(struct bpf_object *object, bool hook_calls, struct capture_settings *settings,
-                    struct error *error);
+int programs_choose(struct bpf_object *object, const struct kernel *kernel, bool hook_calls,
+                    struct capture_settings *settings, struct error *error);
 
 /*
  * The kernel skips a program that is already running on its CPU, which from Linux 7.0 happens whenever one is

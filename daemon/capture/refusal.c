@@ -50,6 +50,14 @@ static void keep_last_lines(char *log)
                          LONGEST_LINE, lines[i % VERIFIER_LINES]);
 }
 
+void refusal_hear_verifier(const char *program, char *log)
+{
+    if (getenv("FAULTD_BPF_LOG"))
+        (void)fprintf(stderr, "%s: " LOG_START "%s" LOG_END "\n", program, log);
+    snprintf(heard.program, sizeof(heard.program), "%s", program);
+    keep_last_lines(log);
+}
+
 __attribute__((format(printf, 2, 0))) static int on_libbpf_message(enum libbpf_print_level level,
                                                                    const char *format, va_list arguments)
 {
