@@ -72,7 +72,7 @@ static __always_inline void describe_end(struct fault_end_record *record, struct
     if (waits->has_waited)
         describe_waits(record, waits);
     /* Without sampling an end is hardly ever late, and that is not worth the time to verify. */
-    if (!fault->has_looked || (!is_timed && !settings.may_sample))
+    if (!fault->has_looked || (!is_timed && !MAY_SAMPLE))
         fault->evidence |= EVIDENCE_TOO_LATE;
     else if (record->head.detail <= OUTCOME_MAJOR)
         look_after(thread, record);
@@ -102,7 +102,7 @@ static __always_inline void end_fault_late(struct thread *thread, enum fault_out
     struct ring ring;
 
     now = MAX(now, thread->fault.started + 1);
-    if (settings.may_sample && thread->fault.progress == FAULT_IN_RUN)
+    if (MAY_SAMPLE && thread->fault.progress == FAULT_IN_RUN)
         send_late_fault(thread, now);
     struct fault_end_record record = {
         .head = {RECORD_FAULT_END, outcome, 0, bpf_get_current_pid_tgid(), now}};

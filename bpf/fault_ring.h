@@ -50,7 +50,10 @@ static __always_inline void *fault_ring_at(const struct fault_ring *ring, __u64 
     char *block = bpf_map_lookup_elem(&fault_blocks, &key);
 
     OPAQUE(offset);
-    return block && offset <= FAULT_BLOCK_SIZE - size ? block + offset : NULL;
+    if (!block || offset > FAULT_BLOCK_SIZE - size)
+        return NULL;
+    OPAQUE(block); /* Else clang may add to it before the test, which the verifier refuses. */
+    return block + offset;
 }
 
 static __always_inline void fault_ring_commit(const struct fault_ring *ring, __u64 size)

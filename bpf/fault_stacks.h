@@ -91,7 +91,7 @@ __noinline int send_late_fault(struct thread *thread, __u64 now)
  */
 static __always_inline void give_fault_detail(void *context, struct thread *thread, __u32 slot)
 {
-    if (thread->fault.progress != FAULT_IN_RUN)
+    if (!MAY_SAMPLE || thread->fault.progress != FAULT_IN_RUN)
         return;
     struct scratch *scratch = scratch_of(slot);
     __u64 now = record_clock();
@@ -115,22 +115,3 @@ static __always_inline void give_fault_detail(void *context, struct thread *thre
         send_late_fault(thread, now);
     }
 }
-
-/*
- * Starts a program that calls give_fault_detail() if `is_sampled`, and makes two of it. With no budget, every
- * fault has its detail already. Code that never runs still takes time to load, and stacks are most of these
- * programs, so the daemon then loads the one without them.
- */
-#define DETAILING_PROGRAM(section, name) \
-    static __always_inline int name(__u64 *arguments, bool is_sampled); \
-    SEC(section) \
-    int name##_sampled(__u64 *arguments) \
-    { \
-        return name(arguments, true); \
-    } \
-    SEC(section) \
-    int name##_unsampled(__u64 *arguments) \
-    { \
-        return name(arguments, false); \
-    } \
-    static __always_inline int name(__u64 *arguments, bool is_sampled)

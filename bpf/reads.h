@@ -1,6 +1,6 @@
 /*
  * Reads of kernel memory at any address, which give 0 where there is none. A helper call for each costs some
- * 40 ns. Where `settings.direct_reads` is set, they are plain loads that the kernel guards.
+ * 40 ns. Where DIRECT_READS is set, they are plain loads that the kernel guards.
  */
 #pragma once
 
@@ -9,13 +9,19 @@
 
 const volatile struct capture_settings settings = {};
 
+/* A build may fix these two settings, so that the compiler drops what they turn off. */
+#ifndef DIRECT_READS
+#define DIRECT_READS settings.direct_reads
+#define MAY_SAMPLE settings.may_sample
+#endif
+
 extern void *bpf_rdonly_cast(const void *address, __u32 type) __ksym __weak;
 
 #ifndef WORDS_TYPE_ID
 #define WORDS_TYPE_ID bpf_core_type_id_kernel(struct pt_regs) /* on x86 it starts with 15 plain words */
 #endif
 
-/* Only with `settings.direct_reads`, and for up to 15 words. */
+/* Only with DIRECT_READS, and for up to 15 words. */
 static __always_inline const __u64 *kernel_words_at(const void *address)
 {
     return bpf_rdonly_cast(address, WORDS_TYPE_ID);
@@ -23,9 +29,9 @@ static __always_inline const __u64 *kernel_words_at(const void *address)
 
 static __always_inline void read_kernel(void *to, __u32 size, const void *from)
 {
-    if (settings.direct_reads && size == sizeof(__u64))
+    if (DIRECT_READS && size == sizeof(__u64))
         *(__u64 *)to = *kernel_words_at(from);
-    else if (settings.direct_reads && size == sizeof(__u32))
+    else if (DIRECT_READS && size == sizeof(__u32))
         *(__u32 *)to = *(const __u32 *)kernel_words_at(from);
     else
         bpf_probe_read_kernel(to, size, from);

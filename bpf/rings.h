@@ -63,7 +63,7 @@ static __always_inline __u64 record_clock(void)
 
 static __always_inline bool is_sampling(void)
 {
-    const struct shared_state *state = settings.may_sample ? shared_state() : NULL;
+    const struct shared_state *state = MAY_SAMPLE ? shared_state() : NULL;
 
     return state && state->cost_factor;
 }

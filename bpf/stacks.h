@@ -114,7 +114,7 @@ __noinline int page_is_unchanged(__u64 address, __u64 end, __u32 shadow_key)
     __u64 bytes = resident_byte_at(address);
 
     /* Linux 6.1 verifies even a function that is never called. */
-    if (!settings.direct_reads || !shadow || !bytes)
+    if (!DIRECT_READS || !shadow || !bytes)
         return false;
     for (int line = 0; line < SHORT_STACK_BYTES / LINE_SIZE && address != end; line++) {
         OPAQUE(address);
@@ -223,7 +223,7 @@ static __always_inline bool short_segment_is_unchanged(const struct segment_copy
     __u64 page_end = MIN((copy->address | (SHADOW_PAGE_SIZE - 1)) + 1, copy->high);
     __u32 key = copy->first_page + copy->page;
 
-    return settings.direct_reads && copy->high - copy->address <= SHORT_STACK_BYTES &&
+    return DIRECT_READS && copy->high - copy->address <= SHORT_STACK_BYTES &&
            page_is_unchanged(copy->address, page_end, key) &&
            (page_end == copy->high || page_is_unchanged(page_end, copy->high, key - 1));
 }

@@ -28,7 +28,8 @@ int timing_minor_fault(void *context __attribute__((unused)))
     return 0;
 }
 
-DETAILING_PROGRAM("perf_event", timing_major_fault)
+SEC("perf_event")
+int timing_major_fault(__u64 *arguments)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     struct thread *thread = thread_known(task);
@@ -37,13 +38,13 @@ DETAILING_PROGRAM("perf_event", timing_major_fault)
     if (!thread || thread->fault.progress == FAULT_NONE || thread->fault.progress == FAULT_LOST)
         return 0;
     thread->accounts.major++;
-    if (is_sampled)
-        give_fault_detail(arguments, thread, SLOT_FAULT);
+    give_fault_detail(arguments, thread, SLOT_FAULT);
     end_fault_now(thread, task, OUTCOME_MAJOR);
     return 0;
 }
 
-DETAILING_PROGRAM("tp_btf/signal_generate", timing_signal)
+SEC("tp_btf/signal_generate")
+int timing_signal(__u64 *arguments)
 {
     int signal = (int)arguments[0];
     struct thread *thread = signal == SIGSEGV || signal == SIGBUS ? thread_in_fault() : NULL;
@@ -52,15 +53,15 @@ DETAILING_PROGRAM("tp_btf/signal_generate", timing_signal)
         untagged(read_kernel_word((void *)plain_address((void *)arguments[1]) + SIGINFO_ADDRESS_OFFSET)) !=
             thread->fault.address)
         return 0;
-    if (is_sampled)
-        give_fault_detail(arguments, thread, SLOT_FAULT);
+    give_fault_detail(arguments, thread, SLOT_FAULT);
     end_fault_now(thread, bpf_get_current_task_btf(), OUTCOME_SIGNAL);
     return 0;
 }
 
 /* A fault that reads is rare and dear, even a minor one that only starts readahead, so each gets its detail.
  */
-DETAILING_PROGRAM("tp_btf/mm_filemap_add_to_page_cache", timing_page_cache_add)
+SEC("tp_btf/mm_filemap_add_to_page_cache")
+int timing_page_cache_add(__u64 *arguments)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     struct thread *thread = thread_known(task);
@@ -85,7 +86,6 @@ DETAILING_PROGRAM("tp_btf/mm_filemap_add_to_page_cache", timing_page_cache_add)
                                  BPF_CORE_READ(inode, i_sb, s_type, fs_flags) & FS_REQUIRES_DEV;
     }
     fault->added_pages += folio_pages((__u64)folio);
-    if (is_sampled)
-        give_fault_detail(arguments, thread, SLOT_CALL);
+    give_fault_detail(arguments, thread, SLOT_CALL);
     return 0;
 }

@@ -51,7 +51,8 @@ static __always_inline enum record_wait reason_for_sleep(struct task_struct *tas
 }
 
 /* A thread that leaves its CPU outside a fault has its accounts settled, so that an idle one owes nothing. */
-DETAILING_PROGRAM("tp_btf/sched_switch", timing_switch)
+SEC("tp_btf/sched_switch")
+int timing_switch(__u64 *arguments)
 {
     struct task_struct *previous = (void *)arguments[1];
     __u32 state = arguments[3];
@@ -61,8 +62,7 @@ DETAILING_PROGRAM("tp_btf/sched_switch", timing_switch)
     if (thread)
         finish_file_batch(thread, 0);
     if (thread && !(state & TASK_DEAD) && fault_is_under_way(thread, previous)) {
-        if (is_sampled)
-            give_fault_detail(arguments, thread, SLOT_FAULT);
+        give_fault_detail(arguments, thread, SLOT_FAULT);
         /* One that is preempted on its way to sleep is waiting already. */
         wait_begin(&thread->waits, state ? reason_for_sleep(previous, thread) : RECORD_WAIT_CPU, true);
     } else if (thread && !thread->accounts.is_being_updated) {
@@ -83,15 +83,15 @@ static __always_inline struct thread *thread_at_mapping_lock(__u64 *arguments)
     return mm && (void *)arguments[0] == &mm->mmap_lock ? thread_in_fault() : NULL;
 }
 
-DETAILING_PROGRAM("tp_btf/contention_begin", timing_lock_begin)
+SEC("tp_btf/contention_begin")
+int timing_lock_begin(__u64 *arguments)
 {
     struct thread *thread = thread_at_mapping_lock(arguments);
 
     if (!thread)
         return 0;
     __s16 call = call_of_task(mapping_lock_writer());
-    if (is_sampled)
-        give_fault_detail(arguments, thread, SLOT_CALL);
+    give_fault_detail(arguments, thread, SLOT_CALL);
     wait_begin(&thread->waits, RECORD_WAIT_MAPPING_LOCK, false);
     if (call >= 0)
         thread->waits.lock_holder = call;
@@ -121,10 +121,11 @@ int timing_lock_end(__u64 *arguments)
 
 /* The same, for work that the fault is about to do. */
 #define BEFORE_WORK(tracepoint, action) \
-    DETAILING_PROGRAM("tp_btf/" #tracepoint, timing_##tracepoint) \
+    SEC("tp_btf/" #tracepoint) \
+    int timing_##tracepoint(__u64 *arguments) \
     { \
         struct thread *thread = thread_in_fault(); \
-        if (thread && is_sampled) \
+        if (thread) \
             give_fault_detail(arguments, thread, SLOT_CALL); \
         if (thread) \
             action; \

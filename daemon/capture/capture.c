@@ -1,6 +1,7 @@
 #include "capture/capture.h"
 
 #include "base/clock.h"
+#include "capture/builds.h"
 #include "capture/fault_events.h"
 #include "capture/object_loader.h"
 #include "capture/refusal.h"
@@ -111,14 +112,6 @@ static int load(struct capture *capture, struct object_loader *loader)
                      capture->settings.ring_size, &capture->rings);
 }
 
-static int open_object(struct capture *capture, struct object_loader *loader)
-{
-    capture->bpf = calloc(1, sizeof(*capture->bpf));
-    if (!capture->bpf)
-        return -ENOMEM;
-    return faults_bpf__create_skeleton(capture->bpf) ?: object_loader_open(loader, capture->bpf->skeleton);
-}
-
 /* libbpf's own message says which map or program failed, and refusal_explain() passes it on. */
 static int open_and_load(struct capture *capture, const struct options *options, struct error *error)
 {
@@ -128,7 +121,11 @@ static int open_and_load(struct capture *capture, const struct options *options,
 
     if (r < 0)
         return r;
-    r = object_loader_new(kernel, &loader) ?: open_object(capture, loader);
+    capture->settings.direct_reads = kernel->allows_direct_reads;
+    capture->bpf = builds_choose(&capture->settings);
+    if (!capture->bpf)
+        return error_set(error, -ENOMEM, "out of memory");
+    r = object_loader_new(kernel, &loader) ?: object_loader_open(loader, capture->bpf->skeleton);
     if (r < 0)
         return error_errno(error, r, "cannot open the BPF programs: %m");
     r = programs_choose(capture->bpf->obj, kernel, options->hook_syscalls, &capture->settings, error);

@@ -74,9 +74,7 @@ static int attach_events(const struct hooks *hooks, enum fault_moment moment,
 static int attach_fault_hooks(struct hooks *hooks, const struct faults_bpf *bpf, struct error *error)
 {
     int64_t plain_ns = time_own_fault();
-    struct bpf_program *major = bpf->rodata->settings.may_sample ? bpf->progs.timing_major_fault_sampled
-                                                                 : bpf->progs.timing_major_fault_unsampled;
-    int r = attach_events(hooks, FAULT_MAJOR_END, major, &hooks->major_events, error);
+    int r = attach_events(hooks, FAULT_MAJOR_END, bpf->progs.timing_major_fault, &hooks->major_events, error);
 
     r = r
             ?: attach_events(hooks, FAULT_MINOR_END, bpf->progs.timing_minor_fault, &hooks->minor_events,

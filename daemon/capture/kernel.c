@@ -25,7 +25,10 @@ static void survey(struct kernel *kernel)
             kernel->task_iterator_type = id;
         kernel->faults_lock_one_mapping |= btf_is_func(type) && streq(name, "lock_vma_under_rcu");
         kernel->madvise_locks_one_mapping |= btf_is_enum(type) && streq(name, "madvise_lock_mode");
-        kernel->casts_addresses |= btf_is_func(type) && streq(name, "bpf_rdonly_cast");
+#ifdef __x86_64__ /* It turns a load from a user address into 0. Elsewhere that faults, and may take a lock. \
+                   */
+        kernel->allows_direct_reads |= btf_is_func(type) && streq(name, "bpf_rdonly_cast");
+#endif
         kernel->allocates_anywhere |= btf_is_func(type) && strstr(name, "kmalloc_nolock");
     }
 }

@@ -11,7 +11,7 @@ struct kernel {
     struct btf *btf;
     bool faults_lock_one_mapping;
     bool madvise_locks_one_mapping;
-    bool casts_addresses;
+    bool allows_direct_reads; /* see bpf/reads.h */
     bool allocates_anywhere;
     uint32_t words_type; /* see loading.h */
     uint32_t task_iterator_type;

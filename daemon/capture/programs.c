@@ -1,6 +1,6 @@
 /*
  * Programs named timing_* and stacks_* belong to those capture levels. Calls are followed either by the
- * locks_* programs or by the calls_* ones. Of two twins, *_sampled and *_unsampled, one is loaded.
+ * locks_* programs or by the calls_* ones.
  */
 #include "capture/programs.h"
 
@@ -23,17 +23,6 @@ static bool traces_every_flush(const struct kernel *kernel)
     bool broadcasts = true;
 #endif
     return !broadcasts && kernel_tracepoint(kernel, "tlb_flush");
-}
-
-/* x86 turns a load from a user address into 0. Elsewhere it is a fault, which may take the mapping lock. */
-static bool can_read_directly(const struct kernel *kernel)
-{
-#ifdef __x86_64__
-    bool checks_addresses = true;
-#else
-    bool checks_addresses = false;
-#endif
-    return checks_addresses && kernel->casts_addresses;
 }
 
 /* Where every fault takes the process's mapping lock, a hook on it costs more than it saves. */
@@ -64,8 +53,6 @@ static bool is_wanted(const char *name, const struct kernel *kernel, const struc
         {"start_on_tracepoint", !settings->from_event},
     };
 
-    if (ends_with(name, settings->may_sample ? "_unsampled" : "_sampled"))
-        return false;
     for (size_t i = 0; i < ARRAY_SIZE(rules); i++)
         if (starts_with(name, rules[i].prefix))
             return rules[i].wanted;
@@ -97,7 +84,6 @@ int programs_choose(struct bpf_object *object, const struct kernel *kernel, bool
 {
     settings->from_locks = !hook_calls && can_follow_locks(kernel);
     settings->madvise_skips_lock = settings->from_locks && kernel->madvise_locks_one_mapping;
-    settings->direct_reads = can_read_directly(kernel);
     /* Only x86 has the fault tracepoints. The variable lets the other way be tested there. */
     settings->from_event = getenv("FAULTD_NO_FAULT_TRACEPOINTS") ||
                            !kernel_tracepoint(kernel, "page_fault_user") ||
