@@ -1,5 +1,5 @@
 pkg_check_modules(LIB_DEPS REQUIRED IMPORTED_TARGET GLOBAL
-  capstone jansson libdw libelf liblzma libxxhash libzstd sqlite3 zlib)
+  capstone jansson libdeflate libdw libelf liblzma libxxhash libzstd sqlite3 zlib)
 find_library(LIBIBERTY iberty REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)

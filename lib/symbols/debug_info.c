@@ -39,7 +39,7 @@ struct debug_info {
     struct buffer names[CODE_NAME_MAX_LEVELS];
 };
 
-int debug_info_open(const struct elf_image *image, const struct elf_image *shared, const char *path,
+int debug_info_open(struct elf_image *image, struct elf_image *shared, const char *path,
                     struct debug_opener opener, struct debug_info **out)
 {
     AUTO(debug_info_free) struct debug_info *info = calloc(1, sizeof(*info));

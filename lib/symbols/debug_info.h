@@ -13,7 +13,7 @@ struct debug_info;
  * `shared` is dwz's file, or NULL. `path` and `opener` lead to .dwo files. The images and `path` must outlive
  * the result. Returns 0, or -ENODATA without DWARF.
  */
-int debug_info_open(const struct elf_image *image, const struct elf_image *shared, const char *path,
+int debug_info_open(struct elf_image *image, struct elf_image *shared, const char *path,
                     struct debug_opener opener, struct debug_info **out);
 void debug_info_free(struct debug_info *info);
 DEFINE_AUTO(struct debug_info *, debug_info_free)

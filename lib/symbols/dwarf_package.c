@@ -154,7 +154,7 @@ void dwarf_package_free(struct dwarf_package *package)
     free(package);
 }
 
-const struct elf_image *dwarf_package_select(struct dwarf_package *package, uint64_t id)
+struct elf_image *dwarf_package_select(struct dwarf_package *package, uint64_t id)
 {
     const struct unit_index *index = &package->index;
     size_t row = find_row(index, id);

@@ -15,5 +15,5 @@ void dwarf_package_free(struct dwarf_package *package);
 DEFINE_AUTO(struct dwarf_package *, dwarf_package_free)
 
 /* The package as if it were the .dwo of one unit, until the next call; or NULL. */
-const struct elf_image *dwarf_package_select(struct dwarf_package *package, uint64_t id);
+struct elf_image *dwarf_package_select(struct dwarf_package *package, uint64_t id);
 bool dwarf_package_is_intact(struct dwarf_package *package);

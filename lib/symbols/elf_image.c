@@ -114,6 +114,9 @@ void elf_image_free(struct elf_image *image)
     elf_end(image->elf);
     if (image->fd >= 0)
         close(image->fd);
+    for (size_t i = 0; i < image->unpacked.size / sizeof(void *); i++)
+        free(((void **)image->unpacked.data)[i]);
+    buffer_release(&image->unpacked);
     free(image->memory);
     free(image);
 }

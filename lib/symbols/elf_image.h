@@ -1,6 +1,7 @@
 /* One ELF file's bytes, segments and sections, with every access checked against its size. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/macros.h"
 
 #include <gelf.h>
@@ -23,6 +24,7 @@ struct elf_image {
     int fd; /* -1 for an image in memory */
     struct stat status;
     void *memory;
+    struct buffer unpacked; /* of pointers to sections' bytes, which we free and libelf does not */
     size_t section_names;
     size_t build_id_offset;
     bool overwritten;

@@ -231,7 +231,7 @@ const struct go_table *object_go_table(struct object_file *file)
     return &file->go;
 }
 
-static const struct elf_image *dwarf_image(struct object_file *file)
+static struct elf_image *dwarf_image(struct object_file *file)
 {
     return separate_file(file) ? file->separate : file->image;
 }
@@ -239,7 +239,7 @@ static const struct elf_image *dwarf_image(struct object_file *file)
 struct debug_info *object_debug_info(struct object_file *file)
 {
     if (is_first_use(file, PART_DEBUG_INFO)) {
-        const struct elf_image *image = dwarf_image(file);
+        struct elf_image *image = dwarf_image(file);
         const char *path = file->separate_path ?: file->path;
 
         file->shared = debug_file_find_shared(image, path, file->opener);

@@ -97,7 +97,7 @@ static struct elf_image *read_file(struct debug_opener opener, const char *path)
 }
 
 /* `image` may be NULL. */
-static struct split_unit *open_unit(const struct elf_image *image, uint64_t id)
+static struct split_unit *open_unit(struct elf_image *image, uint64_t id)
 {
     AUTO(split_unit_free) struct split_unit *unit = calloc(1, sizeof(*unit));
     uint64_t found_id = 0;
@@ -106,7 +106,7 @@ static struct split_unit *open_unit(const struct elf_image *image, uint64_t id)
     if (!unit)
         return NULL;
     unit->image = image;
-    unit->dwarf = unit->image ? dwarf_open(unit->image) : NULL;
+    unit->dwarf = image ? dwarf_open(image) : NULL;
     for (Dwarf_CU *cursor = NULL; unit->dwarf && dwarf_get_units(unit->dwarf, cursor, &cursor, &unit->version,
                                                                  &type, &unit->root, NULL) == 0;)
         if (type == DW_UT_split_compile &&

@@ -5,7 +5,8 @@ set(root ${PROJECT_SOURCE_DIR}/../../..)
 set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET
-  babeltrace2 capstone jansson libarchive libdw libelf liblzma libtracecmd libtraceevent libxxhash libzstd sqlite3 zlib)
+  babeltrace2 capstone jansson libarchive libdeflate libdw libelf liblzma libtracecmd libtraceevent
+  libxxhash libzstd sqlite3 zlib)
 
 file(GLOB_RECURSE product CONFIGURE_DEPENDS ${root}/lib/*.c
   ${root}/daemon/options/*.c)
