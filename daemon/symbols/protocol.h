@@ -1,12 +1,16 @@
-/* What the main process asks a symbol worker. It answers each request, in order. */
+/*
+ * What the main process asks a symbol worker. It answers each request, in order. A packet holds one or more
+ * requests, or replies, since waking a process costs more than most answers.
+ */
 #pragma once
 
 #include "symbols/code_name.h"
 #include "symbols/unwind_rule.h"
 
 #define PIN_VDSO UINT32_MAX
-#define WORKER_REPLY_SIZE (48 << 10)
+#define WORKER_REPLY_SIZE (48 << 10)      /* of a packet */
 #define WORKER_ATTACHMENT_SIZE (96 << 10) /* of what follows a request */
+#define WORKER_REQUEST_SIZE (sizeof(struct worker_request) + WORKER_ATTACHMENT_SIZE) /* of a packet */
 
 enum worker_operation {
     WORKER_HELLO,    /* number: the worker's PID */
@@ -27,6 +31,7 @@ struct worker_request {
     int64_t asked_ns; /* CLOCK_MONOTONIC; for the asker */
     uint64_t file;    /* for the asker */
     uint32_t pin;
+    uint32_t attached_size;
     uint16_t operation; /* enum worker_operation */
     uint8_t is_return;
     uint8_t runtime; /* enum object_kind */
@@ -42,5 +47,6 @@ struct attached_code {
 struct worker_reply {
     uint64_t number;
     int32_t error; /* the file could not be had */
+    uint32_t texts_size;
     struct unwind_rule rule;
 };

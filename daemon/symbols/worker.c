@@ -10,20 +10,21 @@
 
 #define MAX_WAITING 131072
 #define MAX_ATTACHED_BYTES (16 << 20)
-#define MAX_IN_FLIGHT 128
-#define REPLIES_PER_BATCH 256
+#define MAX_IN_FLIGHT 256
+#define REQUESTS_A_PACKET 128
+#define PACKETS_A_TURN 16
 #define STALL_SECONDS 2 /* without an answer and without using the CPU */
 #define BUSY_SECONDS 45 /* without an answer */
 
 struct queued_request {
     struct worker_request request;
-    char *packet; /* the request and what is attached to it, or NULL */
-    size_t packet_size;
+    char *attached;
 };
 
 struct worker {
     sd_event *event;
     sd_event_source *source;
+    sd_event_source *sender; /* runs once the event loop has a moment */
     struct helper *helper;
     struct worker_listener listener;
     uint32_t number;
@@ -32,7 +33,10 @@ struct worker {
     struct buffer queue; /* of struct queued_request */
     size_t first;        /* the oldest unanswered one */
     size_t sent;
+    struct buffer outgoing;
     size_t attached_bytes;
+    uint64_t
+        alone_until; /* up to this count of answers each request has its own packet, to tell which is bad */
     bool first_is_suspect; /* a worker has died or stalled before answering it */
     struct worker_counts counts;
     uint64_t answered_at_last_watch;
@@ -62,25 +66,46 @@ static size_t queue_end(const struct worker *worker)
     return worker->queue.size / sizeof(struct queued_request);
 }
 
-static int send_request(int socket, const struct queued_request *entry)
+static bool sends_alone(const struct worker *worker)
 {
-    return entry->packet ? packet_send(socket, entry->packet, entry->packet_size, -1, 0)
-                         : packet_send(socket, &entry->request, sizeof(entry->request), -1, 0);
+    return worker->counts.answered < worker->alone_until;
+}
+
+/* Sends some of the requests before `end`. False if the socket takes no more. */
+static bool send_packet(struct worker *worker, size_t end)
+{
+    struct buffer *packet = &worker->outgoing;
+    size_t next = worker->sent;
+
+    end = MIN(end, next + (sends_alone(worker) ? 1 : REQUESTS_A_PACKET));
+    for (buffer_clear(packet); next < end; next++) {
+        const struct queued_request *entry = queued(worker, next);
+
+        if (packet->size + sizeof(entry->request) + entry->request.attached_size > WORKER_REQUEST_SIZE)
+            break;
+        buffer_append(packet, &entry->request, sizeof(entry->request));
+        buffer_append(packet, entry->attached, entry->request.attached_size);
+    }
+    if (packet->error || packet_send(worker->socket, packet->data, packet->size, -1, 0) < 0)
+        return false;
+    worker->sent = next;
+    return true;
 }
 
 static void send_waiting(struct worker *worker)
 {
-    while (worker->socket >= 0 && worker->sent < MIN(queue_end(worker), worker->first + MAX_IN_FLIGHT) &&
-           send_request(worker->socket, queued(worker, worker->sent)) == 0)
-        worker->sent++;
+    size_t end = MIN(queue_end(worker), worker->first + MAX_IN_FLIGHT);
+
+    while (worker->socket >= 0 && worker->sent < end && send_packet(worker, end))
+        continue;
 }
 
 static void answer_first(struct worker *worker, struct worker_answer answer)
 {
     struct queued_request entry = *queued(worker, worker->first++);
 
-    free(entry.packet);
-    worker->attached_bytes -= entry.packet_size;
+    free(entry.attached);
+    worker->attached_bytes -= entry.request.attached_size;
     worker->sent = MAX(worker->sent, worker->first);
     worker->counts.answered++;
     worker->first_is_suspect = false;
@@ -129,6 +154,7 @@ static void replace(struct worker *worker)
 {
     bool was_working = worker->greeted;
 
+    worker->alone_until = MAX(worker->alone_until, worker->counts.answered + worker->sent - worker->first);
     disconnect(worker);
     worker->counts.restarts++;
     if (was_working && worker->first < queue_end(worker)) {
@@ -143,13 +169,8 @@ static void replace(struct worker *worker)
         answer_first(worker, (struct worker_answer){.reply.error = -EPIPE});
 }
 
-static void take_reply(struct worker *worker, size_t size)
+static void take_reply(struct worker *worker, struct worker_answer answer)
 {
-    struct worker_answer answer = {.texts = worker->packet + sizeof(answer.reply),
-                                   .texts_end = worker->packet + size};
-
-    memcpy(&answer.reply, worker->packet, sizeof(answer.reply));
-    worker->packet[size] = '\0';
     if (!worker->greeted) {
         worker->greeted = true;
         worker->counts.pid = (pid_t)answer.reply.number;
@@ -158,24 +179,48 @@ static void take_reply(struct worker *worker, size_t size)
     }
 }
 
+/* False if the packet is malformed. */
+static bool take_replies(struct worker *worker, size_t size)
+{
+    struct worker_answer answer = {0};
+
+    worker->packet[size] = '\0';
+    for (size_t at = 0; at < size; at += answer.reply.texts_size) {
+        if (size - at < sizeof(answer.reply))
+            return false;
+        memcpy(&answer.reply, worker->packet + at, sizeof(answer.reply));
+        at += sizeof(answer.reply);
+        if (size - at < answer.reply.texts_size)
+            return false;
+        answer.texts = worker->packet + at;
+        answer.texts_end = answer.texts + answer.reply.texts_size;
+        take_reply(worker, answer);
+    }
+    return true;
+}
+
 static int on_readable(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint32_t events, void *context)
 {
     struct worker *worker = context;
 
-    for (int i = 0; i < REPLIES_PER_BATCH && worker->socket >= 0; i++) {
+    for (int i = 0; i < PACKETS_A_TURN && worker->socket >= 0; i++) {
         ssize_t size = packet_receive(worker->socket, worker->packet, WORKER_REPLY_SIZE, NULL);
 
         if (size == -EAGAIN)
             break;
         if (size == -ECONNRESET) /* Reported ahead of the answers that it gave before it died. */
             continue;
-        if (size < (ssize_t)sizeof(struct worker_reply))
+        if (size <= 0 || !take_replies(worker, size))
             replace(worker);
-        else
-            take_reply(worker, size);
     }
     send_waiting(worker);
     worker->listener.batch_done(worker->listener.context);
+    return 0;
+}
+
+static int on_pause(UNUSED sd_event_source *source, void *worker)
+{
+    send_waiting(worker);
     return 0;
 }
 
@@ -186,6 +231,11 @@ int worker_new(sd_event *event, struct helper *helper, uint32_t number, struct w
 
     if (!worker)
         return -ENOMEM;
+    int r = sd_event_add_defer(event, &worker->sender, on_pause, worker);
+    if (r < 0) {
+        free(worker);
+        return r;
+    }
     worker->event = event;
     worker->helper = helper;
     worker->listener = listener;
@@ -203,7 +253,9 @@ void worker_free(struct worker *worker)
         return;
     disconnect(worker);
     for (size_t i = worker->first; i < queue_end(worker); i++)
-        free(queued(worker, i)->packet);
+        free(queued(worker, i)->attached);
+    sd_event_source_disable_unref(worker->sender);
+    buffer_release(&worker->outgoing);
     buffer_release(&worker->queue);
     free(worker);
 }
@@ -215,8 +267,10 @@ static int enqueue(struct worker *worker, const struct queued_request *entry)
     if (r < 0)
         return r;
     worker->counts.asked++;
-    worker->attached_bytes += entry->packet_size;
-    send_waiting(worker);
+    worker->attached_bytes += entry->request.attached_size;
+    if (queue_end(worker) - worker->sent >= REQUESTS_A_PACKET)
+        send_waiting(worker);
+    sd_event_source_set_enabled(worker->sender, SD_EVENT_ONESHOT);
     return 0;
 }
 
@@ -228,17 +282,18 @@ int worker_ask(struct worker *worker, const struct worker_request *request)
 int worker_ask_with(struct worker *worker, const struct worker_request *request,
                     const struct buffer *attached)
 {
-    struct queued_request entry = {*request, NULL, sizeof(*request) + attached->size};
+    struct queued_request entry = {*request, NULL};
 
     if (attached->size > WORKER_ATTACHMENT_SIZE || worker->attached_bytes > MAX_ATTACHED_BYTES)
         return -ENOBUFS;
-    entry.packet = malloc(entry.packet_size);
-    if (!entry.packet)
+    entry.request.attached_size = attached->size;
+    entry.attached = malloc(attached->size);
+    if (!entry.attached)
         return -ENOMEM;
-    memcpy(mempcpy(entry.packet, request, sizeof(*request)), attached->data, attached->size);
+    memcpy(entry.attached, attached->data, attached->size);
     int r = enqueue(worker, &entry);
     if (r < 0)
-        free(entry.packet);
+        free(entry.attached);
     return r;
 }
 
@@ -269,7 +324,9 @@ void worker_watch(struct worker *worker)
         waiting && worker->greeted && cpu == worker->cpu_at_last_watch ? worker->idle_seconds + 1 : 0;
     worker->answered_at_last_watch = worker->counts.answered;
     worker->cpu_at_last_watch = cpu;
-    worker->first_is_suspect |= worker->silent_seconds >= BUSY_SECONDS; /* too dear to try twice */
+    /* Too dear to try twice, unless it may be another request of the same packet. */
+    worker->first_is_suspect |=
+        worker->silent_seconds >= BUSY_SECONDS && (sends_alone(worker) || worker->sent == worker->first + 1);
     if (worker->idle_seconds >= STALL_SECONDS || worker->silent_seconds >= BUSY_SECONDS)
         replace(worker);
 }

@@ -19,7 +19,8 @@
 #include <sys/prctl.h>
 
 #define MAX_OPEN_FILES 128
-#define PAUSE_NS (100 * MILLISECOND)
+#define PAUSE_NS SECOND
+#define LONGEST_HOLD_NS (10 * MILLISECOND) /* of a reply, for others to join it */
 #define REQUESTS_WITHOUT_PAUSE 512
 #define IDLE_NS (20 * SECOND)
 #define MAX_SECTIONS 128
@@ -30,12 +31,12 @@ struct open_file {
     struct object_file *object;
     struct jit_map *jit;
     int error;
+    uint32_t operations; /* a bit for each that it has had */
 };
 
 struct received_request {
     struct worker_request request;
-    char attached[WORKER_ATTACHMENT_SIZE];
-    size_t attached_size;
+    const char *attached;
 };
 
 struct worker {
@@ -45,7 +46,20 @@ struct worker {
     bool has_freed_memory;
     struct worker_reply reply;
     struct buffer texts;
+    struct buffer replies; /* not sent yet */
+    int64_t held_since_ns;
+    int error; /* in sending them */
 };
+
+static void send_replies(struct worker *worker)
+{
+    struct buffer *replies = &worker->replies;
+
+    worker->error = worker->error ?: replies->error;
+    if (replies->size && !worker->error)
+        worker->error = packet_send(WORKER_REQUEST_FD, replies->data, replies->size, -1, 0);
+    buffer_clear(replies);
+}
 
 static int ask_helper(enum helper_operation operation, uint32_t pin, const char *path,
                       struct helper_reply *reply)
@@ -116,6 +130,11 @@ static struct open_file *file_for(struct worker *worker, const struct worker_req
         return NULL;
     }
     file->last_used = ++worker->clock;
+    /* The first of each loads parts of the file. If that hangs or crashes, no earlier request is suspected.
+     */
+    if (!(file->operations & 1U << request->operation))
+        send_replies(worker);
+    file->operations |= 1U << request->operation;
     if (!file->object && !file->jit && (!file->error || (is_jit && file->error != -ETIMEDOUT)))
         file->error = open_pin(file, is_jit); /* A JIT map may be yet to come. */
     worker->reply.error = file->error;
@@ -164,16 +183,17 @@ static void probe_for_runtime(struct worker *worker, struct object_file *object)
 static void name_runtime_code(struct worker *worker, const struct received_request *received)
 {
     const struct runtime *runtime = runtime_of_kind(received->request.runtime);
+    size_t size = received->request.attached_size;
     struct attached_code head;
 
     add_text(worker, NULL); /* It has no instruction. */
-    for (size_t at = 0; runtime && at + sizeof(head) <= received->attached_size; at += head.size) {
+    for (size_t at = 0; runtime && at + sizeof(head) <= size; at += head.size) {
         AUTO_BUFFER struct buffer function = {.limit = CODE_NAME_MAX_TEXT - 1};
         AUTO_BUFFER struct buffer source = {.limit = CODE_NAME_MAX_TEXT - 1};
 
         memcpy(&head, received->attached + at, sizeof(head));
         at += sizeof(head);
-        if (head.size > received->attached_size - at)
+        if (head.size > size - at)
             break;
         runtime->name_code((struct runtime_code){received->attached + at, head.size, head.offset}, &function,
                            &source);
@@ -264,39 +284,61 @@ static bool stays_idle(int64_t ns)
                  &(struct timespec){ns / SECOND, ns % SECOND}, NULL) == 0;
 }
 
-/* Returns false once the daemon has gone. */
-static bool wait_for_request(struct worker *worker, struct received_request *received)
+/* Returns the packet's size, which is 0 or less once the daemon has gone. */
+static ssize_t wait_for_requests(struct worker *worker, char *packet)
 {
-    if (worker->clock - worker->gave_back_at >= REQUESTS_WITHOUT_PAUSE || stays_idle(PAUSE_NS)) {
+    if (worker->clock - worker->gave_back_at >= REQUESTS_WITHOUT_PAUSE)
         give_memory_back(worker);
-        if (stays_idle(IDLE_NS))
+    if (stays_idle(PAUSE_NS)) {
+        give_memory_back(worker);
+        if (stays_idle(IDLE_NS - PAUSE_NS))
             close_unused_files(worker);
     }
-    ssize_t size =
-        packet_receive(WORKER_REQUEST_FD, received, offsetof(struct received_request, attached_size), NULL);
+    return packet_receive(WORKER_REQUEST_FD, packet, WORKER_REQUEST_SIZE, NULL);
+}
 
-    received->attached_size = size - sizeof(received->request);
-    return size >= (ssize_t)sizeof(received->request);
+static void add_reply(struct worker *worker)
+{
+    int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+
+    if (worker->replies.size + sizeof(worker->reply) + worker->texts.size > WORKER_REPLY_SIZE)
+        send_replies(worker);
+    worker->reply.texts_size = worker->texts.size;
+    buffer_append(&worker->replies, &worker->reply, sizeof(worker->reply));
+    buffer_append(&worker->replies, worker->texts.data, worker->texts.size);
+    if (now_ns - worker->held_since_ns >= LONGEST_HOLD_NS) {
+        send_replies(worker);
+        worker->held_since_ns = now_ns;
+    }
+}
+
+static void answer_packet(struct worker *worker, const char *packet, size_t size)
+{
+    struct received_request received;
+
+    worker->held_since_ns = clock_ns(CLOCK_MONOTONIC);
+    for (size_t at = 0; at + sizeof(received.request) <= size; at += received.request.attached_size) {
+        memcpy(&received.request, packet + at, sizeof(received.request));
+        at += sizeof(received.request);
+        received.attached = packet + at;
+        worker->reply = (struct worker_reply){0};
+        buffer_clear(&worker->texts);
+        answer(worker, &received);
+        add_reply(worker);
+    }
+    send_replies(worker);
 }
 
 int worker_main(void)
 {
     struct worker worker = {.texts.limit = WORKER_REPLY_SIZE - sizeof(struct worker_reply)};
-    AUTO_BUFFER struct buffer packet = {0};
-    struct received_request request;
+    char packet[WORKER_REQUEST_SIZE];
 
     prctl(PR_SET_NAME, "faultd-symbols");
-    int r = sandbox_enter()
-                ?: table_new(sizeof(struct open_file), sizeof(uint64_t), MAX_OPEN_FILES, &worker.files);
-    while (r == 0 && wait_for_request(&worker, &request)) {
-        worker.reply = (struct worker_reply){0};
-        buffer_clear(&worker.texts);
-        answer(&worker, &request);
-
-        buffer_clear(&packet);
-        buffer_append(&packet, &worker.reply, sizeof(worker.reply));
-        buffer_append(&packet, worker.texts.data, worker.texts.size);
-        r = packet.error ?: packet_send(WORKER_REQUEST_FD, packet.data, packet.size, -1, 0);
-    }
-    return r == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+    worker.error =
+        sandbox_enter()
+            ?: table_new(sizeof(struct open_file), sizeof(uint64_t), MAX_OPEN_FILES, &worker.files);
+    for (ssize_t size; worker.error == 0 && (size = wait_for_requests(&worker, packet)) > 0;)
+        answer_packet(&worker, packet, size);
+    return worker.error == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
