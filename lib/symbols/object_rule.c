@@ -44,7 +44,9 @@ static bool flow_rule(struct object_file *file, uint64_t ip, bool is_return, str
 {
     const struct architecture *architecture = architecture_of(file->image);
 
-    if (!architecture->flow_rule)
+    /* This reads megabytes, and a pointer to a function on the stack may be asked about as a return address.
+     */
+    if (!architecture->flow_rule || (is_return && !architecture->follows_call(&file->code, ip)))
         return false;
     const struct elf_symbol *symbol = elf_symbols_find(object_symbols(file), ip - is_return, NULL);
 

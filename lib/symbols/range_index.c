@@ -2,6 +2,8 @@
 #include "range_index.h"
 
 #define MAX_RANGES ((size_t)8 << 20)
+#define DIGIT_BITS 8
+#define DIGITS (1 << DIGIT_BITS)
 
 int range_index_add(struct range_index *index, uint64_t start, uint64_t end, uint64_t value)
 {
@@ -22,6 +24,49 @@ static int compare_ranges(const void *left, const void *right)
     return (a->value > b->value) - (a->value < b->value);
 }
 
+static void order_by_digit(struct range *to, const struct range *from, size_t count, unsigned shift)
+{
+    size_t starts[DIGITS + 1] = {0};
+
+    for (size_t i = 0; i < count; i++)
+        starts[(from[i].start >> shift) % DIGITS + 1]++;
+    for (size_t digit = 1; digit < DIGITS; digit++)
+        starts[digit] += starts[digit - 1];
+    for (size_t i = 0; i < count; i++)
+        to[starts[(from[i].start >> shift) % DIGITS]++] = from[i];
+}
+
+/*
+ * With qsort(), sorting is most of the cost of opening a large library. False if this does not apply: it
+ * keeps ranges with one start in their order, so their values must rise already.
+ */
+static bool radix_sort(struct range *ranges, size_t count)
+{
+    uint64_t differing_bits = 0;
+
+    for (size_t i = 1; i < count; i++) {
+        if (ranges[i].value < ranges[i - 1].value)
+            return false;
+        differing_bits |= ranges[i].start ^ ranges[0].start;
+    }
+    AUTO_FREE struct range *spare = count >= DIGITS ? malloc(count * sizeof(*spare)) : NULL;
+    struct range *from = ranges;
+
+    if (!spare)
+        return false;
+    for (unsigned shift = 0; shift < 64; shift += DIGIT_BITS) {
+        struct range *to = from == ranges ? spare : ranges;
+
+        if ((differing_bits >> shift) % DIGITS == 0)
+            continue;
+        order_by_digit(to, from, count, shift);
+        from = to;
+    }
+    if (from != ranges)
+        memcpy(ranges, from, count * sizeof(*ranges));
+    return true;
+}
+
 void range_index_sort(struct range_index *index)
 {
     uint64_t reach = 0;
@@ -29,7 +74,8 @@ void range_index_sort(struct range_index *index)
     index->sorted = range_index_count(index);
     if (index->sorted == 0)
         return;
-    qsort(index->ranges.data, index->sorted, sizeof(struct range), compare_ranges);
+    if (!radix_sort(range_index_at(index, 0), index->sorted))
+        qsort(index->ranges.data, index->sorted, sizeof(struct range), compare_ranges);
     for (size_t i = 0; i < index->sorted; i++) {
         struct range *range = range_index_at(index, i);
 

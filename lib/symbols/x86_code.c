@@ -159,6 +159,18 @@ static bool sigreturn_rule(struct machine_code *code, uint64_t ip, struct unwind
     return true;
 }
 
+/* Without its prefixes, a call takes from 2 to 7 bytes and is still a call. */
+static bool follows_call(struct machine_code *code, uint64_t ip)
+{
+    for (unsigned size = 2; size <= 7; size++) {
+        const cs_insn *instruction = machine_decode(code, ip - size);
+
+        if (instruction && instruction->id == X86_INS_CALL && instruction->size == size)
+            return true;
+    }
+    return false;
+}
+
 const struct architecture x86_architecture = {
     .dwarf_registers = {[UNWIND_SP] = 7,
                         [UNWIND_FP] = 6,
@@ -188,4 +200,5 @@ const struct architecture x86_architecture = {
     .sigreturn_rule = sigreturn_rule,
     .traced_rule = traced_rule,
     .flow_rule = x86_flow_rule,
+    .follows_call = follows_call,
 };

@@ -71,6 +71,11 @@ TEST(code_without_unwind_data_is_traced_to_its_return)
     ck_assert_text(rule_of("frames", "bare_leaf", true), "call sp+16 [cfa-8] same same");
 }
 
+TEST(an_address_that_follows_no_call_is_no_return_address)
+{
+    ck_assert_text(rule_of("frames", "at_bare_fatal", true), "no-data");
+}
+
 TEST(the_c_runtimes_own_functions_have_rules)
 {
     static const char *const functions[] = {"_init",
