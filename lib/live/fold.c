@@ -183,6 +183,7 @@ static int find_levels(struct plan *plan, double budget)
         owner->is_crowded =
             budget > 0 && owner->class == CLASS_OTHER_PROGRAMS && shares[id] < BYTES_FOR_A_STACK;
         owner->high_enough = owner->is_measured ? LAST_LEVEL : 0;
+        owner->most_bytes = shares[id] + 1; /* It does not matter by how much a level is too low. */
     }
     r = fold_order_details(plan);
     for (; r == 0 && choose_levels_to_try(plan); tries++) {
@@ -197,8 +198,10 @@ static int find_levels(struct plan *plan, double budget)
     if (r < 0 || tries <= 1)
         return r;
     /* A copy cannot add rows, so the last measure must be at the final levels, to add their stand-ins. */
-    for (uint32_t id = 0; id < plan->owner_count; id++)
+    for (uint32_t id = 0; id < plan->owner_count; id++) {
         plan->owners[id].is_measured = plan->owners[id].level;
+        plan->owners[id].most_bytes = 0;
+    }
     return fold_measure(plan);
 }
 

@@ -33,7 +33,8 @@ struct owner {
     uint8_t level;
     uint8_t too_low, high_enough; /* the bounds of the search for its level */
     uint64_t faults;
-    double bytes; /* at `level` */
+    double bytes;      /* at `level` */
+    double most_bytes; /* if not 0, measuring stops past this */
 };
 
 /* What can be folded. Each has an array, by the id of its row, of the level from which it is. */

@@ -18,8 +18,16 @@
 #define ROOT_MARK UINT8_MAX
 #define BITS_FOR_A_KEY 32 /* so about 2% of the rows are taken for one seen before */
 
+/* What the meter needs of a table's schema. Most columns hold no id. */
+struct layout {
+    size_t row_size;
+    size_t link_count;
+    const struct column *links[SCHEMA_MAX_COLUMNS];
+};
+
 struct meter {
     struct plan *plan;
+    struct layout layouts[TABLE_COUNT];
     uint8_t mark;
     double bytes;
     uint64_t *seen; /* a bit for each hash of a folded row's key */
@@ -27,21 +35,37 @@ struct meter {
     int error;
 };
 
+static void read_layouts(struct meter *meter)
+{
+    for (int table = 0; table < TABLE_COUNT; table++) {
+        const struct table_schema *schema = schema_of(table);
+        struct layout *layout = &meter->layouts[table];
+
+        layout->row_size = schema->row_size;
+        COLUMNS_FOREACH (schema, column)
+            if (column->type != COLUMN_NUMBER)
+                layout->links[layout->link_count++] = column;
+    }
+}
+
+static bool add_marks(struct meter *meter, struct buffer *marks, size_t more)
+{
+    if (buffer_reserve(marks, more) < 0) {
+        meter->error = -ENOMEM;
+        return false;
+    }
+    memset(marks->data + marks->size, 0, more);
+    marks->size += more;
+    return true;
+}
+
 /* True the first time that a row is met, unless a root holds it. */
-static bool is_new(struct meter *meter, unsigned table, uint32_t id)
+static inline bool is_new(struct meter *meter, unsigned table, uint32_t id)
 {
     struct buffer *marks = &meter->plan->marks[table];
 
-    if (id >= marks->size) {
-        size_t more = (size_t)id + 1;
-
-        if (buffer_reserve(marks, more) < 0) {
-            meter->error = -ENOMEM;
-            return false;
-        }
-        memset(marks->data + marks->size, 0, more);
-        marks->size += more;
-    }
+    if (id >= marks->size && !add_marks(meter, marks, (size_t)id + 1))
+        return false;
 
     uint8_t *mark = (uint8_t *)marks->data + id;
     if (!id || *mark == meter->mark || *mark == ROOT_MARK)
@@ -63,7 +87,7 @@ static void charge_sections(struct meter *meter, const struct mapping_row *mappi
 static void charge(struct meter *meter, enum table_id table, uint32_t id) // NOLINT(misc-no-recursion)
 {
     while (is_new(meter, table, id)) {
-        meter->bytes += (double)(schema_of(table)->row_size + INDEX_BYTES);
+        meter->bytes += (double)(meter->layouts[table].row_size + INDEX_BYTES);
         meter->bytes += table == TABLE_PROCESSES ? sizeof(struct usage_row) + INDEX_BYTES : 0;
         if (table == TABLE_MAPPINGS)
             charge_sections(meter, profile_mapping(meter->plan->profile, id));
@@ -75,10 +99,12 @@ static void charge(struct meter *meter, enum table_id table, uint32_t id) // NOL
 static uint32_t charge_links(struct meter *meter, enum table_id table,
                              const void *row) // NOLINT(misc-no-recursion)
 {
+    const struct layout *layout = &meter->layouts[table];
     uint32_t own = 0;
 
-    COLUMNS_FOREACH (schema_of(table), column) {
-        uint32_t id = column->type == COLUMN_NUMBER ? 0 : column_get(column, row);
+    for (size_t i = 0; i < layout->link_count; i++) {
+        const struct column *column = layout->links[i];
+        uint32_t id = column_get(column, row);
 
         if (!id)
             continue;
@@ -102,6 +128,7 @@ int fold_measure_roots(struct plan *plan, double *bytes)
 {
     struct meter meter = {.plan = plan, .mark = ROOT_MARK};
 
+    read_layouts(&meter);
     fold_visit_roots(plan, charge_root, &meter);
     *bytes = meter.bytes;
     return meter.error;
@@ -135,7 +162,7 @@ static void measure_table(struct meter *meter, enum table_id table)
         const void *whole = profile_row(plan->profile, table, id);
         struct owner *owner = fold_owner_of(plan, table, whole);
 
-        if (!owner->is_measured)
+        if (!owner->is_measured || (owner->most_bytes && owner->bytes > owner->most_bytes))
             continue;
         memcpy(&row, whole, schema->row_size);
         if (!fold_row(plan, table, id, &row) || !has_new_key(meter, table, &row, key_size))
@@ -157,6 +184,7 @@ int fold_measure(struct plan *plan)
     uint64_t rows = 0;
 
     ASSERT(meter.mark != ROOT_MARK);
+    read_layouts(&meter);
     for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
         rows += plan->counts[tables[i]];
     while (meter.seen_bits < rows * BITS_FOR_A_KEY)
