@@ -203,7 +203,9 @@ static bool may_keep_exit(struct census_taker *taker, const struct process *proc
     if (!taker->has_budget || process->is_old || bytes >= LARGE_PROCESS_BYTES ||
         now_ns - process->memory.first_ns >= SECOND)
         return true;
-    if (bytes < SMALL_PROCESS_BYTES || taker->exits_until_ns - now_ns > EXITS_AT_ONCE * NS_AN_EXIT)
+    /* A census brings all of the process's other rows along. */
+    if (bytes < SMALL_PROCESS_BYTES || taker->exits_until_ns - now_ns > EXITS_AT_ONCE * NS_AN_EXIT ||
+        !process_may_have_own_rows(taker->tasks, process))
         return false;
     taker->exits_until_ns = MAX(taker->exits_until_ns, now_ns) + NS_AN_EXIT;
     return true;

@@ -26,7 +26,7 @@ struct deferred_process {
 
 struct deferral {
     TAILQ_HEAD(deferred_list, deferred_process) processes; /* oldest first */
-    size_t max_bytes;
+    size_t bytes, max_bytes;
     size_t bytes_until_check;
     int64_t ns_a_row;
     int64_t busy_until_ns[1 << PROGRAM_BITS]; /* by a hash of the program; each row adds ns_a_row */
@@ -76,7 +76,8 @@ struct deferred_process *deferral_open(struct deferral *deferral, struct live_pr
 {
     AUTO_FREE struct deferred_process *opened = malloc(sizeof(*opened));
     struct process_rows *rows =
-        opened ? process_rows_new(live, process, parent, deferral->ns_a_row != 0, is_young) : NULL;
+        opened ? process_rows_new(live, &deferral->bytes, process, parent, deferral->ns_a_row != 0, is_young)
+               : NULL;
 
     if (!rows)
         return NULL;
@@ -99,6 +100,37 @@ void deferral_close(struct deferral *deferral, struct deferred_process *process)
         unlist(deferral, process);
 }
 
+static size_t program_of(struct process_rows *rows)
+{
+    const struct process_row *process = process_rows_process(rows);
+
+    return (process->binary ^ process->uid_plus_one) * GOLDEN_RATIO >> (64 - PROGRAM_BITS);
+}
+
+static bool is_within_share(const struct deferral *deferral, struct process_rows *rows, int64_t now_ns)
+{
+    return !deferral->ns_a_row ||
+           deferral->busy_until_ns[program_of(rows)] - now_ns <= ROWS_AT_ONCE / ROWS_A_SECOND * SECOND;
+}
+
+/* True, and the program is charged, if it is within its share. */
+static bool charge_program(struct deferral *deferral, struct process_rows *rows, int64_t now_ns)
+{
+    int64_t *busy_until_ns = &deferral->busy_until_ns[program_of(rows)];
+
+    if (!is_within_share(deferral, rows, now_ns))
+        return false;
+    *busy_until_ns =
+        MAX(*busy_until_ns, now_ns) + (int64_t)process_rows_deferred_count(rows) * deferral->ns_a_row;
+    return true;
+}
+
+bool deferral_is_within_share(const struct deferral *deferral, const struct deferred_process *process)
+{
+    return !process_rows_are_deferred(process->rows) ||
+           is_within_share(deferral, process->rows, process->began_ns);
+}
+
 /* A child's row refers to its parent's, which is older. */
 void deferral_write(struct deferral *deferral, struct deferred_process *process)
 {
@@ -110,22 +142,9 @@ void deferral_write(struct deferral *deferral, struct deferred_process *process)
         parent = TAILQ_PREV(parent, deferred_list, link);
     if (parent)
         process_rows_write(parent->rows);
+    charge_program(deferral, process->rows, process->began_ns);
     process_rows_write(process->rows);
     unlist(deferral, process);
-}
-
-/* True, and the program is charged, if it is within its share. */
-static bool may_keep_own_rows(struct deferral *deferral, struct process_rows *rows, int64_t now_ns)
-{
-    const struct process_row *process = process_rows_process(rows);
-    uint64_t hash = (process->binary ^ process->uid_plus_one) * GOLDEN_RATIO;
-    int64_t *busy_until_ns = &deferral->busy_until_ns[hash >> (64 - PROGRAM_BITS)];
-
-    if (deferral->ns_a_row && *busy_until_ns - now_ns > ROWS_AT_ONCE / ROWS_A_SECOND * SECOND)
-        return false;
-    *busy_until_ns =
-        MAX(*busy_until_ns, now_ns) + (int64_t)process_rows_deferred_count(rows) * deferral->ns_a_row;
-    return true;
 }
 
 /* False if the rows stay deferred. */
@@ -136,7 +155,7 @@ static bool write_process(struct deferral *deferral, struct deferred_process *pr
 
     if (!process_rows_are_deferred(rows))
         return true;
-    bool is_own = may_keep_own_rows(deferral, rows, now_ns);
+    bool is_own = charge_program(deferral, rows, now_ns);
     if (!is_own && !process->is_closed && !is_urgent && now_ns - process->began_ns < YOUNG_NS)
         return false;
     if (is_own || !process->is_closed)
@@ -146,45 +165,27 @@ static bool write_process(struct deferral *deferral, struct deferred_process *pr
     return true;
 }
 
-static size_t deferred_bytes(const struct deferral *deferral)
-{
-    const struct deferred_process *process = NULL;
-    size_t bytes = 0;
-
-    TAILQ_FOREACH(process, &deferral->processes, link)
-    bytes += process_rows_deferred_bytes(process->rows);
-    return bytes;
-}
-
-/* Returns the bytes that are still deferred. */
-static size_t flush_some(struct deferral *deferral, enum deferral_reason reason, bool is_urgent, size_t bytes,
-                         int64_t now_ns)
+static void flush_some(struct deferral *deferral, enum deferral_reason reason, bool is_urgent, int64_t now_ns)
 {
     for (struct deferred_process *process = TAILQ_FIRST(&deferral->processes), *next; process;
          process = next) {
-        size_t own_bytes = process_rows_deferred_bytes(process->rows);
-        bool is_due = reason != DEFERRAL_FOR_MEMORY || bytes > deferral->max_bytes / 2 ||
+        bool is_due = reason != DEFERRAL_FOR_MEMORY || deferral->bytes > deferral->max_bytes / 2 ||
                       (!process->is_closed && now_ns - process->began_ns >= YOUNG_NS);
 
         next = TAILQ_NEXT(process, link);
         if (reason == DEFERRAL_FOR_ANSWER)
             process_rows_write(process->rows);
-        if (is_due && write_process(deferral, process, is_urgent, now_ns)) {
-            bytes -= MIN(own_bytes, bytes);
+        if (is_due && write_process(deferral, process, is_urgent, now_ns))
             unlist(deferral, process);
-        }
     }
-    return bytes;
 }
 
 void deferral_flush(struct deferral *deferral, enum deferral_reason reason, int64_t now_ns)
 {
-    size_t bytes =
-        flush_some(deferral, reason, reason == DEFERRAL_FOR_FOLD, deferred_bytes(deferral), now_ns);
-
-    if (bytes > deferral->max_bytes / 4 * 3)
-        bytes = flush_some(deferral, DEFERRAL_FOR_MEMORY, true, bytes, now_ns);
-    deferral->bytes_until_check = (deferral->max_bytes - bytes) / BYTES_A_RECORD_BYTE;
+    flush_some(deferral, reason, reason == DEFERRAL_FOR_FOLD, now_ns);
+    if (deferral->bytes > deferral->max_bytes / 4 * 3)
+        flush_some(deferral, DEFERRAL_FOR_MEMORY, true, now_ns);
+    deferral->bytes_until_check = (deferral->max_bytes - deferral->bytes) / BYTES_A_RECORD_BYTE;
 }
 
 bool deferral_needs_check(struct deferral *deferral, size_t record_bytes)

@@ -25,7 +25,9 @@ struct deferred_process *deferral_open(struct deferral *deferral, struct live_pr
 struct process_rows *deferred_rows(const struct deferred_process *process);
 /* The process has exited and gets no more rows. They are freed once they are written. */
 void deferral_close(struct deferral *deferral, struct deferred_process *process);
-/* Writes them now, as the process's own. */
+/* False if its rows are deferred and its program is over its share. */
+bool deferral_is_within_share(const struct deferral *deferral, const struct deferred_process *process);
+/* Writes them now, as the process's own. They count against its program's share. */
 void deferral_write(struct deferral *deferral, struct deferred_process *process);
 
 enum deferral_reason {

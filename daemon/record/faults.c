@@ -65,7 +65,7 @@ static void add_run_part(struct fault_reader *reader, struct thread *thread, str
     part->page = is_timing && part->row.mapping ? PAGE_UNLISTED : PAGE_NOT_WANTED;
     if (!is_timing ||
         (thread->last_run.row.count && part->row.span.last_ns < thread->last_run.row.span.last_ns)) {
-        process_rows_add_fault(thread->process->rows, part);
+        process_rows_add_run(thread->process->rows, part);
         return;
     }
     thread_close_run(thread);

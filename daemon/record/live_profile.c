@@ -106,9 +106,11 @@ bool live_is_followed(const struct live_profile *live)
 static uint32_t frame_of(struct live_profile *live, const struct recorded_fault *fault)
 {
     const struct frame_row *last = profile_frame(live->profile, live->last_frame);
+    struct frame_row frame = {fault->ip, fault->place};
 
-    if (last->ip != fault->ip || last->place != fault->place || !live->last_frame)
-        live->last_frame = profile_put_frame(live->profile, &(struct frame_row){fault->ip, fault->place});
+    if (last->ip != frame.ip || last->place != frame.place || !live->last_frame)
+        live->last_frame =
+            profile_find(live->profile, TABLE_FRAMES, &frame) ?: profile_put_frame(live->profile, &frame);
     return live->last_frame;
 }
 

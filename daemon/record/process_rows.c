@@ -9,7 +9,8 @@
 #define DEFERRED_ID (1U << 31)
 /* Room for the smallest program, so that its lists need not grow. */
 #define USUAL_ROWS 16
-#define USUAL_FAULTS 56
+#define USUAL_FAULTS 4
+#define USUAL_RUNS 56
 
 struct deferred_row {
     enum table_id table;
@@ -20,8 +21,17 @@ struct deferred_row {
     };
 };
 
+/* Most of what is deferred, in a third of the room of a recorded fault. */
+struct deferred_run {
+    struct span span;
+    uint64_t ip;
+    uint32_t count, place, thread, mapping;
+    uint8_t kind, mode, severity, flags, page;
+};
+
 struct process_rows {
     struct live_profile *live;
+    size_t *all_deferred_bytes;
     bool is_deferred;
     bool has_budget;
     int64_t mappings_until_ns; /* each new row of a mapping adds NS_A_MAPPING */
@@ -32,21 +42,25 @@ struct process_rows {
     struct usage_row usage;
     struct buffer rows;   /* struct deferred_row */
     struct buffer faults; /* struct recorded_fault */
+    struct buffer runs;   /* struct deferred_run */
     uint32_t *ids;        /* afterwards, the profile's id for each of `rows` */
 };
 
-struct process_rows *process_rows_new(struct live_profile *live, const struct process_row *process,
-                                      const struct process_rows *parent, bool has_budget, bool is_young)
+struct process_rows *process_rows_new(struct live_profile *live, size_t *all_deferred_bytes,
+                                      const struct process_row *process, const struct process_rows *parent,
+                                      bool has_budget, bool is_young)
 {
     struct process_rows *rows = malloc(sizeof(*rows));
 
     if (!rows)
         return NULL;
     *rows = (struct process_rows){.live = live,
+                                  .all_deferred_bytes = all_deferred_bytes,
                                   .is_deferred = true,
                                   .has_budget = has_budget,
                                   .slowest.capacity = SLOWEST_A_PROCESS,
                                   .process = *process};
+    *all_deferred_bytes += sizeof(*rows);
     if (parent)
         rows->parent = *process_rows_process((struct process_rows *)parent);
     if (!has_budget || !is_young)
@@ -54,13 +68,28 @@ struct process_rows *process_rows_new(struct live_profile *live, const struct pr
     return rows;
 }
 
+static void end_deferral(struct process_rows *rows)
+{
+    if (rows->is_deferred)
+        *rows->all_deferred_bytes -=
+            sizeof(*rows) + rows->rows.capacity + rows->faults.capacity + rows->runs.capacity;
+    rows->is_deferred = false;
+}
+
+static void release_lists(struct process_rows *rows)
+{
+    buffer_release(&rows->rows);
+    buffer_release(&rows->faults);
+    buffer_release(&rows->runs);
+}
+
 void process_rows_free(struct process_rows *rows)
 {
     if (!rows)
         return;
+    end_deferral(rows);
+    release_lists(rows);
     buffer_release(&rows->slowest.faults);
-    buffer_release(&rows->rows);
-    buffer_release(&rows->faults);
     free(rows->ids);
     free(rows);
 }
@@ -75,9 +104,12 @@ static bool defer(struct process_rows *rows, struct buffer *list, const void *it
 {
     if (!rows->is_deferred)
         return false;
-    if (!list->capacity)
+    size_t capacity = list->capacity;
+    if (!capacity)
         buffer_reserve(list, usual * size);
-    if (live_is_followed(rows->live) || buffer_append(list, item, size) < 0)
+    bool is_kept = !live_is_followed(rows->live) && buffer_append(list, item, size) == 0;
+    *rows->all_deferred_bytes += list->capacity - capacity;
+    if (!is_kept)
         process_rows_write(rows);
     return rows->is_deferred;
 }
@@ -185,6 +217,35 @@ void process_rows_add_fault(struct process_rows *rows, const struct recorded_fau
     live_add_fault(rows->live, fault, &rows->slowest);
 }
 
+void process_rows_add_run(struct process_rows *rows, const struct recorded_fault *run)
+{
+    const struct fault_row *row = &run->row;
+    struct deferred_run deferred = {row->span,     run->ip,      row->count, run->place,
+                                    row->thread,   row->mapping, row->kind,  row->mode,
+                                    row->severity, row->flags,   run->page};
+
+    if (!defer(rows, &rows->runs, &deferred, sizeof(deferred), USUAL_RUNS))
+        process_rows_add_fault(rows, run);
+}
+
+static struct recorded_fault fault_of_run(const struct deferred_run *run)
+{
+    return (struct recorded_fault){
+        .row = {.bucket_ns = live_bucket_ns(run->span.first_ns),
+                .thread = run->thread,
+                .mapping = run->mapping,
+                .kind = run->kind,
+                .mode = run->mode,
+                .severity = run->severity,
+                .flags = run->flags,
+                .span = run->span,
+                .count = run->count},
+        .ip = run->ip,
+        .place = run->place,
+        .page = run->page,
+    };
+}
+
 bool process_rows_are_deferred(const struct process_rows *rows)
 {
     return rows->is_deferred;
@@ -196,16 +257,12 @@ bool process_rows_are_child_of(const struct process_rows *rows, const struct pro
            rows->parent.started_ns == parent->process.started_ns;
 }
 
-size_t process_rows_deferred_bytes(const struct process_rows *rows)
-{
-    return sizeof(*rows) + rows->rows.capacity + rows->faults.capacity;
-}
-
 /* Samples are left out: the budget has paid for them already. */
 size_t process_rows_deferred_count(const struct process_rows *rows)
 {
     const struct recorded_fault *faults = (const struct recorded_fault *)rows->faults.data;
-    size_t count = 1 + rows->rows.size / sizeof(struct deferred_row);
+    size_t count =
+        1 + rows->rows.size / sizeof(struct deferred_row) + rows->runs.size / sizeof(struct deferred_run);
 
     for (size_t i = 0; i < rows->faults.size / sizeof(*faults); i++)
         count += !faults[i].row.stack;
@@ -249,28 +306,37 @@ static void strip_fault(struct profile *profile, struct recorded_fault *fault)
     fault->page = MIN(fault->page, PAGE_UNLISTED);
 }
 
+static void write_fault(struct process_rows *rows, struct recorded_fault *fault, bool is_joined)
+{
+    if (is_joined)
+        strip_fault(live_rows(rows->live), fault);
+    use_profile_ids(rows, &fault->row);
+    live_add_fault(rows->live, fault, is_joined ? NULL : &rows->slowest);
+}
+
 static void write_lists(struct process_rows *rows, bool is_joined)
 {
     struct profile *profile = live_rows(rows->live);
     struct deferred_row *deferred = (struct deferred_row *)rows->rows.data;
     struct recorded_fault *faults = (struct recorded_fault *)rows->faults.data;
+    const struct deferred_run *runs = (const struct deferred_run *)rows->runs.data;
     size_t row_count = rows->rows.size / sizeof(*deferred);
 
-    rows->is_deferred = false;
+    end_deferral(rows);
     rows->ids = row_count ? calloc(row_count, sizeof(*rows->ids)) : NULL;
     for (size_t i = 0; rows->ids && i < row_count; i++) {
         if (is_joined)
             strip_row(profile, &deferred[i]);
         rows->ids[i] = write_row(rows, deferred[i]);
     }
-    for (size_t i = 0; i < rows->faults.size / sizeof(*faults); i++) {
-        if (is_joined)
-            strip_fault(profile, &faults[i]);
-        use_profile_ids(rows, &faults[i].row);
-        live_add_fault(rows->live, &faults[i], is_joined ? NULL : &rows->slowest);
+    for (size_t i = 0; i < rows->faults.size / sizeof(*faults); i++)
+        write_fault(rows, &faults[i], is_joined);
+    for (size_t i = 0; i < rows->runs.size / sizeof(*runs); i++) {
+        struct recorded_fault run = fault_of_run(&runs[i]);
+
+        write_fault(rows, &run, is_joined);
     }
-    buffer_release(&rows->rows);
-    buffer_release(&rows->faults);
+    release_lists(rows);
 }
 
 void process_rows_write(struct process_rows *rows)
@@ -290,7 +356,7 @@ void process_rows_join_program(struct process_rows *rows)
     struct profile *profile = live_rows(rows->live);
 
     ASSERT(rows->is_deferred && rows->process.exited_ns);
-    if (!rows->faults.size)
+    if (!rows->faults.size && !rows->runs.size)
         return;
     rows->id = rows->usage.process = stand_in_put(profile, &rows->process);
     write_lists(rows, true);

@@ -9,9 +9,13 @@
 
 struct process_rows;
 
-/* They are deferred if both flags are set. `parent` may be NULL. Returns NULL without memory. */
-struct process_rows *process_rows_new(struct live_profile *live, const struct process_row *process,
-                                      const struct process_rows *parent, bool has_budget, bool is_young);
+/*
+ * They are deferred if both flags are set, and for that long they add their size to `all_deferred_bytes`.
+ * `parent` may be NULL. Returns NULL without memory.
+ */
+struct process_rows *process_rows_new(struct live_profile *live, size_t *all_deferred_bytes,
+                                      const struct process_row *process, const struct process_rows *parent,
+                                      bool has_budget, bool is_young);
 void process_rows_free(struct process_rows *rows);
 
 /* What follows its key may be changed, until the next put. */
@@ -23,10 +27,11 @@ uint32_t process_rows_put_release(struct process_rows *rows, struct release_row 
 void process_rows_put_usage(struct process_rows *rows, uint64_t cpu_ns, uint64_t memory_limit);
 void process_rows_put_memory_needed(struct process_rows *rows, uint64_t bytes);
 void process_rows_add_fault(struct process_rows *rows, const struct recorded_fault *fault);
+/* The same for a run, whose faults were only counted. */
+void process_rows_add_run(struct process_rows *rows, const struct recorded_fault *run);
 
 bool process_rows_are_deferred(const struct process_rows *rows);
 bool process_rows_are_child_of(const struct process_rows *rows, const struct process_rows *parent);
-size_t process_rows_deferred_bytes(const struct process_rows *rows);
 /* About how many rows they would add to the profile as their process's own. */
 size_t process_rows_deferred_count(const struct process_rows *rows);
 /* Writes deferred rows as the process's own. Later ones go straight to the profile. */

@@ -128,21 +128,23 @@ uint32_t thread_profile_row(struct tasks *tasks, struct thread *thread)
     return process_rows_id(thread->process->rows, thread_row(tasks, thread));
 }
 
-static void close_held(struct thread *thread, struct recorded_fault *fault)
+bool process_may_have_own_rows(const struct tasks *tasks, const struct process *process)
 {
-    if (fault->row.count)
-        process_rows_add_fault(thread->process->rows, fault);
-    fault->row.count = 0;
+    return deferral_is_within_share(tasks->deferral, process->deferred);
 }
 
 void thread_close_fault(struct thread *thread)
 {
-    close_held(thread, &thread->open.fault);
+    if (thread->open.fault.row.count)
+        process_rows_add_fault(thread->process->rows, &thread->open.fault);
+    thread->open.fault.row.count = 0;
 }
 
 void thread_close_run(struct thread *thread)
 {
-    close_held(thread, &thread->last_run);
+    if (thread->last_run.row.count)
+        process_rows_add_run(thread->process->rows, &thread->last_run);
+    thread->last_run.row.count = 0;
 }
 
 static uint64_t process_cpu_ns(const struct process *process)

@@ -84,6 +84,8 @@ void tasks_visit_running(struct tasks *tasks, void (*visit)(void *context, struc
 uint32_t thread_row(const struct tasks *tasks, struct thread *thread);
 /* The profile's own id, for tables that are never deferred. */
 uint32_t thread_profile_row(struct tasks *tasks, struct thread *thread);
+/* False while its program starts faster than the budget can store. */
+bool process_may_have_own_rows(const struct tasks *tasks, const struct process *process);
 /* Each counts what the thread holds, as it is. */
 void thread_close_fault(struct thread *thread);
 void thread_close_run(struct thread *thread);

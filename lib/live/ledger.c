@@ -5,7 +5,7 @@
 #include <errno.h>
 
 #define USUAL_ENTRIES 32
-#define MOST_ENTRIES 256
+#define MOST_ENTRIES 1024
 /* An account also keeps its stack, with its names, from being folded out of the profile. */
 #define CAP_BYTES_AN_ACCOUNT 1024
 #define KERNEL_LEAST_BATCH 32

@@ -1,10 +1,13 @@
 """What one process does never changes what faultd says about another."""
+import time
+
 import pytest
 
 from support.daemon import UNSAMPLED
 from support.paths import program
 
 THREADS = 30000
+LEAST_ROWS_A_RUN = 45
 
 
 def test_a_flood_of_threads_erases_neither_a_quiet_process_nor_its_own(start_daemon, start_workload, cgroup, run_dir):
@@ -45,3 +48,15 @@ def test_short_runs_add_up_to_one_finding_without_an_allocator(start_daemon, cgr
     assert (churn["pid"], churn["caller"]) == (None, "caller_a")
     assert len(rows) == len({row["id"] for row in rows})
     assert [(row["allocator"], row["settings"]) for row in rows] == [(None, None)] * len(rows)
+
+
+def test_a_flood_of_runs_gets_censuses_only_within_its_programs_share(start_daemon, cgroup):
+    """At this budget the share is 4,000 rows at once and 20 a second. A run that takes a second is exempt."""
+    daemon = start_daemon("--budget", 0.1, cgroup=cgroup)
+    began = time.monotonic()
+    cgroup.run("sh", "-c", f"for i in $(seq 200); do {program('short_run')} a 400 1; done")
+    seconds = time.monotonic() - began
+
+    censuses = daemon.ctl.rows("resident", "--comm", "short_run", "--at", "peak", "--by", "pid", "-n", 0)
+    assert 0 < len(censuses) <= 4000 / LEAST_ROWS_A_RUN + 2 * seconds
+    assert sum(daemon.ctl.counts("function", "--comm", "short_run", "--function", "*memset*").values()) >= 200 * 400
