@@ -8,12 +8,16 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <gelf.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 
 #define FILES_AT_ONCE 256
+/* On a fast disk the kernel's work for each page is the limit, and a huge folio is read while its thread
+ * waits. */
+#define LOADERS 4
 /* The kernel cuts a longer request short without saying so, at a size that depends on the disk. */
 #define LARGE_REQUEST_BYTES (UINT64_C(1) << 20)
 #define SMALL_REQUEST_BYTES (UINT64_C(128) << 10)
@@ -23,6 +27,23 @@ DEFINE_AUTO(Elf *, elf_end)
 struct open_file {
     int fd;
     bool is_executable;
+};
+
+struct batch {
+    struct planned_file *files;
+    struct open_file opened[FILES_AT_ONCE];
+    size_t count;
+    int null_fd;
+};
+
+/* Loads its share of each file in the batch. */
+struct loader {
+    const struct batch *batch;
+    size_t number;
+    pthread_t thread;
+    bool has_thread;
+    uint64_t loaded_bytes[FILES_AT_ONCE];
+    int errors[FILES_AT_ONCE];
 };
 
 /* A profile has "\xNN" for each byte of a path that is not UTF-8. */
@@ -75,6 +96,8 @@ static struct open_file open_planned(struct planned_file *file, const char *root
     int fd = open(path.data, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (fd < 0)
         fail(file, -errno);
+    else
+        posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM); /* No readahead beyond the extents. */
     return (struct open_file){fd, status.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH)};
 }
 
@@ -92,12 +115,19 @@ static void request_all(int fd, struct extent extent)
         request(fd, extent, SMALL_REQUEST_BYTES);
 }
 
-static void start_reading(const struct planned_file *file, int fd)
+static bool is_share_of(const struct loader *loader, size_t file, const struct extent *extent)
 {
-    posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM); /* No readahead beyond the extents. */
+    return loader->batch->opened[file].fd >= 0 &&
+           (file + extent->offset / HUGE_FOLIO_BYTES) % LOADERS == loader->number;
+}
+
+static void start_reading(const struct loader *loader, size_t index)
+{
+    const struct planned_file *file = &loader->batch->files[index];
+
     for (const struct extent *extent = file->extents; extent < file->extents + file->extent_count; extent++)
-        if (!extent->is_huge)
-            request_all(fd, *extent);
+        if (!extent->is_huge && is_share_of(loader, index, extent))
+            request_all(loader->batch->opened[index].fd, *extent);
 }
 
 /* Sending pages to /dev/null waits for each, and copies none. */
@@ -150,41 +180,74 @@ static void load_ends_of_data(int fd, int null_fd)
             wait_for(fd, null_fd, (struct extent){segment.p_offset + segment.p_filesz - 1, 1, false});
 }
 
-static void finish_reading(struct planned_file *file, struct open_file opened, int null_fd)
+static int finish_reading(struct loader *loader, size_t index)
 {
-    for (const struct extent *extent = file->extents; extent < file->extents + file->extent_count; extent++) {
-        int r = (extent->is_huge ? load_huge : wait_for)(opened.fd, null_fd, *extent);
+    const struct batch *batch = loader->batch;
+    const struct planned_file *file = &batch->files[index];
 
-        if (r < 0) {
-            fail(file, r);
-            return;
-        }
-        file->loaded_bytes += extent->size;
+    for (const struct extent *extent = file->extents; extent < file->extents + file->extent_count; extent++) {
+        if (!is_share_of(loader, index, extent))
+            continue;
+        int r = (extent->is_huge ? load_huge : wait_for)(batch->opened[index].fd, batch->null_fd, *extent);
+        if (r < 0)
+            return r;
+        loader->loaded_bytes[index] += extent->size;
     }
-    if (opened.is_executable && file->extent_count && file->extents[0].offset == 0)
-        load_ends_of_data(opened.fd, null_fd);
+    return 0;
+}
+
+static void *load_share(void *context)
+{
+    struct loader *loader = context;
+
+    for (size_t i = 0; i < loader->batch->count; i++)
+        start_reading(loader, i);
+    for (size_t i = 0; i < loader->batch->count; i++)
+        loader->errors[i] = finish_reading(loader, i);
+    return NULL;
+}
+
+static void load_batch(const struct batch *batch)
+{
+    struct loader loaders[LOADERS];
+
+    for (size_t i = 0; i < LOADERS; i++) {
+        loaders[i] = (struct loader){.batch = batch, .number = i};
+        loaders[i].has_thread = i && pthread_create(&loaders[i].thread, NULL, load_share, &loaders[i]) == 0;
+    }
+    for (struct loader *loader = loaders; loader < loaders + LOADERS; loader++) {
+        if (loader->has_thread)
+            pthread_join(loader->thread, NULL);
+        else
+            load_share(loader);
+        for (size_t i = 0; i < batch->count; i++) {
+            batch->files[i].loaded_bytes += loader->loaded_bytes[i];
+            if (loader->errors[i])
+                fail(&batch->files[i], loader->errors[i]);
+        }
+    }
 }
 
 int plan_load(struct plan *plan, const char *root)
 {
     AUTO_CLOSE int null_fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
-    struct open_file opened[FILES_AT_ONCE];
 
     if (null_fd < 0)
         return -errno;
     for (size_t first = 0; first < plan->file_count; first += FILES_AT_ONCE) {
-        struct planned_file *files = plan->files + first;
-        size_t count = MIN(plan->file_count - first, FILES_AT_ONCE);
+        struct batch batch = {.files = plan->files + first,
+                              .count = MIN(plan->file_count - first, FILES_AT_ONCE),
+                              .null_fd = null_fd};
 
-        for (size_t i = 0; i < count; i++) {
-            opened[i] = open_planned(&files[i], root);
-            if (opened[i].fd >= 0)
-                start_reading(&files[i], opened[i].fd);
-        }
-        for (size_t i = 0; i < count; i++) {
-            if (opened[i].fd >= 0)
-                finish_reading(&files[i], opened[i], null_fd);
-            close_at_exit(&opened[i].fd);
+        for (size_t i = 0; i < batch.count; i++)
+            batch.opened[i] = open_planned(&batch.files[i], root);
+        load_batch(&batch);
+        for (size_t i = 0; i < batch.count; i++) {
+            const struct planned_file *file = &batch.files[i];
+
+            if (batch.opened[i].is_executable && file->loaded_bytes && file->extents[0].offset == 0)
+                load_ends_of_data(batch.opened[i].fd, null_fd);
+            close_at_exit(&batch.opened[i].fd);
         }
     }
     return 0;
