@@ -21,6 +21,8 @@ bool filter_mapping(struct filter *filter, uint32_t mapping);
 /* These two take --mapping for the file's path. */
 bool filter_file_read(struct filter *filter, const struct file_read_row *read);
 bool filter_file_page(struct filter *filter, const struct file_page_row *page);
+/* For the tables whose rows are judged by themselves. Rows of any other table pass. */
+bool filter_row(struct filter *filter, enum table_id table, const void *row);
 bool filter_fault(struct filter *filter, const struct fault_row *fault);
 /* Whether any of `span` is within since and until, for this process. */
 bool filter_span(struct filter *filter, uint32_t process, struct span span);

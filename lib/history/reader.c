@@ -74,42 +74,22 @@ void history_reader_free(struct history_reader *reader)
 static bool keep_relevant(void *context, enum table_id table, void *row)
 {
     struct filter *filter = context;
-    const struct hypercall_log_row *call = row;
 
     switch (table) {
     case TABLE_FAULTS:
         return filter_fault(filter, row) || filter_cannot_judge(filter, row) ||
                estimate_may_need(filter, row);
-    case TABLE_SLOW_FAULTS:
-        return filter_fault(filter, &((struct slow_fault_row *)row)->fault);
     case TABLE_PAGES:
         return filter_event(filter, ((struct page_row *)row)->thread, ((struct page_row *)row)->span);
-    case TABLE_HYPERCALLS:
-        return filter_event(filter, ((struct hypercall_row *)row)->thread,
-                            ((struct hypercall_row *)row)->span);
-    case TABLE_HYPERCALL_LOG:
-        return filter_event(filter, call->thread, (struct span){call->time_ns, call->time_ns});
-    case TABLE_GUEST_FAULTS:
-        return filter_event(filter, ((struct guest_fault_row *)row)->thread,
-                            ((struct guest_fault_row *)row)->span);
-    case TABLE_GUEST_PAGES:
-        return filter_event(filter, ((struct guest_page_row *)row)->thread,
-                            ((struct guest_page_row *)row)->span);
-    case TABLE_FILE_READS:
-        return filter_file_read(filter, row);
-    case TABLE_FILE_PAGES:
-        return filter_file_page(filter, row);
     case TABLE_CENSUSES:
         return filter_thread(filter, ((struct census_row *)row)->thread);
     case TABLE_HOLDINGS:
         return filter_thread(filter, ((struct holding_row *)row)->thread);
-    case TABLE_LOSSES:
-        return filter_loss(filter, row);
     case TABLE_MAPPINGS:
     case TABLE_RELEASES:
         return false;
     default:
-        return true;
+        return filter_row(filter, table, row);
     }
 }
 

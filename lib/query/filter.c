@@ -244,6 +244,36 @@ bool filter_fault(struct filter *filter, const struct fault_row *fault)
     return filter->passes_all || fault_passes(filter, fault, 0);
 }
 
+bool filter_row(struct filter *filter, enum table_id table, const void *row)
+{
+    const struct slow_fault_row *slow = row;
+    const struct hypercall_row *calls = row;
+    const struct hypercall_log_row *call = row;
+    const struct guest_fault_row *guest_faults = row;
+    const struct guest_page_row *guest_page = row;
+
+    switch (table) {
+    case TABLE_LOSSES:
+        return filter_loss(filter, row);
+    case TABLE_SLOW_FAULTS:
+        return filter_fault(filter, &slow->fault);
+    case TABLE_HYPERCALLS:
+        return filter_event(filter, calls->thread, calls->span);
+    case TABLE_HYPERCALL_LOG:
+        return filter_event(filter, call->thread, (struct span){call->time_ns, call->time_ns});
+    case TABLE_GUEST_FAULTS:
+        return filter_event(filter, guest_faults->thread, guest_faults->span);
+    case TABLE_GUEST_PAGES:
+        return filter_event(filter, guest_page->thread, guest_page->span);
+    case TABLE_FILE_READS:
+        return filter_file_read(filter, row);
+    case TABLE_FILE_PAGES:
+        return filter_file_page(filter, row);
+    default:
+        return true;
+    }
+}
+
 static unsigned missing_details(const struct fault_row *fault)
 {
     bool folded = fault->flags & FAULT_OTHER, sampled = fault->flags & FAULT_ESTIMATED;

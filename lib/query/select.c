@@ -28,13 +28,8 @@ static bool keep_row(void *context, enum table_id table, void *row)
     const struct mapping_row *mapping = row;
     const struct release_row *release = row;
     const struct page_row *page = row;
-    const struct hypercall_row *calls = row;
-    const struct hypercall_log_row *call = row;
-    const struct guest_fault_row *guest = row;
 
     switch (table) {
-    case TABLE_LOSSES:
-        return filter_loss(filter, row);
     case TABLE_MAPPINGS:
         return selection->processes[mapping->process] &&
                filter_mapping(filter, profile_find(selection->profile, table, row));
@@ -44,27 +39,12 @@ static bool keep_row(void *context, enum table_id table, void *row)
         return keeps_fault(selection, row);
     case TABLE_PAGES:
         return filter_mapping(filter, page->mapping) && filter_event(filter, page->thread, page->span);
-    case TABLE_SLOW_FAULTS:
-        return filter_fault(filter, &((struct slow_fault_row *)row)->fault);
-    case TABLE_HYPERCALLS:
-        return filter_event(filter, calls->thread, calls->span);
-    case TABLE_HYPERCALL_LOG:
-        return filter_event(filter, call->thread, (struct span){call->time_ns, call->time_ns});
-    case TABLE_GUEST_FAULTS:
-        return filter_event(filter, guest->thread, guest->span);
-    case TABLE_GUEST_PAGES:
-        return filter_event(filter, ((struct guest_page_row *)row)->thread,
-                            ((struct guest_page_row *)row)->span);
-    case TABLE_FILE_READS:
-        return filter_file_read(filter, row);
-    case TABLE_FILE_PAGES:
-        return filter_file_page(filter, row);
     case TABLE_CENSUSES:
         return selection->censuses->kept[profile_find(selection->profile, table, row)];
     case TABLE_HOLDINGS:
         return census_selection_keeps(selection->censuses, row);
     default:
-        return true;
+        return filter_row(filter, table, row);
     }
 }
 
