@@ -5,6 +5,7 @@
 #pragma once
 
 #include "file_batches.h"
+#include "indirect_reads.h"
 #include "mapping_records.h"
 #include "memory_pool.h"
 #include "page_cache.h"
@@ -104,16 +105,22 @@ static __always_inline void start_batch(struct thread *thread, struct folio *fol
     struct task_struct *task = bpf_get_current_task_btf();
     struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
     __u64 inode = (__u64)BPF_CORE_READ(folio, mapping, host), call = call_number(regs), now = record_clock();
-    __u64 file = in_fault ? file_mapped_at(thread->fault.address) : file_of_call(regs, call);
-    __u32 hash = hash_of_inode(inode);
-    bool is_named = file_has_inode(file, inode);
-    enum file_event event = in_fault                                  ? FILE_READ_BY_FAULT
-                            : copies_from_file(call) && sees_copies() ? FILE_READ_FOR_COPY
-                                                                      : FILE_READ_BY_CALL;
+    bool is_indirect = !in_fault && is_indirect_call(task, regs);
 
     thread->file.inode = 0;
-    /* An exec reads its program's head through no descriptor. */
-    if ((!is_named && !is_in_exec(task)) || !thread_announce(thread, now, SLOT_FILE))
+    if (is_indirect && is_writing_to((void *)inode))
+        return;
+    __u64 file = in_fault      ? file_mapped_at(thread->fault.address)
+                 : is_indirect ? open_file_of_inode(&thread->file, inode)
+                               : file_of_call(regs, call);
+    __u32 hash = hash_of_inode(inode);
+    bool is_named = file_has_inode(file, inode);
+    enum file_event event = in_fault                                                  ? FILE_READ_BY_FAULT
+                            : !is_indirect && copies_from_file(call) && sees_copies() ? FILE_READ_FOR_COPY
+                                                                                      : FILE_READ_BY_CALL;
+
+    /* An exec reads its program's head through no descriptor, and io_uring may keep a file without one. */
+    if ((!is_named && !is_indirect && !is_in_exec(task)) || !thread_announce(thread, now, SLOT_FILE))
         return;
     begin_file_record(thread, event, hash, BPF_CORE_READ(folio, index));
     if (is_named)
@@ -153,8 +160,10 @@ static __always_inline bool may_read_in_call(struct task_struct *task)
     struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
     __u64 call = call_number(regs);
 
-    return task->mm && !(task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER)) && !is_32_bit(regs) &&
-           call != __NR_write && call != __NR_pwrite64 && call != __NR_writev;
+    if (!task->mm || task->flags & PF_KTHREAD)
+        return false;
+    return is_indirect_call(task, regs) || (!(task->flags & PF_USER_WORKER) && call != __NR_write &&
+                                            call != __NR_pwrite64 && call != __NR_writev);
 }
 
 /* The files of proc and sysfs have no pages, and those of tmpfs are on no disk. */

@@ -119,6 +119,7 @@ struct file_state {
     struct file_pages_record record; /* not yet sent, unless it has no pages */
     __u64 inode;                     /* whose next folio would continue the record; or 0 */
     __u32 named;                     /* the inode_hash() of the file that it last named */
+    __u32 descriptor;                /* see indirect_reads.h */
     bool is_being_updated;
 };
 

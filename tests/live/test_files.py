@@ -98,6 +98,19 @@ def test_a_write_is_no_read(stage):
     assert stage.daemon.ctl.rows("files", "--mapping", "written") == []
 
 
+@pytest.mark.also_vm
+@pytest.mark.parametrize("way", ["io_uring", "io_uring-worker", "aio"])
+def test_reads_that_no_call_names_the_file_for(stage, way):
+    _, _, row = access(stage, cold_file(stage.folder / way, 4 * MIB), way)
+    assert row["read_bytes"] == 4 * MIB
+
+
+def test_a_write_through_io_uring_is_no_read(stage):
+    written = cold_file(stage.folder / "overwritten", 4 * MIB)
+    stage.cgroup.run(program("file_access"), written, "io_uring-write")
+    assert cached_bytes(written) and stage.daemon.ctl.rows("files", "--mapping", "overwritten") == []
+
+
 def test_sqlite_over_a_cold_mapping(stage):
     path = stage.folder / "items.db"
     with contextlib.closing(sqlite3.connect(path)) as database:
