@@ -5,6 +5,7 @@
 #include "history/directory.h"
 #include "history/shrink.h"
 #include "log.h"
+#include "symbols/held_names.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -219,6 +220,7 @@ static bool barrier_is_passed(struct history *history, int64_t now_ns)
     /* The first save opens the store, so it is in a hurry. */
     if (history->pending.number == 1 && !is_stopping)
         return true;
+    files_hurry_names(recorder_files(history->recorder));
     return recorder_reached(history->recorder, &history->barrier,
                             waited_ns >= (is_stopping ? LAST_NAMES_PATIENCE_NS : COUNTING_PATIENCE_NS)) ||
            (history->barrier.counted &&

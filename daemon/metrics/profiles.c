@@ -4,6 +4,7 @@
 #include "base/parse.h"
 #include "child.h"
 #include "query/report.h"
+#include "symbols/held_names.h"
 #include "views/pprof.h"
 
 #include <errno.h>
@@ -98,6 +99,7 @@ static bool is_ready(struct profiles *profiles, struct pending *slot)
         return false;
     if (!slot->barrier.time_ns)
         slot->barrier = recorder_barrier(profiles->recorder);
+    files_hurry_names(recorder_files(profiles->recorder));
     return recorder_reached(profiles->recorder, &slot->barrier, false) ||
            now - slot->due_ns > LONGEST_WAIT_NS;
 }

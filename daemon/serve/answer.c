@@ -7,6 +7,7 @@
 #include "kvm/kvm.h"
 #include "query/filter.h"
 #include "serve/namespace.h"
+#include "symbols/held_names.h"
 #include "wire/replies.h"
 
 #include <errno.h>
@@ -224,6 +225,7 @@ void client_try_answer(struct client *client)
     if (history_is_opening(service->history))
         return;
     client->names_are_final = recorder_reached(service->recorder, &client->barrier, is_late);
+    files_hurry_names(recorder_files(service->recorder));
     if (client->request.question != QUESTION_STATUS ? !client->names_are_final && !is_late
                                                     : !client->barrier.counted)
         return;

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "log.h"
+#include "symbols/held_names.h"
 #include "wire/address.h"
 
 #include <errno.h>
@@ -209,6 +210,8 @@ void server_progress(struct server *server)
     struct client *client = NULL;
 
     sd_event_source_set_enabled(server->source, SD_EVENT_ON);
+    if (server_has_followers(server))
+        files_hurry_names(recorder_files(server->service.recorder));
     if (events_are_due(server))
         server_flush_events(server);
     LIST_FOREACH (client, &server->clients, link)

@@ -2,6 +2,7 @@
 #include "symbols/files_private.h"
 
 #include "base/clock.h"
+#include "symbols/held_names.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -65,11 +66,24 @@ uint32_t file_object(struct files *files, struct file *file)
     return file->object;
 }
 
+void files_hurry_names(struct files *files)
+{
+    worker_hurry(files->workers[NAME_WORKER]);
+}
+
+/* A file that is overwritten loses its names. Packages replace theirs, which leaves the pinned one whole. */
+static bool can_name_later(const struct file *file)
+{
+    return starts_with(file->path, "/usr/lib") || starts_with(file->path, "/usr/bin/");
+}
+
 static void ask_for_name(struct files *files, struct file *file, const struct place_row *place)
 {
     file_ask(files, file, NAME_WORKER,
-             (struct worker_request){
-                 .operation = WORKER_NAME, .offset = place->offset, .is_return = place->is_return});
+             (struct worker_request){.operation = WORKER_NAME,
+                                     .offset = place->offset,
+                                     .is_return = place->is_return,
+                                     .can_wait = can_name_later(file)});
 }
 
 uint32_t file_place(struct files *files, struct file *file, uint64_t offset, bool is_return)
@@ -250,7 +264,8 @@ static void take_name(struct files *files, struct file *file, struct worker_answ
         name.levels[name.level_count].function = worker_answer_text(answer);
         name.levels[name.level_count].source = worker_answer_text(answer);
     }
-    profile_name_place(profile, profile_find(profile, TABLE_PLACES, &place), &name);
+    /* A fold may have dropped the place meanwhile, and history still needs its name. */
+    profile_name_place(profile, profile_put_place(profile, &place), &name);
 }
 
 static void take_identity(struct files *files, struct file *file, struct worker_answer *answer)

@@ -34,7 +34,8 @@ struct worker_request {
     uint32_t attached_size;
     uint16_t operation; /* enum worker_operation */
     uint8_t is_return;
-    uint8_t runtime; /* enum object_kind */
+    uint8_t runtime;  /* enum object_kind */
+    uint8_t can_wait; /* for the asker: until another request, worker_hurry() or worker_watch() */
 };
 
 /* The code's bytes follow. */

@@ -92,8 +92,11 @@ static int ask_for_name(struct files *files, struct file *file, uint64_t offset,
                         const struct runtime_position *levels, size_t count)
 {
     AUTO_BUFFER struct buffer attached = {.limit = WORKER_ATTACHMENT_SIZE};
-    struct worker_request request = {
-        .operation = WORKER_RUNTIME_NAME, .offset = offset, .file = file->key, .runtime = file->kind};
+    struct worker_request request = {.operation = WORKER_RUNTIME_NAME,
+                                     .offset = offset,
+                                     .file = file->key,
+                                     .runtime = file->kind,
+                                     .can_wait = true};
 
     for (size_t i = 0; i < count; i++) {
         const char *bytes = "";

@@ -270,7 +270,8 @@ static int enqueue(struct worker *worker, const struct queued_request *entry)
     worker->attached_bytes += entry->request.attached_size;
     if (queue_end(worker) - worker->sent >= REQUESTS_A_PACKET)
         send_waiting(worker);
-    sd_event_source_set_enabled(worker->sender, SD_EVENT_ONESHOT);
+    if (!entry->request.can_wait)
+        sd_event_source_set_enabled(worker->sender, SD_EVENT_ONESHOT);
     return 0;
 }
 
@@ -304,6 +305,11 @@ void worker_give_up_on(struct worker *worker, uint32_t pin)
             queued(worker, i)->request.pin = 0; /* No file has it, which the helper says at once. */
 }
 
+void worker_hurry(struct worker *worker)
+{
+    send_waiting(worker);
+}
+
 static int64_t cpu_used(pid_t pid)
 {
     clockid_t clock = 0;
@@ -316,8 +322,7 @@ void worker_watch(struct worker *worker)
     if (worker->socket < 0)
         start(worker);
 
-    bool waiting =
-        worker->first < queue_end(worker) && worker->counts.answered == worker->answered_at_last_watch;
+    bool waiting = worker->first < worker->sent && worker->counts.answered == worker->answered_at_last_watch;
     int64_t cpu = waiting ? cpu_used(worker->counts.pid) : 0;
     worker->silent_seconds = waiting ? worker->silent_seconds + 1 : 0;
     worker->idle_seconds =
@@ -329,6 +334,7 @@ void worker_watch(struct worker *worker)
         worker->silent_seconds >= BUSY_SECONDS && (sends_alone(worker) || worker->sent == worker->first + 1);
     if (worker->idle_seconds >= STALL_SECONDS || worker->silent_seconds >= BUSY_SECONDS)
         replace(worker);
+    send_waiting(worker);
 }
 
 struct worker_counts worker_counts(const struct worker *worker)

@@ -39,6 +39,8 @@ int worker_ask_with(struct worker *worker, const struct worker_request *request,
                     const struct buffer *attached);
 /* Answers the waiting requests about `pin` with an error, so that a bad file stops a worker only once. */
 void worker_give_up_on(struct worker *worker, uint32_t pin);
+/* Sends the requests that could have waited. */
+void worker_hurry(struct worker *worker);
 /* Call once a second. */
 void worker_watch(struct worker *worker);
 

@@ -19,7 +19,7 @@
 #include <sys/prctl.h>
 
 #define MAX_OPEN_FILES 128
-#define PAUSE_NS SECOND
+#define PAUSE_NS (2 * SECOND)              /* longer than requests are held */
 #define LONGEST_HOLD_NS (10 * MILLISECOND) /* of a reply, for others to join it */
 #define REQUESTS_WITHOUT_PAUSE 512
 #define IDLE_NS (20 * SECOND)
