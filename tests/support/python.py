@@ -15,6 +15,8 @@ PROGRAMS = ROOT / "tests/python_programs"
 CUT = ("...", "")  # ends a dump that faulthandler cut short
 # From 3.13 the interpreter puts a frame of its own under some constructors. faulthandler stops there.
 CONSTRUCTOR_SHIM = ("__init__", "__init__")
+# From 3.13 its limit of 100 also counts a hidden frame for each native call. If that is the last, no "..." follows.
+FEWEST_FRAMES_IF_CUT = 50
 
 
 def evaluate(expression, python=PYTHON):
@@ -54,6 +56,8 @@ def read_dumps(path):
         frames = re.findall(r'File "(.*)", line (\S+) in (.*)', text)
         stack = [(name, file if number in ("???", "0") else f"{file}:{number}") for file, number, name in frames]
         is_cut = "\n  ...\n" in text or (stack and stack[-1][0] == "__init__")
+        if len(stack) >= FEWEST_FRAMES_IF_CUT and not (stack[-1][0] == "<module>" and "real_work.py" in stack[-1][1]):
+            is_cut = True
         counts[tuple(frame for frame in stack if frame != CONSTRUCTOR_SHIM) + (CUT,) * bool(is_cut)] += count
     return counts
 
