@@ -122,6 +122,9 @@ struct address_space {
     struct xarray i_pages;
     unsigned long nrpages;
 };
+struct page {
+    struct address_space *mapping;
+};
 struct folio {
     struct address_space *mapping;
     unsigned long index, _flags_1;
@@ -135,17 +138,17 @@ struct inode {
     unsigned long i_ino;
     unsigned int i_nlink;
     __s64 i_size;
-    __s64 i_mtime_sec;
+    __s64 i_mtime_sec, i_ctime_sec;
     __u32 i_mtime_nsec;
     __u32 i_generation;
     struct super_block *i_sb;
     struct address_space *i_mapping;
 };
 struct inode___6_1 {
-    struct timespec64 i_mtime;
+    struct timespec64 i_mtime, i_ctime;
 };
 struct inode___6_7 {
-    struct timespec64 __i_mtime;
+    struct timespec64 __i_mtime, __i_ctime;
 };
 
 struct qstr {
@@ -331,6 +334,9 @@ static __always_inline bool is_in_exec(struct task_struct *task)
 
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
+
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
 #define KEEP_ORDER() asm volatile("" ::: "memory")
 

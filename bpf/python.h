@@ -8,7 +8,8 @@
 #include "python_version.h"
 
 #define THREAD_KEYS 32  /* the first ones, which the interpreter's is among */
-#define STEPS_A_FRAME 4 /* at most: three if its code is new, and one for the start of its native call */
+#define STEPS_A_FRAME 3 /* at most, if its code is new */
+#define FRAMES_A_STEP 8
 #define GLIBC_KEY_SIZE 16
 #define THREAD_BLOCK_SIZE 4096 /* pthread_self() is the thread pointer, or at most this far below it */
 
@@ -19,29 +20,17 @@ struct python_walk {
     __u64 hash;           /* of the positions */
     __u64 sent_hash;
     __u64 count;
-    __u64 repeats_for; /* what the view's trail was made for, or 0 if it is not worth a check */
     bool needs_code, has_failed;
-};
-
-struct python_frames {
     struct runtime_frames_record record;
     struct runtime_position positions[RECORD_MAX_RUNTIME_FRAMES];
 };
 
-/* Together they would be too large for a per-CPU map. */
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
     __uint(max_entries, SLOT_CALL + 1);
     __type(key, __u32);
     __type(value, struct python_walk);
 } python_walks SEC(".maps");
-
-struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, SLOT_CALL + 1);
-    __type(key, __u32);
-    __type(value, struct python_frames);
-} python_results SEC(".maps");
 
 /* True if the value at `key` is this thread's state, and that has a frame. */
 __noinline int python_start_at(struct python_walk *walk, __u64 key)
@@ -50,16 +39,20 @@ __noinline int python_start_at(struct python_walk *walk, __u64 key)
         return false;
     struct user_view *view = &walk->reader.view;
     const struct python_layout *layout = &walk->reader.layout;
-    __u64 state = view_read_word(view, key);
+    __u64 state = view_word_at(view, key, settings.direct_reads);
 
     walk->key = key;
-    if (!state || !view_open_slowly(view, state, layout->thread.thread_id + sizeof(__u64)) ||
-        thread_pointer(bpf_get_current_task_btf()) - view_word(view, layout->thread.thread_id) >=
+    if (!state)
+        return false;
+    struct shown shown = view_open_slowly(view, state, layout->thread.thread_id + sizeof(__u64));
+    if (!shown.place ||
+        thread_pointer(bpf_get_current_task_btf()) - shown_word(shown, layout->thread.thread_id) >=
             THREAD_BLOCK_SIZE)
         return false;
-    walk->c_frame = layout->thread.c_frame ? view_word(view, layout->thread.c_frame) : 0;
-    walk->frame = layout->thread.frame ? view_word(view, layout->thread.frame)
-                                       : view_read_word(view, walk->c_frame + layout->c_frame.frame);
+    walk->c_frame = layout->thread.c_frame ? shown_word(shown, layout->thread.c_frame) : 0;
+    walk->frame = layout->thread.frame
+                      ? shown_word(shown, layout->thread.frame)
+                      : view_word_at(view, walk->c_frame + layout->c_frame.frame, settings.direct_reads);
     return walk->frame != 0;
 }
 
@@ -72,15 +65,14 @@ static long python_key_step(__u32 index, struct python_walk **walk)
                         (musl_keys && python_start_at(*walk, musl_keys + index * sizeof(__u64))));
 }
 
-static __always_inline void python_end_call(struct python_walk *walk, struct python_frames *frames,
-                                            __u64 address)
+static __always_inline void python_end_call(struct python_walk *walk, __u64 address)
 {
     __u64 last = walk->count - 1;
 
     walk->hash = mix_into(walk->hash, address);
     OPAQUE(last);
-    if (last < RECORD_MAX_RUNTIME_FRAMES && !frames->positions[last].call)
-        frames->positions[last].call = (__u32)address ?: RUNTIME_CALL_UNPLACED;
+    if (last < RECORD_MAX_RUNTIME_FRAMES && !walk->positions[last].call)
+        walk->positions[last].call = (__u32)address ?: RUNTIME_CALL_UNPLACED;
 }
 
 /* False for a frame that is still being set up, or that the interpreter made for its own use. */
@@ -97,65 +89,79 @@ static __always_inline bool python_frame_offset(const struct python_reader *read
     return owner == PYTHON_OWNED_BY_GENERATOR || bytes >= 2 * (__s64)reader->first_traceable;
 }
 
-/* Takes one frame, unless it `needs_code` first. False once there is no more to do. */
-static __always_inline bool python_take_frame(struct python_walk *walk, struct python_frames *frames)
+/* Two bytes, which lie within one field of four. */
+static __always_inline __u16 python_frame_marks(struct shown frame, __u8 offset)
+{
+    return shown_field(frame, offset & -sizeof(__u32)) >> offset % sizeof(__u32) * 8;
+}
+
+/* False after the last frame, or if this one `needs_code` first. */
+static __always_inline bool python_take_frame(struct python_walk *walk, bool is_direct)
 {
     struct python_reader *reader = &walk->reader;
     const struct python_layout *layout = &reader->layout;
     struct user_view *view = &reader->view;
-    __u64 frame = walk->frame;
+    struct shown shown = view_open(view, walk->frame, layout->frame.size, is_direct);
 
-    if (walk->count >= RECORD_MAX_RUNTIME_FRAMES || !view_open(view, frame, layout->frame.size))
+    if (!shown.place || walk->count >= RECORD_MAX_RUNTIME_FRAMES)
         return false;
-    __u64 previous = view_word(view, layout->frame.previous);
-    __u64 code = view_word(view, layout->frame.code) & ~PYTHON_POINTER_TAGS;
-    __u64 instruction = view_word(view, layout->frame.instruction);
-    __u16 marks = layout->frame.owner ? view_field(view, layout->frame.owner - 1) : 0;
+    __u64 frame = walk->frame, previous = shown_word(shown, layout->frame.previous);
+    __u64 code = shown_word(shown, layout->frame.code) & ~PYTHON_POINTER_TAGS;
+    __u64 instruction = shown_word(shown, layout->frame.instruction);
+    __u16 marks = layout->frame.owner ? python_frame_marks(shown, layout->frame.owner - 1) : 0;
     __u8 owner = marks >> 8;
     bool ends_call = reader->version <= 10 || (reader->version == 11 && (__u8)marks);
 
     if (reader->version >= 12 && owner >= PYTHON_OWNED_BY_C_STACK) {
-        python_end_call(walk, frames, frame);
+        python_end_call(walk, frame);
         return (walk->frame = previous) != 0;
     }
     if (code != reader->code) {
         reader->frame = frame;
-        if (!python_read_code(reader, code))
+        if (!python_identify_code(reader, code, layout->function.version ? shown_word(shown, 0) : 0,
+                                  is_direct))
             return false;
         walk->needs_code = !code_was_sent(reader->id);
         if (walk->needs_code)
-            return true;
+            return false;
     }
 
     __u32 offset = 0;
     __u64 index = walk->count;
     OPAQUE(index);
     if (index < RECORD_MAX_RUNTIME_FRAMES && python_frame_offset(reader, instruction, owner, &offset)) {
-        frames->positions[index] = (struct runtime_position){reader->id, offset, 0};
+        walk->positions[index] = (struct runtime_position){reader->id, offset, 0};
         walk->hash = mix_into(walk->hash + offset, reader->id);
         walk->count++;
     }
     if (ends_call) {
-        python_end_call(walk, frames, walk->c_frame);
+        python_end_call(walk, walk->c_frame);
         if (walk->c_frame)
-            walk->c_frame = view_read_word(view, walk->c_frame + layout->c_frame.previous);
+            walk->c_frame = view_word_at(view, walk->c_frame + layout->c_frame.previous, is_direct);
     }
     return (walk->frame = previous) != 0;
 }
 
 __noinline int python_step(struct python_walk *walk)
 {
-    __u32 slot = walk ? walk->reader.slot : 0;
-    struct python_frames *frames = bpf_map_lookup_elem(&python_results, &slot);
+    return walk && (settings.direct_reads ? python_take_frame(walk, true) : python_take_frame(walk, false));
+}
 
-    return walk && frames && python_take_frame(walk, frames);
+/* Takes a few frames, since a step of bpf_loop() is a call too. False once there is no more to do. */
+static __always_inline bool python_take_frames(struct python_walk *walk)
+{
+#pragma nounroll
+    for (int i = 0; i < FRAMES_A_STEP; i++)
+        if (!python_step(walk))
+            return walk->needs_code;
+    return true;
 }
 
 static long python_frame_step(__u32 index __attribute__((unused)), struct python_walk **walk)
 {
     /* Sending the code from here, and not from python_step(), leaves room on the BPF stack. */
     if (!(*walk)->needs_code)
-        return STOP_LOOP_IF(!python_step(*walk));
+        return STOP_LOOP_IF(!python_take_frames(*walk));
     (*walk)->needs_code = false;
     (*walk)->has_failed = !python_send_code(&(*walk)->reader);
     return STOP_LOOP_IF((*walk)->has_failed);
@@ -195,7 +201,7 @@ __noinline int python_version_fits(struct python_walk *walk, struct thread *thre
     return true;
 }
 
-/* Leaves `walk->count` frames in the slot's result. */
+/* Leaves `walk->count` frames in `walk->positions`. */
 static __always_inline void python_walk_frames(struct python_walk *walk, struct thread *thread,
                                                const struct stack_segment *stack,
                                                const struct shared_state *state)
@@ -218,18 +224,17 @@ static __always_inline void python_walk_frames(struct python_walk *walk, struct 
 /* False if the ring had no room. */
 static __always_inline bool python_send_result(struct python_walk *walk, struct thread *thread, __u32 slot)
 {
-    struct python_frames *frames = bpf_map_lookup_elem(&python_results, &slot);
     __u64 count = walk->count;
     struct ring ring;
 
     OPAQUE(count);
-    if (!frames || count > RECORD_MAX_RUNTIME_FRAMES || !ring_open(&ring))
+    if (count > RECORD_MAX_RUNTIME_FRAMES || !ring_open(&ring))
         return false;
-    __u64 size = sizeof(frames->record) + count * sizeof(struct runtime_position);
-    frames->record = (struct runtime_frames_record){walk->reader.head, walk->hash};
-    frames->record.head.flags =
+    __u64 size = sizeof(walk->record) + count * sizeof(struct runtime_position);
+    walk->record = (struct runtime_frames_record){walk->reader.head, walk->hash};
+    walk->record.head.flags =
         (walk->frame ? RUNTIME_FRAMES_CUT : 0) | (slot == SLOT_CALL ? RUNTIME_FRAMES_OF_CALL : 0);
-    if (!ring_has_room_for_detail(&ring, size) || !ring_send(&ring, frames, size))
+    if (!ring_has_room_for_detail(&ring, size) || !ring_send(&ring, &walk->record, size))
         return false;
     thread->new_stack_bytes += size;
     walk->sent_hash = walk->hash;
@@ -259,14 +264,7 @@ __noinline int send_python_frames(struct user_stack *stack, struct thread *threa
     reader->seed = code_id_seed(state);
     reader->sent_bytes = 0;
 
-    __u64 subject = mix_into(mix_into(reader->seed, thread_pointer(task) + index), state->code_generation);
-    if (!settings.direct_reads || walk->repeats_for != subject || !view_trail_holds(&reader->view.trail)) {
-        python_walk_frames(walk, thread, &stack->segments[0], state);
-        /* A check that fails is wasted, so checks begin once the same frames have come twice. */
-        walk->repeats_for =
-            view_end_trail(&reader->view) && walk->hash == thread->python.last_hash ? subject : 0;
-        thread->python.last_hash = walk->hash;
-    }
+    python_walk_frames(walk, thread, &stack->segments[0], state);
     if (walk->has_failed || !walk->count)
         return !walk->has_failed;
     /* For the budget: the walk takes about as long as a long stack's copy. */

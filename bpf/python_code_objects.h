@@ -17,82 +17,133 @@ struct python_code_message {
 
 _Static_assert(sizeof(struct python_code_message) <= sizeof(struct window), "it fits in a window");
 
-/* Finds a part's content, and leaves its head in the view. False if it cannot be read. */
+static __always_inline __u64 add_to_hash(__u64 hash, __u64 word)
+{
+    return hash * GOLDEN_RATIO + word;
+}
+
+/* Where the content of a `str` starts, by its state. */
+static __always_inline __u64 python_string_head_size(const struct python_reader *reader, __u64 state)
+{
+    return state & PYTHON_STATE_ASCII ? reader->layout.string.ascii_size : reader->layout.string.size;
+}
+
+/* Makes a part the one in hand. False if it cannot be read. */
 static __always_inline bool python_find_content(struct python_reader *reader, __u64 object, bool is_string)
 {
-    if (!view_open(&reader->view, object, PYTHON_STATE_OFFSET + sizeof(__u64)))
-        return false;
-    __u64 state = is_string ? view_word(&reader->view, PYTHON_STATE_OFFSET) : 0;
-    __u64 head_size =
-        state & PYTHON_STATE_ASCII ? reader->layout.string.ascii_size : reader->layout.string.size;
+    struct shown shown = view_open_slowly(&reader->view, object, PYTHON_HEAD_SIZE);
 
+    if (!shown.place)
+        return false;
+    __u64 state = shown_word(shown, PYTHON_STATE_OFFSET);
     reader->width = is_string ? PYTHON_STATE_WIDTH(state) : 1;
-    reader->left = view_word(&reader->view, PYTHON_LENGTH_OFFSET) * reader->width;
-    reader->from = object + (is_string ? head_size : PYTHON_BYTES_OFFSET);
+    reader->left = shown_word(shown, PYTHON_LENGTH_OFFSET) * reader->width;
+    reader->from = object + (is_string ? python_string_head_size(reader, state) : PYTHON_BYTES_OFFSET);
     return !is_string || state & PYTHON_STATE_COMPACT;
 }
 
-/* Of its size and its last PYTHON_HASHED_SIZE bytes. 0 if it cannot be read. */
-__noinline __u64 python_hash_content(struct python_reader *reader, __u64 object, __u64 is_string)
+/* Of a part's size and its last PYTHON_HASHED_SIZE bytes. 0 if it cannot be read. */
+static __always_inline __u64 python_hash_content(struct python_reader *reader, __u64 object, bool is_string,
+                                                 bool is_direct)
 {
-    if (!reader || !python_find_content(reader, object, is_string))
+    struct user_view *view = &reader->view;
+    struct shown shown = view_open(view, object, PYTHON_HEAD_SIZE, is_direct);
+
+    if (!shown.place)
         return 0;
+    const __u64 *words = shown_words(shown);
+    __u64 state = is_string ? words[PYTHON_STATE_OFFSET / sizeof(__u64)] : 0;
+    __u64 hash = words[PYTHON_LENGTH_OFFSET / sizeof(__u64)] * (is_string ? PYTHON_STATE_WIDTH(state) : 1);
     /* Whole words. What follows the content in the last one may be anything, but does not change. */
-    __u64 hash = reader->left + 1, end = (reader->left + 7) & -8, size = MIN(end, PYTHON_HASHED_SIZE);
-    if (!size || !view_open(&reader->view, reader->from + end - size, size))
+    __u64 end = ((__u32)hash + 7ULL) & -8, size = MIN(end, PYTHON_HASHED_SIZE);
+
+    end += is_string ? python_string_head_size(reader, state) : PYTHON_BYTES_OFFSET;
+    if (LIKELY(is_direct && end <= PAGE_SIZE - object % PAGE_SIZE && shown.place != view->copy_address))
+        shown.place += end - size;
+    else if (!(shown.place = view_fetch(view, object + end - size, size)))
         return 0;
-#pragma nounroll
-    for (__u8 at = 0; at < PYTHON_HASHED_SIZE && at != size; at += sizeof(__u64)) {
-        hash = add_to_hash(hash, view_word(&reader->view, at));
-        OPAQUE(size);
-    }
+    words = shown_words(shown);
+#pragma unroll
+    for (__u64 i = 0; i < PYTHON_HASHED_SIZE / sizeof(__u64); i++)
+        if (i * sizeof(__u64) < size)
+            hash = add_to_hash(hash, words[i]);
     return hash;
 }
 
-/* The compiler interns names, so they hold their own hash. */
-static __always_inline __u64 python_hash_name(struct python_reader *reader)
+__noinline __u64 python_hash_slowly(struct python_reader *reader, __u64 object, __u64 is_string)
 {
-    __u64 hash = view_read_word(&reader->view, reader->parts[PYTHON_NAME] + PYTHON_HASH_OFFSET);
+    return reader ? python_hash_content(reader, object, is_string, settings.direct_reads) : 0;
+}
 
-    return hash == PYTHON_NO_HASH ? python_hash_content(reader, reader->parts[PYTHON_NAME], true) : hash;
+/* Beside a copy a call costs little, and it spares the verifier. */
+static __always_inline __u64 python_hash_part(struct python_reader *reader, __u64 object, bool is_string,
+                                              bool is_direct)
+{
+    return is_direct ? python_hash_content(reader, object, is_string, true)
+                     : python_hash_slowly(reader, object, is_string);
+}
+
+/* The compiler interns names, so they hold their own hash. */
+static __always_inline __u64 python_hash_name(struct python_reader *reader, __u64 name, bool is_direct)
+{
+    __u64 hash = view_word_at(&reader->view, name + PYTHON_HASH_OFFSET, is_direct);
+
+    return UNLIKELY(hash == PYTHON_NO_HASH) ? python_hash_slowly(reader, name, true) : hash;
+}
+
+/* New code often takes the very addresses of old code and of all its parts, so only their content tells the
+ * two apart. */
+static __always_inline __u64 python_hash_code(struct python_reader *reader, struct shown code, bool is_direct)
+{
+    const __u8 *offsets = reader->layout.code.parts;
+    __u64 name = shown_word(code, offsets[PYTHON_NAME]), file = shown_word(code, offsets[PYTHON_FILE]);
+    __u64 table = shown_word(code, offsets[PYTHON_LINE_TABLE]);
+    __u64 qualified =
+        offsets[PYTHON_QUALIFIED_NAME] ? shown_word(code, offsets[PYTHON_QUALIFIED_NAME]) : name;
+    __u64 hash = shown_field(code, reader->layout.code.first_line);
+
+    if (qualified != name)
+        hash = add_to_hash(hash, python_hash_slowly(reader, qualified, true));
+    if (reader->hashed_file != file) {
+        reader->hashed_file = file;
+        reader->file_hash = python_hash_part(reader, file, true, is_direct);
+    }
+    hash = add_to_hash(mix_into(hash, reader->file_hash), python_hash_name(reader, name, is_direct));
+    return add_to_hash(hash, python_hash_part(reader, table, false, is_direct));
 }
 
 /*
- * Reads the code object at `address` and works out its id. From 3.12 each has a serial number. Before, new
- * code often takes the very addresses of old code and of all its parts, so only their content tells the two
- * apart.
+ * Makes the code object at `address` the one in hand, and works out its id. From 3.12 each has a serial
+ * number. In 3.11 a function that is called often has one, which serves as well.
  */
-static __always_inline bool python_read_code(struct python_reader *reader, __u64 address)
+static __always_inline bool python_identify_code(struct python_reader *reader, __u64 address, __u64 function,
+                                                 bool is_direct)
 {
-    if (!view_open(&reader->view, address, reader->layout.code.size))
-        return false;
     struct user_view *view = &reader->view;
     const struct python_layout *layout = &reader->layout;
-    __u32 serial = layout->code.version ? view_field(view, layout->code.version) : 0;
-
+    __u64 mark = function ? (__u32)view_word_at(view, function + layout->function.version, is_direct) : 0;
+    struct shown code = view_open(view, address, layout->code.size, is_direct);
+    if (!code.place)
+        return false;
     reader->code = address;
-    reader->first_line = view_field(view, layout->code.first_line);
     reader->first_traceable =
-        layout->code.first_traceable ? view_field(view, layout->code.first_traceable) : 0;
-    for (int i = 0; i < PYTHON_PARTS; i++)
-        reader->parts[i] = layout->code.parts[i] ? view_word(view, layout->code.parts[i]) : 0;
-    reader->id = mix_into(mix_into(reader->seed, address), (__u64)serial << 32 | (__u32)reader->first_line);
-    if (serial) {
-        reader->id = mix_into(reader->id, reader->parts[PYTHON_FILE]);
-        return true;
-    }
-    if (reader->hashed_file != reader->parts[PYTHON_FILE]) {
-        reader->hashed_file = reader->parts[PYTHON_FILE];
-        reader->file_hash = python_hash_content(reader, reader->hashed_file, true);
-    }
-    reader->id = mix_into(reader->id, reader->file_hash);
-    reader->id = mix_into(reader->id, python_hash_name(reader));
-    if (reader->parts[PYTHON_QUALIFIED_NAME] &&
-        reader->parts[PYTHON_QUALIFIED_NAME] != reader->parts[PYTHON_NAME])
-        reader->id =
-            mix_into(reader->id, python_hash_content(reader, reader->parts[PYTHON_QUALIFIED_NAME], true));
-    reader->id = mix_into(reader->id, python_hash_content(reader, reader->parts[PYTHON_LINE_TABLE], false));
+        layout->code.first_traceable ? shown_field(code, layout->code.first_traceable) : 0;
+    if (layout->code.version && (mark = shown_field(code, layout->code.version)))
+        mark += shown_word(code, layout->code.parts[PYTHON_FILE])
+                << 28; /* Each subinterpreter counts anew. */
+    reader->id = mix_into(mix_into(reader->seed, address), mark ?: python_hash_code(reader, code, is_direct));
     return true;
+}
+
+/* For the code in hand. A part that cannot be read is 0. */
+static __always_inline void python_find_parts(struct python_reader *reader)
+{
+    const struct python_layout *layout = &reader->layout;
+    struct shown code = view_open_slowly(&reader->view, reader->code, layout->code.size);
+
+    reader->first_line = code.place ? shown_field(code, layout->code.first_line) : 0;
+    for (int i = 0; i < PYTHON_PARTS; i++)
+        reader->parts[i] = code.place && layout->code.parts[i] ? shown_word(code, layout->code.parts[i]) : 0;
 }
 
 /* Copies the part in hand up to the end of a page. False once there is no more to do. */
@@ -148,8 +199,8 @@ __noinline int python_send_code(struct python_reader *reader)
         return false;
 
     __u64 missing = 0;
-    view_break_trail(&reader->view);
     reader->copied = 0;
+    python_find_parts(reader);
     if (reader->version <= 10)
         python_find_function_name(reader);
 #pragma nounroll

@@ -14,11 +14,12 @@ static __always_inline __u64 python_name_if_function(struct python_reader *reade
     const struct python_layout *layout = &reader->layout;
     struct user_view *view = &reader->view;
 
-    if (object % PYTHON_OBJECT_ALIGNMENT || object < PAGE_SIZE || object >= view->address_limit ||
-        !view_open_slowly(view, object, layout->function.size) ||
-        view_word(view, layout->function.code) != reader->code)
+    if (object % PYTHON_OBJECT_ALIGNMENT || object < PAGE_SIZE || object >= view->address_limit)
         return 0;
-    __u64 name = view_word(view, layout->function.name), type = view_word(view, PYTHON_TYPE_OFFSET);
+    struct shown shown = view_open_slowly(view, object, layout->function.size);
+    if (!shown.place || shown_word(shown, layout->function.code) != reader->code)
+        return 0;
+    __u64 name = shown_word(shown, layout->function.name), type = shown_word(shown, PYTHON_TYPE_OFFSET);
     __u64 type_name = 0, text = 0;
 
     bpf_probe_read_user(&type_name, sizeof(type_name), (void *)(type + PYTHON_TYPE_NAME_OFFSET));

@@ -21,6 +21,7 @@
 #define PYTHON_NO_HASH (-1ULL)
 #define PYTHON_BYTES_OFFSET 32
 #define PYTHON_STATE_OFFSET 32
+#define PYTHON_HEAD_SIZE 40 /* up to the end of the state */
 #define PYTHON_STATE_WIDTH(state) ((state) >> 2 & 0x7)
 #define PYTHON_STATE_COMPACT 0x20 /* its characters follow it */
 #define PYTHON_STATE_ASCII 0x40
@@ -46,6 +47,7 @@ struct python_layout {
     } string;
     struct {
         __u8 size, code, name;
+        __u8 version; /* in 3.11, where a frame starts with its function */
     } function;
     struct {
         __u8 in_frame, name;
@@ -73,7 +75,8 @@ static const struct python_layout python_layouts[PYTHON_NEWEST - PYTHON_OLDEST +
      .c_frame = {.frame = 8, .previous = 16},
      .frame = {.size = 72, .previous = 48, .code = 32, .instruction = 56, .owner = 69},
      .code = {.size = 184, .parts = {120, 112, 136, 128}, .first_line = 72, .first_traceable = 168},
-     .string = {48, 72}},
+     .string = {48, 72},
+     .function = {.version = 128}},
     {/* 3.12 */
      .thread = {.thread_id = 136, .c_frame = 56},
      .frame = {.size = 72, .previous = 8, .instruction = 56, .owner = 70},

@@ -19,9 +19,9 @@ struct python_reader {
     __u64 frame;
     __u64 code;
     __u64 id;
-    __u64 parts[PYTHON_PARTS];
-    __s32 first_line;
     __u32 first_traceable;
+    __s32 first_line; /* this and the parts only while the code is being sent */
+    __u64 parts[PYTHON_PARTS];
     __u64 hashed_file, file_hash; /* frames in a row often share their file */
     /* The part in hand. */
     __u64 from, left;

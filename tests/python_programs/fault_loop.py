@@ -2,6 +2,7 @@
 
 With 2 LINES, two lines take turns, so no fault has the frames of the one before.
 """
+import marshal
 import mmap
 import sys
 import time
@@ -24,10 +25,11 @@ def touch_pages():
 
 
 def method_that_calls(inner, level):
-    """As in a real program, each is a method with a few lines, and a few share a file."""
+    """As in a real program, each is a method with a few lines, comes as from a .pyc, and a few share a file."""
     scope = {"inner": inner}
     source = f"class Layer{level}:\n def handle(self):\n  x = [self, 1]\n  y = len(x) + 1\n  return inner() if y else x"
-    exec(compile(source, f"/srv/application/lib/layers/layer_{level // 2}.py", "exec"), scope)
+    code = compile(source, f"/srv/application/lib/layers/layer_{level // 2}.py", "exec")
+    exec(marshal.loads(marshal.dumps(code)), scope)
     return scope[f"Layer{level}"]().handle
 
 
