@@ -215,8 +215,9 @@ int mark_task(struct bpf_iter__task *context)
         return 0;
     if (task->pid == (int)bpf_get_current_pid_tgid()) {
         state->clock_offset_ns = clock_offset_of(task);
-        if ((settings.timing || settings.from_event) && !state->direct_map)
+        if (!state->direct_map)
             find_page_tables();
+        find_page_array(state);
     }
 
     struct ancestry walk = {(void *)plain_address(task), ROLE_NEW};

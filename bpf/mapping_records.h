@@ -1,6 +1,7 @@
 /* Describes one mapping in a record: its range, its kind, and its file's identity and path. */
 #pragma once
 
+#include "file_copies.h"
 #include "python_version.h"
 #include "threads.h"
 
@@ -183,19 +184,6 @@ __noinline __u64 describe_memory(struct scratch *scratch, __u64 vma_address)
     return 0;
 }
 
-/* Fills in all of the scratch's mapping record but its head, its range and `visible_pid`. */
-static __always_inline void describe_vma(struct scratch *scratch, __u64 vma)
-{
-    __u64 file = describe_memory(scratch, vma);
-
-    if (!file)
-        return;
-    describe_file(scratch, file);
-    if (settings.stacks && scratch->mapping.head.flags & MAPPING_EXEC)
-        note_python_by_name(file);
-    describe_path(scratch, path_as_opened(file));
-}
-
 static __always_inline struct recent *recent_file(__u64 key)
 {
     return &recent_files[key * GOLDEN_RATIO >> 56];
@@ -219,6 +207,24 @@ static __always_inline bool file_is_news(__u64 inode, __u64 modified, __u64 now)
     if (unused_ns >= FILE_WAKEUP_INTERVAL_NS / 4) /* All CPUs share this, so it is seldom written. */
         *recent_file(inode ^ modified) = (struct recent){inode ^ modified, now};
     return unused_ns >= FILE_WAKEUP_INTERVAL_NS;
+}
+
+/* Fills in all of the scratch's mapping record but its head, its range and `visible_pid`. */
+static __always_inline void describe_vma(struct scratch *scratch, __u64 vma)
+{
+    const struct mapping_record *record = &scratch->mapping;
+    __u64 file = describe_memory(scratch, vma);
+
+    if (!file)
+        return;
+    describe_file(scratch, file);
+    if (settings.stacks && record->head.flags & MAPPING_EXEC)
+        note_python_by_name(file);
+    /* A rescan mostly finds old processes, and after an upgrade many of those have deleted files. */
+    if (record->head.flags & MAPPING_EXEC && record->head.detail != CALL_RESCAN &&
+        !file_was_recent(record->file.inode, record->file.modified_ns, record->head.time))
+        copy_file_if_fleeting(scratch, file);
+    describe_path(scratch, path_as_opened(file));
 }
 
 /* Sends the scratch's mapping record. False if the ring is full. */

@@ -37,12 +37,15 @@ __noinline __u64 page_cache_entry(__u64 inode_address, __u64 index)
     return entry;
 }
 
+static __always_inline __u64 page_index_at(struct vm_area_struct *vma, __u64 address)
+{
+    return BPF_CORE_READ(vma, vm_pgoff) + ((address - BPF_CORE_READ(vma, vm_start)) >> PAGE_SHIFT);
+}
+
 /* What the page cache holds for an address in a mapping of a file: 0, a folio, or a value. */
 static __always_inline __u64 page_cache_entry_at(struct vm_area_struct *vma, __u64 address)
 {
-    __u64 index = BPF_CORE_READ(vma, vm_pgoff) + ((address - BPF_CORE_READ(vma, vm_start)) >> PAGE_SHIFT);
-
-    return page_cache_entry((__u64)BPF_CORE_READ(vma, vm_file, f_inode), index);
+    return page_cache_entry((__u64)BPF_CORE_READ(vma, vm_file, f_inode), page_index_at(vma, address));
 }
 
 /* A folio starts with its flags. */

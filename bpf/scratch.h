@@ -37,6 +37,7 @@ struct scratch {
     char name[NAME_SIZE];
     char path[2 * RECORD_PATH_SIZE]; /* grows down from the middle */
     __u32 path_size;
+    __u64 inode; /* of the file that is being copied */
 };
 
 struct {

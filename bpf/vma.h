@@ -113,6 +113,18 @@ static __always_inline __u64 modified_ns(struct inode *inode)
     return BPF_CORE_READ(inode, i_mtime_sec) * 1000000000ULL + BPF_CORE_READ(inode, i_mtime_nsec);
 }
 
+static __always_inline __u64 changed_seconds(struct inode *inode)
+{
+    struct inode___6_1 *oldest = (void *)inode;
+    struct inode___6_7 *older = (void *)inode;
+
+    if (bpf_core_field_exists(oldest->i_ctime))
+        return BPF_CORE_READ(oldest, i_ctime.tv_sec);
+    if (bpf_core_field_exists(older->__i_ctime))
+        return BPF_CORE_READ(older, __i_ctime.tv_sec);
+    return BPF_CORE_READ(inode, i_ctime_sec);
+}
+
 /* Stays the same for as long as a file's contents do. 0 for NULL. */
 __noinline __u64 file_hash(__u64 file_address)
 {

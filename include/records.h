@@ -33,6 +33,7 @@ enum record_type {
     RECORD_FILE_PAGES,
     RECORD_SWAP_IN,
     RECORD_GUEST_PAGE,
+    RECORD_FILE_BYTES,
 };
 
 struct record {
@@ -313,6 +314,21 @@ struct file_identity {
     __u32 generation;
 };
 
+#define FILE_BYTES_SIZE 4096
+#define FILE_COPY_MAX_SIZE (4 << 20) /* bounds the time with interrupts off */
+
+/*
+ * A piece of a program's file, which may not outlast its process. The pieces come in order, before the
+ * mapping, and may stop short. detail: 1 for a hole, whose `bytes` mean nothing.
+ */
+struct file_bytes_record {
+    struct record head;
+    struct file_identity file;
+    __u32 uid; /* as in the mapping */
+    __u32 offset;
+    __u8 bytes[FILE_BYTES_SIZE];
+};
+
 #define MAPPING_READ 0x1
 #define MAPPING_WRITE 0x2
 #define MAPPING_EXEC 0x4
@@ -402,6 +418,7 @@ struct shared_state {
     __s64 clock_offset_ns; /* from BPF's clock to the daemon's, which may be in a time namespace */
     __u64 second_phase_ns; /* added to a record's time, it puts the wall clock's seconds on whole ones */
     __u64 direct_map;      /* where the kernel maps physical memory; 0 if unknown */
+    __u64 page_array;      /* the `struct page` of physical address 0; 0 if unknown */
     __u32 top_level_shift; /* of page tables */
     __u32 swap_type_shift;
     __u8 is_counting;       /* every hook is attached */

@@ -66,9 +66,9 @@ static void replace_worker(struct pins *pins, pid_t *worker, int request_socket)
                     "cannot fork a symbol worker: %m; raise faultd's limits on tasks and memory");
 }
 
-static void add_pin(struct pins *pins, const struct helper_request *request)
+static void add_pin(struct pins *pins, const struct helper_request *request, int copy)
 {
-    int r = pins_add(pins, request);
+    int r = pins_add(pins, request, copy);
 
     if (r < 0)
         log_errno(
@@ -98,7 +98,7 @@ static bool serve_request(int socket, struct pins *pins, pid_t *workers, int64_t
     else if (request.operation == HELPER_UNPIN)
         pins_remove(pins, request.id);
     else
-        add_pin(pins, &request);
+        add_pin(pins, &request, fd);
     return true;
 }
 

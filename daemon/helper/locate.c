@@ -48,7 +48,7 @@ static bool is_the_file(int fd, const struct file_identity *wanted)
            (uint64_t)timespec_ns(found.st_mtim) == wanted->modified_ns;
 }
 
-/* The only way to a deleted file or a memfd. */
+/* No path leads to a deleted file or a memfd. */
 static int find_through_process(const struct helper_request *pin)
 {
     char paths[2][96];
@@ -85,14 +85,15 @@ static int find_by_path(int root, const char *path, const struct helper_request 
     return take_fd(&file);
 }
 
-static void locate_file(const struct helper_request *pin, struct location *location)
+/* With a `known` file, which it takes, it only needs a root for the debug files. */
+static void locate_file(const struct helper_request *pin, int known, struct location *location)
 {
     /* The process may be gone already; its parent's root or ours may still lead to the file. */
     const struct {
         uint32_t pid;
         uint32_t path_start;
     } ways[] = {{pin->pid, pin->root_size}, {pin->parent_pid, pin->root_size}, {pin->parent_pid, 0}, {0, 0}};
-    AUTO_CLOSE int mapped = find_through_process(pin);
+    AUTO_CLOSE int mapped = known;
 
     for (size_t i = 0; i < ARRAY_SIZE(ways); i++) {
         AUTO_CLOSE int root = open_root_of(ways[i].pid);
@@ -120,16 +121,20 @@ static int open_root_for_jit_map(const struct helper_request *pin)
     return root < 0 && streq(own_name, pin->path) ? open_root_of(0) : root;
 }
 
-struct location locate(const struct helper_request *pin)
+struct location locate(const struct helper_request *pin, int copy)
 {
     struct location location = {.file = -1, .root = -1, .rights.uid = pin->is_shared ? ANY_USER : pin->uid};
 
     if (pin->uid != 0 && !pin->is_shared && !rights_take_groups(&location.rights, pin->pid))
         rights_take_groups(&location.rights, pin->parent_pid);
-    if (pin->operation == HELPER_PIN_FILE)
-        locate_file(pin, &location);
-    else
+    if (pin->operation != HELPER_PIN_FILE) {
         location.root = open_root_for_jit_map(pin);
+        return location;
+    }
+    locate_file(pin, find_through_process(pin), &location);
+    location.is_copy = location.file < 0 && copy >= 0;
+    if (location.is_copy)
+        locate_file(pin, fcntl(copy, F_DUPFD_CLOEXEC, 0), &location);
     return location;
 }
 
@@ -156,7 +161,9 @@ int location_open(const struct location *location, const struct helper_request *
     struct stat status;
 
     if (pin->operation == HELPER_PIN_FILE)
-        return is_the_file(location->file, &pin->file) ? open_regular(location->file, &status) : -ENOENT;
+        return location->is_copy || is_the_file(location->file, &pin->file)
+                   ? open_regular(location->file, &status)
+                   : -ENOENT;
 
     AUTO_CLOSE int found = find_within(location->root, pin->path);
     AUTO_CLOSE int fd = open_regular(found, &status);

@@ -11,11 +11,13 @@
 struct location {
     int file;
     int root;
+    bool is_copy;
     uint32_t path_start;  /* where the request's path starts within `root` */
     struct rights rights; /* of those who will see the names */
 };
 
-struct location locate(const struct helper_request *pin);
+/* `copy` stands in for a file that is gone, or is -1. */
+struct location locate(const struct helper_request *pin, int copy);
 void location_release(struct location *location);
 
 /* These return a descriptor for reading, or a negative errno. */

@@ -14,12 +14,15 @@
 #define MAX_THREADS 512 /* of each kind */
 #define MAX_IDLE_THREADS 2
 #define THREAD_STACK_SIZE (128 << 10)
+#define MAX_COPIED_BYTES (32 << 20)
 #define LOCATE_TIMEOUT_SECONDS 2
 
 struct pin {
     STAILQ_ENTRY(pin) link; /* while it waits for a thread */
     unsigned references;
     bool located;
+    struct pins *pins;
+    int copy; /* -1 if there is none, or the file itself was found */
     struct location location;
     struct helper_request request; /* cut short after its path */
 };
@@ -39,6 +42,7 @@ struct pins {
     unsigned queue_length;
     unsigned locating_threads, idle_threads; /* the idle ones are among the former */
     unsigned serving_threads;
+    uint64_t copied_bytes;
 };
 
 struct service {
@@ -73,11 +77,32 @@ static int start_thread(void *(*run)(void *), void *argument)
     return r;
 }
 
+/* Only a sealed memfd will do, so that the main process cannot have another file opened this way. */
+static void take_copy(struct pin *pin, int copy)
+{
+    uint64_t *total = &pin->pins->copied_bytes;
+    int seals = copy < 0 ? -1 : fcntl(copy, F_GET_SEALS);
+    bool fits = __atomic_load_n(total, __ATOMIC_RELAXED) + pin->request.file.size <= MAX_COPIED_BYTES;
+
+    pin->copy = seals >= 0 && seals & F_SEAL_WRITE && fits ? fcntl(copy, F_DUPFD_CLOEXEC, 0) : -1;
+    if (pin->copy >= 0)
+        __atomic_add_fetch(total, pin->request.file.size, __ATOMIC_RELAXED);
+}
+
+static void drop_copy(struct pin *pin)
+{
+    if (pin->copy < 0)
+        return;
+    __atomic_sub_fetch(&pin->pins->copied_bytes, pin->request.file.size, __ATOMIC_RELAXED);
+    close(take_fd(&pin->copy));
+}
+
 static void pin_release(struct pin *pin)
 {
     if (!pin || __atomic_sub_fetch(&pin->references, 1, __ATOMIC_ACQ_REL) > 0)
         return;
     location_release(&pin->location);
+    drop_copy(pin);
     free(pin);
 }
 
@@ -111,7 +136,9 @@ static void *locate_pins(void *argument)
         if (!pin)
             return NULL;
 
-        struct location location = locate(&pin->request);
+        struct location location = locate(&pin->request, pin->copy);
+        if (!location.is_copy)
+            drop_copy(pin);
         pthread_mutex_lock(&pins->lock);
         pin->location = location;
         pin->located = true;
@@ -134,7 +161,7 @@ static int enqueue(struct pins *pins, struct pin *pin)
     return pins->locating_threads ? 0 : r;
 }
 
-int pins_add(struct pins *pins, const struct helper_request *request)
+int pins_add(struct pins *pins, const struct helper_request *request, int copy)
 {
     size_t request_size = offsetof(struct helper_request, path) + strlen(request->path) + 1;
     struct pin *pin = calloc(1, offsetof(struct pin, request) + request_size);
@@ -145,6 +172,8 @@ int pins_add(struct pins *pins, const struct helper_request *request)
     if (entry) {
         pin->references = 2; /* the entry's and the queue's */
         memcpy((char *)pin + offsetof(struct pin, request), request, request_size);
+        pin->pins = pins;
+        take_copy(pin, copy);
         entry->pin = pin;
         r = enqueue(pins, pin);
     } else {

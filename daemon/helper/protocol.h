@@ -12,7 +12,7 @@
 
 enum helper_operation {
     /* From the main process, which never waits for an answer. */
-    HELPER_PIN_FILE,    /* find this mapped file and hold on to it */
+    HELPER_PIN_FILE,    /* find this mapped file and hold on to it; a sealed copy may come along */
     HELPER_PIN_JIT_MAP, /* hold on to this process's root, in which `path` may appear */
     HELPER_UNPIN,
     HELPER_START_WORKER, /* `id` is the worker's number; its request socket comes along */

@@ -187,6 +187,10 @@ static void on_record(void *context, const struct record *record, size_t size, u
 
     if (recorder->quiet_ticks)
         leave_idleness(recorder);
+    if (record->type == RECORD_FILE_BYTES) { /* It depends on no other record, so it never waits. */
+        files_take_bytes(recorder->files, (const void *)record);
+        return;
+    }
     if (backlog_is_empty(&recorder->backlog) && read_record(recorder, record, size, cpu, true) != -EAGAIN)
         return;
     /* A program's file must be found while its process lives. */

@@ -98,6 +98,7 @@ void files_free(struct files *files)
     while (files->by_key && table_count(files->by_key))
         remove_file(files, table_count(files->by_key));
     files_release_runtime_code(files);
+    copies_release(&files->copies);
     table_free(files->by_key);
     free(files);
 }
@@ -157,7 +158,7 @@ static void pin(struct files *files, struct file *file, struct helper_request *r
     request->id = ++files->last_pin;
     file->pinned_ns = clock_ns(CLOCK_MONOTONIC);
     file->unavailable = false;
-    if (helper_ask(files->helper, request, -1) < 0)
+    if (helper_ask(files->helper, request, copies_find(&files->copies, &request->file, request->uid)) < 0)
         return;
     file->pin = request->id;
     if (file->kind == OBJECT_FILE && (file->object || file->missed_names))
@@ -230,6 +231,12 @@ struct file *files_mapped(struct files *files, const struct mapping_record *reco
 struct file *files_mapped_code(struct files *files, const struct mapping_record *record)
 {
     return add_mapped(files, record, true);
+}
+
+void files_take_bytes(struct files *files, const struct file_bytes_record *record)
+{
+    copies_take(&files->copies, record);
+    files->has_copies = true;
 }
 
 struct file *files_vdso(struct files *files)
@@ -328,11 +335,12 @@ void files_sweep(struct files *files)
             remove_file(files, row);
     }
     files->unused_count = unused_count;
+    files->has_copies = copies_sweep(&files->copies);
 }
 
 bool files_need_sweep(const struct files *files)
 {
-    return files->unused_count > 0;
+    return files->unused_count > 0 || files->has_copies;
 }
 
 void files_watch_workers(struct files *files)

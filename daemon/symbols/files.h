@@ -25,6 +25,8 @@ void files_free(struct files *files);
 struct file *files_mapped(struct files *files, const struct mapping_record *record);
 /* The same for a file that is known to hold code, although this mapping of it does not. */
 struct file *files_mapped_code(struct files *files, const struct mapping_record *record);
+/* For the mapping that follows, in case the helper comes too late. */
+void files_take_bytes(struct files *files, const struct file_bytes_record *record);
 struct file *files_vdso(struct files *files);
 struct file *files_kernel(struct files *files, uint64_t address, uint64_t module_loads);
 

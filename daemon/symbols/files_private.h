@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/table.h"
+#include "symbols/copies.h"
 #include "symbols/files.h"
 
 struct file {
@@ -50,6 +51,8 @@ struct files {
     size_t seen_page_bytes;
     uint64_t secret;                           /* for hashes of what processes control */
     struct code_generation new_code, old_code; /* of runtimes */
+    struct copies copies;
+    bool has_copies;
 };
 
 struct file *files_find(const struct files *files, uint64_t key);

@@ -1,4 +1,6 @@
 """Names come from the file that was mapped, whatever has become of its path or address."""
+import os
+import pathlib
 import shutil
 import sys
 
@@ -59,6 +61,7 @@ def test_overwritten_in_place_between_runs(cgroup, start_daemon, tmp_path, progr
 def test_file_replaced_before_faultd_saw_it_lends_no_name(cgroup, start_daemon, tmp_path, program, other):
     daemon = start_daemon(cgroup=cgroup)
     path = install(program, tmp_path / "app")
+    os.truncate(path, 8 << 20)  # too large to be copied
     with daemon.paused():
         cgroup.run(path)
         path.unlink()
@@ -73,6 +76,36 @@ def test_memfd(start):
     workload.step()
     row = the_fill(daemon.ctl, "--object", "*memfd:app*")
     assert_named(row)
+
+
+@pytest.mark.also_vm
+@pytest.mark.parametrize("capture", ["stacks", "sites"])
+def test_files_that_are_gone_before_faultd_looks(cgroup, start_daemon, tmp_path, capture):
+    """A memfd, one with a hole, a library in a memfd, a deleted file, and a new one that is removed afterwards."""
+    daemon = start_daemon("--capture", capture, cgroup=cgroup)
+    library, deleted = os.memfd_create("library"), os.open(install("no-id", tmp_path / "deleted"), os.O_RDONLY)
+    whole, sparse = os.memfd_create("whole"), os.memfd_create("sparse")
+    for fd, program in (library, "bfd-shared"), (whole, "bfd-pie"), (sparse, "bfd-pie"):
+        os.write(fd, (PROGRAMS / program).read_bytes())
+    os.ftruncate(sparse, os.fstat(sparse).st_size + 10000)
+    (tmp_path / "deleted").unlink()
+    folder = f"/proc/{os.getpid()}/fd"
+    with daemon.paused():
+        for fd in whole, sparse, deleted:
+            cgroup.run(f"{folder}/{fd}")
+        cgroup.run(PROGRAMS / "load_plugins", f"{folder}/{library}", "fill_pages")
+        cgroup.run(install("bfd-pie", tmp_path / "removed"))
+        (tmp_path / "removed").unlink()
+        for fd in whole, sparse, deleted, library:
+            os.close(fd)
+    rows = daemon.ctl.rows("report", "--by", "object,function", "--kind", "write")
+    named = {pathlib.Path(row["object"]).name for row in rows
+             if (row["function"], row["count"]) == ("poke", names.PAGES)}
+    assert named == {"memfd:whole", "memfd:sparse", "memfd:library", "deleted", "removed"}, rows
+    if capture == "stacks":
+        rows = names.fills(daemon.ctl)
+        assert [names.frames(row)[:3] for row in rows] == [names.fill_frames()] * 5
+        assert sum("start_filling" in names.functions(row) for row in rows) == 4  # The library has another caller.
 
 
 def test_library_at_the_address_of_an_unloaded_one(watch):
