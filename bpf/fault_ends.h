@@ -59,7 +59,7 @@ __noinline int describe_waits(struct fault_end_record *record, const struct faul
 
 /* Completes a record that has its head. */
 static __always_inline void describe_end(struct fault_end_record *record, struct thread *thread,
-                                         bool is_timed)
+                                         enum fault_outcome outcome, bool is_timed)
 {
     struct fault_state *fault = &thread->fault;
     const struct fault_waits *waits = &thread->waits;
@@ -74,7 +74,7 @@ static __always_inline void describe_end(struct fault_end_record *record, struct
     /* Without sampling an end is hardly ever late, and that is not worth the time to verify. */
     if (!fault->has_looked || (!is_timed && !MAY_SAMPLE))
         fault->evidence |= EVIDENCE_TOO_LATE;
-    else if (record->head.detail <= OUTCOME_MAJOR)
+    else if (outcome <= OUTCOME_MAJOR)
         look_after(thread, record);
     record->head.flags = fault->evidence;
 }
@@ -89,7 +89,7 @@ static __always_inline void end_fault_now(struct thread *thread, struct task_str
         return;
     struct fault_end_record record = {
         .head = {RECORD_FAULT_END, outcome, 0, task->pid, fault_ring_clock(&ring)}};
-    describe_end(&record, thread, true);
+    describe_end(&record, thread, outcome, true);
     finish_file_batch(thread, record.head.time);
     if (sees_copies() && outcome <= OUTCOME_MAJOR && fault_mapping_flags(thread) & MAPPING_FILE)
         send_large_folios(thread, record.head.time);
@@ -106,7 +106,7 @@ static __always_inline void end_fault_late(struct thread *thread, enum fault_out
         send_late_fault(thread, now);
     struct fault_end_record record = {
         .head = {RECORD_FAULT_END, outcome, 0, bpf_get_current_pid_tgid(), now}};
-    describe_end(&record, thread, false);
+    describe_end(&record, thread, outcome, false);
     finish_file_batch(thread, now);
     if (ring_open(&ring))
         ring_send(&ring, &record, sizeof(record));

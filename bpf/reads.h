@@ -5,6 +5,7 @@
 #pragma once
 
 #include "kernel.h"
+#include "loading.h"
 #include "records.h"
 
 const volatile struct capture_settings settings = {};
@@ -15,13 +16,17 @@ const volatile struct capture_settings settings = {};
 #define MAY_SAMPLE settings.may_sample
 #endif
 
+/* For these IDs libbpf would read all of the kernel's types again. It gets only a copy of a few, in which
+ * bpf_core_type_id_kernel() is wrong: see daemon/capture/used_types.h. */
+#ifdef USES_PLACEHOLDERS
+static void *(*const bpf_rdonly_cast)(const void *address, __u32 type) = (void *)CAST_PLACEHOLDER;
+#define WORDS_TYPE_ID WORDS_TYPE_PLACEHOLDER
+#else
 extern void *bpf_rdonly_cast(const void *address, __u32 type) __ksym __weak;
-
-#ifndef WORDS_TYPE_ID
-#define WORDS_TYPE_ID bpf_core_type_id_kernel(struct pt_regs) /* on x86 it starts with 15 plain words */
+#define WORDS_TYPE_ID bpf_core_type_id_kernel(struct pt_regs)
 #endif
 
-/* Only with DIRECT_READS, and for up to 15 words. */
+/* Only with DIRECT_READS, and for up to 15 words: x86's struct pt_regs starts with so many. */
 static __always_inline const __u64 *kernel_words_at(const void *address)
 {
     return bpf_rdonly_cast(address, WORDS_TYPE_ID);

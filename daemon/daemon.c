@@ -45,9 +45,10 @@ static void daemon_release(struct daemon *daemon)
     history_free(daemon->service.history);
     steering_free(daemon->service.steering);
     recorder_free(daemon->service.recorder);
-    helper_free(daemon->service.helper);
     kvm_free(daemon->service.kvm);
     capture_free(daemon->service.capture);
+    /* Whoever closes a perf event last waits for the kernel. That is then the helper, and not we. */
+    helper_free(daemon->service.helper);
     sd_event_unref(daemon->event);
 }
 

@@ -96,7 +96,7 @@ static int load(struct capture *capture, struct object_loader *loader)
     bpf_map__set_max_entries(bpf->maps.shadows,
                              capture->settings.stacks ? capture->cpu_count * SHADOW_PAGES : 1);
 
-    int r = object_loader_load(loader, bpf->skeleton);
+    int r = object_loader_begin(loader, bpf->skeleton);
     if (r < 0)
         return r;
     capture->cpus = map_array(bpf->maps.cpus);
@@ -107,9 +107,10 @@ static int load(struct capture *capture, struct object_loader *loader)
     if (getrandom(&capture->shared->secret, sizeof(capture->shared->secret), GRND_INSECURE) < 0)
         return -errno;
     madvise(capture->fault_blocks, array_size(bpf->maps.fault_blocks), MADV_DONTFORK);
-    return rings_new(bpf_map__fd(bpf->maps.rings),
-                     &(struct fault_rings){capture->fault_blocks, capture->cpus}, capture->cpu_count,
-                     capture->settings.ring_size, &capture->rings);
+    /* This waits for the kernel once for each CPU, while the programs load. */
+    r = rings_new(bpf_map__fd(bpf->maps.rings), &(struct fault_rings){capture->fault_blocks, capture->cpus},
+                  capture->cpu_count, capture->settings.ring_size, &capture->rings);
+    return r ?: object_loader_finish(loader);
 }
 
 /* libbpf's own message says which map or program failed, and refusal_explain() passes it on. */
@@ -121,7 +122,7 @@ static int open_and_load(struct capture *capture, const struct options *options,
 
     if (r < 0)
         return r;
-    capture->settings.direct_reads = kernel->allows_direct_reads;
+    capture->settings.direct_reads = kernel->cast_function != 0;
     capture->bpf = builds_choose(&capture->settings);
     if (!capture->bpf)
         return error_set(error, -ENOMEM, "out of memory");

@@ -27,7 +27,8 @@ static void survey(struct kernel *kernel)
         kernel->madvise_locks_one_mapping |= btf_is_enum(type) && streq(name, "madvise_lock_mode");
 #ifdef __x86_64__ /* It turns a load from a user address into 0. Elsewhere that faults, and may take a lock. \
                    */
-        kernel->allows_direct_reads |= btf_is_func(type) && streq(name, "bpf_rdonly_cast");
+        if (btf_is_func(type) && streq(name, "bpf_rdonly_cast"))
+            kernel->cast_function = id;
 #endif
         kernel->allocates_anywhere |= btf_is_func(type) && strstr(name, "kmalloc_nolock");
     }

@@ -11,9 +11,9 @@ struct kernel {
     struct btf *btf;
     bool faults_lock_one_mapping;
     bool madvise_locks_one_mapping;
-    bool allows_direct_reads; /* see bpf/reads.h */
     bool allocates_anywhere;
-    uint32_t words_type; /* see loading.h */
+    uint32_t cast_function; /* 0 if the kernel allows no direct reads: see bpf/reads.h */
+    uint32_t words_type;
     uint32_t task_iterator_type;
     size_t tracepoint_count;
     struct {

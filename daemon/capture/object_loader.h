@@ -19,5 +19,8 @@ DEFINE_AUTO(struct object_loader *, object_loader_free)
 
 int object_loader_open(struct object_loader *loader, struct bpf_object_skeleton *skeleton);
 
-/* After a failure, refusal_explain() knows the cause. */
-int object_loader_load(struct object_loader *loader, struct bpf_object_skeleton *skeleton);
+/* Makes the maps, and starts to load the programs. After a failure, refusal_explain() knows the cause. */
+int object_loader_begin(struct object_loader *loader, struct bpf_object_skeleton *skeleton);
+
+/* Waits for the programs. After a failure, refusal_explain() knows the cause. */
+int object_loader_finish(struct object_loader *loader);

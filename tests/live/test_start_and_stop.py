@@ -47,6 +47,16 @@ def test_its_helpers_end_with_it(idle, start_daemon, signal_number):
         assert not daemon.socket.exists()
 
 
+def test_it_loads_its_programs_where_no_thread_can_be_started(start_workload, start_daemon):
+    """A thread's stack is as large as this limit, which is more than the address space."""
+    touch = start_workload("touch", 100)
+    daemon = start_daemon(pid=touch.pid, prefix=["prlimit", f"--stack={1 << 60}"])
+
+    touch.step()
+
+    assert daemon.ctl.counts("function")["touch_pages"] == 100
+
+
 def test_it_tells_systemd_when_it_is_recording(idle, start_daemon, run_dir):
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
         manager.bind(str(run_dir / "notify"))
