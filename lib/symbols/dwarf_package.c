@@ -28,9 +28,12 @@ struct unit_index {
 struct dwarf_package {
     struct elf_image *image;
     struct unit_index index;
-    /* libdw gets the same descriptors from libelf, so it sees only the part that they are set to. */
+    /*
+     * libdw gets the same descriptors from libelf, so it sees only the part that they are set to. From 0.189
+     * on it takes the raw one.
+     */
     struct {
-        Elf_Data *part; /* NULL for a section that names do not need */
+        Elf_Data *part, *raw_part; /* NULL for a section that names do not need */
         Elf_Data whole;
     } columns[MAX_COLUMNS];
 };
@@ -128,10 +131,12 @@ static struct dwarf_package *open_beside(const char *path, size_t length, struct
         return NULL;
     for (size_t i = 0; i < package->index.header.column_count; i++) {
         const char *name = section_name(&package->index, i);
-        Elf_Data *data = name ? elf_getdata(dwarf_section(package->image, name), NULL) : NULL;
+        Elf_Scn *section = name ? dwarf_section(package->image, name) : NULL;
+        Elf_Data *data = elf_getdata(section, NULL), *raw = elf_rawdata(section, NULL);
 
-        if (data && data->d_buf) {
+        if (data && data->d_buf && raw) {
             package->columns[i].part = data;
+            package->columns[i].raw_part = raw;
             package->columns[i].whole = *data;
         }
     }
@@ -170,6 +175,7 @@ struct elf_image *dwarf_package_select(struct dwarf_package *package, uint64_t i
             return NULL;
         package->columns[i].part->d_buf = (uint8_t *)package->columns[i].whole.d_buf + offset;
         package->columns[i].part->d_size = size;
+        *package->columns[i].raw_part = *package->columns[i].part;
     }
     return row ? package->image : NULL;
 }
