@@ -130,6 +130,21 @@ def test_old_text_has_no_times_and_may_have_lost_its_indent(faultctl):
     assert "no time" in faultctl.error("report", "--since", 1, "-", input=OLD_PERF)
 
 
+CHAIN = """
+app 7/7 1.0: PERF_RECORD_MMAP2 7/7: [0x401000(0x1000) @ 0x1000 00:00 0 0]: r-xp /bin/app
+app 7/7 1.0: PERF_RECORD_MMAP2 7/7: [0x7f0000002000(0x1000) @ 0x2000 00:00 0 0]: r-xp /lib/libc.so
+app 7/7 2.0: 1 page-faults:
+\t{} [unknown] (/bin/app)
+\t{} [unknown] (/lib/libc.so)
+"""
+
+
+@pytest.mark.parametrize("numbers", [("1010", "2020"), ("401010", "7f0000002020")], ids=["offsets", "addresses"])
+def test_a_chain_may_hold_offsets_or_addresses(faultctl, numbers):
+    (row,) = faultctl.rows("report", "--strict", "--by", "stack", "-", input=CHAIN.format(*numbers))
+    assert column(row["stack"], "function") == ["app+0x1010", "libc.so+0x2020"]
+
+
 def test_the_header_names_the_event_where_the_samples_do_not(faultctl):
     def report(*events):
         text = "".join(f"# event : name = {name}, type = 1\n" for name in events) + "app\n\t401000 main (/bin/app)\n"

@@ -22,9 +22,8 @@ static bool is_kernel_object(struct slice object)
             starts_with(slice_end(name) - 3, ".ko") || memmem(name.text, name.size, ".ko.", 4));
 }
 
-/* A chain gives file offsets in place of addresses, except in old versions of perf and in generated code. */
-static struct named_frame name_frame(const struct perf_fault *fault, const struct perf_frame *frame,
-                                     bool in_chain)
+/* Some versions of perf, such as 6.1, give file offsets in a chain. Others, such as 6.12, give addresses. */
+static struct named_frame name_frame(struct perf_fault *fault, const struct perf_frame *frame, bool in_chain)
 {
     struct named_frame named = {
         {.address = frame->address}, text_of(fault, frame->function), 0, frame->inlined};
@@ -34,9 +33,11 @@ static struct named_frame name_frame(const struct perf_fault *fault, const struc
         return named;
     }
     named.site.object = text_of(fault, frame->object);
-    if (in_chain && named.site.object && *frame->object.text == '/' && frame->address < LARGEST_OFFSET &&
-        !starts_with(frame->object.text, "/tmp/perf-"))
-        named.site.flags = SITE_OFFSET;
+    if (!in_chain || !named.site.object || *frame->object.text != '/' ||
+        starts_with(frame->object.text, "/tmp/perf-"))
+        return named;
+    fault->chains_have_addresses |= frame->address >= LARGEST_OFFSET;
+    named.site.flags = SITE_OFFSET;
     return named;
 }
 
@@ -178,19 +179,26 @@ static size_t find_traced_site(const struct perf_fault *fault, struct site *site
 }
 
 /* A file and an offset in it are what --binary and --sysroot can name. */
-static void apply_mappings(struct perf_fault *fault)
+static void place_in_file(struct perf_fault *fault, struct site *site)
+{
+    const struct task *task = &fault->fault.task;
+    const struct perf_mapping *code =
+        perf_mappings_find(&fault->mappings, task, site->address - !!(site->flags & SITE_RETURN));
+
+    if (!code || !code->is_file || site->flags & (SITE_KERNEL | SITE_OFFSET))
+        return;
+    *site =
+        (struct site){site->address - code->file_origin, code->name, site->symbol, site->flags | SITE_OFFSET};
+    tally_set_load_address(fault->tally, task, code->name, code->file_origin);
+}
+
+static void name_mapping(struct perf_fault *fault)
 {
     struct fault *found = &fault->fault;
-    const struct perf_mapping *code = perf_mappings_find(&fault->mappings, &found->task, found->site.address);
     const struct perf_mapping *data = perf_mappings_find(&fault->mappings, &found->task, found->address);
 
     if (data && !found->mapping_name)
         found->mapping_name = data->name;
-    if (!code || !code->is_file || found->site.flags || found->chain)
-        return;
-    found->site =
-        (struct site){found->site.address - code->file_origin, code->name, found->site.symbol, SITE_OFFSET};
-    tally_set_load_address(fault->tally, &found->task, code->name, code->file_origin);
 }
 
 void perf_fault_finish(struct perf_fault *fault)
@@ -201,11 +209,16 @@ void perf_fault_finish(struct perf_fault *fault)
     if (!fault->pending)
         return;
     bool is_traced = found->counter == COUNTER_TRACEPOINT;
-    size_t count = join_inlined(fault, sites), first = is_traced ? find_traced_site(fault, sites, count) : 0;
+    size_t count = join_inlined(fault, sites);
+    for (size_t i = 0; fault->chains_have_addresses && i < count; i++)
+        sites[i].flags &= ~(uint64_t)SITE_OFFSET;
+    size_t first = is_traced ? find_traced_site(fault, sites, count) : 0;
     /* The first user frame under kernel ones was interrupted, but after a system call it is named the same.
      */
     for (size_t i = first + 1; i < count; i++)
         sites[i].flags |= SITE_RETURN;
+    for (size_t i = first; i < count; i++)
+        place_in_file(fault, &sites[i]);
     if (first < count) {
         found->site = sites[first];
         found->chain = tally_chain(fault->tally, sites + first, count - first);
@@ -214,7 +227,9 @@ void perf_fault_finish(struct perf_fault *fault)
     }
     if (!found->mode && (found->site.address || found->site.symbol))
         found->mode = found->site.flags & SITE_KERNEL ? MODE_KERNEL : MODE_USER;
-    apply_mappings(fault);
+    if (!found->chain)
+        place_in_file(fault, &found->site);
+    name_mapping(fault);
     tally_fault(fault->tally, found);
     fault->pending = false;
 }

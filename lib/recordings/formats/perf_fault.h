@@ -12,6 +12,7 @@
 struct perf_fault {
     struct tally *tally;
     struct perf_mappings mappings;
+    bool chains_have_addresses; /* one of them was too large for an offset */
     bool pending;
     struct fault fault;
     char comm[256];
