@@ -12,6 +12,7 @@ from support.waits import Stage
 
 # The test VM has the other modes.
 MUST_ASK = "[madvise]" in pathlib.Path("/sys/kernel/mm/transparent_hugepage/enabled").read_text()
+HAS_MIMALLOC_3_0 = any(pathlib.Path("/usr/lib").glob("*/libmimalloc.so.3.0"))
 TESTED_APART = ("growth", "wasted-readahead")  # below, and in test_files.py
 HOST_CASES = [name for name, case in CASES.items()
               if case.finding not in TESTED_APART and (case.finding != "first-touch" or MUST_ASK)]
@@ -38,6 +39,9 @@ def test_following_the_advice_helps(stage, name):
     before, rows = explain(stage, case.command(), case.environment)
     row = case.row(rows)
     assert row, [row["summary"] for row in rows]
+    if case.allocator == "mimalloc" and HAS_MIMALLOC_3_0:
+        assert "No setting" in row["advice"] and "MIMALLOC_" not in row["advice"]
+        return
     assert case.advised in row["advice"] and row["tradeoff"] and row["saving_ns"] > 0
     if case.finding == "lock-wait":  # The faults stay, and their waits go.
         _, rows = explain(stage, case.command(fixed=True))

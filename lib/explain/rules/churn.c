@@ -194,6 +194,10 @@ static void advise_mimalloc(struct diagnosis *d)
     const struct releases *releases = &d->finding->releases;
     struct word reserve;
 
+    if (releases->largest_unmapped_bytes && site_runs_through(d, MIMALLOC_3_0_OBJECT)) {
+        say_no_setting_helps(d, "Reuse large buffers: mimalloc 3.0 maps and unmaps each by itself.");
+        return;
+    }
     buffer_printf(&d->advice, "Stop mimalloc from returning free pages.");
     suggest_variable(d, "MIMALLOC_PURGE_DELAY", "-1");
     suggest_variable(d, "MIMALLOC_ALLOW_DECOMMIT", "0");

@@ -39,6 +39,8 @@ const char *mapping_name(const struct diagnosis *diagnosis);
 
 /* Whether the costliest stack, or that of its release, runs through an object that matches the pattern. */
 bool site_runs_through(const struct diagnosis *diagnosis, const char *object);
+/* Whatever its settings, it never asks for huge pages, and it unmaps the blocks that it maps singly. */
+#define MIMALLOC_3_0_OBJECT "libmimalloc.so.3.0"
 
 static inline bool is_sequential(const struct finding *finding)
 {
