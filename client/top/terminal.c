@@ -153,6 +153,7 @@ int top_run_in_terminal(struct top *top)
 
     /* First, or ncurses would install handlers that exit as if all were well. */
     catch_fatal_signals();
+    use_tioctl(true); /* Else LINES and COLUMNS in the environment would outlast a resize. */
 
     SCREEN *screen = newterm(NULL, stdout, stdin);
     if (!screen)

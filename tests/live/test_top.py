@@ -47,7 +47,7 @@ def test_from_processes_to_the_source_line_and_back(watch, start_top):
 
 
 def test_tabs_units_help_and_resize(start_top):
-    top = start_top(gallery_snapshot())
+    top = start_top(gallery_snapshot(), env={"COLUMNS": 80, "LINES": 24})
     top.wait_for("FILE", "run.faultd", "[1 Processes]")
     for key, texts in [("2", ["[2 Threads]", "=1+1\\x1b[31m\\xff"]), ("Tab", ["[3 Mappings]", "[anon]"]),
                        ("Enter", ["[anon] > sites", "touch"]), ("4", ["[4 Slow]", "WHEN", "stack"]),
