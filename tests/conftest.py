@@ -18,8 +18,11 @@ from support.workload import Workload  # noqa: E402
 
 
 def pytest_configure():
-    """A shell's background job ignores SIGINT, and the programs that tests interrupt would inherit that."""
+    # A shell's background job ignores SIGINT, and the programs that tests interrupt would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    # Importing readline exports these, and tables would be cut to that width.
+    os.unsetenv("COLUMNS")
+    os.unsetenv("LINES")
 
 
 def runs_here(item):

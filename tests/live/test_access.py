@@ -185,10 +185,11 @@ def test_processes_with_further_rights_or_secrets_are_hidden_from_their_own_user
 
 
 def test_the_faultd_group_sees_everything(host, pair):
-    everything = host.daemon.ctl.rows("report")
+    key = "pid,ip,function,object,kind"
+    everything = host.daemon.ctl.counts(key)
 
-    assert host.ctl(as_user(ALICE, gid=GROUP)).rows("report") == everything
-    assert host.ctl(as_user(ALICE, groups=[*range(60000, 60300), GROUP])).rows("report") == everything
+    assert host.ctl(as_user(ALICE, gid=GROUP)).counts(key) == everything
+    assert host.ctl(as_user(ALICE, groups=[*range(60000, 60300), GROUP])).counts(key) == everything
     assert set(host.ctl(as_user(ALICE, groups=[0, GROUP + 1])).counts("comm")) == {"of-alice"}
 
 

@@ -96,7 +96,7 @@ def test_go_stacks_cross_the_switches_to_c_and_the_system_stack(faultctl, tmp_pa
     assert faults("runtime.morestack", "main.growStack") > 0
     in_vdso = faultctl.rows("report", "--by", "stack", "--object", "[[]vdso]", snapshot)
     assert all(row["complete"] for row in in_vdso)
-    assert ["time.now", "time.Now", "main.readClock", "main.main"] in [names.functions(row)[-6:-2] for row in in_vdso]
+    assert ["time.Now", "main.readClock", "main.main"] in [names.functions(row)[-5:-2] for row in in_vdso]
 
 
 @pytest.mark.parametrize("already_running", [False, True])

@@ -2,7 +2,7 @@ add_custom_target(workloads)
 
 function(add_workload name source)
   add_executable(workload_${name} ${source})
-  target_compile_options(workload_${name} PRIVATE -O2 -g -fno-optimize-sibling-calls ${ARGN})
+  target_compile_options(workload_${name} PRIVATE -O2 -g -fno-optimize-sibling-calls -fno-unroll-loops ${ARGN})
   # Bound at start, so that a first call adds no faults of the loader's to a counted function.
   target_link_options(workload_${name} PRIVATE LINKER:-z,now)
   target_link_libraries(workload_${name} PRIVATE flags)

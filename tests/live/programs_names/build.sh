@@ -6,10 +6,11 @@ mkdir -p "$1"
 cd "$1"
 rm -rf debug
 
+# From gcc 14 on, -O2 unrolls small loops, which would split a store's faults between two instructions.
 compile() {
     compiler=$1
     shift
-    "$compiler" -O2 -g -D_GNU_SOURCE=1 -fomit-frame-pointer -fno-optimize-sibling-calls "$@"
+    "$compiler" -O2 -g -D_GNU_SOURCE=1 -fomit-frame-pointer -fno-optimize-sibling-calls -fno-unroll-loops "$@"
 }
 
 # split NAME: moves its symbols and DWARF to debug/NAME.debug, leaving a link.
@@ -45,7 +46,7 @@ compile gcc -gdwarf-4 "$here/fill.c" -o gcc-dwarf4
 compile gcc -flto "$here/fill.c" -o gcc-lto
 for version in 4 5; do
     for split_by in gcc clang; do
-        compile $split_by -fno-unroll-loops -gsplit-dwarf -gdwarf-$version -c "$here/fill.c" -o $split_by-split$version.o
+        compile $split_by -gsplit-dwarf -gdwarf-$version -c "$here/fill.c" -o $split_by-split$version.o
         gcc $split_by-split$version.o -o $split_by-split$version
     done
 done
@@ -60,7 +61,7 @@ done
 for linker in bfd lld; do
     compile gcc -fuse-ld=$linker -fPIC -shared fill.o "$here/jvm_tables.c" -o $linker-jvm
 done
-compile clang -fno-unroll-loops -ffunction-sections -c "$here/folded.c" -o folded.o
+compile clang -ffunction-sections -c "$here/folded.c" -o folded.o
 for linker in gold lld mold; do
     gcc -fuse-ld=$linker -Wl,--icf=all folded.o -o $linker-folded
 done
@@ -68,8 +69,8 @@ compile musl-gcc "$here/library_calls.c" -o musl
 compile musl-gcc -static "$here/library_calls.c" -o musl-static
 objcopy --strip-all musl-static musl-stripped
 compile gcc -fno-asynchronous-unwind-tables "$here/fill.c" -o debug-frame
-compile clang -fno-unroll-loops -gdwarf-4 "$here/fill.c" -o clang-dwarf4
-compile clang -fno-unroll-loops -gdwarf-5 -ffunction-sections "$here/fill.c" -o clang-dwarf5
+compile clang -gdwarf-4 "$here/fill.c" -o clang-dwarf4
+compile clang -gdwarf-5 -ffunction-sections "$here/fill.c" -o clang-dwarf5
 compile gcc -DFILL=fill_other "$here/fill.c" -o other
 compile gcc -DFILL=fill_other -Wl,--build-id=none "$here/fill.c" -o other-no-id
 compile gcc -DFILL=fill_other -fPIC -shared "$here/fill.c" -o other-shared
