@@ -2,6 +2,7 @@
 import contextlib
 import sqlite3
 import sys
+import uuid
 
 import pytest
 
@@ -61,7 +62,8 @@ def findings_on(stage, pid, path):
 
 
 @pytest.mark.also_vm
-def test_scattered_faults_use_little_of_what_they_read(stage, data):
+def test_scattered_faults_use_little_of_what_they_read(stage):
+    data = cold_file(stage.folder / f"scattered-{uuid.uuid4()}", SIZE)  # A rerun must not count as rereading.
     pid, _, row = access(stage, data, "scatter")
     assert (row["file"], row["size"], row["reread_bytes"]) == (str(data), SIZE, 0)
     assert row["major"] == SCATTERED and row["time_ns"] > 0
