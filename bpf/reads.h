@@ -19,17 +19,18 @@ const volatile struct capture_settings settings = {};
 /* For these IDs libbpf would read all of the kernel's types again. It gets only a copy of a few, in which
  * bpf_core_type_id_kernel() is wrong: see daemon/capture/used_types.h. */
 #ifdef USES_PLACEHOLDERS
-static void *(*const bpf_rdonly_cast)(const void *address, __u32 type) = (void *)CAST_PLACEHOLDER;
+static void *(*const cast_for_reading)(const void *address, __u32 type) = (void *)CAST_PLACEHOLDER;
 #define WORDS_TYPE_ID WORDS_TYPE_PLACEHOLDER
 #else
 extern void *bpf_rdonly_cast(const void *address, __u32 type) __ksym __weak;
+#define cast_for_reading bpf_rdonly_cast
 #define WORDS_TYPE_ID bpf_core_type_id_kernel(struct pt_regs)
 #endif
 
 /* Only with DIRECT_READS, and for up to 15 words: x86's struct pt_regs starts with so many. */
 static __always_inline const __u64 *kernel_words_at(const void *address)
 {
-    return bpf_rdonly_cast(address, WORDS_TYPE_ID);
+    return cast_for_reading(address, WORDS_TYPE_ID);
 }
 
 static __always_inline void read_kernel(void *to, __u32 size, const void *from)
