@@ -20,6 +20,7 @@ struct python_walk {
     __u64 hash;           /* of the positions */
     __u64 sent_hash;
     __u64 count;
+    __u64 last_count, code_generation; /* of the last walk */
     bool needs_code, has_failed;
     struct runtime_frames_record record;
     struct runtime_position positions[RECORD_MAX_RUNTIME_FRAMES];
@@ -39,7 +40,7 @@ __noinline int python_start_at(struct python_walk *walk, __u64 key)
         return false;
     struct user_view *view = &walk->reader.view;
     const struct python_layout *layout = &walk->reader.layout;
-    __u64 state = view_word_at(view, key, settings.direct_reads);
+    __u64 state = view_read_word(view, key);
 
     walk->key = key;
     if (!state)
@@ -50,9 +51,8 @@ __noinline int python_start_at(struct python_walk *walk, __u64 key)
             THREAD_BLOCK_SIZE)
         return false;
     walk->c_frame = layout->thread.c_frame ? shown_word(shown, layout->thread.c_frame) : 0;
-    walk->frame = layout->thread.frame
-                      ? shown_word(shown, layout->thread.frame)
-                      : view_word_at(view, walk->c_frame + layout->c_frame.frame, settings.direct_reads);
+    walk->frame = layout->thread.frame ? shown_word(shown, layout->thread.frame)
+                                       : view_read_word(view, walk->c_frame + layout->c_frame.frame);
     return walk->frame != 0;
 }
 
@@ -95,6 +95,13 @@ static __always_inline __u16 python_frame_marks(struct shown frame, __u8 offset)
     return shown_field(frame, offset & -sizeof(__u32)) >> offset % sizeof(__u32) * 8;
 }
 
+/* Whether the last walk had the code in hand at this depth. That is quicker to see than that it was sent. */
+static __always_inline bool python_was_here(const struct python_walk *walk)
+{
+    return walk->count < walk->last_count &&
+           walk->positions[walk->count % RECORD_MAX_RUNTIME_FRAMES].code == walk->reader.id;
+}
+
 /* False after the last frame, or if this one `needs_code` first. */
 static __always_inline bool python_take_frame(struct python_walk *walk, bool is_direct)
 {
@@ -121,7 +128,7 @@ static __always_inline bool python_take_frame(struct python_walk *walk, bool is_
         if (!python_identify_code(reader, code, layout->function.version ? shown_word(shown, 0) : 0,
                                   is_direct))
             return false;
-        walk->needs_code = !code_was_sent(reader->id);
+        walk->needs_code = !python_was_here(walk) && !code_was_sent(reader->id);
         if (walk->needs_code)
             return false;
     }
@@ -212,6 +219,8 @@ static __always_inline void python_walk_frames(struct python_walk *walk, struct 
     reader->search.at = stack->low;
     reader->search.end = stack->low + stack->size;
     reader->search.words_left = PYTHON_SEARCHED_WORDS;
+    walk->last_count = walk->code_generation == state->code_generation ? walk->count : 0;
+    walk->code_generation = state->code_generation;
     walk->count = walk->hash = 0;
     walk->needs_code = walk->has_failed = false;
     view_begin(&reader->view, state);

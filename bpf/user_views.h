@@ -8,6 +8,7 @@
 
 #define VIEW_SIZE 208 /* the largest object; each word of it takes the verifier time */
 #define VIEW_REGIONS 64
+#define VIEW_PAGES 32
 #define REGION_SHIFT (PAGE_SHIFT + 9) /* what one page table maps, where there are direct reads */
 #define REGION_IS_HUGE 0x1
 
@@ -20,6 +21,9 @@ struct user_view {
     /* The regions that this walk has been to, and the kernel's address of each one's table or huge page. */
     __u64 region_keys[VIEW_REGIONS];
     __u64 regions[VIEW_REGIONS];
+    /* The same for pages: the address of each one's last byte, and the way from its bytes to the kernel's. */
+    __u64 page_keys[VIEW_PAGES];
+    __u64 page_jumps[VIEW_PAGES];
     __u64 copy[256 / sizeof(__u64)]; /* so that any offset of one byte lies within it */
 };
 
@@ -34,6 +38,7 @@ static __always_inline void view_begin(struct user_view *view, const struct shar
     if (!view->copy_address)
         view->copy_address = plain_address(view->copy);
     __builtin_memset(view->region_keys, 0, sizeof(view->region_keys));
+    __builtin_memset(view->page_keys, 0, sizeof(view->page_keys));
 }
 
 static __always_inline __u64 view_region_key(__u64 address)
@@ -153,10 +158,19 @@ static __always_inline struct shown view_open_slowly(struct user_view *view, __u
 static __always_inline struct shown view_open(struct user_view *view, __u64 address, __u64 size,
                                               bool is_direct)
 {
-    __u64 place =
-        is_direct && LIKELY(address % PAGE_SIZE + size <= PAGE_SIZE) ? view_find_in_region(view, address) : 0;
+    __u64 key = address | (PAGE_SIZE - 1), slot = (address >> PAGE_SHIFT) % VIEW_PAGES;
 
-    return (struct shown){view, LIKELY(place) ? place : view_fetch(view, address, size), is_direct};
+    if (is_direct && LIKELY(size - 1 <= key - address)) {
+        if (LIKELY(view->page_keys[slot] == key))
+            return (struct shown){view, address + view->page_jumps[slot], true};
+        __u64 place = view_find_in_region(view, address);
+        if (LIKELY(place)) {
+            view->page_keys[slot] = key;
+            view->page_jumps[slot] = place - address;
+            return (struct shown){view, place, true};
+        }
+    }
+    return (struct shown){view, view_fetch(view, address, size), is_direct};
 }
 
 /* Its first 15 words. */
@@ -188,7 +202,9 @@ static __always_inline __u64 view_word_at(struct user_view *view, __u64 address,
 }
 
 /* The same, for the rarer places. */
-__noinline __u64 view_read_word(struct user_view *view, __u64 address)
+static __always_inline __u64 view_read_word(struct user_view *view, __u64 address)
 {
-    return view ? view_word_at(view, address, settings.direct_reads) : 0;
+    struct shown word = view_open_slowly(view, address, sizeof(__u64));
+
+    return word.place ? shown_word(word, 0) : 0;
 }
