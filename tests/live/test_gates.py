@@ -76,7 +76,7 @@ def test_an_idle_thread_of_a_running_process(faultctl, start_workload, tmp_path)
     ("touch", "idle", AUDIO, None),
     ("idle", "idle", AUDIO, None),
     ("touch", "populate", AUDIO, None),
-    ("idle", "touch", ["--cause", "swap-in"], None),
+    ("idle", "touch", [*AUDIO, "--cause", "swap-in"], None),
     ("idle", "populate", ["--function", "elsewhere"], None),
     ("idle", "populate", AUDIO, "0 faults before, 100 after, of which 0 and 100 untraced (mostly in madvise"),
     ("idle", "populate", ["--function", "bring_in"], "0 faults before, 100 after"),
