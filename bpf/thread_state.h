@@ -146,7 +146,6 @@ enum sample_kind {
 struct python_thread {
     __u64 stamp; /* of `version` */
     __u64 key;   /* the address of the thread-specific value that last held its state */
-    __u64 last_hash;
     __u32 version;
     __u32 tries; /* to find the version */
 };

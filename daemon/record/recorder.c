@@ -241,6 +241,7 @@ static void on_answers(void *context)
 
     jvms_take_answers(recorder->jvms);
     replay_backlog(recorder, SIZE_MAX);
+    keep_within_memory(recorder); /* Names take room too. */
     recorder->listener.progressed(recorder->listener.context);
 }
 

@@ -158,7 +158,10 @@ static void pin(struct files *files, struct file *file, struct helper_request *r
     request->id = ++files->last_pin;
     file->pinned_ns = clock_ns(CLOCK_MONOTONIC);
     file->unavailable = false;
-    if (helper_ask(files->helper, request, copies_find(&files->copies, &request->file, request->uid)) < 0)
+    int copy = copies_find(&files->copies, &request->file, request->uid);
+    /* Far fewer descriptors than requests can wait for the helper. */
+    if ((copy < 0 || helper_ask(files->helper, request, copy) < 0) &&
+        helper_ask(files->helper, request, -1) < 0)
         return;
     file->pin = request->id;
     if (file->kind == OBJECT_FILE && (file->object || file->missed_names))
