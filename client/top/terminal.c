@@ -153,7 +153,9 @@ int top_run_in_terminal(struct top *top)
 
     /* First, or ncurses would install handlers that exit as if all were well. */
     catch_fatal_signals();
-    use_tioctl(true); /* Else LINES and COLUMNS in the environment would outlast a resize. */
+    /* ncurses would keep to these after a resize. */
+    unsetenv("LINES");
+    unsetenv("COLUMNS");
 
     SCREEN *screen = newterm(NULL, stdout, stdin);
     if (!screen)
