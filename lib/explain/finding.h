@@ -50,6 +50,7 @@ struct site {
     uint32_t frame;
     uint32_t release;
     text_id mapping;
+    uint32_t origin;         /* the stack that made the mapping */
     double time_ns;          /* of the stack, after any release */
     double after_release_ns; /* the part of that after this one */
 };

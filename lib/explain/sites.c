@@ -58,8 +58,9 @@ int study_add_to_site(struct study *study, uint32_t id, const struct fault_row *
 {
     const struct profile *profile = study->profile;
     const struct finding *finding = table_row(study->findings, id);
-    struct site site = {fault->stack, fault->frame, fault->release,
-                        profile_mapping(profile, fault->mapping)->name, .time_ns = lost_ns};
+    const struct mapping_row *mapping = profile_mapping(profile, fault->mapping);
+    struct site site = {fault->stack,  fault->frame,    fault->release,
+                        mapping->name, mapping->origin, .time_ns = lost_ns};
     struct site_cost key = {.finding = id, .mapping = site.mapping};
 
     if (profile_process(profile, finding->process)->stand_in) {

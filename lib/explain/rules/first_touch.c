@@ -171,7 +171,7 @@ static void diagnose(struct diagnosis *d)
     if (!manager_name(manager))
         advise_program(d);
     else if (manager == MANAGER_V8 || manager == MANAGER_GPERFTOOLS || manager == MANAGER_TCMALLOC ||
-             site_runs_through(d, MIMALLOC_3_0_OBJECT))
+             stack_has(d->profile, d->finding->site.origin, NULL, MIMALLOC_3_0_OBJECT))
         say_no_setting_helps(d, "");
     else if (huge_pages == HUGE_PAGES_OFF)
         say_no_setting_helps(d, " while huge pages are off");
