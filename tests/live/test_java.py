@@ -119,7 +119,8 @@ def test_every_verb_and_format_has_the_frames_at_the_defaults(watch_java, start_
 
 def test_two_runs_match_and_calls_have_java_frames(watch_java, tmp_path):
     for name in "before", "after":
-        workload, daemon = watch_java("Heap", flags=["-Xint", "-Xms256m", "-Xmn200m", "-XX:+UseSerialGC"])
+        workload, daemon = watch_java("Heap", flags=["-Xint", "-Xms256m", "-Xmn200m", "-XX:+UseSerialGC"],
+                                      options=UNSAMPLED)  # `slow` lists only faults that were timed.
         workload.step()
         daemon.ctl.run("snapshot", "-o", tmp_path / name)
     rows = daemon.ctl.rows("diff", "--by", "caller", "--under", "shop.Heap.newBuffer",

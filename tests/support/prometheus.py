@@ -24,9 +24,12 @@ def program(name):
     if not (cache / "prometheus").exists():
         cache.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=cache) as folder:
-            download = "apt-get -qq -o APT::Sandbox::User=root download prometheus"
-            subprocess.run(f"({download} || (apt-get -qq update && {download})) && dpkg -x ./*.deb files",
-                           shell=True, cwd=folder, check=True)
+            # From Debian 13 on, promtool is a package of its own.
+            download = "apt-get -qq -o APT::Sandbox::User=root download '?name(^prom(etheus|tool)$)'"
+            subprocess.run(f"{download} && ls ./*.deb || (apt-get -qq update && {download})", shell=True, cwd=folder,
+                           check=True)
+            for package in pathlib.Path(folder).glob("*.deb"):
+                subprocess.run(["dpkg", "-x", package, "files"], cwd=folder, check=True)
             with contextlib.suppress(OSError):  # Another run was faster.
                 pathlib.Path(folder, "files").rename(cache / "prometheus")
     return cache / "prometheus/usr/bin" / name
