@@ -56,7 +56,7 @@ struct architecture {
     /* `function` is where the function starts, or 0 if no symbol tells. May be NULL. */
     bool (*flow_rule)(struct machine_code *code, uint64_t ip, bool is_return, uint64_t function,
                       struct unwind_rule *out);
-    /* Whether a call may end at `ip`. Needed with flow_rule. */
+    /* Whether a call or a system call may end at `ip`. Needed with flow_rule. */
     bool (*follows_call)(struct machine_code *code, uint64_t ip);
 };
 

@@ -165,7 +165,8 @@ static bool follows_call(struct machine_code *code, uint64_t ip)
     for (unsigned size = 2; size <= 7; size++) {
         const cs_insn *instruction = machine_decode(code, ip - size);
 
-        if (instruction && instruction->id == X86_INS_CALL && instruction->size == size)
+        if (instruction && instruction->size == size &&
+            (instruction->id == X86_INS_CALL || instruction->id == X86_INS_SYSCALL))
             return true;
     }
     return false;
