@@ -2,6 +2,9 @@
 
 #include <errno.h>
 
+/* One huge folio costs less to load and to map than so many single pages. */
+#define LEAST_BYTES_FOR_HUGE (HUGE_FOLIO_BYTES / 4 * 3)
+
 /* A row of the profile, with its file. Different users' objects for one file are one file here. */
 struct need {
     struct object_row file;
@@ -74,7 +77,7 @@ static const struct need *add_needs(struct planned_file *file, const struct need
         bytes += __builtin_popcountll(next->pages.blocks) * FILE_BLOCK_SIZE;
         file->first_needed_ns = MIN(file->first_needed_ns, next->pages.span.first_ns);
     }
-    if (bytes == HUGE_FOLIO_BYTES && start + HUGE_FOLIO_BYTES <= file->size) {
+    if (bytes >= LEAST_BYTES_FOR_HUGE && start + HUGE_FOLIO_BYTES <= file->size) {
         file->extents[file->extent_count++] = (struct extent){start, HUGE_FOLIO_BYTES, true};
         return next;
     }
