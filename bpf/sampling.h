@@ -25,7 +25,7 @@
  * for its frames must be unwound and stored. The daemon corrects any error through the allowance.
  */
 #define SAMPLE_COST_NS(measured, new_bytes) \
-    (MIN(measured, LONGEST_SAMPLE_NS) + 600 + ((new_bytes) ? 8000 + 4 * (new_bytes) : 0))
+    (MIN(measured, LONGEST_SAMPLE_NS) + 600 + ((new_bytes) ? 2000 + 4 * (new_bytes) : 0))
 
 struct cpu_sampling {
     __u64 spent[SAMPLE_KINDS];
