@@ -25,7 +25,7 @@ def program(name):
         cache.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=cache) as folder:
             # From Debian 13 on, promtool is a package of its own.
-            download = "apt-get -qq -o APT::Sandbox::User=root download '?name(^prom(etheus|tool)$)'"
+            download = "apt-get -qq -o APT::Sandbox::User=root download '?or(?name(^prometheus$),?name(^promtool$))'"
             subprocess.run(f"{download} && ls ./*.deb || (apt-get -qq update && {download})", shell=True, cwd=folder,
                            check=True)
             for package in pathlib.Path(folder).glob("*.deb"):
