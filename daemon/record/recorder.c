@@ -265,7 +265,7 @@ static void sweep(struct recorder *recorder)
                      recorder->read_ns +
                          (offset_ns < old_offset_ns ? old_offset_ns - offset_ns : -RUN_HOLD_NS));
     if (++recorder->sweeps % SWEEPS_BETWEEN_CHECKS == 0)
-        tasks_find_missed_exits(recorder->tasks);
+        tasks_find_missed_exits(recorder->tasks, recorder->read_ns);
     censuses_sweep(&recorder->residency.taker, recorder->read_ns, backlog_is_empty(&recorder->backlog));
     deferral_flush(recorder->deferral, DEFERRAL_FOR_MEMORY, recorder->read_ns);
     keep_within_memory(recorder);

@@ -400,13 +400,16 @@ void tasks_free(struct tasks *tasks)
     free(tasks);
 }
 
-/* An exit is dated after the look, since records up to then may still be on their way. */
-void tasks_find_missed_exits(struct tasks *tasks)
+/* A process that is gone may have records on their way, its exit among them. It ends once those are read. */
+void tasks_find_missed_exits(struct tasks *tasks, int64_t read_ns)
 {
     for (struct process *process = TAILQ_FIRST(&tasks->running), *next; process; process = next) {
         next = TAILQ_NEXT(process, link);
-        if (process->owner.visible_pid && kill((pid_t)process->owner.visible_pid, 0) < 0 && errno == ESRCH)
-            end_process(tasks, process, clock_ns(CLOCK_MONOTONIC));
+        if (process->gone_ns && process->gone_ns < read_ns)
+            end_process(tasks, process, process->gone_ns);
+        else if (!process->gone_ns && process->owner.visible_pid &&
+                 kill((pid_t)process->owner.visible_pid, 0) < 0 && errno == ESRCH)
+            process->gone_ns = clock_ns(CLOCK_MONOTONIC);
     }
 }
 

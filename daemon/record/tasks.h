@@ -25,6 +25,7 @@ struct process {
     LIST_HEAD(, thread) threads;
     TAILQ_ENTRY(process) link;
     int64_t ended_ns;       /* it lingers for its last records */
+    int64_t gone_ns;        /* when it was found gone, before its exit was read */
     uint64_t cpu_before_ns; /* before it was watched */
     uint32_t renames;
 };
@@ -93,7 +94,7 @@ void thread_close_run(struct thread *thread);
 /* Counts the runs that ended before then. */
 void tasks_close_runs(struct tasks *tasks, int64_t before_ns);
 void tasks_forget_ended(struct tasks *tasks, int64_t before_ns);
-void tasks_find_missed_exits(struct tasks *tasks);
+void tasks_find_missed_exits(struct tasks *tasks, int64_t read_ns);
 /* Whether any mapping has come or gone since the last call. */
 bool tasks_mappings_have_changed(struct tasks *tasks);
 void tasks_mark_files(const struct tasks *tasks, struct files *files);
