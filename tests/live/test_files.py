@@ -8,14 +8,13 @@ import pytest
 
 from support.daemon import UNSAMPLED
 from support.findings import finding
-from support.page_cache import MIB, cached_bytes, cold_file, evict
+from support.page_cache import MIB, UPSET_BY_RECLAIM, cached_bytes, cold_file, evict
 from support.paths import IN_VM, ROOT, program
 from support.scenarios import PAGE
 from support.users import ALICE, as_user, faultctl_of
 from support.waits import Stage
 
-# A host that reclaims memory by itself, as with DAMON, can take a page between two steps of a test.
-pytestmark = pytest.mark.flaky(reruns=2)
+pytestmark = UPSET_BY_RECLAIM
 SIZE = (16 if IN_VM else 96) * MIB
 SCATTERED = 48
 LOOKUPS = """

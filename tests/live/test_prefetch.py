@@ -10,13 +10,12 @@ import pytest
 
 from support import guides
 from support.faultctl import Faultctl
-from support.page_cache import MIB, cached_bytes, cold_file, evict
+from support.page_cache import MIB, UPSET_BY_RECLAIM, cached_bytes, cold_file, evict
 from support.paths import FAULTCTL, IN_VM, program, words
 from support.scenarios import DISK
 from support.users import ALICE, as_user
 
-# A host that reclaims memory by itself, as with DAMON, can take a page between two steps of a test.
-pytestmark = pytest.mark.flaky(reruns=2)
+pytestmark = UPSET_BY_RECLAIM
 SIZE = (16 if IN_VM else 96) * MIB
 
 

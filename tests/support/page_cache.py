@@ -4,9 +4,13 @@ import mmap
 import os
 import pathlib
 
+import pytest
+
 from support.waiting import wait_until
 
 MIB = 1 << 20
+# A host that reclaims memory by itself, as with DAMON, can take a page between two steps of a test.
+UPSET_BY_RECLAIM = pytest.mark.flaky(reruns=2)
 LIBC = ctypes.CDLL(None, use_errno=True)
 
 

@@ -1,5 +1,6 @@
 /* causes [SCENARIO COUNT]...: takes COUNT faults of one cause in each of a scenario's functions. */
 #include "causes.h"
+#include "one_cpu.h"
 
 #include <setjmp.h>
 #include <signal.h>
@@ -66,6 +67,8 @@ static void after_fork(size_t count)
 {
     char *pages = fresh_pages(count);
 
+    /* A page that still waits in another CPU's batch for the LRU list looks shared, and would be copied. */
+    stay_on(sched_getcpu());
     prepare(pages, count);
     pid_t child = fork();
     if (child == 0) {

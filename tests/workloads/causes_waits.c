@@ -1,6 +1,7 @@
 /* causes_waits [SCENARIO COUNT]...: faults that wait. Some scenarios need a machine that is set up for them.
  */
 #include "causes.h"
+#include "one_cpu.h"
 
 #include <linux/mempolicy.h>
 #include <linux/userfaultfd.h>
@@ -165,15 +166,6 @@ static void *keep_waking(void *argument)
 }
 
 WRITER(write_beside_rival)
-
-static void stay_on(int cpu)
-{
-    cpu_set_t one;
-
-    CPU_ZERO(&one);
-    CPU_SET(cpu, &one);
-    MUST(sched_setaffinity(0, sizeof(one), &one) == 0);
-}
 
 /* Even a kernel that does not preempt gives way while it clears a huge page. */
 static void busy_cpu(size_t count)

@@ -1,5 +1,6 @@
 /* hard_counts [SCENARIO COUNT]...: faults that are easy to miss, or to put down to the wrong task. */
 #include "causes.h"
+#include "one_cpu.h"
 
 #include <linux/io_uring.h>
 #include <pthread.h>
@@ -32,11 +33,8 @@ static void fork_children(size_t count)
 static void forks(size_t count)
 {
     pid_t workers[WORKERS];
-    cpu_set_t one;
 
-    CPU_ZERO(&one);
-    CPU_SET(sched_getcpu(), &one);
-    MUST(sched_setaffinity(0, sizeof(one), &one) == 0);
+    stay_on(sched_getcpu());
     for (int i = 0; i < WORKERS; i++) {
         workers[i] = fork();
         if (workers[i] == 0) {
