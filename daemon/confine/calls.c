@@ -45,6 +45,8 @@ static const char daemon_calls[] =
 
 static const char helper_calls[] =
     "openat2 getxattr perf_event_open bpf capset "
+    /* from libbpf 1.4 on, for each map of an object that it opens */
+    "memfd_create "
     /* starting a worker, which then narrows this filter */
     "execve arch_prctl set_tid_address chdir setgroups setresgid setresuid seccomp";
 

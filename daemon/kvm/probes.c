@@ -88,7 +88,7 @@ static int attach(struct probes *probes)
     struct bpf_program *program = NULL;
 
     if (!object)
-        return -ENOMEM;
+        return -errno;
     memcpy((void *)&object->rodata->settings, capture_settings(probes->capture),
            sizeof(struct capture_settings));
     leave_out_if_absent(object->progs.kvm_hv_hypercall);
