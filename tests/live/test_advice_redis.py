@@ -47,11 +47,17 @@ def test_redis(start_daemon, cgroup, run_dir, cleanup, options, setting):
         redis.write()
 
     forks, faults, rounds = redis.info("total_forks"), redis.faults(), 0
-    while rounds < 10 or redis.info("total_forks") < forks + FORKS:
+
+    def write_and_explain():
+        """A fork's child may be done before the next write, and then nothing is copied."""
+        nonlocal rounds
         redis.write()
         rounds += 1
+        return (rounds >= 10 and redis.info("total_forks") >= forks + FORKS
+                and [row for row in daemon.ctl.rows("explain", "-p", redis.process.pid) if row["id"] == "fork-cow"])
+
+    row = finding(wait_until(write_and_explain, "a finding about Redis's forks"), "fork-cow")
     before = redis.faults() - faults
-    row = finding(daemon.ctl.rows("explain", "-p", redis.process.pid), "fork-cow")
     assert "fork() itself stalled it for" in row["summary"] and "copied" in row["summary"]
     assert row["saving_ns"] > 0 and "madvise" not in row["advice"]
 
