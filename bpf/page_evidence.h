@@ -188,6 +188,8 @@ static __always_inline __u32 anonymous_pages(struct thread *thread, const struct
     /* The entry of a page that starts to move is empty for a moment, and then says so. */
     if (!entry_is_present(after) && after->value && !(fault->evidence & EVIDENCE_UNTIMED))
         fault->evidence |= EVIDENCE_UNCERTAIN;
+    if (!entry_is_present(after) && fault->may_be_moving) /* It is on its way again. */
+        fault->evidence |= EVIDENCE_UNCERTAIN;
     if (!entry_is_present(after) || !entry_is_writable(after))
         return writes;
     /* A read maps the zero page. So this one met a page that the kernel had taken away to move it. */
