@@ -5,7 +5,7 @@
 
 /* The loop aims below the budget, since it can only answer a cost after the fact. */
 #define AIM 0.8
-/* The most of the budget for samples of faults, with half as much again for calls and rare sites. */
+/* The most of the budget for samples of faults. Calls, rare sites and growth each add a quarter of that. */
 #define SAMPLES_SHARE 0.4
 #define TIMING_SHARE 0.2
 /* The slowest pace, where the daemon's other work takes all the budget. Some samples are worth a small
