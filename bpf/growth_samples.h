@@ -7,7 +7,6 @@
 #include "memory_counts.h"
 #include "sampling.h"
 
-#define LARGE_PROCESS_BYTES (64 << 20)
 #define GROWTH_BURST_NS 30000000000ULL
 /* Samples get rarer than this as the process doubles, and where they are dear. */
 #define SHORTEST_GROWTH_ODDS 4

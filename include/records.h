@@ -235,6 +235,9 @@ struct thread_record {
     struct namespace_ids ids[RECORD_MAX_PID_LEVELS];
 };
 
+/* From this much anonymous memory on, a process gets more samples as it grows, and more censuses. */
+#define LARGE_PROCESS_BYTES (64 << 20)
+
 /* The kernel's own counts of a process's pages; zeros if they are not known. */
 struct memory_counts {
     __u32 anonymous;

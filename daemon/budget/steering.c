@@ -112,7 +112,7 @@ void steering_set_budget(struct steering *steering, double percent)
         return;
     steering->budget.percent = percent;
     budget_start(&steering->budget, (unsigned)clock_ns(CLOCK_MONOTONIC) | 1);
-    capture_set_budget(steering->capture, percent);
+    capture_set_cost_factor(steering->capture, budget_cost_factor(&steering->budget));
     recorder_set_budget(steering->recorder, percent);
 }
 
@@ -125,6 +125,7 @@ static void account(struct steering *steering)
         costs_ns[part] = now.costs_ns[part] - then->costs_ns[part];
     capture_raise_allowance(steering->capture, budget_account(&steering->budget, now.time_ns - then->time_ns,
                                                               now.busy_ns - then->busy_ns, costs_ns));
+    capture_set_cost_factor(steering->capture, budget_cost_factor(&steering->budget));
     *then = now;
     if (now.time_ns - steering->marks[MARKS - 1].time_ns >= SECOND) {
         memmove(steering->marks, steering->marks + 1, sizeof(steering->marks) - sizeof(now));

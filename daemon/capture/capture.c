@@ -9,6 +9,7 @@
 #include "live/page.h"
 #include "runtimes/hotspot_records.h"
 #include "wire/address.h"
+#include "live/budget.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -145,7 +146,7 @@ static int start(struct capture *capture, const struct options *options, int cgr
 
     if (r < 0)
         return r;
-    capture_set_budget(capture, options->budget_percent);
+    capture_set_cost_factor(capture, budget_cost_factor(&(struct budget){.percent = options->budget_percent}));
     if (capture->settings.in_cgroup &&
         (r = bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.watched_cgroup), &(uint32_t){0}, &cgroup_fd,
                                  BPF_ANY)) < 0)
@@ -249,11 +250,12 @@ struct hooks *capture_hooks(const struct capture *capture)
     return capture->hooks;
 }
 
-void capture_set_budget(struct capture *capture, double percent)
+void capture_set_cost_factor(struct capture *capture, double factor)
 {
-    capture->shared->cost_factor = percent > 0 && capture->settings.may_sample
-                                       ? (uint64_t)MIN(100 / percent + 0.5, MOST_COST_FACTOR)
-                                       : 0;
+    uint64_t rounded = capture->settings.may_sample ? (uint64_t)MIN(factor + 0.5, MOST_COST_FACTOR) : 0;
+
+    if (capture->shared->cost_factor != rounded)
+        capture->shared->cost_factor = rounded;
 }
 
 void capture_raise_allowance(struct capture *capture, int64_t ns)

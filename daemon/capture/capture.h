@@ -27,8 +27,8 @@ enum capture_level capture_level(const struct capture *capture);
 /* Why the level is below the richest; NULL if it is not. */
 const char *capture_level_reason(const struct capture *capture);
 
-/* 0 never samples. */
-void capture_set_budget(struct capture *capture, double percent);
+/* As budget_cost_factor() gives it. */
+void capture_set_cost_factor(struct capture *capture, double factor);
 void capture_raise_allowance(struct capture *capture, int64_t ns);
 /* If `on_request`, a new storm wakes the daemon to ask for the end hook. */
 void capture_want_timing(struct capture *capture, bool on, bool on_request);

@@ -17,6 +17,7 @@ static uint32_t whole_process(struct profile *profile, struct tasks *tasks, stru
 {
     struct thread *thread = LIST_FIRST(&process->threads);
 
+    process_write_rows(tasks, process);
     if (thread) {
         struct thread_row row = *profile_thread(profile, thread_profile_row(tasks, thread));
 

@@ -23,7 +23,7 @@
 #define MOST_ROWS_AHEAD_NS MINUTE
 /* A process that lived less than a second gets a census if it was large, or while such processes are few. */
 #define SMALL_PROCESS_BYTES (1 << 20)
-#define LARGE_PROCESS_BYTES (64 << 20)
+#define HUGE_PROCESS_BYTES (256 << 20) /* it gets censuses even if its program is over its share */
 #define NS_AN_EXIT SECOND
 #define EXITS_AT_ONCE 100
 
@@ -103,6 +103,13 @@ static uint64_t change_since_census(const struct process_memory *memory, struct 
     return MAX(totals.kernel, memory->census_pages) - MIN(totals.kernel, memory->census_pages);
 }
 
+/* A census brings all of the process's other rows along. */
+static bool may_have_census(const struct census_taker *taker, const struct process *process)
+{
+    return process->memory.gained_pages * page_size() >= HUGE_PROCESS_BYTES ||
+           process_may_have_own_rows(taker->tasks, process);
+}
+
 static void take_if_due(struct census_taker *taker, struct process *process, int64_t now_ns)
 {
     struct process_memory *memory = &process->memory;
@@ -114,7 +121,7 @@ static void take_if_due(struct census_taker *taker, struct process *process, int
         return;
     }
     memory->check_ns = now_ns + (age_ns < EARLY_NS ? EARLY_INTERVAL_NS : SECOND);
-    if (age_ns < EARLY_INTERVAL_NS || ahead_ns > MOST_ROWS_AHEAD_NS)
+    if (age_ns < EARLY_INTERVAL_NS || ahead_ns > MOST_ROWS_AHEAD_NS || !may_have_census(taker, process))
         return;
 
     struct ledger_totals totals = ledger_totals(memory->ledger, LEDGER_NOW);
@@ -130,7 +137,7 @@ static void take_after_phase(struct census_taker *taker, struct process *process
     struct process_memory *memory = &process->memory;
 
     if (memory->gained_pages * page_size() < (taker->has_budget ? LARGE_PROCESS_BYTES : PHASE_BYTES) ||
-        taker->rows_until_ns - now_ns > ROWS_AHEAD_NS / 2)
+        taker->rows_until_ns - now_ns > ROWS_AHEAD_NS / 2 || !may_have_census(taker, process))
         return;
 
     struct ledger_totals totals = ledger_totals(memory->ledger, LEDGER_NOW);
@@ -162,7 +169,7 @@ static void sweep_process(void *context, struct process *process)
     struct process_memory *memory = &process->memory;
     int64_t now_ns = sweep->now_ns, age_ns = now_ns - memory->first_ns;
 
-    if (!memory->ledger || (age_ns < SECOND && !process->is_old))
+    if (!memory->ledger || (age_ns < SECOND && !process->is_old) || !may_have_census(sweep->taker, process))
         return;
     process_memory_enter_counts(memory);
 
@@ -200,12 +207,12 @@ static bool may_keep_exit(struct census_taker *taker, const struct process *proc
 {
     uint64_t bytes = process->memory.gained_pages * page_size();
 
+    if (!may_have_census(taker, process))
+        return false;
     if (!taker->has_budget || process->is_old || bytes >= LARGE_PROCESS_BYTES ||
         now_ns - process->memory.first_ns >= SECOND)
         return true;
-    /* A census brings all of the process's other rows along. */
-    if (bytes < SMALL_PROCESS_BYTES || taker->exits_until_ns - now_ns > EXITS_AT_ONCE * NS_AN_EXIT ||
-        !process_may_have_own_rows(taker->tasks, process))
+    if (bytes < SMALL_PROCESS_BYTES || taker->exits_until_ns - now_ns > EXITS_AT_ONCE * NS_AN_EXIT)
         return false;
     taker->exits_until_ns = MAX(taker->exits_until_ns, now_ns) + NS_AN_EXIT;
     return true;

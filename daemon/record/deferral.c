@@ -1,25 +1,20 @@
 #include "record/deferral.h"
 
 #include "base/clock.h"
-#include "records.h"
+#include "live/row_shares.h"
 
 #include <errno.h>
 #include <sys/queue.h>
 
 #define YOUNG_NS SECOND
-#define PROGRAM_BITS 10
-/*
- * A row costs about a microsecond to index, save and fold. With a budget of 1%, each program may add this
- * many for its exited runs at once, and this many more each second.
- */
-#define ROWS_AT_ONCE 40000
-#define ROWS_A_SECOND 200
+#define LONGEST_WAIT_NS (6 * SECOND) /* for the end of a run whose program is over its share */
 #define BYTES_A_RECORD_BYTE 4 /* the most that deferred rows grow by */
 
 struct deferred_process {
     TAILQ_ENTRY(deferred_process) link;
     struct process_rows *rows;
     int64_t began_ns;
+    uint64_t program;
     bool is_listed;
     bool is_closed;
 };
@@ -28,8 +23,8 @@ struct deferral {
     TAILQ_HEAD(deferred_list, deferred_process) processes; /* oldest first */
     size_t bytes, max_bytes;
     size_t bytes_until_check;
-    int64_t ns_a_row;
-    int64_t busy_until_ns[1 << PROGRAM_BITS]; /* by a hash of the program; each row adds ns_a_row */
+    bool has_budget;
+    struct row_shares shares;
 };
 
 int deferral_new(size_t max_bytes, struct deferral **out)
@@ -67,7 +62,8 @@ void deferral_free(struct deferral *deferral)
 
 void deferral_set_budget(struct deferral *deferral, double percent)
 {
-    deferral->ns_a_row = percent > 0 ? (int64_t)((double)SECOND / ROWS_A_SECOND / MAX(percent, 0.1)) : 0;
+    deferral->has_budget = percent > 0;
+    row_shares_set_budget(&deferral->shares, percent);
 }
 
 struct deferred_process *deferral_open(struct deferral *deferral, struct live_profile *live,
@@ -76,13 +72,13 @@ struct deferred_process *deferral_open(struct deferral *deferral, struct live_pr
 {
     AUTO_FREE struct deferred_process *opened = malloc(sizeof(*opened));
     struct process_rows *rows =
-        opened ? process_rows_new(live, &deferral->bytes, process, parent, deferral->ns_a_row != 0, is_young)
+        opened ? process_rows_new(live, &deferral->bytes, process, parent, deferral->has_budget, is_young)
                : NULL;
 
     if (!rows)
         return NULL;
     *opened = (struct deferred_process){
-        .rows = rows, .began_ns = now_ns, .is_listed = process_rows_are_deferred(rows)};
+        .rows = rows, .began_ns = now_ns, .program = process->binary ^ process->uid_plus_one, .is_listed = process_rows_are_deferred(rows)};
     if (opened->is_listed)
         TAILQ_INSERT_TAIL(&deferral->processes, opened, link);
     return TAKE(opened);
@@ -100,49 +96,32 @@ void deferral_close(struct deferral *deferral, struct deferred_process *process)
         unlist(deferral, process);
 }
 
-static size_t program_of(struct process_rows *rows)
-{
-    const struct process_row *process = process_rows_process(rows);
-
-    return (process->binary ^ process->uid_plus_one) * GOLDEN_RATIO >> (64 - PROGRAM_BITS);
-}
-
-static bool is_within_share(const struct deferral *deferral, struct process_rows *rows, int64_t now_ns)
-{
-    return !deferral->ns_a_row ||
-           deferral->busy_until_ns[program_of(rows)] - now_ns <= ROWS_AT_ONCE / ROWS_A_SECOND * SECOND;
-}
-
 /* True, and the program is charged, if it is within its share. */
-static bool charge_program(struct deferral *deferral, struct process_rows *rows, int64_t now_ns)
+static bool charge_program(struct deferral *deferral, const struct deferred_process *process, int64_t now_ns)
 {
-    int64_t *busy_until_ns = &deferral->busy_until_ns[program_of(rows)];
-
-    if (!is_within_share(deferral, rows, now_ns))
-        return false;
-    *busy_until_ns =
-        MAX(*busy_until_ns, now_ns) + (int64_t)process_rows_deferred_count(rows) * deferral->ns_a_row;
-    return true;
+    return row_shares_have_room(&deferral->shares, process->program, now_ns) &&
+           row_shares_take(&deferral->shares, process->program, process_rows_deferred_count(process->rows),
+                           now_ns);
 }
 
 bool deferral_is_within_share(const struct deferral *deferral, const struct deferred_process *process)
 {
     return !process_rows_are_deferred(process->rows) ||
-           is_within_share(deferral, process->rows, process->began_ns);
+           row_shares_have_room(&deferral->shares, process->program, process->began_ns);
 }
 
 /* A child's row refers to its parent's, which is older. */
 void deferral_write(struct deferral *deferral, struct deferred_process *process)
 {
-    struct deferred_process *parent = process;
-
     if (!process->is_listed)
         return;
+
+    struct deferred_process *parent = process_rows_have_parent(process->rows) ? process : NULL;
     while (parent && !process_rows_are_child_of(process->rows, parent->rows))
         parent = TAILQ_PREV(parent, deferred_list, link);
     if (parent)
         process_rows_write(parent->rows);
-    charge_program(deferral, process->rows, process->began_ns);
+    charge_program(deferral, process, process->began_ns);
     process_rows_write(process->rows);
     unlist(deferral, process);
 }
@@ -155,7 +134,7 @@ static bool write_process(struct deferral *deferral, struct deferred_process *pr
 
     if (!process_rows_are_deferred(rows))
         return true;
-    bool is_own = charge_program(deferral, rows, now_ns);
+    bool is_own = charge_program(deferral, process, now_ns);
     if (!is_own && !process->is_closed && !is_urgent && now_ns - process->began_ns < YOUNG_NS)
         return false;
     if (is_own || !process->is_closed)
@@ -165,12 +144,20 @@ static bool write_process(struct deferral *deferral, struct deferred_process *pr
     return true;
 }
 
+static bool has_waited_enough(const struct deferral *deferral, const struct deferred_process *process,
+                              int64_t now_ns)
+{
+    return !process->is_closed &&
+           now_ns - process->began_ns >=
+               (deferral_is_within_share(deferral, process) ? YOUNG_NS : LONGEST_WAIT_NS);
+}
+
 static void flush_some(struct deferral *deferral, enum deferral_reason reason, bool is_urgent, int64_t now_ns)
 {
     for (struct deferred_process *process = TAILQ_FIRST(&deferral->processes), *next; process;
          process = next) {
         bool is_due = reason != DEFERRAL_FOR_MEMORY || deferral->bytes > deferral->max_bytes / 2 ||
-                      (!process->is_closed && now_ns - process->began_ns >= YOUNG_NS);
+                      has_waited_enough(deferral, process, now_ns);
 
         next = TAILQ_NEXT(process, link);
         if (reason == DEFERRAL_FOR_ANSWER)

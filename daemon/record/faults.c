@@ -5,6 +5,11 @@
 
 #include <errno.h>
 
+static enum fault_mode mode_of(const struct fault_record *record)
+{
+    return record->head.flags & FAULT_IN_KERNEL ? MODE_KERNEL : MODE_USER;
+}
+
 static void start_fault(const struct fault_reader *reader, const struct fault_record *record, uint32_t cpu,
                         struct recorded_fault *fault)
 {
@@ -13,7 +18,7 @@ static void start_fault(const struct fault_reader *reader, const struct fault_re
     *fault = (struct recorded_fault){
         .row = {.bucket_ns = live_bucket_ns(now),
                 .kind = fault_kind_of(record->head.detail),
-                .mode = record->head.flags & FAULT_IN_KERNEL ? MODE_KERNEL : MODE_USER,
+                .mode = mode_of(record),
                 .span = {now, now}},
         .ip = record->ip,
         .address = record->address,
@@ -56,15 +61,11 @@ static int find_place(const struct fault_reader *reader, struct thread *thread,
 }
 
 /* Counts a part of a run. The thread keeps whichever part ended last. */
-static void add_run_part(struct fault_reader *reader, struct thread *thread, struct recorded_fault *part,
+static void add_run_part(struct fault_reader *reader, struct thread *thread, struct recorded_run *part,
                          struct piece *piece)
 {
-    bool is_timing = reader->settings->timing;
-
-    part->row.mapping = piece ? mappings_row(reader->mappings, thread->process, piece) : 0;
-    part->page = is_timing && part->row.mapping ? PAGE_UNLISTED : PAGE_NOT_WANTED;
-    if (!is_timing ||
-        (thread->last_run.row.count && part->row.span.last_ns < thread->last_run.row.span.last_ns)) {
+    part->mapping = piece ? mappings_row(reader->mappings, thread->process, piece) : 0;
+    if (!part->is_skipped || (thread->last_run.count && part->span.last_ns < thread->last_run.span.last_ns)) {
         process_rows_add_run(thread->process->rows, part);
         return;
     }
@@ -81,39 +82,36 @@ static void note_pages(const struct fault_reader *reader, struct piece *piece, s
                            (page - piece->file_origin) / page_size(), false);
 }
 
-/* For faults on one page after another, from `address` on. */
 static void note_file_use(const struct fault_reader *reader, struct thread *thread, const struct piece *piece,
-                          const struct recorded_fault *faults, uint64_t address)
+                          struct file_faults faults)
 {
     if (piece && piece->file && reader->settings->timing)
-        file_reads_note_faults(reader->file_reads, thread, piece,
-                               (struct file_faults){page_start(address), faults->row.count,
-                                                    faults->row.span.first_ns, faults->row.kind});
+        file_reads_note_faults(reader->file_reads, thread, piece, faults);
 }
 
 /* Each fault was on the next page, so it is known how many each piece took. */
 static void add_ordered_run(struct fault_reader *reader, struct thread *thread,
-                            const struct run_record *record, struct recorded_fault *run)
+                            const struct run_record *record, struct recorded_run *run)
 {
     uint64_t page = page_start(record->first.address);
 
-    for (uint64_t left = RUN_COUNT(record->tally); left; left -= run->row.count) {
+    for (uint64_t left = RUN_COUNT(record->tally); left; left -= run->count) {
         struct piece *piece = mappings_find(reader->mappings, thread, record->first.head.flags, page);
 
-        run->row.count = piece ? MIN(left, (piece->range.end - page) / page_size()) : left;
-        struct range pages = {page, page + run->row.count * page_size()};
+        run->count = piece ? MIN(left, (piece->range.end - page) / page_size()) : left;
+        struct range pages = {page, page + run->count * page_size()};
         if (piece)
             note_pages(reader, piece, pages);
-        note_file_use(reader, thread, piece, run, page);
+        note_file_use(reader, thread, piece, (struct file_faults){page, run->count, run->span.first_ns, run->kind});
         residency_take_run(reader->residency, thread, record, run, piece, pages);
         add_run_part(reader, thread, run, piece);
-        page += run->row.count * page_size();
+        page += run->count * page_size();
     }
 }
 
 /* Over several pieces, it goes to the whole mapping as the kernel has it, whose origin is not known. */
 static void add_scattered_run(struct fault_reader *reader, struct thread *thread,
-                              const struct run_record *record, struct recorded_fault *run)
+                              const struct run_record *record, struct recorded_run *run)
 {
     uint16_t flags = record->first.head.flags;
     uint64_t first = page_start(record->first.address);
@@ -130,9 +128,9 @@ static void add_scattered_run(struct fault_reader *reader, struct thread *thread
         whole = thread->known_mappings[(FAULT_MAPPING(flags) - 1) % KNOWN_MAPPINGS];
         piece = &whole;
     }
-    run->row.count = RUN_COUNT(record->tally);
+    run->count = RUN_COUNT(record->tally);
     if (piece && piece->file && reader->settings->timing)
-        file_reads_note_scattered_writes(reader->file_reads, piece, first, run->row.count);
+        file_reads_note_scattered_writes(reader->file_reads, piece, first, run->count);
     residency_take_run(reader->residency, thread, record, run, piece, pages);
     add_run_part(reader, thread, run, piece);
 }
@@ -141,23 +139,26 @@ int faults_take_run(struct fault_reader *reader, struct thread *thread, const st
                     uint32_t cpu)
 {
     uint64_t count = RUN_COUNT(record->tally);
-    struct recorded_fault run;
+    int64_t now = live_unix_ns(reader->finder->live, record->first.head.time);
+    struct recorded_run run = {
+        .span = {now, now + (int64_t)RUN_DURATION(record->tally)},
+        .ip = record->first.ip,
+        .address = record->first.address,
+        .cpu = cpu,
+        .kind = fault_kind_of(record->first.head.detail),
+        .mode = mode_of(&record->first),
+        .is_skipped = reader->settings->timing,
+    };
 
     if (!thread) {
         count_without_thread(reader, &record->first, count);
         return 0;
     }
-    start_fault(reader, &record->first, cpu, &run);
     if (find_place(reader, thread, &record->first, &run.place) < 0)
         return -EAGAIN;
-    run.row.thread = thread_row(reader->tasks, thread);
-    run.row.span.last_ns += (int64_t)RUN_DURATION(record->tally);
+    run.thread = thread_row(reader->tasks, thread);
     reader->counts.faults += count;
-    if (reader->settings->timing) {
-        run.row.severity = SEVERITY_MINOR;
-        run.row.flags = FAULT_SKIPPED;
-        reader->counts.skipped_faults += count;
-    }
+    reader->counts.skipped_faults += run.is_skipped ? count : 0;
     if (record->tally & RUN_SCATTERED)
         add_scattered_run(reader, thread, record, &run);
     else
@@ -207,9 +208,10 @@ static void find_data(struct fault_reader *reader, struct thread *thread, const 
 /* Takes the fault back from the thread's last run, and with it the time that it began. */
 static void take_from_run(struct fault_reader *reader, struct thread *thread)
 {
-    struct fault_row *run = &thread->last_run.row, *fault = &thread->open.fault.row;
+    struct recorded_run *run = &thread->last_run;
+    struct fault_row *fault = &thread->open.fault.row;
 
-    fault->bucket_ns = run->bucket_ns;
+    fault->bucket_ns = live_bucket_ns(run->span.first_ns);
     fault->span = (struct span){run->span.last_ns, run->span.last_ns};
     run->count--;
     thread_close_run(thread);
@@ -226,7 +228,7 @@ int faults_take_start(struct fault_reader *reader, struct thread *thread, const 
         return 0;
     }
     thread_close_fault(thread);
-    if (was_counted && (!thread->last_run.row.count || thread->last_run.ip != record->ip)) {
+    if (was_counted && (!thread->last_run.count || thread->last_run.ip != record->ip)) {
         reader->counts.late_details++;
         return 0;
     }
@@ -289,7 +291,7 @@ void faults_take_end(struct fault_reader *reader, struct thread *thread,
     find_history(reader, thread->process, open);
     if (open->file && fault->severity != SEVERITY_NEITHER)
         note_file_use(reader, thread, space_piece_at(&thread->process->space, open->fault.address),
-                      &open->fault, open->fault.address);
+                      (struct file_faults){page_start(open->fault.address), 1, fault->span.first_ns, fault->kind});
     /* Its small pages may come back one by one. */
     struct piece *piece =
         fault->bytes > page_size() ? space_piece_at(&thread->process->space, open->fault.address) : NULL;

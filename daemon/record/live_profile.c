@@ -8,6 +8,7 @@
 
 #define BYTES_A_PAGE_ROW 56
 #define MAX_PAGES (1 << 22)
+#define RUNS_A_BATCH 32
 #define FAULT_KEY_SIZE (offsetof(struct fault_row, flags) + sizeof(uint8_t))
 
 struct live_profile {
@@ -21,6 +22,8 @@ struct live_profile {
     struct fault_follower follower;
     int64_t followed_since_ns;
     struct row_roots other_roots; /* during a fold */
+    struct stand_ins stand_ins;
+    size_t joined_runs; /* since the last fold of any kind */
     /* The next fault usually shares these with the last. */
     uint32_t last_row, last_frame;
     text_id host;
@@ -43,6 +46,7 @@ int live_profile_new(size_t max_bytes, size_t slowest_count, struct live_profile
     };
     if (profile_new(&live->profile) < 0)
         return -ENOMEM;
+    live->stand_ins.profile = live->profile;
     gethostname(live->host_name, sizeof(live->host_name) - 1);
     live_set_clock(live);
     *out = TAKE(live);
@@ -54,6 +58,7 @@ void live_profile_free(struct live_profile *live)
     if (!live)
         return;
     profile_free(live->profile);
+    stand_ins_release(&live->stand_ins);
     buffer_release(&live->slowest.faults);
     buffer_release(&live->recent_slowest.faults);
     free(live);
@@ -103,11 +108,12 @@ bool live_is_followed(const struct live_profile *live)
     return live->follower.take != NULL;
 }
 
-static uint32_t frame_of(struct live_profile *live, const struct recorded_fault *fault)
+static uint32_t frame_of(struct live_profile *live, struct frame_row frame)
 {
-    const struct frame_row *last = profile_frame(live->profile, live->last_frame);
-    struct frame_row frame = {fault->ip, fault->place};
+    if (!frame.ip && frame.place)
+        return stand_in_frame_at(&live->stand_ins, frame.place);
 
+    const struct frame_row *last = profile_frame(live->profile, live->last_frame);
     if (last->ip != frame.ip || last->place != frame.place || !live->last_frame)
         live->last_frame =
             profile_find(live->profile, TABLE_FRAMES, &frame) ?: profile_put_frame(live->profile, &frame);
@@ -127,13 +133,17 @@ static void add_to_row(struct live_profile *live, const struct fault_row *fault)
         }
         row = profile_fault(live->profile, live->last_row);
     }
-    row->span.first_ns = MIN(row->span.first_ns, fault->span.first_ns);
-    row->span.last_ns = MAX(row->span.last_ns, fault->span.last_ns);
-    row->count += fault->count;
-    row->time_ns += fault->time_ns;
-    row->bytes += fault->bytes;
-    row->release_gap_ns += fault->release_gap_ns;
-    row->weight += fault->weight;
+    fault_add(row, fault);
+}
+
+static void count_unlisted_pages(struct live_profile *live, const struct fault_row *row)
+{
+    struct loss_row *unlisted = &live->unlisted_pages;
+
+    if (!unlisted->count)
+        *unlisted = (struct loss_row){row->bucket_ns, LOSS_PAGES, row->span, 0};
+    unlisted->span = span_union(unlisted->span, row->span);
+    unlisted->count += row->count;
 }
 
 /* File pages are what people prefetch, so half of the list is theirs alone. */
@@ -143,19 +153,14 @@ static void count_page(struct live_profile *live, const struct recorded_fault *f
     struct page_row page = {page_start(fault->address), row->mapping, row->thread, row->span, 1};
     uint32_t id = fault->page == PAGE_UNLISTED ? 0 : profile_find(live->profile, TABLE_PAGES, &page);
     uint32_t room = fault->page == PAGE_OF_FILE ? live->max_pages : live->max_pages / 2;
-    struct loss_row *unlisted = &live->unlisted_pages;
 
     if (id) {
         profile_page(live->profile, id)->span.last_ns = row->span.last_ns;
         profile_page(live->profile, id)->count++;
     } else if (fault->page != PAGE_UNLISTED && profile_count(live->profile, TABLE_PAGES) < room) {
         profile_put_page(live->profile, &page);
-    } else if (unlisted->count) {
-        unlisted->count += row->count;
-        unlisted->span.first_ns = MIN(unlisted->span.first_ns, row->span.first_ns);
-        unlisted->span.last_ns = MAX(unlisted->span.last_ns, row->span.last_ns);
     } else {
-        *unlisted = (struct loss_row){row->bucket_ns, LOSS_PAGES, row->span, row->count};
+        count_unlisted_pages(live, row);
     }
 }
 
@@ -174,6 +179,13 @@ static void note_if_slow(struct live_profile *live, const struct recorded_fault 
     slowest_add(&live->recent_slowest, &slow);
 }
 
+static void pass_to_follower(const struct live_profile *live, const struct fault_row *row, uint64_t address,
+                             uint32_t cpu)
+{
+    if (live->follower.take && row->span.first_ns >= live->followed_since_ns && !(row->flags & FAULT_UNTRACED))
+        live->follower.take(live->follower.context, &(struct single_fault){*row, address, cpu});
+}
+
 void live_add_fault(struct live_profile *live, const struct recorded_fault *fault, struct slowest *own)
 {
     struct fault_row row = fault->row;
@@ -181,13 +193,52 @@ void live_add_fault(struct live_profile *live, const struct recorded_fault *faul
     if (row.stack)
         row.frame = profile_stack(live->profile, row.stack)->frame;
     else if (fault->ip || fault->place || !(row.flags & (FAULT_UNTRACED | FAULT_OTHER)))
-        row.frame = frame_of(live, fault);
+        row.frame = frame_of(live, (struct frame_row){fault->ip, fault->place});
     add_to_row(live, &row);
     if (fault->page != PAGE_NOT_WANTED)
         count_page(live, fault);
     note_if_slow(live, fault, &row, own);
-    if (live->follower.take && row.span.first_ns >= live->followed_since_ns && !(row.flags & FAULT_UNTRACED))
-        live->follower.take(live->follower.context, &(struct single_fault){row, fault->address, fault->cpu});
+    pass_to_follower(live, &row, fault->address, fault->cpu);
+}
+
+static void add_batch_of_runs(struct live_profile *live, const struct recorded_run *runs, size_t count)
+{
+    struct fault_row rows[RUNS_A_BATCH];
+
+    for (size_t i = 0; i < count; i++) {
+        const struct recorded_run *run = &runs[i];
+
+        rows[i] = (struct fault_row){
+            .bucket_ns = live_bucket_ns(run->span.first_ns),
+            .thread = run->thread,
+            .frame = frame_of(live, (struct frame_row){run->ip, run->place}),
+            .mapping = run->mapping,
+            .kind = run->kind,
+            .mode = run->mode,
+            .severity = run->is_skipped ? SEVERITY_MINOR : 0,
+            .flags = run->is_skipped ? FAULT_SKIPPED : 0,
+            .span = run->span,
+            .count = run->count,
+        };
+        live->joined_runs += !run->ip;
+    }
+    profile_add_faults(live->profile, rows, count);
+    for (size_t i = 0; i < count; i++) {
+        if (runs[i].is_skipped && runs[i].mapping)
+            count_unlisted_pages(live, &rows[i]);
+        pass_to_follower(live, &rows[i], runs[i].address, runs[i].cpu);
+    }
+}
+
+void live_add_runs(struct live_profile *live, const struct recorded_run *runs, size_t count)
+{
+    for (size_t done = 0; done < count; done += RUNS_A_BATCH)
+        add_batch_of_runs(live, runs + done, MIN(count - done, RUNS_A_BATCH));
+}
+
+struct stand_ins *live_stand_ins(struct live_profile *live)
+{
+    return &live->stand_ins;
 }
 
 void live_restart_recent_slowest(struct live_profile *live, size_t capacity)
@@ -230,6 +281,18 @@ bool live_is_full(const struct live_profile *live)
     return profile_bytes(live->profile) > live->fold_at_bytes;
 }
 
+bool live_has_seconds_to_fold(const struct live_profile *live)
+{
+    return live->joined_runs * sizeof(struct fault_row) > live->max_bytes / 4;
+}
+
+bool live_fold_seconds(struct live_profile *live)
+{
+    profile_fold_seconds_of_programs(live->profile, clock_ns(CLOCK_REALTIME) - FOLD_RECENT_NS);
+    live->last_row = live->joined_runs = 0;
+    return profile_bytes(live->profile) < live->max_bytes / 8 * 7;
+}
+
 static void visit_roots(void *context, root_visitor *visitor, void *state)
 {
     struct live_profile *live = context;
@@ -250,11 +313,13 @@ uint64_t live_fold(struct live_profile *live, struct row_roots roots)
     uint64_t folded_faults = 0;
 
     live->other_roots = roots;
+    stand_ins_release(&live->stand_ins);
     int r = profile_fold(&live->profile, &fold);
     if (r < 0)
         log_errno(LOG_WARNING, r,
                   "cannot fold the profile: %m; lower --max-memory, or raise the cgroup's limit");
-    live->last_row = live->last_frame = live->host = 0;
+    live->last_row = live->last_frame = live->host = live->joined_runs = 0;
+    live->stand_ins.profile = live->profile;
     /* What live processes hold cannot be folded; do not try again at once. */
     live->fold_at_bytes = MAX(live->max_bytes, profile_bytes(live->profile) / 4 * 5);
     PROFILE_FOREACH (live->profile, TABLE_FAULTS, id) {

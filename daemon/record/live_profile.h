@@ -4,11 +4,12 @@
  */
 #pragma once
 
+#include "live/stand_ins.h"
 #include "record/slowest.h"
 
 struct live_profile;
 
-/* A fault or a run, as the recorder has understood it. */
+/* A single fault, or the untraced ones of a call, as the recorder has understood it. */
 struct recorded_fault {
     struct fault_row row; /* without a stack it has no frame yet, but `ip` and `place` */
     uint64_t ip;
@@ -20,8 +21,19 @@ struct recorded_fault {
     uint8_t page;        /* enum page_listing */
 };
 
+/* Faults that were only counted. There is none if `count` is 0. */
+struct recorded_run {
+    struct span span;
+    uint64_t ip;
+    uint64_t address; /* of the first */
+    uint32_t count, place, thread, mapping;
+    uint16_t cpu;
+    uint8_t kind, mode;
+    bool is_skipped; /* by the budget, and not because the capture level has no detail */
+};
+
 enum page_listing {
-    PAGE_NOT_WANTED, /* it has no mapping, or the capture level lists no pages */
+    PAGE_NOT_WANTED, /* it has no mapping */
     PAGE_UNLISTED,
     PAGE_OF_MEMORY,
     PAGE_OF_FILE,
@@ -63,6 +75,10 @@ bool live_is_followed(const struct live_profile *live);
 /* Counts the fault in its row, its page, and the lists of the slowest, among them `own` unless that is NULL.
  */
 void live_add_fault(struct live_profile *live, const struct recorded_fault *fault, struct slowest *own);
+/* Counts runs in their rows. One whose `ip` is 0 gets a frame without an address. */
+void live_add_runs(struct live_profile *live, const struct recorded_run *runs, size_t count);
+/* For rows that go to their program's stand-in. */
+struct stand_ins *live_stand_ins(struct live_profile *live);
 void live_restart_recent_slowest(struct live_profile *live, size_t capacity);
 /* Writes the count of faults that are under no page. */
 void live_flush(struct live_profile *live);
@@ -70,5 +86,9 @@ void live_flush(struct live_profile *live);
 void live_finish(struct live_profile *live, enum capture_level level);
 
 bool live_is_full(const struct live_profile *live);
+/* True if enough runs were joined with their programs that live_fold_seconds() may spare a fold. */
+bool live_has_seconds_to_fold(const struct live_profile *live);
+/* Changes the ids of faults alone. Returns true if that has made enough room. */
+bool live_fold_seconds(struct live_profile *live);
 /* Returns how many faults have lost detail by now. */
 uint64_t live_fold(struct live_profile *live, struct row_roots roots);

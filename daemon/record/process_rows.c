@@ -21,14 +21,6 @@ struct deferred_row {
     };
 };
 
-/* Most of what is deferred, in a third of the room of a recorded fault. */
-struct deferred_run {
-    struct span span;
-    uint64_t ip;
-    uint32_t count, place, thread, mapping;
-    uint8_t kind, mode, severity, flags, page;
-};
-
 struct process_rows {
     struct live_profile *live;
     size_t *all_deferred_bytes;
@@ -42,7 +34,7 @@ struct process_rows {
     struct usage_row usage;
     struct buffer rows;   /* struct deferred_row */
     struct buffer faults; /* struct recorded_fault */
-    struct buffer runs;   /* struct deferred_run */
+    struct buffer runs;   /* struct recorded_run */
     uint32_t *ids;        /* afterwards, the profile's id for each of `rows` */
 };
 
@@ -114,13 +106,9 @@ static bool defer(struct process_rows *rows, struct buffer *list, const void *it
     return rows->is_deferred;
 }
 
-static struct mapping_row mapping_without_addresses(const struct mapping_row *mapping)
+static void strip_addresses(struct mapping_row *mapping)
 {
-    return (struct mapping_row){.process = mapping->process,
-                                .name = mapping->name,
-                                .object = mapping->object,
-                                .origin = mapping->origin,
-                                .perms = mapping->perms};
+    mapping->anchor = mapping->first_size = mapping->file_origin = mapping->start = mapping->end = 0;
 }
 
 /* A process that makes mappings faster than the budget can store would only have them folded soon after. */
@@ -134,28 +122,30 @@ static bool may_add_mapping(struct process_rows *rows)
     return true;
 }
 
-static uint32_t write_row(struct process_rows *rows, struct deferred_row row)
+static uint32_t write_row(struct process_rows *rows, struct deferred_row *row)
 {
     struct profile *profile = live_rows(rows->live);
 
-    if (row.table == TABLE_THREADS) {
-        row.thread.process = rows->id;
-    } else if (row.table == TABLE_RELEASES) {
-        row.release.process = rows->id;
+    if (row->table == TABLE_THREADS) {
+        row->thread.process = rows->id;
+    } else if (row->table == TABLE_RELEASES) {
+        row->release.process = rows->id;
     } else {
-        row.mapping.process = rows->id;
-        if (rows->has_budget && row.mapping.end && !profile_find(profile, TABLE_MAPPINGS, &row.mapping) &&
+        row->mapping.process = rows->id;
+        if (rows->has_budget && row->mapping.end && !profile_find(profile, TABLE_MAPPINGS, &row->mapping) &&
             !may_add_mapping(rows))
-            row.mapping = mapping_without_addresses(&row.mapping);
+            strip_addresses(&row->mapping);
+        if (!row->mapping.end)
+            return stand_in_mapping(live_stand_ins(rows->live), row->mapping);
     }
-    return profile_put(profile, row.table, &row.thread);
+    return profile_put(profile, row->table, &row->thread);
 }
 
-static uint32_t put_row(struct process_rows *rows, const struct deferred_row *row)
+static uint32_t put_row(struct process_rows *rows, struct deferred_row *row)
 {
     if (defer(rows, &rows->rows, row, sizeof(*row), USUAL_ROWS))
         return DEFERRED_ID | (uint32_t)(rows->rows.size / sizeof(*row) - 1);
-    return write_row(rows, *row);
+    return write_row(rows, row);
 }
 
 uint32_t process_rows_put_thread(struct process_rows *rows, struct thread_row thread)
@@ -179,7 +169,7 @@ void process_rows_put_usage(struct process_rows *rows, uint64_t cpu_ns, uint64_t
 
     *usage = (struct usage_row){rows->id, MAX(usage->cpu_ns, cpu_ns), memory_limit ?: usage->memory_limit,
                                 usage->memory_needed};
-    if (rows->id && (usage->cpu_ns || usage->memory_limit || usage->memory_needed))
+    if (!rows->is_deferred && (usage->cpu_ns || usage->memory_limit || usage->memory_needed))
         profile_put_usage(live_rows(rows->live), usage);
 }
 
@@ -217,38 +207,30 @@ void process_rows_add_fault(struct process_rows *rows, const struct recorded_fau
     live_add_fault(rows->live, fault, &rows->slowest);
 }
 
-void process_rows_add_run(struct process_rows *rows, const struct recorded_fault *run)
+static void use_profile_ids_in_run(const struct process_rows *rows, struct recorded_run *run)
 {
-    const struct fault_row *row = &run->row;
-    struct deferred_run deferred = {row->span,     run->ip,      row->count, run->place,
-                                    row->thread,   row->mapping, row->kind,  row->mode,
-                                    row->severity, row->flags,   run->page};
-
-    if (!defer(rows, &rows->runs, &deferred, sizeof(deferred), USUAL_RUNS))
-        process_rows_add_fault(rows, run);
+    run->thread = process_rows_id(rows, run->thread);
+    run->mapping = process_rows_id(rows, run->mapping);
 }
 
-static struct recorded_fault fault_of_run(const struct deferred_run *run)
+void process_rows_add_run(struct process_rows *rows, const struct recorded_run *run)
 {
-    return (struct recorded_fault){
-        .row = {.bucket_ns = live_bucket_ns(run->span.first_ns),
-                .thread = run->thread,
-                .mapping = run->mapping,
-                .kind = run->kind,
-                .mode = run->mode,
-                .severity = run->severity,
-                .flags = run->flags,
-                .span = run->span,
-                .count = run->count},
-        .ip = run->ip,
-        .place = run->place,
-        .page = run->page,
-    };
+    if (defer(rows, &rows->runs, run, sizeof(*run), USUAL_RUNS))
+        return;
+
+    struct recorded_run written = *run;
+    use_profile_ids_in_run(rows, &written);
+    live_add_runs(rows->live, &written, 1);
 }
 
 bool process_rows_are_deferred(const struct process_rows *rows)
 {
     return rows->is_deferred;
+}
+
+bool process_rows_have_parent(const struct process_rows *rows)
+{
+    return rows->parent.host_pid != 0;
 }
 
 bool process_rows_are_child_of(const struct process_rows *rows, const struct process_rows *parent)
@@ -262,46 +244,30 @@ size_t process_rows_deferred_count(const struct process_rows *rows)
 {
     const struct recorded_fault *faults = (const struct recorded_fault *)rows->faults.data;
     size_t count =
-        1 + rows->rows.size / sizeof(struct deferred_row) + rows->runs.size / sizeof(struct deferred_run);
+        1 + rows->rows.size / sizeof(struct deferred_row) + rows->runs.size / sizeof(struct recorded_run);
 
     for (size_t i = 0; i < rows->faults.size / sizeof(*faults); i++)
         count += !faults[i].row.stack;
     return count;
 }
 
-/* A program lies at another address in each run, so its stand-in's frames are places alone. */
-static uint32_t stack_without_addresses(struct profile *profile, uint32_t stack)
-{
-    uint32_t frames[PROFILE_MAX_STACK_DEPTH];
-    size_t count = 0;
-
-    if (!stack)
-        return 0;
-    for (uint32_t id = stack; id && count < ARRAY_SIZE(frames); id = profile_stack(profile, id)->caller) {
-        struct frame_row frame = *profile_frame(profile, profile_stack(profile, id)->frame);
-
-        frame.ip = frame.place ? 0 : frame.ip;
-        frames[count++] = profile_put_frame(profile, &frame);
-    }
-    return profile_stack_of(profile, frames, count, profile_stack(profile, stack)->complete);
-}
-
-static void strip_row(struct profile *profile, struct deferred_row *row)
+/* A program lies at another address in each run, so its stand-in's rows have none. */
+static void strip_row(struct stand_ins *stand_ins, struct deferred_row *row)
 {
     if (row->table == TABLE_THREADS) {
         row->thread = (struct thread_row){
             .name = row->thread.name, .cgroup = row->thread.cgroup, .comm = row->thread.comm};
     } else if (row->table == TABLE_RELEASES) {
-        row->release.stack = stack_without_addresses(profile, row->release.stack);
+        row->release.stack = stand_in_stack(stand_ins, row->release.stack);
     } else {
-        row->mapping = mapping_without_addresses(&row->mapping);
-        row->mapping.origin = stack_without_addresses(profile, row->mapping.origin);
+        strip_addresses(&row->mapping);
+        row->mapping.origin = stand_in_stack(stand_ins, row->mapping.origin);
     }
 }
 
-static void strip_fault(struct profile *profile, struct recorded_fault *fault)
+static void strip_fault(struct stand_ins *stand_ins, struct recorded_fault *fault)
 {
-    fault->row.stack = stack_without_addresses(profile, fault->row.stack);
+    fault->row.stack = stand_in_stack(stand_ins, fault->row.stack);
     fault->ip = fault->place ? 0 : fault->ip;
     fault->page = MIN(fault->page, PAGE_UNLISTED);
 }
@@ -309,44 +275,56 @@ static void strip_fault(struct profile *profile, struct recorded_fault *fault)
 static void write_fault(struct process_rows *rows, struct recorded_fault *fault, bool is_joined)
 {
     if (is_joined)
-        strip_fault(live_rows(rows->live), fault);
+        strip_fault(live_stand_ins(rows->live), fault);
     use_profile_ids(rows, &fault->row);
     live_add_fault(rows->live, fault, is_joined ? NULL : &rows->slowest);
 }
 
 static void write_lists(struct process_rows *rows, bool is_joined)
 {
-    struct profile *profile = live_rows(rows->live);
     struct deferred_row *deferred = (struct deferred_row *)rows->rows.data;
     struct recorded_fault *faults = (struct recorded_fault *)rows->faults.data;
-    const struct deferred_run *runs = (const struct deferred_run *)rows->runs.data;
-    size_t row_count = rows->rows.size / sizeof(*deferred);
+    struct recorded_run *runs = (struct recorded_run *)rows->runs.data;
+    size_t row_count = rows->rows.size / sizeof(*deferred), run_count = rows->runs.size / sizeof(*runs);
 
     end_deferral(rows);
     rows->ids = row_count ? calloc(row_count, sizeof(*rows->ids)) : NULL;
-    for (size_t i = 0; rows->ids && i < row_count; i++) {
-        if (is_joined)
-            strip_row(profile, &deferred[i]);
-        rows->ids[i] = write_row(rows, deferred[i]);
-    }
+    for (size_t i = 0; is_joined && i < row_count; i++)
+        strip_row(live_stand_ins(rows->live), &deferred[i]);
+    for (size_t i = 0; rows->ids && i < row_count; i++)
+        rows->ids[i] = write_row(rows, &deferred[i]);
     for (size_t i = 0; i < rows->faults.size / sizeof(*faults); i++)
         write_fault(rows, &faults[i], is_joined);
-    for (size_t i = 0; i < rows->runs.size / sizeof(*runs); i++) {
-        struct recorded_fault run = fault_of_run(&runs[i]);
-
-        write_fault(rows, &run, is_joined);
+    for (size_t i = 0; i < run_count; i++) {
+        use_profile_ids_in_run(rows, &runs[i]);
+        runs[i].ip = is_joined && runs[i].place ? 0 : runs[i].ip;
     }
+    live_add_runs(rows->live, runs, run_count);
     release_lists(rows);
+}
+
+static void write_process_row(struct process_rows *rows)
+{
+    struct profile *profile = live_rows(rows->live);
+    struct process_row row = *process_rows_process(rows);
+
+    row.parent = process_rows_have_parent(rows) ? profile_find(profile, TABLE_PROCESSES, &rows->parent) : 0;
+    rows->id = profile_put_process(profile, &row);
+}
+
+uint32_t process_rows_write_thread(struct process_rows *rows, uint32_t id)
+{
+    if (!rows->is_deferred)
+        return process_rows_id(rows, id);
+    write_process_row(rows);
+    return write_row(rows, (struct deferred_row *)rows->rows.data + (id & ~DEFERRED_ID));
 }
 
 void process_rows_write(struct process_rows *rows)
 {
-    struct profile *profile = live_rows(rows->live);
-
     if (!rows->is_deferred)
         return;
-    rows->process.parent = rows->parent.host_pid ? profile_find(profile, TABLE_PROCESSES, &rows->parent) : 0;
-    rows->id = profile_put_process(profile, &rows->process);
+    write_process_row(rows);
     write_lists(rows, false);
     process_rows_put_usage(rows, 0, 0);
 }
@@ -355,6 +333,7 @@ void process_rows_join_program(struct process_rows *rows)
 {
     struct profile *profile = live_rows(rows->live);
 
+    rows->process = *process_rows_process(rows);
     ASSERT(rows->is_deferred && rows->process.exited_ns);
     if (!rows->faults.size && !rows->runs.size)
         return;

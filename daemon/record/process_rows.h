@@ -27,13 +27,15 @@ uint32_t process_rows_put_release(struct process_rows *rows, struct release_row 
 void process_rows_put_usage(struct process_rows *rows, uint64_t cpu_ns, uint64_t memory_limit);
 void process_rows_put_memory_needed(struct process_rows *rows, uint64_t bytes);
 void process_rows_add_fault(struct process_rows *rows, const struct recorded_fault *fault);
-/* The same for a run, whose faults were only counted. */
-void process_rows_add_run(struct process_rows *rows, const struct recorded_fault *run);
+void process_rows_add_run(struct process_rows *rows, const struct recorded_run *run);
 
 bool process_rows_are_deferred(const struct process_rows *rows);
+bool process_rows_have_parent(const struct process_rows *rows);
 bool process_rows_are_child_of(const struct process_rows *rows, const struct process_rows *parent);
 /* About how many rows they would add to the profile as their process's own. */
 size_t process_rows_deferred_count(const struct process_rows *rows);
+/* Writes one thread that a put returned, with its process and nothing else. Returns the profile's id. */
+uint32_t process_rows_write_thread(struct process_rows *rows, uint32_t id);
 /* Writes deferred rows as the process's own. Later ones go straight to the profile. */
 void process_rows_write(struct process_rows *rows);
 /* Writes deferred rows under the program's stand-in. They may only be freed afterwards. */

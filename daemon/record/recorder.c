@@ -74,13 +74,25 @@ static void fold(struct recorder *recorder)
     malloc_trim(0);
 }
 
+/* Returns true if it has made enough room. */
+static bool fold_seconds(struct recorder *recorder)
+{
+    if (!live_has_seconds_to_fold(recorder->live))
+        return false;
+    recorder->listener.before_folding(recorder->listener.context);
+
+    bool has_room = live_fold_seconds(recorder->live);
+    recorder->listener.after_folding(recorder->listener.context);
+    return has_room;
+}
+
 static void keep_within_memory(struct recorder *recorder)
 {
     tasks_forget_ended(recorder->tasks, recorder->read_ns - LINGER_NS);
     if (deferral_needs_check(recorder->deferral, recorder->bytes_since_check))
         deferral_flush(recorder->deferral, DEFERRAL_FOR_MEMORY, recorder->read_ns);
     recorder->bytes_since_check = 0;
-    if (live_is_full(recorder->live))
+    if (live_is_full(recorder->live) && !fold_seconds(recorder))
         fold(recorder);
 }
 

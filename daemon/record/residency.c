@@ -109,7 +109,7 @@ static uint8_t guess_order(const struct process_memory *memory, const struct run
 }
 
 void residency_take_run(struct residency *residency, struct thread *thread, const struct run_record *record,
-                        const struct recorded_fault *fault, const struct piece *piece, struct range addresses)
+                        const struct recorded_run *run, const struct piece *piece, struct range addresses)
 {
     uint8_t access = record->first.head.detail;
 
@@ -119,10 +119,10 @@ void residency_take_run(struct residency *residency, struct thread *thread, cons
         return;
 
     struct gain gain = {
-        .toucher = {.ip = fault->ip, .kind = fault->row.kind, .mode = fault->row.mode},
+        .toucher = {.ip = run->ip, .kind = run->kind, .mode = run->mode},
         .pages = pages_of(addresses),
-        .faults = fault->row.count,
-        .place = fault->place,
+        .faults = run->count,
+        .place = run->place,
         .detail = GAIN_COUNTED,
     };
     if (access & ACCESS_PRESENT)

@@ -13,7 +13,7 @@ struct residency {
 
 /* Faults that were only counted: `fault->row.count` of them, somewhere in `addresses`. */
 void residency_take_run(struct residency *residency, struct thread *thread, const struct run_record *record,
-                        const struct recorded_fault *fault, const struct piece *piece,
+                        const struct recorded_run *run, const struct piece *piece,
                         struct range addresses);
 /* For the thread's open fault, once its row is complete. */
 void residency_take_fault(struct residency *residency, struct thread *thread, int64_t time_ns);

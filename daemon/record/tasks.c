@@ -124,8 +124,14 @@ uint32_t thread_row(const struct tasks *tasks, struct thread *thread)
 
 uint32_t thread_profile_row(struct tasks *tasks, struct thread *thread)
 {
-    deferral_write(tasks->deferral, thread->process->deferred);
-    return process_rows_id(thread->process->rows, thread_row(tasks, thread));
+    if (process_may_have_own_rows(tasks, thread->process))
+        process_write_rows(tasks, thread->process);
+    return process_rows_write_thread(thread->process->rows, thread_row(tasks, thread));
+}
+
+void process_write_rows(struct tasks *tasks, struct process *process)
+{
+    deferral_write(tasks->deferral, process->deferred);
 }
 
 bool process_may_have_own_rows(const struct tasks *tasks, const struct process *process)
@@ -142,9 +148,9 @@ void thread_close_fault(struct thread *thread)
 
 void thread_close_run(struct thread *thread)
 {
-    if (thread->last_run.row.count)
+    if (thread->last_run.count)
         process_rows_add_run(thread->process->rows, &thread->last_run);
-    thread->last_run.row.count = 0;
+    thread->last_run.count = 0;
 }
 
 static uint64_t process_cpu_ns(const struct process *process)
@@ -423,7 +429,7 @@ void tasks_close_runs(struct tasks *tasks, int64_t before_ns)
     TABLE_FOREACH (tasks->threads, row) {
         struct thread *thread = thread_in_row(tasks, row);
 
-        if (thread->last_run.row.span.last_ns < live_unix_ns(tasks->live, before_ns))
+        if (thread->last_run.span.last_ns < live_unix_ns(tasks->live, before_ns))
             thread_close_run(thread);
     }
 }
@@ -472,6 +478,18 @@ static void visit_held(const struct process_rows *rows, struct recorded_fault *f
     visitor(state, TABLE_PLACES, &fault->place);
 }
 
+static void visit_held_run(const struct process_rows *rows, struct recorded_run *run, root_visitor *visitor,
+                           void *state)
+{
+    if (!run->count)
+        return;
+    run->thread = process_rows_id(rows, run->thread);
+    run->mapping = process_rows_id(rows, run->mapping);
+    visitor(state, TABLE_THREADS, &run->thread);
+    visitor(state, TABLE_MAPPINGS, &run->mapping);
+    visitor(state, TABLE_PLACES, &run->place);
+}
+
 static void visit_process(struct process *process, root_visitor *visitor, void *state)
 {
     struct thread *thread = NULL;
@@ -491,7 +509,7 @@ static void visit_process(struct process *process, root_visitor *visitor, void *
         thread->row = thread->last_code_version = 0;
         visitor(state, TABLE_STACKS, &thread->call_stack);
         visit_held(process->rows, &thread->open.fault, visitor, state);
-        visit_held(process->rows, &thread->last_run, visitor, state);
+        visit_held_run(process->rows, &thread->last_run, visitor, state);
     }
     process_rows_visit_roots(process->rows, visitor, state);
 }

@@ -47,7 +47,7 @@ struct thread {
     struct open_fault open;
     struct thread_memory memory;
     /* Its latest run is held back for a moment, since the last fault in it may yet prove not ordinary. */
-    struct recorded_fault last_run;
+    struct recorded_run last_run;
     struct piece known_mappings[KNOWN_MAPPINGS]; /* as in bpf/known_mappings.h */
     /* The last fault's, which the next one usually shares. */
     uint64_t last_ip, last_code_version;
@@ -85,6 +85,8 @@ void tasks_visit_running(struct tasks *tasks, void (*visit)(void *context, struc
 uint32_t thread_row(const struct tasks *tasks, struct thread *thread);
 /* The profile's own id, for tables that are never deferred. */
 uint32_t thread_profile_row(struct tasks *tasks, struct thread *thread);
+/* Ends their deferral, whatever its program has used. */
+void process_write_rows(struct tasks *tasks, struct process *process);
 /* False while its program starts faster than the budget can store. */
 bool process_may_have_own_rows(const struct tasks *tasks, const struct process *process);
 /* Each counts what the thread holds, as it is. */

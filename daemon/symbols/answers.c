@@ -119,7 +119,7 @@ int file_probe(struct files *files, struct file *file)
 
 bool file_may_be_jvm(const struct file *file)
 {
-    return strstr(file->path, "/libjvm.so");
+    return file->may_be_jvm;
 }
 
 void file_forget_answers(struct files *files, struct file *file)

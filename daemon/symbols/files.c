@@ -125,7 +125,7 @@ struct file *files_intern(struct files *files, enum object_kind kind, uint64_t i
             free(file);
             return NULL;
         }
-        *file = (struct file){.key = key, .instance = instance, .kind = kind};
+        *file = (struct file){.key = key, .instance = instance, .kind = kind, .may_be_jvm = strstr(path, "/libjvm.so")};
         memcpy(file->path, path, strlen(path) + 1);
         entry->file = file;
     }
@@ -173,12 +173,12 @@ static void pin(struct files *files, struct file *file, struct helper_request *r
  * their own. The distribution's files are the exception, since everyone maps them and their debug files are
  * large: they have one entry, which uses only what every user may read.
  */
-static bool is_shared_by_all_users(const struct helper_request *request)
+static bool is_shared_by_all_users(const char *path, size_t root_size)
 {
     static const char *const folders[] = {"/bin/", "/sbin/", "/lib/", "/lib64/", "/libexec/"};
-    const char *path = request->path + (starts_with(request->path, "/usr/") ? strlen("/usr") : 0);
 
-    for (size_t i = 0; !request->root_size && i < ARRAY_SIZE(folders); i++)
+    path += starts_with(path, "/usr/") ? strlen("/usr") : 0;
+    for (size_t i = 0; !root_size && i < ARRAY_SIZE(folders); i++)
         if (starts_with(path, folders[i]))
             return true;
     return false;
@@ -196,7 +196,7 @@ static void note_version(struct files *files, struct file *file, const struct fi
     object->modified_ns = file->modified_ns;
 }
 
-static struct file *add_mapped(struct files *files, const struct mapping_record *record, bool holds_code)
+static void pin_mapped(struct files *files, struct file *file, const struct mapping_record *record)
 {
     struct helper_request request = {
         .operation = HELPER_PIN_FILE,
@@ -204,25 +204,32 @@ static struct file *add_mapped(struct files *files, const struct mapping_record 
         .parent_pid = record->visible_parent,
         .root_size = record->root_size,
         .uid = record->uid,
+        .is_shared = is_shared_by_all_users(file->path, record->root_size),
         .start = record->start,
         .end = record->end,
         .file = record->file,
     };
-    struct file_identity identity = record->file;
 
     memcpy(request.path, record + 1, record->path_size);
+    pin(files, file, &request);
+}
+
+static struct file *add_mapped(struct files *files, const struct mapping_record *record, bool holds_code)
+{
+    struct file_identity identity = record->file;
+    char path[RECORD_PATH_SIZE];
+
+    *(char *)mempcpy(path, record + 1, record->path_size) = '\0';
     /* A file that is written through its mapping stays the same file. */
     if ((record->head.flags & (MAPPING_SHARED | MAPPING_WRITE)) == (MAPPING_SHARED | MAPPING_WRITE))
         identity.size = identity.modified_ns = 0;
-    request.is_shared = is_shared_by_all_users(&request);
 
-    uint64_t instance =
-        XXH3_64bits_withSeed(&identity, sizeof(identity), request.is_shared ? 0 : request.uid + UINT64_C(1));
-    struct file *file = files_intern(files, OBJECT_FILE, instance >> 1, request.path);
+    uint64_t owner = is_shared_by_all_users(path, record->root_size) ? 0 : record->uid + UINT64_C(1);
+    struct file *file = files_intern(files, OBJECT_FILE, XXH3_64bits_withSeed(&identity, sizeof(identity), owner) >> 1, path);
     if (file)
         note_version(files, file, &record->file);
     if (file && holds_code && needs_pin(file))
-        pin(files, file, &request);
+        pin_mapped(files, file, record);
     return file;
 }
 

@@ -21,6 +21,7 @@ struct file {
     bool banned;           /* it crashed or hung a worker */
     struct table *answers; /* unwind rules, or JIT names */
     bool is_not_elf;
+    bool may_be_jvm;
     bool was_probed; /* for a runtime */
     bool is_being_probed;
     struct runtime_build *runtime;

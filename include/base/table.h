@@ -34,6 +34,7 @@ void *table_lookup(const struct table *table, const void *key);
 void *table_row(const struct table *table, uint32_t id);
 /* The last row takes the removed one's id. Not for a table that was appended to. */
 void table_remove(struct table *table, uint32_t id);
+/* Keeps the room that it has. */
 void table_clear(struct table *table);
 uint32_t table_count(const struct table *table);
 size_t table_bytes(const struct table *table);

@@ -13,6 +13,7 @@
 struct budget {
     double percent; /* 0: nothing is sampled */
     double balance_ns;
+    double debt_share; /* from 0 to 1: how long it has been overspent even at the slowest pace */
     double unpaid_names_ns;
     double timing_balance_ns;
     double window_ns;     /* what the next window may cost */
@@ -26,6 +27,11 @@ void budget_start(struct budget *budget, unsigned seed);
 double budget_allowed_share(const struct budget *budget, int64_t elapsed_ns, int64_t busy_ns);
 /* Takes what a span has cost. Returns the nanoseconds by which the kernel side's allowance rises. */
 int64_t budget_account(struct budget *budget, int64_t elapsed_ns, int64_t busy_ns, const int64_t *costs_ns);
+/*
+ * The nanoseconds of allowance that one of a sample's cost takes; 0 without a budget. The pace alone would leave
+ * each new thread its whole burst, so under a lasting excess this rises, and the allowance with it.
+ */
+double budget_cost_factor(const struct budget *budget);
 /*
  * Takes what the end hook has cost since the last call, and says whether it should be on. `switch_ns` is the
  * cost of turning it on and off once. Half of the savings for timing are kept for new storms.

@@ -16,6 +16,16 @@ struct fold {
     uint32_t target_slow; /* the slowest faults that stay, if the profile lists any */
 };
 
+/* Rates are read from the latest seconds, so those keep their time buckets longest. */
+#define FOLD_RECENT_NS (INT64_C(10) * 1000 * 1000 * 1000)
+
+/*
+ * Keeps only the minute of the faults before `before_ns` that exited runs left to their program. A flood of
+ * short processes repeats the same sites each second, so this frees most of its rows, at a small part of a
+ * fold's cost. Only the ids of faults change.
+ */
+void profile_fold_seconds_of_programs(struct profile *profile, int64_t before_ns);
+
 /*
  * Replaces `*profile` by a smaller one with the same totals, and rewrites the roots to match. What the roots
  * hold and the totals of live processes may keep it above the target. Returns 0 or -ENOMEM.

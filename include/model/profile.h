@@ -36,6 +36,11 @@ uint32_t profile_put(struct profile *profile, enum table_id table, const void *r
 uint32_t profile_put_repeat(struct profile *profile, enum table_id table, const void *row);
 /* As profile_put(), for a row whose key should be new, and much faster. */
 uint32_t profile_append(struct profile *profile, enum table_id table, const void *row);
+/* As profile_put_fault() for each, and much faster. */
+void profile_add_faults(struct profile *profile, const struct fault_row *faults, size_t count);
+/* Passes each fault to `edit`, which may change its key. Those that are then alike merge, so ids change. */
+void profile_edit_faults(struct profile *profile, void (*edit)(void *context, struct fault_row *fault),
+                         void *context);
 /* Takes back the rows that were put since the table had `count`. Nothing may refer to them. */
 void profile_truncate(struct profile *profile, enum table_id table, uint32_t count);
 uint32_t profile_find(const struct profile *profile, enum table_id table, const void *key);
@@ -82,6 +87,17 @@ PROFILE_ACCESSORS(file_page, TABLE_FILE_PAGES)
 PROFILE_ACCESSORS(guest_page, TABLE_GUEST_PAGES)
 PROFILE_ACCESSORS(census, TABLE_CENSUSES)
 PROFILE_ACCESSORS(holding, TABLE_HOLDINGS)
+
+static inline void fault_add(struct fault_row *sum, const struct fault_row *fault)
+{
+    sum->span.first_ns = MIN(sum->span.first_ns, fault->span.first_ns);
+    sum->span.last_ns = MAX(sum->span.last_ns, fault->span.last_ns);
+    sum->count += fault->count;
+    sum->time_ns += fault->time_ns;
+    sum->bytes += fault->bytes;
+    sum->release_gap_ns += fault->release_gap_ns;
+    sum->weight += fault->weight;
+}
 
 static inline void file_read_add(struct file_read_row *sum, const struct file_read_row *read)
 {

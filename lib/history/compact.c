@@ -6,6 +6,7 @@
  */
 #include "base/clock.h"
 #include "history/shrink.h"
+#include "live/fold.h"
 #include "segment.h"
 #include "sizes.h"
 #include "tables.h"
@@ -120,6 +121,7 @@ static int merge_segments(struct store *store, struct task task, struct store_li
 {
     AUTO(profile_free) struct profile *profile = NULL;
     int64_t bucket_ns = tiers[MIN(task.tier, ARRAY_SIZE(tiers) - 1)].bucket_ns;
+    bool is_crowded = false;
     int r = profile_new(&profile);
 
     for (const struct segment *part = task.first; r == 0 && part < task.first + task.count; part++) {
@@ -128,6 +130,9 @@ static int merge_segments(struct store *store, struct task task, struct store_li
         merged->events = span_union(merged->events, part->events);
         buffer_clear(packed);
         r = store_fetch(store, part, packed) ?: segment_unpack(packed, profile);
+        is_crowded |= profile_bytes(profile) > limits.segment_bytes / 2;
+        if (is_crowded)
+            profile_fold_seconds_of_programs(profile, INT64_MAX);
         /* Only half is kept, so that at least as much is added before the next fold. */
         if (r == 0 && part < task.first + task.count - 1 && profile_bytes(profile) > limits.segment_bytes)
             r = history_shrink(&profile, limits.segment_bytes / 2, bucket_ns);

@@ -101,7 +101,7 @@ static int plan_init(struct plan *plan)
         return -ENOMEM;
     PROFILE_FOREACH (plan->profile, TABLE_SECTIONS, id)
         plan->section_counts[profile_section(plan->profile, id)->object]++;
-    return stand_ins_init(&plan->stand_ins, plan->profile) ?: find_owners(plan) ?: find_classes(plan) ?: fold_order_lists(plan);
+    return find_owners(plan) ?: find_classes(plan) ?: fold_order_lists(plan);
 }
 
 static double owned_bytes(const struct plan *plan)
@@ -225,7 +225,7 @@ static void count_dropped_pages(struct plan *plan, struct profile *to)
 /* `*budget` is for everything. It becomes what the plan expects, if that is less. */
 static int fold_once(struct profile **profile, const struct fold *fold, double *budget)
 {
-    __attribute__((cleanup(plan_release))) struct plan plan = {.profile = *profile, .fold = fold};
+    __attribute__((cleanup(plan_release))) struct plan plan = {.profile = *profile, .fold = fold, .stand_ins.profile = *profile};
     AUTO(profile_free) struct profile *smaller = NULL;
     int earlier_error = profile_error(*profile);
     double held = 0;

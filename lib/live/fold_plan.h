@@ -8,7 +8,7 @@
 
 #include "base/buffer.h"
 #include "live/fold.h"
-#include "stand_ins.h"
+#include "live/stand_ins.h"
 
 #define LAST_LEVEL 18 /* leaves only totals */
 

@@ -5,9 +5,6 @@
 #include "model/programs.h"
 #include "model/samples.h"
 
-#define RECENT_NS \
-    (10 * SECOND) /* Rates are read from the latest seconds, so those keep their buckets longest. */
-
 /* The first level that gives up each of these. */
 #define LEVEL_NO_OLDER_SECONDS 4
 #define LEVEL_NO_SECONDS_IN_HISTORY 9
@@ -22,7 +19,7 @@
 
 static int64_t width_by_age(int64_t age_ns, unsigned level)
 {
-    bool is_recent = age_ns < RECENT_NS && level < LEVEL_NO_RECENT_SECONDS;
+    bool is_recent = age_ns < FOLD_RECENT_NS && level < LEVEL_NO_RECENT_SECONDS;
 
     /* Every second level makes rows count as twice as old. */
     age_ns = MIN(MAX(age_ns, 0), 3 * DAY) << (MAX(level, 2) - 2) / 2;

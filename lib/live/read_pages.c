@@ -6,6 +6,7 @@
 #include <errno.h>
 
 #define CHUNK_PAGES 64
+#define GROUPS 32768
 #define BYTES_A_CHUNK (sizeof(struct chunk) + 16)
 
 /* Each mask has a bit for each page. */
@@ -24,6 +25,7 @@ struct read_pages {
     struct table *chunks;
     uint32_t most_rows; /* of TABLE_FILE_PAGES */
     bool has_forgotten;
+    uint64_t groups_read[GROUPS / 64]; /* a bit for each group that has a chunk; it spares most faults a search */
 };
 
 int read_pages_new(struct profile *const *profile, size_t max_bytes, struct read_pages **out)
@@ -73,8 +75,15 @@ static uint64_t bytes_of(uint64_t mask)
     return (uint64_t)__builtin_popcountll(mask) * page_size();
 }
 
+static size_t group_of(uint32_t file, uint64_t index)
+{
+    return (file + index) % GROUPS;
+}
+
 static struct chunk *find_chunk(const struct read_pages *pages, uint32_t file, uint64_t index)
 {
+    if (!(pages->groups_read[group_of(file, index) / 64] >> group_of(file, index) % 64 & 1))
+        return NULL;
     return table_lookup(pages->chunks, &(struct chunk){.index = index, .file = file});
 }
 
@@ -118,6 +127,7 @@ static void forget_all(struct read_pages *pages)
             row_of(pages, chunk)->reached_bytes += bytes_of(chunk->unreached);
     }
     table_clear(pages->chunks);
+    memset(pages->groups_read, 0, sizeof(pages->groups_read));
     pages->has_forgotten = true;
 }
 
@@ -143,6 +153,7 @@ bool read_pages_add(struct read_pages *pages, const struct file_read *read)
         row->reached_bytes += chunk && read->use_is_seen ? 0 : bytes_of(mask);
         if (!chunk)
             continue;
+        pages->groups_read[group_of(key.file, index) / 64] |= UINT64_C(1) << group_of(key.file, index) % 64;
         chunk->read |= mask;
         chunk->untouched = read->use_is_seen ? chunk->untouched | mask : chunk->untouched & ~mask;
         chunk->unreached = read->use_is_seen ? chunk->unreached | mask : chunk->unreached & ~mask;

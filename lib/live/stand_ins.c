@@ -1,57 +1,65 @@
-#include "stand_ins.h"
-
-#include <errno.h>
-
-int stand_ins_init(struct stand_ins *stand_ins, struct profile *profile)
-{
-    *stand_ins = (struct stand_ins){
-        .profile = profile,
-        .frames = calloc(profile_count(profile, TABLE_FRAMES) + 1, sizeof(uint32_t)),
-        .stacks = calloc(profile_count(profile, TABLE_STACKS) + 1, sizeof(uint32_t)),
-    };
-    return stand_ins->frames && stand_ins->stacks ? 0 : -ENOMEM;
-}
+#include "live/stand_ins.h"
 
 void stand_ins_release(struct stand_ins *stand_ins)
 {
-    free(TAKE(stand_ins->frames));
-    free(TAKE(stand_ins->stacks));
+    buffer_release(&stand_ins->frames_by_place);
+    buffer_release(&stand_ins->stacks);
 }
 
-uint32_t stand_in_frame(struct stand_ins *stand_ins, uint32_t frame)
+static uint32_t recall(const struct buffer *known, uint32_t id)
 {
-    if (frame && !stand_ins->frames[frame]) {
-        struct frame_row row = *profile_frame(stand_ins->profile, frame);
-
-        stand_ins->frames[frame] =
-            row.place && row.ip
-                ? profile_put_frame(stand_ins->profile, &(struct frame_row){.place = row.place})
-                : frame;
-    }
-    return stand_ins->frames[frame];
+    return id < known->size / sizeof(uint32_t) ? ((const uint32_t *)known->data)[id] : 0;
 }
 
-uint32_t stand_in_stack(struct stand_ins *stand_ins, uint32_t stack)
+/* Without memory it is only worked out again. Returns `stand_in`. */
+static uint32_t remember(struct buffer *known, uint32_t id, uint32_t stand_in)
 {
-    uint32_t missing[PROFILE_MAX_STACK_DEPTH], count = 0;
+    size_t size = MAX(((size_t)id + 1) * sizeof(uint32_t), known->size);
 
-    for (uint32_t id = stack; id && !stand_ins->stacks[id] && count < ARRAY_SIZE(missing);
-         id = profile_stack(stand_ins->profile, id)->caller)
-        missing[count++] = id;
-    while (count--) {
-        struct stack_row row = *profile_stack(stand_ins->profile, missing[count]);
-
-        row.frame = stand_in_frame(stand_ins, row.frame);
-        row.caller = stand_ins->stacks[row.caller];
-        stand_ins->stacks[missing[count]] = profile_put_stack(stand_ins->profile, &row);
-    }
-    return stand_ins->stacks[stack];
+    if (buffer_reserve(known, size - known->size) < 0)
+        return stand_in;
+    memset(known->data + known->size, 0, size - known->size);
+    known->size = size;
+    return ((uint32_t *)known->data)[id] = stand_in;
 }
 
 /* A put would also merge what follows the key. */
 static uint32_t find_or_put(struct profile *profile, enum table_id table, const void *row)
 {
     return profile_find(profile, table, row) ?: profile_put(profile, table, row);
+}
+
+uint32_t stand_in_frame_at(struct stand_ins *stand_ins, uint32_t place)
+{
+    return recall(&stand_ins->frames_by_place, place)
+               ?: remember(&stand_ins->frames_by_place, place,
+                           profile_put_frame(stand_ins->profile, &(struct frame_row){.place = place}));
+}
+
+uint32_t stand_in_frame(struct stand_ins *stand_ins, uint32_t frame)
+{
+    uint32_t place = profile_frame(stand_ins->profile, frame)->place;
+
+    return place ? stand_in_frame_at(stand_ins, place) : frame;
+}
+
+uint32_t stand_in_stack(struct stand_ins *stand_ins, uint32_t stack)
+{
+    uint32_t missing[PROFILE_MAX_STACK_DEPTH], count = 0;
+
+    for (; stack && !recall(&stand_ins->stacks, stack) && count < ARRAY_SIZE(missing);
+         stack = profile_stack(stand_ins->profile, stack)->caller)
+        missing[count++] = stack;
+
+    uint32_t stand_in = recall(&stand_ins->stacks, stack);
+    while (count--) {
+        struct stack_row row = *profile_stack(stand_ins->profile, missing[count]);
+
+        row.frame = stand_in_frame(stand_ins, row.frame);
+        row.caller = stand_in;
+        stand_in = remember(&stand_ins->stacks, missing[count], profile_put_stack(stand_ins->profile, &row));
+    }
+    return stand_in;
 }
 
 uint32_t stand_in_thread(struct stand_ins *stand_ins, struct thread_row like)

@@ -13,6 +13,7 @@
 
 #define MAX_ROWS (1U << 28)
 #define MALLOC_OVERHEAD 16
+#define FAULTS_A_BATCH 32
 
 struct string_row {
     XXH128_hash_t hash;
@@ -127,6 +128,11 @@ text_id profile_string_sized(struct profile *profile, const char *text, size_t s
     if (!text)
         return 0;
     size = MIN(size, PROFILE_MAX_TEXT);
+
+    XXH128_hash_t hash = XXH3_128bits(text, size);
+    text_id known = table_find(profile->strings, &hash);
+    if (known)
+        return known;
     if (text_is_valid(text, size))
         return intern_valid_text(profile, text, size);
     if (text_append_valid(&escaped, text, size) < 0)
@@ -221,12 +227,15 @@ static inline uint32_t put_row(struct profile *profile, enum table_id table, con
         return id;
     }
     COLUMNS_FOREACH (schema, column) {
+        if (column->merge == MERGE_KEY)
+            continue;
+
         uint64_t value = column_get(column, &copy);
         /* A row may refer only to earlier rows of its table: no reader could follow it otherwise. */
         bool points_ahead = column->type == COLUMN_REFERENCE && column->target == table && value >= id;
         enum column_merge merge = is_repeat && column->merge == MERGE_SUM ? MERGE_AMOUNT : column->merge;
 
-        if (column->merge != MERGE_KEY && !points_ahead)
+        if (!points_ahead)
             column_set(column, stored, merged_value(merge, column_get(column, stored), value));
     }
     return id;
@@ -249,6 +258,53 @@ uint32_t profile_append(struct profile *profile, enum table_id table, const void
     notice_skipped_faults(profile, table, row);
     int r = table_append(profile->tables[table], row, &id);
     return r < 0 ? fail(profile, r) : id;
+}
+
+/* Their places in the index are fetched together, which is most of the time that one would take. */
+static void add_batch_of_faults(struct profile *profile, const struct fault_row *faults, size_t count)
+{
+    struct table *table = profile->tables[TABLE_FAULTS];
+    uint32_t hashes[FAULTS_A_BATCH];
+
+    for (size_t i = 0; i < count; i++)
+        hashes[i] = table_prefetch(table, &faults[i]);
+    for (size_t i = 0; i < count; i++) {
+        uint32_t id = 0;
+        int r = table_intern_hashed(table, &faults[i], hashes[i], &id);
+
+        notice_skipped_faults(profile, TABLE_FAULTS, &faults[i]);
+        if (r < 0)
+            fail(profile, r);
+        else if (r > 0)
+            *(struct fault_row *)table_row(table, id) = faults[i];
+        else
+            fault_add(table_row(table, id), &faults[i]);
+    }
+}
+
+void profile_add_faults(struct profile *profile, const struct fault_row *faults, size_t count)
+{
+    for (size_t done = 0; done < count; done += FAULTS_A_BATCH)
+        add_batch_of_faults(profile, faults + done, MIN(count - done, FAULTS_A_BATCH));
+}
+
+/* A cleared table keeps its rows' memory, and no row moves up, so each is read before it is overwritten. */
+void profile_edit_faults(struct profile *profile, void (*edit)(void *context, struct fault_row *fault),
+                         void *context)
+{
+    struct table *table = profile->tables[TABLE_FAULTS];
+    uint32_t count = table_count(table);
+    struct fault_row batch[FAULTS_A_BATCH];
+
+    table_clear(table);
+    for (uint32_t done = 0; done < count; done += FAULTS_A_BATCH) {
+        size_t size = MIN(count - done, FAULTS_A_BATCH);
+
+        memcpy(batch, table_row(table, done + 1), size * sizeof(*batch));
+        for (size_t i = 0; i < size; i++)
+            edit(context, &batch[i]);
+        add_batch_of_faults(profile, batch, size);
+    }
 }
 
 uint32_t profile_find(const struct profile *profile, enum table_id table, const void *key)

@@ -5,19 +5,19 @@
  */
 #pragma once
 
+#include "base/buffer.h"
 #include "model/profile.h"
 
-/* Each array is indexed by the id of a row that was there at the start, and gives its stand-in or 0. */
+/* Set `profile`, and zero the rest. Each buffer has a uint32_t for a row's id: its stand-in, or 0. */
 struct stand_ins {
     struct profile *profile;
-    uint32_t *frames;
-    uint32_t *stacks;
+    struct buffer frames_by_place, stacks;
 };
 
-/* Returns 0 or -ENOMEM. */
-int stand_ins_init(struct stand_ins *stand_ins, struct profile *profile);
 void stand_ins_release(struct stand_ins *stand_ins);
 
+/* A frame at that place, with no address. */
+uint32_t stand_in_frame_at(struct stand_ins *stand_ins, uint32_t place);
 /* The same place, without its address. */
 uint32_t stand_in_frame(struct stand_ins *stand_ins, uint32_t frame);
 uint32_t stand_in_stack(struct stand_ins *stand_ins, uint32_t stack);
