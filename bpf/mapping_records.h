@@ -7,7 +7,7 @@
 
 #include <linux/magic.h>
 
-#define RECENT_FILES 256
+#define RECENT_FILE_BITS 12 /* two files that share a place wake the daemon at each use */
 #define FILE_WAKEUP_INTERVAL_NS 500000000
 #define KNOWN_PATH_NS 1000000000 /* a folder above the file may be renamed */
 #define MOUNT_NAMESPACE_INTERNAL ((void *)-22)
@@ -18,7 +18,7 @@ struct recent {
 };
 
 /* The program files that were in use lately, which the daemon therefore holds open. */
-static struct recent recent_files[RECENT_FILES];
+static struct recent recent_files[1 << RECENT_FILE_BITS];
 
 /* The paths that the daemon remembers for this CPU. */
 struct {
@@ -186,7 +186,7 @@ __noinline __u64 describe_memory(struct scratch *scratch, __u64 vma_address)
 
 static __always_inline struct recent *recent_file(__u64 key)
 {
-    return &recent_files[key * GOLDEN_RATIO >> 56];
+    return &recent_files[key * GOLDEN_RATIO >> (64 - RECENT_FILE_BITS)];
 }
 
 static __always_inline __s64 file_unused_ns(__u64 key, __u64 now)

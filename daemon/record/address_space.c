@@ -37,6 +37,7 @@ static void end_change(struct address_space *space, size_t bytes_before)
 {
     space->totals->bytes += ranges_bytes(&space->pieces) - bytes_before;
     space->totals->has_changed = true;
+    space->version++;
 }
 
 void space_release(struct address_space *space)

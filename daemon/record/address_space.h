@@ -54,6 +54,7 @@ struct address_space {
     struct ranges pieces;
     struct ranges released;
     uint64_t code_version; /* unique to this process and its present code mappings */
+    uint64_t version;      /* rises whenever pieces may move */
     uint64_t heap_end;
 };
 
@@ -66,6 +67,22 @@ void space_inherit(struct address_space *child, const struct address_space *pare
 static inline struct piece *space_piece_at(const struct address_space *space, uint64_t address)
 {
     return ranges_find(&space->pieces, address);
+}
+
+/* A piece that was found before, and is likely to be wanted again. Zeroed is none. */
+struct piece_hint {
+    struct piece *piece;
+    uint64_t version;
+};
+
+/* The hinted piece if it still holds `address`, or NULL. */
+static inline struct piece *space_hinted_piece(const struct address_space *space, struct piece_hint hint,
+                                               uint64_t address)
+{
+    return hint.piece && hint.version == space->version && address >= hint.piece->range.start &&
+                   address < hint.piece->range.end
+               ? hint.piece
+               : NULL;
 }
 
 /* Empties `range`, then puts `piece` in if there is one. Returns the copy, or NULL at the cap. */

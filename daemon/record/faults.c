@@ -39,10 +39,19 @@ static void count_without_thread(struct fault_reader *reader, const struct fault
     reader->counts.faults += count;
 }
 
+static struct code_address user_code_of(struct thread *thread, const struct fault_record *record)
+{
+    const struct address_space *space = &thread->process->space;
+    struct piece *piece =
+        space_hinted_piece(space, thread->last_code, record->ip) ?: space_piece_at(space, record->ip);
+
+    thread->last_code = (struct piece_hint){piece, space->version};
+    return (struct code_address){record->ip, false, record->head.time, piece};
+}
+
 static int find_place(const struct fault_reader *reader, struct thread *thread,
                       const struct fault_record *record, uint32_t *place)
 {
-    struct code_address code = {record->ip, false, record->head.time};
     uint64_t code_version = thread->process->space.code_version;
     int64_t valid_until_ns = INT64_MAX;
 
@@ -52,7 +61,7 @@ static int find_place(const struct fault_reader *reader, struct thread *thread,
     }
     if (record->head.flags & FAULT_IN_KERNEL)
         *place = place_of_kernel_code(reader->finder, record->ip, false);
-    else if (place_of_user_code(reader->finder, thread->process, code, place, &valid_until_ns) < 0)
+    else if (place_of_user_code(reader->finder, thread->process, user_code_of(thread, record), place, &valid_until_ns) < 0)
         return -EAGAIN;
     thread->last_ip = record->ip;
     thread->last_place = *place;

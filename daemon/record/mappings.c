@@ -178,8 +178,10 @@ void mappings_take(struct mappings *mappings, struct thread *thread, const struc
         space_replace(space, (struct range){record->gap_start, record->start}, NULL);
 
     struct piece piece = piece_from_record(mappings, thread, record);
-    if (record->mapping_number)
+    if (record->mapping_number) {
         thread->known_mappings[(record->mapping_number - 1) % KNOWN_MAPPINGS] = piece;
+        thread->known_pieces[(record->mapping_number - 1) % KNOWN_MAPPINGS].piece = NULL;
+    }
     /* A fault needs only its own piece, of the thousands that the kernel may have joined. Stacks need all
      * code. */
     if (reason == CALL_MMAP || reason == CALL_MREMAP)
@@ -207,7 +209,11 @@ struct piece *mappings_find(struct mappings *mappings, struct thread *thread, ui
     if (address < known->range.start || address >= known->range.end)
         return NULL;
 
-    struct piece *piece = space_update_at(&thread->process->space, known, address);
+    struct address_space *space = &thread->process->space;
+    struct piece_hint *hint = &thread->known_pieces[(number - 1) % KNOWN_MAPPINGS];
+    struct piece *piece = space_hinted_piece(space, *hint, address) ?: space_update_at(space, known, address);
+
+    *hint = (struct piece_hint){piece, space->version};
     if (!piece)
         mappings->unstored = *known;
     return piece ?: &mappings->unstored;

@@ -59,7 +59,7 @@ static int generated_place(const struct place_finder *finder, const struct proce
 int place_of_user_code(const struct place_finder *finder, const struct process *process,
                        struct code_address code, uint32_t *place, int64_t *valid_until_ns)
 {
-    const struct piece *piece = space_piece_at(&process->space, code.ip - code.is_return);
+    const struct piece *piece = code.piece;
     const struct piece *program = piece ? program_of_code(&process->space, piece) : NULL;
 
     *place = 0;

@@ -19,6 +19,7 @@ struct code_address {
     uint64_t ip;
     bool is_return;
     uint64_t time;
+    const struct piece *piece; /* that holds it, or NULL */
 };
 
 /* The piece whose file and origin the code in `piece` comes from, usually itself. NULL for generated code. */

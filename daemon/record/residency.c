@@ -32,7 +32,9 @@ static struct ledger *open_ledger(struct residency *residency, struct process *p
     else if (time_ns >= memory->check_ns || time_ns - memory->changed_ns >= CENSUS_PAUSE_NS)
         censuses_check(&residency->taker, process, time_ns);
     memory->changed_ns = time_ns;
-    return memory->ledger;
+    memory->is_in_flood = memory->is_in_flood && memory->gained_pages * page_size() < LARGE_PROCESS_BYTES &&
+                          !process_may_have_own_rows(residency->taker.tasks, process);
+    return memory->is_in_flood ? NULL : memory->ledger;
 }
 
 static void release(struct residency *residency, struct process *process, struct range addresses,
@@ -62,6 +64,9 @@ static void add_gain(struct residency *residency, struct thread *thread, const s
     struct ledger *ledger = open_ledger(residency, thread->process, time_ns);
     struct toucher *toucher = &gain->toucher;
 
+    thread->process->memory.gained_pages += gain->detail == GAIN_COUNTED
+                                                ? (uint64_t)gain->faults << gain->order
+                                                : gain->pages.end - gain->pages.start;
     if (!ledger)
         return;
     toucher->thread = toucher_thread(residency, thread);
@@ -73,9 +78,6 @@ static void add_gain(struct residency *residency, struct thread *thread, const s
     toucher->object =
         piece->flags & MAPPING_FILE && piece->file ? file_object(residency->files, piece->file) : 0;
     gain->mapping = pages_of(piece->range);
-    thread->process->memory.gained_pages += gain->detail == GAIN_COUNTED
-                                                ? (uint64_t)gain->faults << gain->order
-                                                : gain->pages.end - gain->pages.start;
     ledger_gain(ledger, gain, time_ns);
 }
 

@@ -65,7 +65,7 @@ struct walk {
     const char *mirror;
     struct memo *memo;
     const struct found_frames *found;
-    bool meets_runtime;
+    bool meets_python;
     bool in_call; /* the thread is in the kernel */
     bool is_repeatable;
     bool is_waiting;
@@ -189,11 +189,16 @@ static bool memo_holds(const struct walk *walk)
     return difference == 0;
 }
 
+static bool is_code(const struct piece *piece)
+{
+    return piece && piece->flags & MAPPING_EXEC;
+}
+
 static const struct piece *code_at(const struct process *process, uint64_t address)
 {
     const struct piece *piece = space_piece_at(&process->space, address);
 
-    return piece && piece->flags & MAPPING_EXEC ? piece : NULL;
+    return is_code(piece) ? piece : NULL;
 }
 
 /* Asks for the rules of what look like return addresses further up, to save a round trip for each. */
@@ -217,14 +222,13 @@ static void ask_ahead(const struct walk *walk, uint64_t sp)
 }
 
 /* NULL if the walk ends here. */
-static const struct unwind_rule *rule_for(struct walk *walk, const struct unwinder *unwinder)
+static const struct unwind_rule *rule_for(struct walk *walk, const struct unwinder *unwinder, const struct piece *piece)
 {
     static const struct unwind_rule no_data = {.step = UNWIND_NO_DATA};
-    const struct piece *piece = code_at(walk->process, unwinder->ip - unwinder->is_return);
     const struct fault_record *fault = walk->request->fault;
     const struct unwind_rule *rule = &no_data;
 
-    if (!piece) { /* A call through a bad pointer has just pushed its return address. */
+    if (!is_code(piece)) { /* A call through a bad pointer has just pushed its return address. */
         walk->is_repeatable = false;
         return fault && fault->address == unwinder->ip ? unwind_rule_at_entry() : NULL;
     }
@@ -236,7 +240,7 @@ static const struct unwind_rule *rule_for(struct walk *walk, const struct unwind
         walk->is_waiting = true;
         ask_ahead(walk, unwinder->registers[UNWIND_SP].value);
     }
-    walk->meets_runtime |= piece && file_runtime(piece->file);
+    walk->meets_python |= piece && file_runtime(piece->file) && file_runtime(piece->file)->kind == OBJECT_PYTHON;
     walk->is_repeatable &= r == 0;
     return r == 0 ? rule : NULL;
 }
@@ -278,7 +282,6 @@ static bool visit_java_frame(struct walk *walk, struct unwinder *unwinder, uint3
 /* Gives the frame where the unwinder stands, and the rule that leads on from it, if any. */
 static const struct unwind_rule *visit_frame(struct walk *walk, struct unwinder *unwinder, uint32_t *frame)
 {
-    struct code_address code = {unwinder->ip, unwinder->is_return, walk->request->head->time};
     struct known_code *known = known_slot(walk, unwinder);
     int64_t valid_until_ns = INT64_MAX;
 
@@ -288,6 +291,9 @@ static const struct unwind_rule *visit_frame(struct walk *walk, struct unwinder 
     }
     if (visit_java_frame(walk, unwinder, frame))
         return &walk->java.rule;
+
+    struct code_address code = {unwinder->ip, unwinder->is_return, walk->request->head->time,
+                                space_piece_at(&walk->process->space, unwinder->ip - unwinder->is_return)};
     struct frame_row row = {.ip = code.ip};
     if (place_of_user_code(walk->stacks->finder, walk->process, code, &row.place, &valid_until_ns) < 0)
         walk->is_waiting = true;
@@ -295,8 +301,8 @@ static const struct unwind_rule *visit_frame(struct walk *walk, struct unwinder 
         *frame = profile_put_frame(live_rows(walk->stacks->finder->live), &row);
     walk->memo->valid_until_ns = MIN(walk->memo->valid_until_ns, valid_until_ns);
 
-    const struct unwind_rule *rule = rule_for(walk, unwinder);
-    if (rule && !walk->is_waiting && code_at(walk->process, code.ip - code.is_return) &&
+    const struct unwind_rule *rule = rule_for(walk, unwinder, code.piece);
+    if (rule && !walk->is_waiting && is_code(code.piece) &&
         valid_until_ns == INT64_MAX)
         *known = (struct known_code){walk->process->space.code_version, code.ip << 1 | code.is_return, *frame,
                                      *rule};
@@ -363,7 +369,7 @@ static int unwind_user_stack(struct walk *walk)
         walk->outer_frame = 0;
     } while (++count < MAX_USER_FRAMES && rule && unwinder_step(&unwinder, rule) &&
              (is_known(walk, &unwinder) || code_at(walk->process, unwinder.ip - unwinder.is_return)));
-    if (walk->meets_runtime && !walk->found)
+    if (walk->meets_python && !walk->found)
         runtime_frames_missed(walk->stacks->runtime_frames, walk->process);
     if (walk->is_waiting)
         return -EAGAIN;

@@ -248,7 +248,7 @@ static struct process *start_process(struct tasks *tasks, const struct thread_re
         note_fork(parent, record->fork_ns);
     if (parent && record->head.flags & THREAD_INHERITS_MAPPINGS)
         space_inherit(&process->space, &parent->space);
-    process_memory_start(&process->memory, parent ? &parent->memory : NULL, record);
+    process_memory_start(&process->memory, parent ? &parent->memory : NULL, record, !process_may_have_own_rows(tasks, process));
     TAILQ_INSERT_TAIL(&tasks->running, process, link);
     tasks->process_count++;
     return process;

@@ -49,6 +49,8 @@ struct thread {
     /* Its latest run is held back for a moment, since the last fault in it may yet prove not ordinary. */
     struct recorded_run last_run;
     struct piece known_mappings[KNOWN_MAPPINGS]; /* as in bpf/known_mappings.h */
+    struct piece_hint known_pieces[KNOWN_MAPPINGS]; /* where the last fault in each of those was */
+    struct piece_hint last_code;
     /* The last fault's, which the next one usually shares. */
     uint64_t last_ip, last_code_version;
     uint32_t last_place;

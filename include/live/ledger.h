@@ -82,6 +82,8 @@ struct ledger;
 /* Both return NULL without memory. */
 struct ledgers *ledgers_new(size_t max_bytes, unsigned cpu_count);
 struct ledger *ledger_new(struct ledgers *ledgers);
+/* An empty one under the same cap, or NULL. */
+struct ledger *ledger_new_beside(const struct ledger *other);
 /* After all of its ledgers. */
 void ledgers_free(struct ledgers *ledgers);
 void ledger_free(struct ledger *ledger);

@@ -5,7 +5,7 @@
 #include <errno.h>
 
 #define USUAL_ENTRIES 32
-#define MOST_INHERITED_ENTRIES 256
+#define MOST_ENTRIES 1024
 /* An account also keeps its stack, with its names, from being folded out of the profile. */
 #define CAP_BYTES_AN_ACCOUNT 1024
 #define KERNEL_LEAST_BATCH 32
@@ -260,18 +260,15 @@ static bool put_off(struct ledger *ledger, const void *entries, size_t size)
     return r == 0;
 }
 
-/* Entries may take a quarter of the cap, and more while the accounts leave it unused. */
-static bool has_room_to_wait(const struct ledgers *ledgers, size_t more_bytes)
+static bool has_room_to_wait(const struct ledgers *ledgers)
 {
-    return !more_bytes || ledgers->waiting_bytes + more_bytes < ledgers->max_bytes / 4 ||
-           ledgers->bytes + more_bytes < ledgers->max_bytes / 2;
+    return ledgers->waiting_bytes < ledgers->max_bytes / 4;
 }
 
 static void add_entry(struct ledger *ledger, const struct entry *entry)
 {
-    const struct buffer *entries = &ledger->entries;
-    size_t growth = entries->size + sizeof(*entry) < entries->capacity ? 0 : entries->size + sizeof(*entry);
-    bool may_wait = !has_own_accounts(ledger) && has_room_to_wait(ledger->ledgers, growth);
+    bool may_wait = !has_own_accounts(ledger) && ledger->entries.size < MOST_ENTRIES * sizeof(*entry) &&
+                    has_room_to_wait(ledger->ledgers);
 
     if (!(may_wait && put_off(ledger, entry, sizeof(*entry))) && settle(ledger))
         apply(ledger, entry);
@@ -286,6 +283,11 @@ struct ledger *ledger_new(struct ledgers *ledgers)
     return ledger;
 }
 
+struct ledger *ledger_new_beside(const struct ledger *other)
+{
+    return ledger_new(other->ledgers);
+}
+
 void ledger_free(struct ledger *ledger)
 {
     if (!ledger)
@@ -297,12 +299,11 @@ void ledger_free(struct ledger *ledger)
 
 struct ledger *ledger_fork(struct ledger *parent, int64_t time_ns)
 {
-    struct ledger *child = ledger_new(parent->ledgers);
+    struct ledger *child = ledger_new_beside(parent);
 
     if (!child)
         return NULL;
-    if (has_own_accounts(parent) || parent->entries.size > MOST_INHERITED_ENTRIES * sizeof(struct entry) ||
- !has_room_to_wait(parent->ledgers, parent->entries.size))
+    if (has_own_accounts(parent) || (parent->entries.size && !has_room_to_wait(parent->ledgers)))
         settle(parent);
     child->accounts = parent->accounts;
     if (child->accounts)

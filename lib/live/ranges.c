@@ -46,30 +46,30 @@ static struct range *item_at(const struct ranges *ranges, struct position at)
                                                  : NULL;
 }
 
-/* The first of `count` ascending numbers, `stride` bytes apart, that is above `address`. It has no branch that
- * depends on them, since those cannot be predicted. */
-static inline size_t first_above(const uint64_t *numbers, size_t stride, size_t count, uint64_t address)
-{
-    size_t low = 0;
-
-    for (; count > 1; count -= count / 2) {
-        uint64_t middle = *(const uint64_t *)((const char *)numbers + (low + count / 2 - 1) * stride);
-
-        low += count / 2 & -(size_t)(middle <= address);
-    }
-    return low + (*(const uint64_t *)((const char *)numbers + low * stride) <= address);
-}
-
 /* Where the first item is that ends after `address`. */
 static struct position search(const struct ranges *ranges, uint64_t address)
 {
-    size_t count = ranges_block_count(ranges);
-    struct position at = {count ? first_above(&entries_of(ranges)->end, sizeof(struct block_entry), count, address) : 0, 0};
+    struct position at = {0, 0};
 
-    if (at.block < count) {
-        const struct range_block *block = ranges_block(ranges, at.block);
+    for (size_t high = ranges_block_count(ranges); at.block < high;) {
+        size_t middle = at.block + (high - at.block) / 2;
 
-        at.index = first_above(&item_in(ranges, block, 0)->end, ranges->item_size, block->count, address);
+        if (entries_of(ranges)[middle].end <= address)
+            at.block = middle + 1;
+        else
+            high = middle;
+    }
+    if (at.block == ranges_block_count(ranges))
+        return at;
+
+    const struct range_block *block = ranges_block(ranges, at.block);
+    for (size_t high = block->count; at.index < high;) {
+        size_t middle = at.index + (high - at.index) / 2;
+
+        if (item_in(ranges, block, middle)->end <= address)
+            at.index = middle + 1;
+        else
+            high = middle;
     }
     return at;
 }
