@@ -126,6 +126,7 @@ static void account(struct steering *steering)
     capture_raise_allowance(steering->capture, budget_account(&steering->budget, now.time_ns - then->time_ns,
                                                               now.busy_ns - then->busy_ns, costs_ns));
     capture_set_cost_factor(steering->capture, budget_cost_factor(&steering->budget));
+    recorder_set_scarcity(steering->recorder, budget_scarcity(&steering->budget));
     *then = now;
     if (now.time_ns - steering->marks[MARKS - 1].time_ns >= SECOND) {
         memmove(steering->marks, steering->marks + 1, sizeof(steering->marks) - sizeof(now));

@@ -82,6 +82,16 @@ static void take_routine(struct census_taker *taker, struct process *process, st
     memory->census_ns = now_ns;
 }
 
+/* For one that only shows a change sooner. */
+static void take_extra(struct census_taker *taker, struct process *process, struct ledger_totals totals,
+                       int64_t now_ns)
+{
+    int64_t before_ns = MAX(taker->rows_until_ns, now_ns);
+
+    take_routine(taker, process, totals, now_ns);
+    taker->rows_until_ns += (int64_t)((double)MAX(taker->rows_until_ns - before_ns, 0) * (taker->scarcity - 1));
+}
+
 static void take_peak(struct census_taker *taker, struct process *process, int64_t now_ns)
 {
     struct ledger_totals peak = ledger_totals(process->memory.ledger, LEDGER_PEAK);
@@ -127,9 +137,10 @@ static void take_if_due(struct census_taker *taker, struct process *process, int
     struct ledger_totals totals = ledger_totals(memory->ledger, LEDGER_NOW);
     bool is_wanted =
         age_ns < EARLY_NS || change_since_census(memory, totals) > totals.kernel / LARGE_CHANGE_SHARE;
-    if ((is_wanted && ahead_ns <= ROWS_AHEAD_NS) ||
-        now_ns - memory->census_ns >= interval_for_age(age_ns, LONGEST_INTERVAL_NS))
+    if (now_ns - memory->census_ns >= interval_for_age(age_ns, LONGEST_INTERVAL_NS))
         take_routine(taker, process, totals, now_ns);
+    else if (is_wanted && ahead_ns <= ROWS_AHEAD_NS)
+        take_extra(taker, process, totals, now_ns);
 }
 
 static void take_after_phase(struct census_taker *taker, struct process *process, int64_t now_ns)
@@ -142,7 +153,7 @@ static void take_after_phase(struct census_taker *taker, struct process *process
 
     struct ledger_totals totals = ledger_totals(memory->ledger, LEDGER_NOW);
     if (change_since_census(memory, totals) >= MAX(totals.kernel / PHASE_SHARE, PHASE_BYTES / page_size()))
-        take_routine(taker, process, totals, now_ns);
+        take_extra(taker, process, totals, now_ns);
 }
 
 void censuses_check(struct census_taker *taker, struct process *process, int64_t now_ns)

@@ -12,6 +12,7 @@ struct census_taker {
     struct live_profile *live;
     struct tasks *tasks;
     bool has_budget;
+    double scarcity; /* makes the censuses that only show a change sooner dearer */
     int64_t
         rows_until_ns; /* each row moves this on, so that rows cannot come faster than the budget allows */
     int64_t exits_until_ns; /* the same for the exits of short processes */

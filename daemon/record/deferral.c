@@ -24,6 +24,7 @@ struct deferral {
     size_t bytes, max_bytes;
     size_t bytes_until_check;
     bool has_budget;
+    double scarcity;
     struct row_shares shares;
 };
 
@@ -66,6 +67,11 @@ void deferral_set_budget(struct deferral *deferral, double percent)
     row_shares_set_budget(&deferral->shares, percent);
 }
 
+void deferral_set_scarcity(struct deferral *deferral, double scarcity)
+{
+    deferral->scarcity = scarcity;
+}
+
 struct deferred_process *deferral_open(struct deferral *deferral, struct live_profile *live,
                                        const struct process_row *process, const struct process_rows *parent,
                                        bool is_young, int64_t now_ns)
@@ -100,7 +106,7 @@ void deferral_close(struct deferral *deferral, struct deferred_process *process)
 static bool charge_program(struct deferral *deferral, const struct deferred_process *process, int64_t now_ns)
 {
     return row_shares_have_room(&deferral->shares, process->program, now_ns) &&
-           row_shares_take(&deferral->shares, process->program, process_rows_deferred_count(process->rows),
+           row_shares_take(&deferral->shares, process->program, (size_t)((double)process_rows_deferred_count(process->rows) * deferral->scarcity),
                            now_ns);
 }
 

@@ -15,6 +15,8 @@ int deferral_new(size_t max_bytes, struct deferral **out);
 void deferral_free(struct deferral *deferral);
 /* 0 defers nothing. */
 void deferral_set_budget(struct deferral *deferral, double percent);
+/* Each row takes this many times its price from its program's share. */
+void deferral_set_scarcity(struct deferral *deferral, double scarcity);
 
 struct deferred_process;
 

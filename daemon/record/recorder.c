@@ -431,6 +431,13 @@ void recorder_set_budget(struct recorder *recorder, double percent)
 {
     deferral_set_budget(recorder->deferral, percent);
     recorder->residency.taker.has_budget = percent > 0;
+    recorder_set_scarcity(recorder, 1);
+}
+
+void recorder_set_scarcity(struct recorder *recorder, double scarcity)
+{
+    deferral_set_scarcity(recorder->deferral, scarcity);
+    recorder->residency.taker.scarcity = scarcity;
 }
 
 void recorder_follow(struct recorder *recorder, bool on)

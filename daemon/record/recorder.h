@@ -38,6 +38,8 @@ uint32_t recorder_thread_row(struct recorder *recorder, uint32_t tid);
 int64_t recorder_unix_ns(const struct recorder *recorder, uint64_t record_time);
 int64_t recorder_bucket_ns(int64_t unix_ns);
 void recorder_set_budget(struct recorder *recorder, double percent);
+/* As budget_scarcity() gives it. */
+void recorder_set_scarcity(struct recorder *recorder, double scarcity);
 void recorder_follow(struct recorder *recorder, bool on);
 
 /* A point in the stream that an answer must have reached. */

@@ -61,6 +61,7 @@ struct stacks {
 struct walk {
     struct stacks *stacks;
     const struct process *process;
+    uint64_t code_version; /* of what is cached for it */
     const struct stack_request *request;
     const char *mirror;
     struct memo *memo;
@@ -177,7 +178,7 @@ static bool memo_holds(const struct walk *walk)
     const struct memo *memo = walk->memo;
     uint64_t difference = 0;
 
-    if (memo->code_version != walk->process->space.code_version || memo->user.ip != user->ip ||
+    if (memo->code_version != walk->code_version || memo->user.ip != user->ip ||
         memo->user.runtime_frames != user->runtime_frames ||
         memo->valid_until_ns < (int64_t)walk->request->head->time ||
         memcmp(memo->user.segments, user->segments, sizeof(user->segments)) != 0)
@@ -247,7 +248,7 @@ static const struct unwind_rule *rule_for(struct walk *walk, const struct unwind
 
 static struct known_code *known_slot(const struct walk *walk, const struct unwinder *unwinder)
 {
-    uint64_t hash = (unwinder->ip ^ walk->process->space.code_version << 40) * GOLDEN_RATIO;
+    uint64_t hash = (unwinder->ip ^ walk->code_version << 40) * GOLDEN_RATIO;
 
     return &walk->stacks->known[hash >> (64 - KNOWN_CODE_BITS)];
 }
@@ -256,8 +257,18 @@ static bool is_known(const struct walk *walk, const struct unwinder *unwinder)
 {
     const struct known_code *known = known_slot(walk, unwinder);
 
-    return known->code_version == walk->process->space.code_version &&
+    return known->code_version == walk->code_version &&
            known->ip_and_is_return == (unwinder->ip << 1 | unwinder->is_return);
+}
+
+/* In a flood a caller's frame gets no address, so the program's runs share all but the top of a stack. */
+static uint32_t put_frame(const struct walk *walk, const struct unwinder *unwinder, uint32_t place)
+{
+    struct live_profile *live = walk->stacks->finder->live;
+
+    if (place && unwinder->is_return && process_is_in_flood(walk->process))
+        return stand_in_frame_at(live_stand_ins(live), place);
+    return profile_put_frame(live_rows(live), &(struct frame_row){unwinder->ip, place});
 }
 
 /* False if the unwinder does not stand in a JVM's code. A fault in its interpreter gives two frames. */
@@ -268,14 +279,12 @@ static bool visit_java_frame(struct walk *walk, struct unwinder *unwinder, uint3
 
     if (!jvms_find_frame(finder->jvms, walk->process, unwinder, &walk->java))
         return false;
-    struct frame_row row = {unwinder->ip, java->stub_place ?: java->method_place};
-    *frame = profile_put_frame(live_rows(finder->live), &row);
-    row.place = java->method_place;
+    *frame = put_frame(walk, unwinder, java->stub_place ?: java->method_place);
     if (java->stub_place && java->method_place)
-        walk->outer_frame = profile_put_frame(live_rows(finder->live), &row);
+        walk->outer_frame = put_frame(walk, unwinder, java->method_place);
     if (!java->depends_on_stack)
         *known_slot(walk, unwinder) = (struct known_code){
-            walk->process->space.code_version, unwinder->ip << 1 | unwinder->is_return, *frame, java->rule};
+            walk->code_version, unwinder->ip << 1 | unwinder->is_return, *frame, java->rule};
     return true;
 }
 
@@ -294,17 +303,17 @@ static const struct unwind_rule *visit_frame(struct walk *walk, struct unwinder 
 
     struct code_address code = {unwinder->ip, unwinder->is_return, walk->request->head->time,
                                 space_piece_at(&walk->process->space, unwinder->ip - unwinder->is_return)};
-    struct frame_row row = {.ip = code.ip};
-    if (place_of_user_code(walk->stacks->finder, walk->process, code, &row.place, &valid_until_ns) < 0)
+    uint32_t place = 0;
+    if (place_of_user_code(walk->stacks->finder, walk->process, code, &place, &valid_until_ns) < 0)
         walk->is_waiting = true;
     else
-        *frame = profile_put_frame(live_rows(walk->stacks->finder->live), &row);
+        *frame = put_frame(walk, unwinder, place);
     walk->memo->valid_until_ns = MIN(walk->memo->valid_until_ns, valid_until_ns);
 
     const struct unwind_rule *rule = rule_for(walk, unwinder, code.piece);
     if (rule && !walk->is_waiting && is_code(code.piece) &&
         valid_until_ns == INT64_MAX)
-        *known = (struct known_code){walk->process->space.code_version, code.ip << 1 | code.is_return, *frame,
+        *known = (struct known_code){walk->code_version, code.ip << 1 | code.is_return, *frame,
                                      *rule};
     return rule;
 }
@@ -377,7 +386,7 @@ static int unwind_user_stack(struct walk *walk)
     memo->stack = put_user_stack(walk, count, rule && rule->step == UNWIND_OUTERMOST);
     memo->user = *user;
     memo->registers_used = unwinder.initial_used;
-    memo->code_version = walk->is_repeatable ? walk->process->space.code_version : 0;
+    memo->code_version = walk->is_repeatable ? walk->code_version : 0;
     return 0;
 }
 
@@ -424,6 +433,7 @@ int stacks_resolve(struct stacks *stacks, const struct process *process, const s
     struct walk walk = {
         .stacks = stacks,
         .process = process,
+        .code_version = 2 * process->space.code_version + process_is_in_flood(process),
         .request = request,
         .mirror = stacks->mirrors + request->cpu * MIRROR_SIZE,
         /* An ip in a system call is named otherwise than the same ip at a fault, so the two share no memo. */

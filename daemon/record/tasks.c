@@ -240,6 +240,7 @@ static struct process *start_process(struct tasks *tasks, const struct thread_re
         .shares_pages = record->forked_by != 0,
         .deferred = deferred,
     };
+    process->began_in_flood = !process_may_have_own_rows(tasks, process);
     space_init(&process->space, &tasks->spaces);
     /* The record lacks the time of any other running thread. */
     process->cpu_before_ns =
@@ -248,7 +249,7 @@ static struct process *start_process(struct tasks *tasks, const struct thread_re
         note_fork(parent, record->fork_ns);
     if (parent && record->head.flags & THREAD_INHERITS_MAPPINGS)
         space_inherit(&process->space, &parent->space);
-    process_memory_start(&process->memory, parent ? &parent->memory : NULL, record, !process_may_have_own_rows(tasks, process));
+    process_memory_start(&process->memory, parent ? &parent->memory : NULL, record, process->began_in_flood);
     TAILQ_INSERT_TAIL(&tasks->running, process, link);
     tasks->process_count++;
     return process;

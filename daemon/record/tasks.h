@@ -19,6 +19,7 @@ struct process {
     struct process_rows *rows;
     struct process_memory memory;
     bool is_old;       /* it had pages before it was watched */
+    bool began_in_flood; /* its program was over its share of rows */
     bool shares_pages; /* it forked, or was forked */
     /* The rest is for tasks.c. */
     struct deferred_process *deferred;
@@ -91,6 +92,13 @@ uint32_t thread_profile_row(struct tasks *tasks, struct thread *thread);
 void process_write_rows(struct tasks *tasks, struct process *process);
 /* False while its program starts faster than the budget can store. */
 bool process_may_have_own_rows(const struct tasks *tasks, const struct process *process);
+
+/* True while it is likely to be joined with its program's other runs, so that some work on it can be spared. */
+static inline bool process_is_in_flood(const struct process *process)
+{
+    return process->began_in_flood && process_rows_are_deferred(process->rows);
+}
+
 /* Each counts what the thread holds, as it is. */
 void thread_close_fault(struct thread *thread);
 void thread_close_run(struct thread *thread);

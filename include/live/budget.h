@@ -27,9 +27,11 @@ void budget_start(struct budget *budget, unsigned seed);
 double budget_allowed_share(const struct budget *budget, int64_t elapsed_ns, int64_t busy_ns);
 /* Takes what a span has cost. Returns the nanoseconds by which the kernel side's allowance rises. */
 int64_t budget_account(struct budget *budget, int64_t elapsed_ns, int64_t busy_ns, const int64_t *costs_ns);
+/* Normally 1. Under a lasting excess it rises, and whatever can be left out counts as this much dearer. */
+double budget_scarcity(const struct budget *budget);
 /*
- * The nanoseconds of allowance that one of a sample's cost takes; 0 without a budget. The pace alone would leave
- * each new thread its whole burst, so under a lasting excess this rises, and the allowance with it.
+ * The nanoseconds of allowance that one of a sample's cost takes; 0 without a budget. It rises with scarcity,
+ * because a slower pace would still leave each new thread its whole burst.
  */
 double budget_cost_factor(const struct budget *budget);
 /*

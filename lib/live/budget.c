@@ -12,12 +12,12 @@
  * excess. */
 #define SLOWEST_PACE (1.0 / 8)
 #define SLOWEST_TIMING_PACE 0.5
-#define SMALLEST_BURST (1.0 / 8)
+#define MOST_SCARCITY 8.0
 
 /* These are in seconds' worth of the budget for one CPU. */
 #define MOST_SAVED 1.0
 #define MOST_OVERSPENT 4.0
-#define MOST_DEBT 16.0 /* beyond that, until bursts are at their smallest */
+#define MOST_DEBT 16.0 /* beyond that, until scarcity is at its most */
 #define MOST_SAVED_FOR_TIMING 1.5
 #define KEPT_FOR_STORMS 0.75
 #define SHORTEST_WINDOW 0.06
@@ -59,14 +59,14 @@ static double pay_for_names(struct budget *budget, double cost_ns, double allowe
     return paid_ns;
 }
 
-static double burst_divisor(const struct budget *budget)
+double budget_scarcity(const struct budget *budget)
 {
-    return 1 + budget->debt_share * (1 / SMALLEST_BURST - 1);
+    return 1 + budget->debt_share * (MOST_SCARCITY - 1);
 }
 
 double budget_cost_factor(const struct budget *budget)
 {
-    return budget->percent > 0 ? 100 / budget->percent * burst_divisor(budget) : 0;
+    return budget->percent > 0 ? 100 / budget->percent * budget_scarcity(budget) : 0;
 }
 
 int64_t budget_account(struct budget *budget, int64_t elapsed_ns, int64_t busy_ns, const int64_t *costs_ns)
@@ -89,7 +89,7 @@ int64_t budget_account(struct budget *budget, int64_t elapsed_ns, int64_t busy_n
     budget->timing_balance_ns =
         MIN(budget->timing_balance_ns + TIMING_SHARE * MAX(pace, SLOWEST_TIMING_PACE) * allowed_ns,
             MOST_SAVED_FOR_TIMING * second_ns + budget->window_ns);
-    return (int64_t)(SAMPLES_SHARE * pace * burst_divisor(budget) * (double)elapsed_ns);
+    return (int64_t)(SAMPLES_SHARE * pace * budget_scarcity(budget) * (double)elapsed_ns);
 }
 
 bool budget_can_afford_window(const struct budget *budget)
