@@ -6,10 +6,10 @@
 #include "capture/object_loader.h"
 #include "capture/refusal.h"
 #include "capture/scope.h"
+#include "live/budget.h"
 #include "live/page.h"
 #include "runtimes/hotspot_records.h"
 #include "wire/address.h"
-#include "live/budget.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -146,7 +146,8 @@ static int start(struct capture *capture, const struct options *options, int cgr
 
     if (r < 0)
         return r;
-    capture_set_cost_factor(capture, budget_cost_factor(&(struct budget){.percent = options->budget_percent}));
+    capture_set_cost_factor(capture,
+                            budget_cost_factor(&(struct budget){.percent = options->budget_percent}));
     if (capture->settings.in_cgroup &&
         (r = bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.watched_cgroup), &(uint32_t){0}, &cgroup_fd,
                                  BPF_ANY)) < 0)

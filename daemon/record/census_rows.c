@@ -17,7 +17,6 @@ static uint32_t whole_process(struct profile *profile, struct tasks *tasks, stru
 {
     struct thread *thread = LIST_FIRST(&process->threads);
 
-    process_write_rows(tasks, process);
     if (thread) {
         struct thread_row row = *profile_thread(profile, thread_profile_row(tasks, thread));
 
@@ -114,6 +113,8 @@ static struct census_row census_of(struct live_profile *live, const struct censu
 size_t census_write(struct live_profile *live, struct tasks *tasks, struct process *process,
                     const struct census_request *request)
 {
+    process_write_rows(tasks, process);
+
     struct profile *profile = live_rows(live);
     struct census_row census = census_of(live, request, whole_process(profile, tasks, process));
     AUTO_BUFFER struct buffer list = {0};

@@ -89,7 +89,8 @@ static void take_extra(struct census_taker *taker, struct process *process, stru
     int64_t before_ns = MAX(taker->rows_until_ns, now_ns);
 
     take_routine(taker, process, totals, now_ns);
-    taker->rows_until_ns += (int64_t)((double)MAX(taker->rows_until_ns - before_ns, 0) * (taker->scarcity - 1));
+    taker->rows_until_ns +=
+        (int64_t)((double)MAX(taker->rows_until_ns - before_ns, 0) * (taker->scarcity - 1));
 }
 
 static void take_peak(struct census_taker *taker, struct process *process, int64_t now_ns)

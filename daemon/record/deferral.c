@@ -8,7 +8,7 @@
 
 #define YOUNG_NS SECOND
 #define LONGEST_WAIT_NS (6 * SECOND) /* for the end of a run whose program is over its share */
-#define BYTES_A_RECORD_BYTE 4 /* the most that deferred rows grow by */
+#define BYTES_A_RECORD_BYTE 4        /* the most that deferred rows grow by */
 
 struct deferred_process {
     TAILQ_ENTRY(deferred_process) link;
@@ -17,6 +17,7 @@ struct deferred_process {
     uint64_t program;
     bool is_listed;
     bool is_closed;
+    bool is_over_share; /* as it began, or as it ended */
 };
 
 struct deferral {
@@ -83,8 +84,11 @@ struct deferred_process *deferral_open(struct deferral *deferral, struct live_pr
 
     if (!rows)
         return NULL;
-    *opened = (struct deferred_process){
-        .rows = rows, .began_ns = now_ns, .program = process->binary ^ process->uid_plus_one, .is_listed = process_rows_are_deferred(rows)};
+    *opened = (struct deferred_process){.rows = rows,
+                                        .began_ns = now_ns,
+                                        .program = process->binary ^ process->uid_plus_one,
+                                        .is_listed = process_rows_are_deferred(rows)};
+    opened->is_over_share = !row_shares_have_room(&deferral->shares, opened->program, now_ns);
     if (opened->is_listed)
         TAILQ_INSERT_TAIL(&deferral->processes, opened, link);
     return TAKE(opened);
@@ -95,25 +99,35 @@ struct process_rows *deferred_rows(const struct deferred_process *process)
     return process->rows;
 }
 
-void deferral_close(struct deferral *deferral, struct deferred_process *process)
-{
-    process->is_closed = true;
-    if (!process_rows_are_deferred(process->rows))
-        unlist(deferral, process);
-}
-
 /* True, and the program is charged, if it is within its share. */
 static bool charge_program(struct deferral *deferral, const struct deferred_process *process, int64_t now_ns)
 {
     return row_shares_have_room(&deferral->shares, process->program, now_ns) &&
-           row_shares_take(&deferral->shares, process->program, (size_t)((double)process_rows_deferred_count(process->rows) * deferral->scarcity),
+           row_shares_take(&deferral->shares, process->program,
+                           (size_t)((double)process_rows_deferred_count(process->rows) * deferral->scarcity),
                            now_ns);
+}
+
+/* It is charged now and not when it is written, so that the next runs begin with what is left. */
+void deferral_close(struct deferral *deferral, struct deferred_process *process, int64_t now_ns)
+{
+    process->is_closed = true;
+    if (!process_rows_are_deferred(process->rows))
+        unlist(deferral, process);
+    else if (!process->is_over_share)
+        process->is_over_share = !charge_program(deferral, process, now_ns);
+}
+
+bool deferred_is_in_flood(const struct deferred_process *process)
+{
+    return process->is_over_share && process_rows_are_deferred(process->rows);
 }
 
 bool deferral_is_within_share(const struct deferral *deferral, const struct deferred_process *process)
 {
     return !process_rows_are_deferred(process->rows) ||
-           row_shares_have_room(&deferral->shares, process->program, process->began_ns);
+           (!process->is_over_share &&
+            row_shares_have_room(&deferral->shares, process->program, process->began_ns));
 }
 
 /* A child's row refers to its parent's, which is older. */
@@ -140,13 +154,14 @@ static bool write_process(struct deferral *deferral, struct deferred_process *pr
 
     if (!process_rows_are_deferred(rows))
         return true;
-    bool is_own = charge_program(deferral, process, now_ns);
-    if (!is_own && !process->is_closed && !is_urgent && now_ns - process->began_ns < YOUNG_NS)
+    if (process->is_closed) {
+        (process->is_over_share ? process_rows_join_program : process_rows_write)(rows);
+        return true;
+    }
+    bool is_within_share = !process->is_over_share && charge_program(deferral, process, now_ns);
+    if (!is_within_share && !is_urgent && now_ns - process->began_ns < YOUNG_NS)
         return false;
-    if (is_own || !process->is_closed)
-        process_rows_write(rows);
-    else
-        process_rows_join_program(rows);
+    process_rows_write(rows);
     return true;
 }
 

@@ -26,15 +26,17 @@ struct deferred_process *deferral_open(struct deferral *deferral, struct live_pr
                                        bool is_young, int64_t now_ns);
 struct process_rows *deferred_rows(const struct deferred_process *process);
 /* The process has exited and gets no more rows. They are freed once they are written. */
-void deferral_close(struct deferral *deferral, struct deferred_process *process);
+void deferral_close(struct deferral *deferral, struct deferred_process *process, int64_t now_ns);
+/* True while it will be joined with its program's other runs if it exits, so that some work on it can be
+ * spared. */
+bool deferred_is_in_flood(const struct deferred_process *process);
 /* False if its rows are deferred and its program is over its share. */
 bool deferral_is_within_share(const struct deferral *deferral, const struct deferred_process *process);
 /* Writes them now, as the process's own. They count against its program's share. */
 void deferral_write(struct deferral *deferral, struct deferred_process *process);
 
 enum deferral_reason {
-    DEFERRAL_FOR_MEMORY, /* writes the oldest, as far as the cap demands, and those that are no longer young
-                          */
+    DEFERRAL_FOR_MEMORY, /* writes the oldest, as far as the cap demands, and the long-lived */
     DEFERRAL_FOR_READER, /* writes all but the young runs of a program that is over its share */
     DEFERRAL_FOR_FOLD,   /* writes all */
     DEFERRAL_FOR_ANSWER, /* writes all as their own */

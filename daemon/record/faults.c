@@ -61,7 +61,8 @@ static int find_place(const struct fault_reader *reader, struct thread *thread,
     }
     if (record->head.flags & FAULT_IN_KERNEL)
         *place = place_of_kernel_code(reader->finder, record->ip, false);
-    else if (place_of_user_code(reader->finder, thread->process, user_code_of(thread, record), place, &valid_until_ns) < 0)
+    else if (place_of_user_code(reader->finder, thread->process, user_code_of(thread, record), place,
+                                &valid_until_ns) < 0)
         return -EAGAIN;
     thread->last_ip = record->ip;
     thread->last_place = *place;
@@ -111,7 +112,8 @@ static void add_ordered_run(struct fault_reader *reader, struct thread *thread,
         struct range pages = {page, page + run->count * page_size()};
         if (piece)
             note_pages(reader, piece, pages);
-        note_file_use(reader, thread, piece, (struct file_faults){page, run->count, run->span.first_ns, run->kind});
+        note_file_use(reader, thread, piece,
+                      (struct file_faults){page, run->count, run->span.first_ns, run->kind});
         residency_take_run(reader->residency, thread, record, run, piece, pages);
         add_run_part(reader, thread, run, piece);
         page += run->count * page_size();
@@ -299,8 +301,9 @@ void faults_take_end(struct fault_reader *reader, struct thread *thread,
     fault_apply_end(fault, open->setting, record);
     find_history(reader, thread->process, open);
     if (open->file && fault->severity != SEVERITY_NEITHER)
-        note_file_use(reader, thread, space_piece_at(&thread->process->space, open->fault.address),
-                      (struct file_faults){page_start(open->fault.address), 1, fault->span.first_ns, fault->kind});
+        note_file_use(
+            reader, thread, space_piece_at(&thread->process->space, open->fault.address),
+            (struct file_faults){page_start(open->fault.address), 1, fault->span.first_ns, fault->kind});
     /* Its small pages may come back one by one. */
     struct piece *piece =
         fault->bytes > page_size() ? space_piece_at(&thread->process->space, open->fault.address) : NULL;

@@ -182,7 +182,8 @@ static void note_if_slow(struct live_profile *live, const struct recorded_fault 
 static void pass_to_follower(const struct live_profile *live, const struct fault_row *row, uint64_t address,
                              uint32_t cpu)
 {
-    if (live->follower.take && row->span.first_ns >= live->followed_since_ns && !(row->flags & FAULT_UNTRACED))
+    if (live->follower.take && row->span.first_ns >= live->followed_since_ns &&
+        !(row->flags & FAULT_UNTRACED))
         live->follower.take(live->follower.context, &(struct single_fault){*row, address, cpu});
 }
 

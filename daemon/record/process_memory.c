@@ -3,12 +3,14 @@
 void process_memory_start(struct process_memory *memory, struct process_memory *parent,
                           const struct thread_record *record, bool is_in_flood)
 {
-    *memory = (struct process_memory){.is_borrowed = record->head.flags & THREAD_BORROWS_MEMORY, .is_in_flood = is_in_flood};
+    *memory = (struct process_memory){.is_borrowed = record->head.flags & THREAD_BORROWS_MEMORY,
+                                      .is_in_flood = is_in_flood};
     if (!parent || !parent->ledger || memory->is_borrowed)
         return;
     process_memory_enter_counts(parent);
     memory->first_ns = memory->changed_ns = (int64_t)record->head.time;
-    memory->ledger = is_in_flood ? ledger_new_beside(parent->ledger) : ledger_fork(parent->ledger, memory->first_ns);
+    memory->ledger =
+        is_in_flood ? ledger_new_beside(parent->ledger) : ledger_fork(parent->ledger, memory->first_ns);
     memory->order = parent->order;
     memory->effect_of_writes = GAIN_REPLACES;
     parent->effect_of_writes = GAIN_REPLACES;

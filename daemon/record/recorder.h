@@ -1,9 +1,5 @@
-/*
- * The recorder turns the rings' records into the profile. Nothing in it blocks or parses a watched process's
- * files. Its parts, each of which uses only those before it: live_profile, process_rows, deferral,
- * address_space, process_memory, tasks, censuses, residency, mappings, places, stacks, file_reads, and the
- * readers of faults and calls.
- */
+/* The recorder turns the rings' records into the profile. Nothing in it blocks or parses a watched process's
+ * files. */
 #pragma once
 
 #include "capture/capture.h"

@@ -32,7 +32,8 @@ static struct ledger *open_ledger(struct residency *residency, struct process *p
     else if (time_ns >= memory->check_ns || time_ns - memory->changed_ns >= CENSUS_PAUSE_NS)
         censuses_check(&residency->taker, process, time_ns);
     memory->changed_ns = time_ns;
-    memory->is_in_flood = memory->is_in_flood && process_is_in_flood(process) && memory->gained_pages * page_size() < LARGE_PROCESS_BYTES;
+    memory->is_in_flood = memory->is_in_flood && process_is_in_flood(process) &&
+                          memory->gained_pages * page_size() < LARGE_PROCESS_BYTES;
     return memory->is_in_flood ? NULL : memory->ledger;
 }
 

@@ -13,8 +13,7 @@ struct residency {
 
 /* Faults that were only counted: `fault->row.count` of them, somewhere in `addresses`. */
 void residency_take_run(struct residency *residency, struct thread *thread, const struct run_record *record,
-                        const struct recorded_run *run, const struct piece *piece,
-                        struct range addresses);
+                        const struct recorded_run *run, const struct piece *piece, struct range addresses);
 /* For the thread's open fault, once its row is complete. */
 void residency_take_fault(struct residency *residency, struct thread *thread, int64_t time_ns);
 /* Before the address space has been changed for the call. `stack` ends in the call itself, if it took faults.

@@ -223,7 +223,8 @@ static void ask_ahead(const struct walk *walk, uint64_t sp)
 }
 
 /* NULL if the walk ends here. */
-static const struct unwind_rule *rule_for(struct walk *walk, const struct unwinder *unwinder, const struct piece *piece)
+static const struct unwind_rule *rule_for(struct walk *walk, const struct unwinder *unwinder,
+                                          const struct piece *piece)
 {
     static const struct unwind_rule no_data = {.step = UNWIND_NO_DATA};
     const struct fault_record *fault = walk->request->fault;
@@ -241,7 +242,8 @@ static const struct unwind_rule *rule_for(struct walk *walk, const struct unwind
         walk->is_waiting = true;
         ask_ahead(walk, unwinder->registers[UNWIND_SP].value);
     }
-    walk->meets_python |= piece && file_runtime(piece->file) && file_runtime(piece->file)->kind == OBJECT_PYTHON;
+    walk->meets_python |=
+        piece && file_runtime(piece->file) && file_runtime(piece->file)->kind == OBJECT_PYTHON;
     walk->is_repeatable &= r == 0;
     return r == 0 ? rule : NULL;
 }
@@ -311,10 +313,8 @@ static const struct unwind_rule *visit_frame(struct walk *walk, struct unwinder 
     walk->memo->valid_until_ns = MIN(walk->memo->valid_until_ns, valid_until_ns);
 
     const struct unwind_rule *rule = rule_for(walk, unwinder, code.piece);
-    if (rule && !walk->is_waiting && is_code(code.piece) &&
-        valid_until_ns == INT64_MAX)
-        *known = (struct known_code){walk->code_version, code.ip << 1 | code.is_return, *frame,
-                                     *rule};
+    if (rule && !walk->is_waiting && is_code(code.piece) && valid_until_ns == INT64_MAX)
+        *known = (struct known_code){walk->code_version, code.ip << 1 | code.is_return, *frame, *rule};
     return rule;
 }
 

@@ -4,13 +4,13 @@
 #include "base/table.h"
 #include "live/page.h"
 #include "record/identity.h"
+#include "record/process_roots.h"
 
 #include <errno.h>
 #include <signal.h>
 
 #define MAX_THREADS (1 << 20)
 #define MAX_PROCESSES (1 << 18)
-#define MAX_RENAMES 1024 /* for each process, under a budget: some name a thread after each job */
 #define NO_MEMORY_LIMIT_PAGES (UINT64_C(1) << 40)
 
 struct entry {
@@ -139,6 +139,11 @@ bool process_may_have_own_rows(const struct tasks *tasks, const struct process *
     return deferral_is_within_share(tasks->deferral, process->deferred);
 }
 
+bool process_is_in_flood(const struct process *process)
+{
+    return deferred_is_in_flood(process->deferred);
+}
+
 void thread_close_fault(struct thread *thread)
 {
     if (thread->open.fault.row.count)
@@ -240,7 +245,6 @@ static struct process *start_process(struct tasks *tasks, const struct thread_re
         .shares_pages = record->forked_by != 0,
         .deferred = deferred,
     };
-    process->began_in_flood = !process_may_have_own_rows(tasks, process);
     space_init(&process->space, &tasks->spaces);
     /* The record lacks the time of any other running thread. */
     process->cpu_before_ns =
@@ -249,7 +253,8 @@ static struct process *start_process(struct tasks *tasks, const struct thread_re
         note_fork(parent, record->fork_ns);
     if (parent && record->head.flags & THREAD_INHERITS_MAPPINGS)
         space_inherit(&process->space, &parent->space);
-    process_memory_start(&process->memory, parent ? &parent->memory : NULL, record, process->began_in_flood);
+    process_memory_start(&process->memory, parent ? &parent->memory : NULL, record,
+                         process_is_in_flood(process));
     TAILQ_INSERT_TAIL(&tasks->running, process, link);
     tasks->process_count++;
     return process;
@@ -312,34 +317,6 @@ void tasks_take_thread(struct tasks *tasks, const struct thread_record *record)
     LIST_INSERT_HEAD(&process->threads, thread, siblings);
 }
 
-void tasks_take_rename(struct tasks *tasks, const struct rename_record *record)
-{
-    struct process *process = find_value(tasks->processes, record->pid);
-    const struct thread *known = tasks_find(tasks, record->head.tid);
-    struct profile *profile = live_rows(tasks->live);
-
-    if (!process || process->ended_ns || LIST_EMPTY(&process->threads) ||
-        (tasks->settings->may_sample && ++process->renames > MAX_RENAMES))
-        return;
-
-    int64_t now_ns = live_unix_ns(tasks->live, record->head.time);
-    text_id name = profile_string_sized(profile, record->name, strnlen(record->name, RECORD_COMM_SIZE));
-    struct thread_row row = {
-        .host_tid = record->head.tid,
-        .name = name,
-        .cgroup = profile_string(profile, (known ?: LIST_FIRST(&process->threads))->cgroup),
-        .comm = record->head.tid == process->pid ? name : process_rows_process(process->rows)->comm,
-        .tid = known ? known->visible_tid : 0,
-        .tid_aliases = known ? profile_string(profile, known->aliases) : 0,
-    };
-    struct recorded_fault none = {.row = {.bucket_ns = live_bucket_ns(now_ns),
-                                          .thread = process_rows_put_thread(process->rows, row),
-                                          .flags = FAULT_UNTRACED,
-                                          .span = {now_ns, now_ns}}};
-
-    process_rows_add_fault(process->rows, &none);
-}
-
 void tasks_take_exit(struct tasks *tasks, const struct exit_record *record)
 {
     struct thread *thread = tasks_find(tasks, record->head.tid);
@@ -377,7 +354,7 @@ static void free_process(struct tasks *tasks, struct process *process)
     TAILQ_REMOVE(&tasks->ended, process, link);
     tasks->process_count--;
     space_release(&process->space);
-    deferral_close(tasks->deferral, process->deferred);
+    deferral_close(tasks->deferral, process->deferred, process->ended_ns);
     free(process);
 }
 
@@ -467,58 +444,10 @@ void tasks_mark_files(const struct tasks *tasks, struct files *files)
     }
 }
 
-static void visit_held(const struct process_rows *rows, struct recorded_fault *fault, root_visitor *visitor,
-                       void *state)
-{
-    if (!fault->row.count)
-        return;
-    fault->row.thread = process_rows_id(rows, fault->row.thread);
-    fault->row.mapping = process_rows_id(rows, fault->row.mapping);
-    fault->row.release = process_rows_id(rows, fault->row.release);
-    visit_fault_row(&fault->row, visitor, state);
-    visitor(state, TABLE_PLACES, &fault->place);
-}
-
-static void visit_held_run(const struct process_rows *rows, struct recorded_run *run, root_visitor *visitor,
-                           void *state)
-{
-    if (!run->count)
-        return;
-    run->thread = process_rows_id(rows, run->thread);
-    run->mapping = process_rows_id(rows, run->mapping);
-    visitor(state, TABLE_THREADS, &run->thread);
-    visitor(state, TABLE_MAPPINGS, &run->mapping);
-    visitor(state, TABLE_PLACES, &run->place);
-}
-
-static void visit_process(struct process *process, root_visitor *visitor, void *state)
-{
-    struct thread *thread = NULL;
-
-    RANGES_FOREACH (&process->space.pieces, struct piece, piece) {
-        piece->row = 0;
-        if (piece->origin)
-            visitor(state, TABLE_STACKS, &piece->origin);
-    }
-    RANGES_FOREACH (&process->space.released, struct released, released) {
-        released->row = process_rows_id(process->rows, released->row);
-        visitor(state, TABLE_RELEASES, &released->row);
-    }
-    process_memory_visit_roots(&process->memory, process->rows, visitor, state);
-    LIST_FOREACH (thread, &process->threads, siblings) {
-        visitor(state, TABLE_STACKS, &thread->memory.populating_stack);
-        thread->row = thread->last_code_version = 0;
-        visitor(state, TABLE_STACKS, &thread->call_stack);
-        visit_held(process->rows, &thread->open.fault, visitor, state);
-        visit_held_run(process->rows, &thread->last_run, visitor, state);
-    }
-    process_rows_visit_roots(process->rows, visitor, state);
-}
-
 void tasks_visit_roots(struct tasks *tasks, root_visitor *visitor, void *state)
 {
     PROCESSES_FOREACH (tasks, process)
-        visit_process(process, visitor, state);
+        process_visit_roots(process, visitor, state);
 }
 
 void tasks_close_all(struct tasks *tasks)

@@ -19,8 +19,8 @@ struct process {
     struct process_rows *rows;
     struct process_memory memory;
     bool is_old;       /* it had pages before it was watched */
-    bool began_in_flood; /* its program was over its share of rows */
     bool shares_pages; /* it forked, or was forked */
+    uint32_t renames;
     /* The rest is for tasks.c. */
     struct deferred_process *deferred;
     LIST_HEAD(, thread) threads;
@@ -28,7 +28,6 @@ struct process {
     int64_t ended_ns;       /* it lingers for its last records */
     int64_t gone_ns;        /* when it was found gone, before its exit was read */
     uint64_t cpu_before_ns; /* before it was watched */
-    uint32_t renames;
 };
 
 /* A fault that waits for its end record. Its count is 0 if there is none. */
@@ -49,7 +48,7 @@ struct thread {
     struct thread_memory memory;
     /* Its latest run is held back for a moment, since the last fault in it may yet prove not ordinary. */
     struct recorded_run last_run;
-    struct piece known_mappings[KNOWN_MAPPINGS]; /* as in bpf/known_mappings.h */
+    struct piece known_mappings[KNOWN_MAPPINGS];    /* as in bpf/known_mappings.h */
     struct piece_hint known_pieces[KNOWN_MAPPINGS]; /* where the last fault in each of those was */
     struct piece_hint last_code;
     /* The last fault's, which the next one usually shares. */
@@ -73,8 +72,6 @@ int tasks_new(const struct capture_settings *settings, struct live_profile *live
 void tasks_free(struct tasks *tasks);
 
 void tasks_take_thread(struct tasks *tasks, const struct thread_record *record);
-/* Adds a row of no untraced faults, which keeps the thread and its name in the profile. */
-void tasks_take_rename(struct tasks *tasks, const struct rename_record *record);
 void tasks_take_exit(struct tasks *tasks, const struct exit_record *record);
 /* NULL if it was not announced, or the table is full. */
 struct thread *tasks_find(struct tasks *tasks, uint32_t tid);
@@ -86,19 +83,14 @@ void tasks_visit_running(struct tasks *tasks, void (*visit)(void *context, struc
 
 /* An id for the thread's process_rows. */
 uint32_t thread_row(const struct tasks *tasks, struct thread *thread);
-/* The profile's own id, for tables that are never deferred. */
+/* The profile's own id, for tables that are never deferred. In a flood the process's other rows still wait.
+ */
 uint32_t thread_profile_row(struct tasks *tasks, struct thread *thread);
 /* Ends their deferral, whatever its program has used. */
 void process_write_rows(struct tasks *tasks, struct process *process);
 /* False while its program starts faster than the budget can store. */
 bool process_may_have_own_rows(const struct tasks *tasks, const struct process *process);
-
-/* True while it is likely to be joined with its program's other runs, so that some work on it can be spared. */
-static inline bool process_is_in_flood(const struct process *process)
-{
-    return process->began_in_flood && process_rows_are_deferred(process->rows);
-}
-
+bool process_is_in_flood(const struct process *process);
 /* Each counts what the thread holds, as it is. */
 void thread_close_fault(struct thread *thread);
 void thread_close_run(struct thread *thread);
@@ -110,7 +102,7 @@ void tasks_find_missed_exits(struct tasks *tasks, int64_t read_ns);
 /* Whether any mapping has come or gone since the last call. */
 bool tasks_mappings_have_changed(struct tasks *tasks);
 void tasks_mark_files(const struct tasks *tasks, struct files *files);
-/* For a fold, when no rows are deferred. It empties the caches on its way. */
+/* As process_visit_roots(), for each. */
 void tasks_visit_roots(struct tasks *tasks, root_visitor *visitor, void *state);
 /* Counts all that threads hold, and live processes' CPU time. */
 void tasks_close_all(struct tasks *tasks);

@@ -125,7 +125,8 @@ struct file *files_intern(struct files *files, enum object_kind kind, uint64_t i
             free(file);
             return NULL;
         }
-        *file = (struct file){.key = key, .instance = instance, .kind = kind, .may_be_jvm = strstr(path, "/libjvm.so")};
+        *file = (struct file){
+            .key = key, .instance = instance, .kind = kind, .may_be_jvm = strstr(path, "/libjvm.so")};
         memcpy(file->path, path, strlen(path) + 1);
         entry->file = file;
     }
@@ -225,7 +226,8 @@ static struct file *add_mapped(struct files *files, const struct mapping_record 
         identity.size = identity.modified_ns = 0;
 
     uint64_t owner = is_shared_by_all_users(path, record->root_size) ? 0 : record->uid + UINT64_C(1);
-    struct file *file = files_intern(files, OBJECT_FILE, XXH3_64bits_withSeed(&identity, sizeof(identity), owner) >> 1, path);
+    struct file *file =
+        files_intern(files, OBJECT_FILE, XXH3_64bits_withSeed(&identity, sizeof(identity), owner) >> 1, path);
     if (file)
         note_version(files, file, &record->file);
     if (file && holds_code && needs_pin(file))

@@ -13,7 +13,8 @@
 struct budget {
     double percent; /* 0: nothing is sampled */
     double balance_ns;
-    double debt_share; /* from 0 to 1: how long it has been overspent even at the slowest pace */
+    double debt_share;  /* from 0 to 1: what was overspent even at the slowest pace */
+    int64_t in_debt_ns; /* without a break */
     double unpaid_names_ns;
     double timing_balance_ns;
     double window_ns;     /* what the next window may cost */

@@ -1,7 +1,7 @@
 /*
  * Storing a row costs far more than counting a fault. So under a budget each program has a share of rows for
- * its short runs, which refills with time. When programs together take more than the host's share, a row costs
- * each of them more, so those that run most often reach their limit first.
+ * its short runs, which refills with time. When programs together take more than the host's share, a row
+ * costs each of them more, so those that run most often reach their limit first.
  */
 #pragma once
 

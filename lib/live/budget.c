@@ -17,7 +17,7 @@
 /* These are in seconds' worth of the budget for one CPU. */
 #define MOST_SAVED 1.0
 #define MOST_OVERSPENT 4.0
-#define MOST_DEBT 16.0 /* beyond that, until scarcity is at its most */
+#define MOST_DEBT 8.0 /* beyond that, until scarcity is at its most */
 #define MOST_SAVED_FOR_TIMING 1.5
 #define KEPT_FOR_STORMS 0.75
 #define SHORTEST_WINDOW 0.06
@@ -25,6 +25,8 @@
 #define MOST_UNPAID_NAMES 300.0
 #define NAMES_SHARE 0.25
 
+/* An idle host pays off the most debt sooner, so a single burst of work makes nothing scarce. */
+#define LASTING_DEBT_NS (12 * SECOND)
 #define SWITCHES_A_WINDOW 2
 
 static double one_second_ns(const struct budget *budget)
@@ -61,7 +63,7 @@ static double pay_for_names(struct budget *budget, double cost_ns, double allowe
 
 double budget_scarcity(const struct budget *budget)
 {
-    return 1 + budget->debt_share * (MOST_SCARCITY - 1);
+    return budget->in_debt_ns < LASTING_DEBT_NS ? 1 : 1 + budget->debt_share * (MOST_SCARCITY - 1);
 }
 
 double budget_cost_factor(const struct budget *budget)
@@ -81,9 +83,11 @@ int64_t budget_account(struct budget *budget, int64_t elapsed_ns, int64_t busy_n
     for (int part = COST_STACKS; part <= COST_DAEMON; part++)
         spent_ns += (double)costs_ns[part];
 
-    double balance_ns = budget->balance_ns + AIM * allowed_ns - spent_ns - budget->debt_share * MOST_DEBT * second_ns;
+    double balance_ns =
+        budget->balance_ns + AIM * allowed_ns - spent_ns - budget->debt_share * MOST_DEBT * second_ns;
     budget->balance_ns = MAX(MIN(balance_ns, MOST_SAVED * second_ns), -most_overspent_ns);
     budget->debt_share = MIN(MAX(budget->balance_ns - balance_ns, 0) / (MOST_DEBT * second_ns), 1);
+    budget->in_debt_ns = budget->debt_share > 0 ? budget->in_debt_ns + elapsed_ns : 0;
 
     double pace = MAX(1 + MIN(budget->balance_ns, 0) / most_overspent_ns, SLOWEST_PACE);
     budget->timing_balance_ns =

@@ -225,7 +225,8 @@ static void count_dropped_pages(struct plan *plan, struct profile *to)
 /* `*budget` is for everything. It becomes what the plan expects, if that is less. */
 static int fold_once(struct profile **profile, const struct fold *fold, double *budget)
 {
-    __attribute__((cleanup(plan_release))) struct plan plan = {.profile = *profile, .fold = fold, .stand_ins.profile = *profile};
+    __attribute__((cleanup(plan_release))) struct plan plan = {
+        .profile = *profile, .fold = fold, .stand_ins.profile = *profile};
     AUTO(profile_free) struct profile *smaller = NULL;
     int earlier_error = profile_error(*profile);
     double held = 0;

@@ -25,7 +25,8 @@ struct read_pages {
     struct table *chunks;
     uint32_t most_rows; /* of TABLE_FILE_PAGES */
     bool has_forgotten;
-    uint64_t groups_read[GROUPS / 64]; /* a bit for each group that has a chunk; it spares most faults a search */
+    uint64_t
+        groups_read[GROUPS / 64]; /* a bit for each group that has a chunk; it spares most faults a search */
 };
 
 int read_pages_new(struct profile *const *profile, size_t max_bytes, struct read_pages **out)

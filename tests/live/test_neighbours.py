@@ -51,7 +51,7 @@ def test_short_runs_add_up_to_one_finding_without_an_allocator(start_daemon, cgr
 
 
 def test_a_flood_of_runs_gets_censuses_only_within_its_programs_share(start_daemon, cgroup):
-    """At this budget the share is 4,000 rows at once and 20 a second. A run that takes a second is exempt."""
+    """At this budget the share is 4,000 rows at once and 20 a second."""
     daemon = start_daemon("--budget", 0.1, cgroup=cgroup)
     began = time.monotonic()
     cgroup.run("sh", "-c", f"for i in $(seq 200); do {program('short_run')} a 400 1; done")

@@ -56,6 +56,30 @@ TEST(the_last_hour_has_seconds_the_week_has_minutes_and_the_rest_is_gone)
     ck_assert_uint_eq(count_stored(store), 4 * 120);
 }
 
+TEST(a_crowded_minute_keeps_all_the_sites_of_a_flood_and_gives_up_its_seconds)
+{
+    const struct store_limits limits = {256 << 20, 1 << 20};
+    const uint32_t sites = 400;
+    AUTO_SCRATCH struct scratch scratch = scratch_make();
+    AUTO(store_close) struct store *store = open_for_writing(scratch.file);
+
+    for (int64_t save = 0; save < 10; save++) {
+        struct span cover = {START + save * 6 * SECOND, START + (save + 1) * 6 * SECOND - 1};
+        AUTO(profile_free) struct profile *profile = busy_profile(cover, 6, (int)sites, 1);
+
+        profile_process(profile, 1)->exited_ns = cover.last_ns;
+        profile_process(profile, 1)->stand_in = profile_string(profile, "cc1");
+        ck_assert_ok(store_save(store, &profile, cover, (struct save_mark){1, save + 1}, limits));
+    }
+    save_idle(store, minute_at(START + MINUTE));
+    compact_fully(store, limits);
+
+    AUTO(profile_free) struct profile *profile = read_between(store, ALWAYS, 0);
+    ck_assert_uint_eq(profile_count(profile, TABLE_FAULTS), sites);
+    ck_assert_uint_eq(count_faults(profile, ALWAYS, 0), UINT64_C(60) * sites);
+    ck_assert_uint_eq(count_faults(profile, ALWAYS, FAULT_OTHER), 0);
+}
+
 TEST(a_wrong_clock_neither_expires_nor_coarsens_anything)
 {
     static const int64_t errors[] = {0, 8 * DAY, 0, -8 * DAY, 0, -START, 0, INT64_MAX - HOUR - START, 0};

@@ -1,5 +1,6 @@
 /* Runs the control loop against a model of a storm, which spends whatever it is allowed. */
 #include "base/clock.h"
+#include "base/macros.h"
 #include "live/budget.h"
 #include "unit.h"
 
@@ -28,7 +29,8 @@ static struct outcome simulate(double percent, struct host host)
 
     budget_start(&budget, 1);
     for (int64_t now = 0; now < 2 * MINUTE; now += STEP_NS) {
-        double samples_ns = (double)allowance_ns * percent / 100 * host.price_error * host.busy_cpus;
+        double samples_ns =
+            (double)allowance_ns / MAX(budget_cost_factor(&budget), 1) * host.price_error * host.busy_cpus;
         int64_t costs[COST_PART_COUNT] = {
             [COST_STACKS] = (int64_t)samples_ns,
             [COST_TIMING] =
@@ -81,6 +83,32 @@ TEST(the_budget_is_for_each_busy_cpu)
 TEST(a_quiet_host_keeps_the_end_hook_on_even_after_reading_large_files)
 {
     ck_assert_double_ge(simulate(1, (struct host){0, 1, 0.0005, 0.001, SECOND}).timed_share, 0.999);
+}
+
+/* Returns the highest scarcity on the way. */
+static double spend(struct budget *budget, double daemon_share, int64_t length_ns)
+{
+    double highest = 0;
+
+    for (int64_t now = 0; now < length_ns; now += STEP_NS) {
+        budget_account(budget, STEP_NS, STEP_NS,
+                       (int64_t[COST_PART_COUNT]){[COST_DAEMON] = (int64_t)(daemon_share * STEP_NS)});
+        highest = MAX(highest, budget_scarcity(budget));
+    }
+    return highest;
+}
+
+TEST(only_a_lasting_excess_makes_detail_scarce)
+{
+    struct budget budget = {.percent = 1};
+
+    budget_start(&budget, 1);
+    ck_assert_double_eq(spend(&budget, 1, SECOND), 1);
+    ck_assert_double_eq(spend(&budget, 0, MINUTE), 1);
+    ck_assert_double_eq(spend(&budget, 0.02, 30 * SECOND), 8);
+    ck_assert_double_eq(budget_cost_factor(&budget), 800);
+    spend(&budget, 0, 11 * SECOND);
+    ck_assert_double_eq(budget_cost_factor(&budget), 100);
 }
 
 TEST(without_a_budget_the_end_hook_stays_on)
