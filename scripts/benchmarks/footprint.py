@@ -1,19 +1,16 @@
 #!/usr/bin/python3
 """What faultd costs when nothing faults, its memory at the peak, and how long `faultctl run -- true` takes."""
 import concurrent.futures
-import contextlib
 import pathlib
 import re
 import subprocess
-import tempfile
 import time
-from collections.abc import Iterator
 from typing import Any
 
-import real_work
 from harness import bpf_stats
 from harness.rounds import option_parser, print_table, spread
-from harness.tracers import daemon_cpu_ns, private_daemon
+from harness.tracers import daemon_cpu_ns, service
+from harness.work import WORK, run
 from support.cgroup import Cgroup
 from support.paths import FAULTCTL
 from support.process import descendants
@@ -40,13 +37,6 @@ def describe(processes: float, maps: float) -> str:
     return f"{processes + maps:.1f} ({processes:.1f} in processes, {maps:.1f} in maps)"
 
 
-@contextlib.contextmanager
-def service(cgroup: Any) -> Iterator[Any]:
-    with (tempfile.TemporaryDirectory(dir="/var/tmp") as state,
-          private_daemon("--budget", "1", "--state-dir", state, cgroup=cgroup) as daemon):
-        yield daemon
-
-
 def idle(seconds: float) -> list[list[str]]:
     with Cgroup() as cgroup, service(cgroup) as daemon, Workload("touch", cgroup=cgroup):
         daemon.ctl.run("report")
@@ -62,10 +52,10 @@ def peak() -> list[list[str]]:
     with Cgroup() as cgroup, service(cgroup) as daemon, concurrent.futures.ThreadPoolExecutor() as threads:
         def work(script: str) -> None:
             for _ in range(2):
-                real_work.run(script, cgroup)
+                run(script, cgroup)
                 daemon.ctl.run("report")
 
-        runs, most = [threads.submit(work, script) for script in real_work.WORK.values()], (0.0, 0.0)
+        runs, most = [threads.submit(work, script) for script in WORK.values()], (0.0, 0.0)
         while concurrent.futures.wait(runs, timeout=0.02).not_done:
             most = max(most, memory_mib(daemon), key=sum)
         for finished in runs:

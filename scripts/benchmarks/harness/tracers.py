@@ -39,6 +39,14 @@ def private_daemon(*options: str, **scope: Any) -> Iterator[Any]:
         yield daemon
 
 
+@contextlib.contextmanager
+def service(cgroup: Any, *options: str) -> Iterator[Any]:
+    """At the defaults and with history, as the packaged service runs."""
+    with (tempfile.TemporaryDirectory(dir="/var/tmp") as state,
+          private_daemon("--budget", "1", "--state-dir", state, *options, cgroup=cgroup) as daemon):
+        yield daemon
+
+
 def daemon_cpu_ns(daemon: Any) -> int:
     status = daemon.status()
     return int(status["cpu_ns"] + status["helpers_cpu_ns"])
