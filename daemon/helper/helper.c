@@ -209,5 +209,6 @@ int helper_ask(struct helper *helper, const struct helper_request *request, int 
 {
     size_t size = offsetof(struct helper_request, path) + strlen(request->path);
 
-    return outbox_send(helper->outbox, request, size, fd);
+    /* A worker that cannot start fails every request that waits for it. */
+    return outbox_send(helper->outbox, request, size, fd, request->operation == HELPER_START_WORKER);
 }

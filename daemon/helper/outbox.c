@@ -9,6 +9,7 @@
 
 #define MAX_HELD_BYTES (4 << 20)
 #define MAX_HELD_DESCRIPTORS 64
+#define MAX_VITAL_DESCRIPTORS 8 /* beyond those */
 
 struct header {
     uint32_t size;
@@ -72,14 +73,15 @@ void outbox_free(struct outbox *outbox)
     free(outbox);
 }
 
-int outbox_send(struct outbox *outbox, const void *data, size_t size, int fd)
+int outbox_send(struct outbox *outbox, const void *data, size_t size, int fd, bool is_vital)
 {
     int r = outbox->held.size ? -EAGAIN : packet_send(outbox->socket, data, size, fd, MSG_DONTWAIT);
 
     if (r != -EAGAIN)
         return r;
-    if (outbox->held.size >= MAX_HELD_BYTES ||
-        (fd >= 0 && outbox->held_descriptors == MAX_HELD_DESCRIPTORS) ||
+    bool is_full =
+        outbox->held.size >= MAX_HELD_BYTES || (fd >= 0 && outbox->held_descriptors >= MAX_HELD_DESCRIPTORS);
+    if ((is_vital ? outbox->held_descriptors >= MAX_HELD_DESCRIPTORS + MAX_VITAL_DESCRIPTORS : is_full) ||
         buffer_reserve(&outbox->held, sizeof(struct header) + size) < 0)
         return -EAGAIN;
 

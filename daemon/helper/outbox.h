@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <systemd/sd-event.h>
 
 struct outbox;
@@ -12,5 +13,5 @@ struct outbox;
 int outbox_new(sd_event *event, int socket, struct outbox **out);
 void outbox_free(struct outbox *outbox);
 
-/* As packet_send(). Returns -EAGAIN if it already holds too much. */
-int outbox_send(struct outbox *outbox, const void *data, size_t size, int fd);
+/* As packet_send(). Returns -EAGAIN if it already holds too much. Some room is kept for what `is_vital`. */
+int outbox_send(struct outbox *outbox, const void *data, size_t size, int fd, bool is_vital);

@@ -53,7 +53,6 @@ static void fold(struct recorder *recorder)
     deferral_flush(recorder->parts.deferral, DEFERRAL_FOR_FOLD, recorder->read_ns);
     recorder->listener.before_folding(recorder->listener.context);
     recorder->folded_faults = live_fold(recorder->parts.live, (struct row_roots){visit_roots, recorder});
-    recorder->folds++;
     files_forget_rows(recorder->parts.files);
     stacks_forget_rows(recorder->parts.stacks);
     recorder->listener.after_folding(recorder->listener.context);
@@ -78,7 +77,10 @@ static void keep_within_memory(struct recorder *recorder)
     if (deferral_needs_check(recorder->parts.deferral, recorder->bytes_since_check))
         deferral_flush(recorder->parts.deferral, DEFERRAL_FOR_MEMORY, recorder->read_ns);
     recorder->bytes_since_check = 0;
-    if (live_is_full(recorder->parts.live) && !fold_seconds(recorder))
+    if (!live_is_full(recorder->parts.live))
+        return;
+    recorder->folds++;
+    if (!fold_seconds(recorder))
         fold(recorder);
 }
 

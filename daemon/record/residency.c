@@ -315,14 +315,15 @@ void residency_take_exit(struct residency *residency, struct thread *thread, con
     struct kernel_reading reading = {record->counts.anonymous, record->counts.swapped, 0,
                                      record->head.flags & EXIT_WITHOUT_MEMORY ? READING_HIGH_WATER
                                                                               : READING_AT_EXIT};
+    bool was_killed = record->head.flags & EXIT_OUT_OF_MEMORY;
 
-    if (!record->head.detail || !process || !process->memory.ledger)
+    if (!record->head.detail || !process || !process->memory.ledger ||
+        (process->memory.is_in_flood && process_is_in_flood(process) && !was_killed))
         return;
     process_memory_enter_counts(&process->memory);
     if (reading.anonymous)
         ledger_take_reading(process->memory.ledger, &reading, (int64_t)record->head.time);
-    censuses_take_last(&residency->taker, process, (int64_t)record->head.time,
-                       record->head.flags & EXIT_OUT_OF_MEMORY);
+    censuses_take_last(&residency->taker, process, (int64_t)record->head.time, was_killed);
 }
 
 /* Most programs that call exec are a fork's copy, whose memory would only repeat its parent's. */

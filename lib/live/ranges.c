@@ -99,8 +99,9 @@ void *ranges_find(const struct ranges *ranges, uint64_t address)
 static struct range_block *add_block(struct ranges *ranges, size_t index)
 {
     size_t later = ranges_block_count(ranges) - index;
-    AUTO_FREE struct range_block *block =
-        ranges_bytes(ranges) + block_bytes(ranges) <= ranges->max_bytes ? malloc(block_bytes(ranges)) : NULL;
+    AUTO_FREE struct range_block *block = ranges_bytes(ranges) + block_bytes(ranges) <= ranges->max_bytes
+                                              ? calloc(1, block_bytes(ranges))
+                                              : NULL;
 
     if (!block || buffer_reserve(&ranges->blocks, sizeof(struct block_entry)) < 0)
         return NULL;

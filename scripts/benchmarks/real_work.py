@@ -32,7 +32,8 @@ def measure(script: str) -> Cost:
             # Both watch the same runs, since this machine's speed drifts by more than they differ.
             with service(cgroup, "--capture", "sites") as bare:
                 run_for(WARM_UP_SECONDS, script, cgroup)
-                faults, before_ns, bare_before_ns = daemon.status()["faults"], daemon_cpu_ns(daemon), daemon_cpu_ns(bare)
+                faults = daemon.status()["faults"]
+                before_ns, bare_before_ns = daemon_cpu_ns(daemon), daemon_cpu_ns(bare)
                 work_ns = sum(run_for(WATCHED_SECONDS, script, cgroup))
                 daemon_ns, bare_ns = daemon_cpu_ns(daemon) - before_ns, daemon_cpu_ns(bare) - bare_before_ns
                 faults = daemon.status()["faults"] - faults

@@ -6,7 +6,6 @@ import pytest
 
 from support.findings import finding
 from support.paths import TIMEOUT, words
-from support.process import stat_fields
 from support.waiting import wait_until
 
 KEYS = 8000
@@ -32,8 +31,9 @@ class Redis:
     def info(self, name):
         return int(dict(line.split(":", 1) for line in self.call("redis-cli", "info").split() if ":" in line)[name])
 
-    def faults(self):
-        return int(stat_fields(self.process.pid)[7])
+    def copies(self, daemon):
+        """Not all of its faults: on a slow disk its buffers grow too."""
+        return daemon.ctl.counts("kind", "-p", self.process.pid).get("wrprotect", 0)
 
 
 @pytest.mark.parametrize("options, setting", [
@@ -46,7 +46,7 @@ def test_redis(start_daemon, cgroup, run_dir, cleanup, options, setting):
     for _ in range(4):
         redis.write()
 
-    forks, faults, rounds = redis.info("total_forks"), redis.faults(), 0
+    forks, copies, rounds = redis.info("total_forks"), redis.copies(daemon), 0
 
     def write_and_explain():
         """A fork's child may be done before the next write, and then nothing is copied."""
@@ -57,16 +57,16 @@ def test_redis(start_daemon, cgroup, run_dir, cleanup, options, setting):
                 and [row for row in daemon.ctl.rows("explain", "-p", redis.process.pid) if row["id"] == "fork-cow"])
 
     row = finding(wait_until(write_and_explain, "a finding about Redis's forks"), "fork-cow")
-    before = redis.faults() - faults
+    before = redis.copies(daemon) - copies
     assert "fork() itself stalled it for" in row["summary"] and "copied" in row["summary"]
     assert row["saving_ns"] > 0 and "madvise" not in row["advice"]
 
     tool, *arguments = shlex.split(row["settings"])
     assert arguments[:3] == ["config", "set", setting] and redis.call(tool, *arguments) == "OK\n"
     redis.write()
-    faults = redis.faults()
+    copies = redis.copies(daemon)
     for _ in range(rounds):
         redis.write()
-    after = redis.faults() - faults
-    print(f"{row['summary']}\n{row['settings']}: {before} faults, then {after}")
+    after = redis.copies(daemon) - copies
+    print(f"{row['summary']}\n{row['settings']}: {before} copies, then {after}")
     assert after * 2 <= before

@@ -48,7 +48,10 @@ def test_a_run_in_a_flood_keeps_its_reads_of_files(flooded, start_daemon, cgroup
     daemon = flooded("cat /dev/null; sleep 0.01")
     pid = int(cgroup.run("sh", "-c", 'echo $$; exec cat "$0" >/dev/null', path))
 
-    assert [row["read_bytes"] for row in daemon.ctl.rows("files", "-p", pid, "--mapping", path)] == [MIB]
+    def reads(*window):
+        return [row["read_bytes"] for row in daemon.ctl.rows("files", "-p", pid, "--mapping", path, *window)]
+
+    assert reads() == [MIB]
     assert daemon.stop() == 0
     daemon = start_daemon("--state-dir", run_dir / "state", cgroup=cgroup)
-    assert [row["read_bytes"] for row in daemon.ctl.rows("files", "-p", pid, "--mapping", path, "--since", "1d")] == [MIB]
+    assert reads("--since", "1d") == [MIB]

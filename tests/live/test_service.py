@@ -174,7 +174,7 @@ def test_every_process_is_confined(idle, start_daemon):
 
 
 def test_requests_wait_for_a_helper_that_is_behind(cgroup, start_daemon, tmp_path):
-    """More new programs than the helper's socket holds requests, or than it may have threads."""
+    """More new programs than the helper's socket holds requests, or than it may have threads, and for some seconds."""
     for number in range(600):
         shutil.copy("/usr/bin/true", tmp_path / f"true{number}")
     names.install("bfd-pie", tmp_path / "last")
@@ -183,7 +183,8 @@ def test_requests_wait_for_a_helper_that_is_behind(cgroup, start_daemon, tmp_pat
 
     with paused(helper):
         cgroup.run("sh", "-c", 'for program in "$0"/true* "$0"/last; do "$program"; done', tmp_path)
-        wait_until(lambda: daemon.status()["files"] > 600, "faultd to see the programs")
+        wait_until(lambda: daemon.status()["worker_restarts"], "faultd to replace a worker that waits for the helper")
+        assert daemon.status()["files"] > 600
 
     assert daemon.ctl.counts("function", "--comm", "last", "--kind", "write")["poke"] == names.PAGES
 

@@ -197,6 +197,7 @@ static void swap(size_t count)
 {
     char *pages = fresh_pages(count), *shared = map_pages(count, READ_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1);
 
+    stay_on(sched_getcpu()); /* Paging out misses the new pages that another CPU still holds back. */
     prepare(pages, count);
     prepare(shared, count);
     MUST(madvise(pages, count * PAGE, MADV_PAGEOUT) == 0 && madvise(shared, count * PAGE, MADV_PAGEOUT) == 0);
@@ -226,6 +227,7 @@ static void swap_cache(size_t count)
     char *shared = map_pages(3 * count, READ_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1);
     pthread_t thread;
 
+    stay_on(sched_getcpu()); /* as in swap() */
     prepare(shared, 3 * count);
     MUST(madvise(shared, 3 * size, MADV_PAGEOUT) == 0);
     MUST(pthread_create(&thread, NULL, read_in_thread, &(struct iovec){shared, size}) == 0);
