@@ -19,7 +19,7 @@
 #include <signal.h>
 #include <sys/resource.h>
 
-#define MMAP_THRESHOLD (1 << 20)
+#define MMAP_THRESHOLD (256 << 10)
 #define TRIM_THRESHOLD (4 << 20) /* or deferred rows would fault their pages in again and again */
 #define DRAIN_NICENESS (-5)
 

@@ -17,6 +17,7 @@
 #define BYTES_BETWEEN_CHECKS 16384   /* of records */
 #define LINGER_NS (50 * MILLISECOND) /* an exiting thread can still fault */
 #define RUN_HOLD_NS (200 * MILLISECOND)
+#define BACKLOG_SHARE 6 /* of --max-memory */
 #define LEAST_BACKLOG_BYTES (1 << 20)
 #define SWEEPS_BETWEEN_CHECKS 10
 
@@ -238,8 +239,9 @@ int recorder_new(sd_event *event, struct capture *capture, struct helper *helper
     recorder->capture = capture;
     recorder->listener = listener;
     recorder->losses_checked_ns = clock_ns(CLOCK_MONOTONIC);
-    recorder->backlog = (struct backlog){
-        .read = read_record, .context = recorder, .max_bytes = MAX(max_memory / 50 * 9, LEAST_BACKLOG_BYTES)};
+    recorder->backlog = (struct backlog){.read = read_record,
+                                         .context = recorder,
+                                         .max_bytes = MAX(max_memory / BACKLOG_SHARE, LEAST_BACKLOG_BYTES)};
 
     int r = parts_init(&recorder->parts, &(struct parts_host){event, capture, helper, on_answers, recorder},
                        max_memory);
