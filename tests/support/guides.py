@@ -18,7 +18,7 @@ def steps(page):
 
 
 def shape(text):
-    """Without what differs between runs: figures, folders, line breaks, libc's line numbers and its code for each CPU."""
+    """Without what differs between runs: figures, folders, line breaks, and libc's line numbers and variants."""
     text = re.sub(r", \d+ untraced|\S*/|(?<=malloc\.c):\d+|(?<=__memset)_\w+", "", text)
     return " ".join(re.sub(r"(?<![:=\w])~?[-+]?\d[\d,.]*(%|[num]?s|[KMG]?i?B|k\b)?", "N", text).split())
 
