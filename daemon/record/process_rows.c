@@ -106,11 +106,6 @@ static bool defer(struct process_rows *rows, struct buffer *list, const void *it
     return rows->is_deferred;
 }
 
-static void strip_addresses(struct mapping_row *mapping)
-{
-    mapping->anchor = mapping->first_size = mapping->file_origin = mapping->start = mapping->end = 0;
-}
-
 /* A process that makes mappings faster than the budget can store would only have them folded soon after. */
 static bool may_add_mapping(struct process_rows *rows)
 {
@@ -132,10 +127,8 @@ static uint32_t write_row(struct process_rows *rows, struct deferred_row *row)
         row->release.process = rows->id;
     } else {
         row->mapping.process = rows->id;
-        if (rows->has_budget && row->mapping.end && !profile_find(profile, TABLE_MAPPINGS, &row->mapping) &&
-            !may_add_mapping(rows))
-            strip_addresses(&row->mapping);
-        if (!row->mapping.end)
+        if (!row->mapping.end || (rows->has_budget && !profile_find(profile, TABLE_MAPPINGS, &row->mapping) &&
+                                  !may_add_mapping(rows)))
             return stand_in_mapping(live_stand_ins(rows->live), row->mapping);
     }
     return profile_put(profile, row->table, &row->thread);
@@ -260,7 +253,7 @@ static void strip_row(struct stand_ins *stand_ins, struct deferred_row *row)
     } else if (row->table == TABLE_RELEASES) {
         row->release.stack = stand_in_stack(stand_ins, row->release.stack);
     } else {
-        strip_addresses(&row->mapping);
+        row->mapping.end = 0; /* So write_row() takes its stand-in. */
         row->mapping.origin = stand_in_stack(stand_ins, row->mapping.origin);
     }
 }

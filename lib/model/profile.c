@@ -103,9 +103,8 @@ size_t profile_bytes(const struct profile *profile)
     return bytes;
 }
 
-static text_id intern_valid_text(struct profile *profile, const char *text, size_t size)
+static text_id intern_valid_text(struct profile *profile, const char *text, size_t size, XXH128_hash_t hash)
 {
-    XXH128_hash_t hash = XXH3_128bits(text, size);
     text_id id = 0;
     int r = table_intern(profile->strings, &hash, &id);
 
@@ -134,13 +133,13 @@ text_id profile_string_sized(struct profile *profile, const char *text, size_t s
     if (known)
         return known;
     if (text_is_valid(text, size))
-        return intern_valid_text(profile, text, size);
+        return intern_valid_text(profile, text, size, hash);
     if (text_append_valid(&escaped, text, size) < 0)
         return fail(profile, escaped.error);
     size = MIN(escaped.size, PROFILE_MAX_TEXT);
     while (((unsigned char)escaped.data[size] & 0xc0) == 0x80) /* Not in the middle of a character. */
         size--;
-    return intern_valid_text(profile, escaped.data, size);
+    return intern_valid_text(profile, escaped.data, size, XXH3_128bits(escaped.data, size));
 }
 
 text_id profile_string(struct profile *profile, const char *text)
