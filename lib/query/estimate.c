@@ -159,13 +159,7 @@ static int join_row(struct estimate *estimate, const struct fault_row *fault)
         *sum = *fault;
         return 0;
     }
-    sum->span = (struct span){MIN(sum->span.first_ns, fault->span.first_ns),
-                              MAX(sum->span.last_ns, fault->span.last_ns)};
-    sum->count += fault->count;
-    sum->time_ns += fault->time_ns;
-    sum->bytes += fault->bytes;
-    sum->release_gap_ns += fault->release_gap_ns;
-    sum->weight += fault->weight;
+    fault_add(sum, fault);
     return 0;
 }
 
