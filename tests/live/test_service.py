@@ -180,6 +180,7 @@ def test_requests_wait_for_a_helper_that_is_behind(cgroup, start_daemon, tmp_pat
     names.install("bfd-pie", tmp_path / "last")
     daemon = start_daemon("--capture", "sites", cgroup=cgroup)
     helper = helper_of(daemon)
+    wait_until(lambda: len(named_children(helper, "faultd-symbols")) == 2, "the helper to start the workers")
 
     with paused(helper):
         cgroup.run("sh", "-c", 'for program in "$0"/true* "$0"/last; do "$program"; done', tmp_path)
