@@ -78,22 +78,40 @@ static void lay_steps(struct top *top, const struct row *window, int64_t kept_un
         figures->step_count = CHART_STEPS;
     }
     memcpy(old, figures->steps, sizeof(old));
+    figures->kept_steps = 0;
     for (size_t i = 0; i < CHART_STEPS; i++) {
         double time = figures->first_step + (double)i, was_at = time - old_first;
         bool is_kept = time < round((double)kept_until_ns / SECOND) && was_at >= 0 && was_at < CHART_STEPS;
 
         figures->steps[i] = is_kept ? old[(size_t)was_at] : 0;
+        figures->kept_steps = is_kept ? i + 1 : figures->kept_steps;
     }
 }
 
-static void take_steps(struct figures *figures, const struct row_list *rows)
+/* Shares `count` faults out evenly over the time from `since` to `until`, in seconds. */
+static void add_to_steps(struct figures *figures, double since, double until, double count)
 {
-    for (size_t i = 0; i < rows->count; i++) {
-        const struct row *row = rows->items[i];
-        double step = round((row_number(row, FIELD_TIME) - figures->first_step) / figures->step_seconds);
+    for (size_t i = figures->kept_steps; i < figures->step_count; i++) {
+        double start = figures->first_step + (double)i * figures->step_seconds;
+        double overlap = MIN(until, start + figures->step_seconds) - MAX(since, start);
 
-        if (step >= 0 && step < (double)figures->step_count)
-            figures->steps[(size_t)step] += row_number(row, FIELD_COUNT);
+        figures->steps[i] += overlap > 0 ? count * overlap / (until - since) : 0;
+    }
+}
+
+/* A bucket that is wider than a step counts whole where it begins, which would be drawn as a spike. */
+static void take_steps(struct figures *figures, const struct answer *answer)
+{
+    double step = figures->step_seconds, width = MAX(row_number(answer->window, FIELD_BUCKET_SECONDS), step);
+    double first = floor(row_number(answer->window, FIELD_SINCE) / step) * step;
+    double end = floor(row_number(answer->window, FIELD_UNTIL) / step) * step + step;
+
+    for (size_t i = 0; i < answer->rows.count; i++) {
+        const struct row *row = answer->rows.items[i];
+        double last_second = round(row_number(row, FIELD_TIME)) + step - 1;
+        double since = floor(last_second / width) * width;
+
+        add_to_steps(figures, MAX(since, first), MIN(since + width, end), row_number(row, FIELD_COUNT));
     }
 }
 
@@ -176,6 +194,6 @@ int figures_update(struct top *top, struct question *questions)
 
     int r = top_shows_a_moment(top) ? update_for_present(top, steps) : update_for_file(top, steps);
     if (r >= 0)
-        take_steps(figures, &steps->answer->rows);
+        take_steps(figures, steps->answer);
     return r;
 }

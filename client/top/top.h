@@ -28,6 +28,7 @@ struct figures {
     bool is_sampled;           /* the time and the causes above */
     double steps[CHART_STEPS]; /* faults, oldest first */
     size_t step_count;
+    size_t kept_steps; /* the first ones, which the last refresh did not ask for again */
     double first_step, step_seconds;
     struct query *steps_query; /* without times; while it stays the same, only new steps are asked for */
     bool approximate; /* its rates: some faults were counted in buckets that reach across their seconds */

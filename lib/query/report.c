@@ -2,6 +2,7 @@
 #include "report_private.h"
 
 #include "base/buffer.h"
+#include "base/clock.h"
 #include "model/samples.h"
 #include "query/filter.h"
 
@@ -55,13 +56,23 @@ static int add_batch(struct report *report, struct batch *batch, uint32_t *group
     return 0;
 }
 
+static int64_t bucket_that_holds(struct span span)
+{
+    static const int64_t sizes[] = {SECOND, MINUTE, 10 * MINUTE, HOUR};
+
+    for (size_t i = 0; i < ARRAY_SIZE(sizes); i++)
+        if (span.first_ns / sizes[i] == span.last_ns / sizes[i])
+            return sizes[i];
+    return DAY;
+}
+
 static void add_to_totals(struct report *report, const struct fault_row *fault, bool by_time)
 {
     sums_add(&report->totals, fault);
     report->window.first_ns = MIN(report->window.first_ns, fault->span.first_ns);
     report->window.last_ns = MAX(report->window.last_ns, fault->span.last_ns);
     if (by_time && keys_interval_start(report->keys, fault->span.last_ns) > fault->span.first_ns)
-        report->window_exact = false;
+        report->bucket_ns = MAX(report->bucket_ns, bucket_that_holds(fault->span));
 }
 
 static int group_faults(struct report *report, uint32_t *group_of_fault)
@@ -104,7 +115,7 @@ static int group_faults(struct report *report, uint32_t *group_of_fault)
     if (r < 0)
         return r;
     report->group_count = table_count(report->groups);
-    report->window_exact &= !filter_overran_window(filter);
+    report->window_exact = !report->bucket_ns && !filter_overran_window(filter);
     report->lost = filter_lost(filter, LOSS_FAULTS);
     return 0;
 }
@@ -167,7 +178,6 @@ int report_new(struct profile *profile, const struct query *query, struct report
         .profile = profile,
         .query = query,
         .window = {INT64_MAX, INT64_MIN},
-        .window_exact = true,
     };
 
     if (keys_new(profile, query, &report->keys) < 0 || report_estimate(report) < 0)

@@ -3,18 +3,19 @@
 #include "report_private.h"
 #include "runtime_notes.h"
 
+#include "base/clock.h"
 #include "base/human.h"
 #include "query/filter.h"
 #include "query/growth.h"
 #include "query/profile_fields.h"
 
 #include <errno.h>
+#include <inttypes.h>
 
 #define LATENCY_CLASSES 64
-
-/* What the profile's sources record, which tells a known 0 from an unknown one. */
 #define MOST_HINTED_ROWS 100
 
+/* What the profile's sources record, which tells a known 0 from an unknown one. */
 struct coverage {
     bool timing;
     bool clock;
@@ -154,7 +155,13 @@ static void add_notes(const struct report *report, struct answer *answer)
         answer_add_note(answer, SAMPLED_OUT_NOTE, report->sampled_out);
     if (report->unjudged)
         answer_add_note(answer, UNJUDGED_NOTE, report->unjudged);
-    if (!report->window_exact)
+    if (report->bucket_ns)
+        answer_add_note(answer,
+                        "times are approximate: some faults are kept in buckets of %" PRId64
+                        " s, which count "
+                        "whole where they begin; set --interval to a multiple of that",
+                        report->bucket_ns / SECOND);
+    else if (!report->window_exact)
         answer_add_note(answer,
                         "times are approximate: some faults were counted in buckets that reach across "
                         "the times asked for");
@@ -203,6 +210,8 @@ int report_head(struct report *report, struct answer **out)
     row_set_time_if(answer->window, FIELD_SINCE, timed, report->window.first_ns);
     row_set_time_if(answer->window, FIELD_UNTIL, timed, report->window.last_ns);
     row_set_flag(answer->window, FIELD_EXACT, report->window_exact);
+    if (report->bucket_ns)
+        row_set_integer(answer->window, FIELD_BUCKET_SECONDS, report->bucket_ns / SECOND);
     set_gaps(report, answer->window);
     row_set_text(answer->about, FIELD_COUNTS, coverage.accesses ? "accesses" : "faults");
     add_notes(report, answer);

@@ -35,6 +35,7 @@ struct report {
     struct sums totals;
     struct span window;
     bool window_exact;
+    int64_t bucket_ns; /* of the widest bucket that reaches across intervals; 0 if none does */
     uint64_t lost;
     uint64_t untraced;
     uint64_t unjudged;

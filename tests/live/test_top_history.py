@@ -1,6 +1,7 @@
 """top's way through time: stored history, and times that are kept by the minute."""
 import contextlib
 import datetime
+import re
 import shutil
 import sqlite3
 import time
@@ -44,5 +45,6 @@ def test_a_minutes_faults_do_not_pass_for_a_seconds(start_top, run_dir):
                          [minute * SECOND, (minute + 59) * SECOND])
         database.execute("UPDATE faultd_checksum SET xxh3 = 'edited'")
     top = start_top(snapshot, "--function", "touch")
+    assert re.search(r" █+ +60s\n", top.wait_for("FILE", "faults/s")), "the chart of a folded minute is level"
     top.press("g", str(minute + 30), "Enter")
     assert row_with(top.wait_for("HISTORY", "\n15 faults/s"), "gallery")[:2] == ["15", "900"]

@@ -143,6 +143,22 @@ TEST(the_window_says_what_was_covered_and_whether_it_cut_a_bucket)
     ck_assert_ptr_nonnull(strstr(first_note(cut), "approximate"));
 }
 
+TEST(a_report_by_time_gives_the_width_of_buckets_that_reach_across_its_intervals)
+{
+    AUTO(profile_free) struct profile *profile = sample_profile();
+
+    profile_put_fault(
+        profile, &(struct fault_row){
+                     .bucket_ns = MINUTE, .span = {61 * SECOND, 119 * SECOND}, .latency = 1, .count = 1});
+    AUTO(json_decref) json_t *fine = ask(profile, "by=time"), *coarse = ask(profile, "by=time interval=2m");
+
+    ck_assert_int_eq(json_integer_value(json_object_get(json_object_get(fine, "window"), "bucket_seconds")),
+                     60);
+    ck_assert_ptr_nonnull(strstr(first_note(fine), "buckets of 60 s"));
+    ck_assert(json_is_true(json_object_get(json_object_get(coarse, "window"), "exact")));
+    ck_assert_ptr_null(json_object_get(json_object_get(coarse, "window"), "bucket_seconds"));
+}
+
 TEST(losses_follow_the_window_and_no_other_filter)
 {
     AUTO(profile_free) struct profile *profile = sample_profile();
