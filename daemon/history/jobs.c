@@ -60,13 +60,25 @@ static int restore_if_lost(struct history *history, struct store *store, struct 
                ?: changes_take(&history->changes, recorder_profile(history->recorder), save->profile, 0);
 }
 
+/* The daemon soon rewrites its own copy, and from then on this fork's would take as much memory again. */
+static void let_go_of_live_profile(struct history *history)
+{
+    profile_free(recorder_profile(history->recorder));
+    changes_release(&history->changes);
+    profile_free(TAKE(history->pending.profile));
+    history->recorder = NULL;
+}
+
 static int write_save(struct history *history, struct store *store)
 {
     struct save *save = &history->saving;
 
     recorder_finish_profile(history->recorder);
     kvm_finish_profile(history->kvm, history->recorder);
-    return copy_details(save->profile, recorder_profile(history->recorder), save->details_from_ns)
+
+    int r = copy_details(save->profile, recorder_profile(history->recorder), save->details_from_ns);
+    let_go_of_live_profile(history);
+    return r
                ?: store_save(store, &save->profile, save->cover,
                              (struct save_mark){history->run, save->number}, history_limits(history));
 }
@@ -85,8 +97,9 @@ int job_save(void *context, FILE *stream)
     return report(history, store, &outcome, stream);
 }
 
-static void become_compactor(void)
+static void become_compactor(struct history *history)
 {
+    let_go_of_live_profile(history);
     prctl(PR_SET_NAME, "faultd-compact");
     setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + COMPACTOR_NICENESS);
 }
@@ -96,7 +109,7 @@ int job_verify(void *history, FILE *stream)
     AUTO(store_close) struct store *store = NULL;
     struct outcome outcome = {0};
 
-    become_compactor();
+    become_compactor(history);
     if (succeeds(&outcome, "open", store_open(STORE_NAME, STORE_READ, &store)))
         succeeds(&outcome, "verify", store_verify(store));
     return report(history, store, &outcome, stream);
@@ -108,7 +121,7 @@ int job_compact(void *history, FILE *stream)
     int64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + COMPACTING_NS;
     struct outcome outcome = {0};
 
-    become_compactor();
+    become_compactor(history);
     bool has_more = succeeds(&outcome, "open", store_open(STORE_NAME, STORE_WRITE, &store));
     while (has_more && clock_ns(CLOCK_MONOTONIC) < deadline_ns) {
         int r = store_compact(store, history_limits(history));
