@@ -14,6 +14,7 @@ struct range {
 
 struct range_block {
     size_t count;
+    size_t last_index; /* where a search ended; the next one looks there first */
     char items[];
 };
 
@@ -28,6 +29,7 @@ struct ranges {
     size_t item_size;
     size_t max_bytes;
     struct buffer blocks; /* struct block_entry; no block is empty */
+    size_t last_block;    /* where a search ended, even of a const set */
 };
 
 static inline struct range range_overlap(struct range a, struct range b)

@@ -46,32 +46,57 @@ static struct range *item_at(const struct ranges *ranges, struct position at)
                                                  : NULL;
 }
 
-/* Where the first item is that ends after `address`. */
-static struct position search(const struct ranges *ranges, uint64_t address)
+/* The first block with an item that ends after `address`, which the last block must have. */
+static size_t search_blocks(const struct ranges *ranges, uint64_t address)
 {
-    struct position at = {0, 0};
+    const struct block_entry *entries = entries_of(ranges);
+    size_t low = 0, high = ranges_block_count(ranges) - 1, last = ranges->last_block;
 
-    for (size_t high = ranges_block_count(ranges); at.block < high;) {
-        size_t middle = at.block + (high - at.block) / 2;
+    if (last <= high && entries[last].end > address && (!last || entries[last - 1].end <= address))
+        return last;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
 
-        if (entries_of(ranges)[middle].end <= address)
-            at.block = middle + 1;
+        if (entries[middle].end <= address)
+            low = middle + 1;
         else
             high = middle;
     }
-    if (at.block == ranges_block_count(ranges))
-        return at;
+    if (low) /* Items often lie evenly, and then the block's first read is the right one. */
+        entries[low].block->last_index = (size_t)(BLOCK_ITEMS * (double)(address - entries[low - 1].end) /
+                                                  (double)(entries[low].end - entries[low - 1].end));
+    return ((struct ranges *)ranges)->last_block = low;
+}
 
-    const struct range_block *block = ranges_block(ranges, at.block);
-    for (size_t high = block->count; at.index < high;) {
-        size_t middle = at.index + (high - at.index) / 2;
+static size_t search_items(const struct ranges *ranges, struct range_block *block, uint64_t address)
+{
+    size_t low = 0, high = block->count - 1;
+
+    for (size_t near = block->last_index; near <= MIN(block->last_index + 1, high); near++)
+        if (item_in(ranges, block, near)->end > address &&
+            (!near || item_in(ranges, block, near - 1)->end <= address))
+            return near;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
 
         if (item_in(ranges, block, middle)->end <= address)
-            at.index = middle + 1;
+            low = middle + 1;
         else
             high = middle;
     }
-    return at;
+    return block->last_index = low;
+}
+
+/* Where the first item is that ends after `address`. One call or fault asks for the same place many times. */
+static struct position search(const struct ranges *ranges, uint64_t address)
+{
+    size_t count = ranges_block_count(ranges);
+
+    if (!count || entries_of(ranges)[count - 1].end <= address)
+        return (struct position){count, 0};
+
+    size_t block = search_blocks(ranges, address);
+    return (struct position){block, search_items(ranges, ranges_block(ranges, block), address)};
 }
 
 void *ranges_from(const struct ranges *ranges, uint64_t address)
