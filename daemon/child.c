@@ -26,7 +26,7 @@ static _Noreturn void run(const struct child_job *job, int answer_fd)
     close_range(fd + 1, ~0U, 0);
     prctl(PR_SET_NAME, "faultd-answer");
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + CHILD_NICENESS);
+    setpriority(PRIO_PROCESS, 0, MAX(getpriority(PRIO_PROCESS, 0) + CHILD_NICENESS, 0));
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){job->limits.bytes, job->limits.bytes});
     if (job->limits.cpu_seconds)
         setrlimit(RLIMIT_CPU, &(struct rlimit){job->limits.cpu_seconds, job->limits.cpu_seconds});

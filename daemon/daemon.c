@@ -21,7 +21,7 @@
 
 #define MMAP_THRESHOLD (256 << 10)
 #define TRIM_THRESHOLD (4 << 20) /* or deferred rows would fault their pages in again and again */
-#define DRAIN_NICENESS (-5)
+#define DRAIN_NICENESS (-10)
 
 struct daemon {
     struct options *options;
