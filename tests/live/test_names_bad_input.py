@@ -9,24 +9,9 @@ import sys
 import pytest
 
 from support import names
-from support.names import PAGES, PROGRAMS, assert_named, install, the_fill
+from support.names import PAGES, PROGRAMS, RUN_MANY, assert_named, install, the_fill
 from support.process import descendants, is_named, unless_gone
 from support.waiting import wait_until
-
-# Runs COUNT programs, each with its own build ID, from FOLDER, and deletes them.
-RUN_MANY = """
-import os, sys
-image, folder, first, count = open(sys.argv[1], "rb").read(), sys.argv[2], int(sys.argv[3]), int(sys.argv[4])
-at = image.index(b"\\x03\\0\\0\\0GNU\\0") + 8
-for number in range(first, first + count):
-    path = f"{folder}/app{number}"
-    fd = os.open(path, os.O_WRONLY | os.O_CREAT, 0o755)
-    os.write(fd, image[:at] + number.to_bytes(4, "big") + image[at + 4:])
-    os.close(fd)
-    assert os.waitpid(os.posix_spawn(path, [path], {}), 0)[1] == 0
-    if number - first >= 200:
-        os.unlink(f"{folder}/app{number - 200}")
-"""
 
 
 def assert_counted(daemon, *filters):
@@ -143,7 +128,7 @@ def open_files(daemon):
 
 def test_ten_thousand_short_lived_binaries(cgroup, start_daemon, private_mounts, tmp_path):
     def memory_after(first, count):
-        cgroup.run(*private_mounts, sys.executable, "-c", RUN_MANY, PROGRAMS / "brief", tmp_path, first, count)
+        cgroup.run(*private_mounts, sys.executable, RUN_MANY, PROGRAMS / "brief", tmp_path, first, count)
         daemon.ctl.rows("report", "--by", "kind")
         wait_until(lambda: open_files(daemon) <= files_at_start + 16, "faultd to close the files")
         status = daemon.status()

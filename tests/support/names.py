@@ -6,6 +6,7 @@ import subprocess
 
 from support.paths import BUILD, ROOT, words
 
+RUN_MANY = ROOT / "tests/python_programs/run_many.py"
 PROGRAMS = BUILD / "tests/names"
 SOURCES = ROOT / "tests/live/programs_names"
 # Each fill program writes to this many fresh pages from one instruction.

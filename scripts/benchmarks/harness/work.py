@@ -22,6 +22,8 @@ WORK = {
                   f"gcc -O2 -g -D_GNU_SOURCE -I '{ROOT}/include' -c \"$file\" || exit; done"),
     "a Redis save under load": REDIS,
     "Python buffer churn": "/usr/bin/python3 -c 'for _ in range(60): bytearray(40 << 20)'",
+    "a pandas job": f"/usr/bin/python3 '{ROOT}/tests/python_programs/real_work.py' pandas_job",
+    "a Python web server": f"/usr/bin/python3 '{ROOT}/tests/python_programs/real_work.py' web_server",
     "javac": f"javac -encoding UTF-8 -d . '{ROOT}'/tests/java_programs/*.java",
     "a Java web server": f"java '{ROOT}/scripts/benchmarks/programs/WebServer.java' 30000",
     "a fork-and-exec loop": f"i=0; while [ $i -lt {EXECS} ]; do /bin/true; i=$((i + 1)); done",
