@@ -6,21 +6,26 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #define MAX_HELD_BYTES (4 << 20)
-#define MAX_HELD_DESCRIPTORS 64
-#define MAX_VITAL_DESCRIPTORS 8 /* beyond those */
+#define MAX_ATTACHED_BYTES (32 << 20) /* in the files of the held descriptors, which are in memory */
+#define MAX_HELD_DESCRIPTORS 2048
+#define OPEN_FILES_SHARE 4
+#define MAX_VITAL_DESCRIPTORS 8 /* beyond the others */
 
 struct header {
     uint32_t size;
     int fd; /* our own copy, or -1 */
+    size_t attached_size;
 };
 
 struct outbox {
     int socket;
     sd_event_source *writable;
     struct buffer held; /* each packet after its header */
-    unsigned held_descriptors;
+    unsigned held_descriptors, max_descriptors;
+    size_t attached_bytes;
 };
 
 /* Passes on what the socket takes, or with `discard` drops everything. */
@@ -36,6 +41,7 @@ static void empty(struct outbox *outbox, bool discard)
             packet_send(outbox->socket, at + sizeof(header), header.size, header.fd, MSG_DONTWAIT) == -EAGAIN)
             break;
         outbox->held_descriptors -= header.fd >= 0;
+        outbox->attached_bytes -= header.attached_size;
         close_at_exit(&header.fd);
     }
     buffer_drop_front(&outbox->held, done);
@@ -60,6 +66,7 @@ int outbox_new(sd_event *event, int socket, struct outbox **out)
     if (r < 0)
         return r;
     outbox->socket = socket;
+    outbox->max_descriptors = MIN(MAX_HELD_DESCRIPTORS, getdtablesize() / OPEN_FILES_SHARE);
     *out = TAKE(outbox);
     return 0;
 }
@@ -73,24 +80,35 @@ void outbox_free(struct outbox *outbox)
     free(outbox);
 }
 
+static bool has_room(const struct outbox *outbox, int fd, size_t attached_size, bool is_vital)
+{
+    if (is_vital)
+        return outbox->held_descriptors < outbox->max_descriptors + MAX_VITAL_DESCRIPTORS;
+    return outbox->held.size < MAX_HELD_BYTES &&
+           (fd < 0 || (outbox->held_descriptors < outbox->max_descriptors &&
+                       outbox->attached_bytes + attached_size <= MAX_ATTACHED_BYTES));
+}
+
 int outbox_send(struct outbox *outbox, const void *data, size_t size, int fd, bool is_vital)
 {
     int r = outbox->held.size ? -EAGAIN : packet_send(outbox->socket, data, size, fd, MSG_DONTWAIT);
+    struct stat attached = {0};
 
     if (r != -EAGAIN)
         return r;
-    bool is_full =
-        outbox->held.size >= MAX_HELD_BYTES || (fd >= 0 && outbox->held_descriptors >= MAX_HELD_DESCRIPTORS);
-    if ((is_vital ? outbox->held_descriptors >= MAX_HELD_DESCRIPTORS + MAX_VITAL_DESCRIPTORS : is_full) ||
+    if (fd >= 0 && fstat(fd, &attached) < 0)
+        return -errno;
+    if (!has_room(outbox, fd, attached.st_size, is_vital) ||
         buffer_reserve(&outbox->held, sizeof(struct header) + size) < 0)
         return -EAGAIN;
 
-    struct header header = {size, fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0)};
+    struct header header = {size, fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0), attached.st_size};
     if (fd >= 0 && header.fd < 0)
         return -errno;
     buffer_append(&outbox->held, &header, sizeof(header));
     buffer_append(&outbox->held, data, size);
     outbox->held_descriptors += fd >= 0;
+    outbox->attached_bytes += header.attached_size;
     sd_event_source_set_enabled(outbox->writable, SD_EVENT_ON);
     return 0;
 }

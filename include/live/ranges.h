@@ -13,8 +13,8 @@ struct range {
 };
 
 struct range_block {
-    size_t count;
-    size_t last_index; /* where a search ended; the next one looks there first */
+    uint32_t count;
+    uint32_t last_index; /* where a search ended; the next one looks there first */
     char items[];
 };
 

@@ -63,8 +63,8 @@ static size_t search_blocks(const struct ranges *ranges, uint64_t address)
             high = middle;
     }
     if (low) /* Items often lie evenly, and then the block's first read is the right one. */
-        entries[low].block->last_index = (size_t)(BLOCK_ITEMS * (double)(address - entries[low - 1].end) /
-                                                  (double)(entries[low].end - entries[low - 1].end));
+        entries[low].block->last_index = (uint32_t)(BLOCK_ITEMS * (double)(address - entries[low - 1].end) /
+                                                    (double)(entries[low].end - entries[low - 1].end));
     return ((struct ranges *)ranges)->last_block = low;
 }
 
@@ -72,7 +72,7 @@ static size_t search_items(const struct ranges *ranges, struct range_block *bloc
 {
     size_t low = 0, high = block->count - 1;
 
-    for (size_t near = block->last_index; near <= MIN(block->last_index + 1, high); near++)
+    for (size_t near = block->last_index; near <= MIN(block->last_index + (size_t)1, high); near++)
         if (item_in(ranges, block, near)->end > address &&
             (!near || item_in(ranges, block, near - 1)->end <= address))
             return near;

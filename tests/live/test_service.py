@@ -174,18 +174,22 @@ def test_every_process_is_confined(idle, start_daemon):
 
 
 def test_requests_wait_for_a_helper_that_is_behind(cgroup, start_daemon, tmp_path):
-    """More new programs than the helper's socket holds requests, or than it may have threads, and for some seconds."""
+    """More new programs than the helper's socket holds requests, or than it may have threads, and for some seconds.
+
+    The last one is deleted meanwhile, so its copy must wait too.
+    """
     for number in range(600):
         shutil.copy("/usr/bin/true", tmp_path / f"true{number}")
-    names.install("bfd-pie", tmp_path / "last")
     daemon = start_daemon("--capture", "sites", cgroup=cgroup)
     helper = helper_of(daemon)
     wait_until(lambda: len(named_children(helper, "faultd-symbols")) == 2, "the helper to start the workers")
 
     with paused(helper):
-        cgroup.run("sh", "-c", 'for program in "$0"/true* "$0"/last; do "$program"; done', tmp_path)
+        cgroup.run("sh", "-c", 'for program in "$0"/true*; do "$program"; done', tmp_path)
+        wait_until(lambda: daemon.status()["files"] > 600, "faultd to see the programs")
+        cgroup.run(names.install("bfd-pie", tmp_path / "last"))
+        (tmp_path / "last").unlink()
         wait_until(lambda: daemon.status()["worker_restarts"], "faultd to replace a worker that waits for the helper")
-        assert daemon.status()["files"] > 600
 
     assert daemon.ctl.counts("function", "--comm", "last", "--kind", "write")["poke"] == names.PAGES
 
