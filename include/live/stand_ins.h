@@ -20,6 +20,8 @@ void stand_ins_release(struct stand_ins *stand_ins);
 uint32_t stand_in_frame_at(struct stand_ins *stand_ins, uint32_t place);
 /* The same place, without its address. */
 uint32_t stand_in_frame(struct stand_ins *stand_ins, uint32_t frame);
+/* Only its function, which many files can share. A frame that has no name yet keeps its place. */
+uint32_t stand_in_function(struct stand_ins *stand_ins, uint32_t frame);
 uint32_t stand_in_stack(struct stand_ins *stand_ins, uint32_t stack);
 /* For the threads of `like.process` that have its name and cgroup. A main thread keeps its id. */
 uint32_t stand_in_thread(struct stand_ins *stand_ins, struct thread_row like);

@@ -20,6 +20,7 @@ static void plan_release(struct plan *plan)
     free(plan->section_counts);
     free(plan->kept_censuses);
     free(plan->owner_of_process);
+    free(plan->sole_owners);
     stand_ins_release(&plan->stand_ins);
     for (int detail = 0; detail < DETAIL_COUNT; detail++)
         free(plan->folded_from[detail]);
@@ -52,10 +53,30 @@ static int find_owners(struct plan *plan)
         plan->owners[owner] =
             (struct owner){.program = programs[id], .is_live = is_live, .is_measured = true};
     }
+    return 0;
+}
+
+/* A function of a library or the kernel would pass for the program's own without its file. */
+static bool may_be_program(const struct profile *profile, const struct object_row *object)
+{
+    return object->path && object->kind == OBJECT_FILE && !strstr(profile_text(profile, object->path), ".so");
+}
+
+static int tally_faults(struct plan *plan)
+{
+    plan->sole_owners = calloc((size_t)plan->counts[TABLE_OBJECTS] + 1, sizeof(*plan->sole_owners));
+    if (!plan->sole_owners)
+        return -ENOMEM;
+    for (uint32_t id = 0; id <= plan->counts[TABLE_OBJECTS]; id++)
+        if (!may_be_program(plan->profile, profile_object(plan->profile, id)))
+            plan->sole_owners[id] = SHARED_CODE;
     PROFILE_FOREACH (plan->profile, TABLE_FAULTS, id) {
         const struct fault_row *fault = profile_fault(plan->profile, id);
+        struct owner *owner = owner_of_thread(plan, fault->thread);
+        uint32_t *sole = sole_owner_of_code(plan, fault->frame), number = owner - plan->owners + 1;
 
-        owner_of_thread(plan, fault->thread)->faults += fault->count;
+        owner->faults += fault->count;
+        *sole = !*sole || *sole == number ? number : SHARED_CODE;
     }
     return 0;
 }
@@ -101,7 +122,7 @@ static int plan_init(struct plan *plan)
         return -ENOMEM;
     PROFILE_FOREACH (plan->profile, TABLE_SECTIONS, id)
         plan->section_counts[profile_section(plan->profile, id)->object]++;
-    return find_owners(plan) ?: find_classes(plan) ?: fold_order_lists(plan);
+    return find_owners(plan) ?: tally_faults(plan) ?: find_classes(plan) ?: fold_order_lists(plan);
 }
 
 static double owned_bytes(const struct plan *plan)

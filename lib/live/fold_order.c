@@ -146,6 +146,8 @@ static uint32_t value_of(struct plan *plan, const struct owner *owner, enum deta
     case DETAIL_STACK:
         return same_stack(plan, owner, profile_fault(profile, id)->stack);
     case DETAIL_SITE:
+        if (owner->class == CLASS_NAMELESS)
+            return fold_common_site(plan, profile_fault(profile, id)->frame);
         return owner->is_live ? profile_fault(profile, id)->frame
                               : stand_in_frame(&plan->stand_ins, profile_fault(profile, id)->frame);
     default:

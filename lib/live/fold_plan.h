@@ -11,6 +11,7 @@
 #include "live/stand_ins.h"
 
 #define LAST_LEVEL 18 /* leaves only totals */
+#define SHARED_CODE UINT32_MAX
 
 /* The size is shared out among these first, so no crowd in one can squeeze another. */
 enum owner_class {
@@ -61,6 +62,7 @@ struct plan {
     struct owner *owners;
     uint32_t owner_count;
     uint32_t *owner_of_process;
+    uint32_t *sole_owners; /* by object: the one owner that runs it, plus one; or SHARED_CODE */
     uint8_t *folded_from[DETAIL_COUNT];
     struct stand_ins stand_ins;
     uint32_t *new_ids[TABLE_COUNT]; /* of threads, mappings and releases at the present levels, plus one */
@@ -81,6 +83,12 @@ static inline struct owner *owner_of_thread(const struct plan *plan, uint32_t th
     return owner_of_process(plan, profile_thread(plan->profile, thread)->process);
 }
 
+static inline uint32_t *sole_owner_of_code(const struct plan *plan, uint32_t frame)
+{
+    return &plan->sole_owners[profile_place(plan->profile, profile_frame(plan->profile, frame)->place)
+                                  ->object];
+}
+
 /* The functions that return an int give 0 or -ENOMEM. */
 
 /* fold_shares.c: divides `total` by `needs`, both by owner. Nobody's share is cut while another's is larger.
@@ -94,6 +102,8 @@ int fold_order_details(struct plan *plan);
 
 /* fold_rows.c: the owner of a row in a table that counts something. */
 struct owner *fold_owner_of(const struct plan *plan, enum table_id table, const void *row);
+/* The frame as the sites of programs that have lost their names are kept. */
+uint32_t fold_common_site(struct plan *plan, uint32_t frame);
 /* Edits such a row for its owner's level. False if it goes. It adds stand-ins only the first time. */
 bool fold_row(struct plan *plan, enum table_id table, uint32_t id, void *row);
 /* Moves the sums of folded releases, and the CPU time of folded runs, to their stand-ins. */

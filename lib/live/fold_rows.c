@@ -123,7 +123,16 @@ static uint32_t new_id(struct plan *plan, enum table_id table, uint32_t id)
     return id ? *known - 1 : 0;
 }
 
-/* Thousands of small programs have most of their sites in common, so without their names they take little. */
+uint32_t fold_common_site(struct plan *plan, uint32_t frame)
+{
+    return *sole_owner_of_code(plan, frame) == SHARED_CODE ? stand_in_frame(&plan->stand_ins, frame)
+                                                           : stand_in_function(&plan->stand_ins, frame);
+}
+
+/*
+ * Thousands of small programs have their libraries' sites in common, and often their own functions' names. So
+ * without their names and files they take little.
+ */
 static void forget_program(struct plan *plan, struct owner *owner, struct fault_row *fault)
 {
     if (!owner->nameless_thread) {
@@ -136,7 +145,7 @@ static void forget_program(struct plan *plan, struct owner *owner, struct fault_
             &plan->stand_ins, (struct thread_row){.process = stand_in_put(plan->profile, &user)});
     }
     fault->thread = owner->nameless_thread;
-    fault->frame = stand_in_frame(&plan->stand_ins, fault->frame);
+    fault->frame = fold_common_site(plan, fault->frame);
     fault->stack = fault->mapping = fault->release = 0;
 }
 
@@ -161,6 +170,9 @@ static void fold_fault(struct plan *plan, struct owner *owner, uint32_t id, stru
 
     if (!owner->is_crowded && is_folded(plan, owner, DETAIL_SITE, id))
         fault->frame = fault->stack = 0;
+    else if (owner->class == CLASS_NAMELESS &&
+             !fault->stack) /* Its name may have come since the last fold. */
+        fault->frame = fold_common_site(plan, fault->frame);
     if (owner->is_crowded &&
         (!fault->frame || owner->level + CROWDED_LEVELS_EARLY >= plan->folded_from[DETAIL_SITE][id]))
         forget_program(plan, owner, fault);

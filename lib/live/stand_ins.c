@@ -1,5 +1,7 @@
 #include "live/stand_ins.h"
 
+#include <xxhash.h>
+
 void stand_ins_release(struct stand_ins *stand_ins)
 {
     buffer_release(&stand_ins->frames_by_place);
@@ -41,6 +43,22 @@ uint32_t stand_in_frame(struct stand_ins *stand_ins, uint32_t frame)
     uint32_t place = profile_frame(stand_ins->profile, frame)->place;
 
     return place ? stand_in_frame_at(stand_ins, place) : frame;
+}
+
+uint32_t stand_in_function(struct stand_ins *stand_ins, uint32_t frame)
+{
+    struct profile *profile = stand_ins->profile;
+    uint32_t symbol = profile_place(profile, profile_frame(profile, frame)->place)->symbol;
+    struct symbol_row plain = {.function = profile_symbol(profile, symbol)->function};
+    const char *name = profile_text(profile, plain.function);
+
+    if (!name)
+        return stand_in_frame(stand_ins, frame);
+
+    /* The key must be the same in every profile that this one is merged with. */
+    struct place_row place = {.offset = XXH3_64bits(name, strlen(name)) >> 1,
+                              .symbol = profile_put_symbol(profile, &plain)};
+    return stand_in_frame_at(stand_ins, find_or_put(profile, TABLE_PLACES, &place));
 }
 
 uint32_t stand_in_stack(struct stand_ins *stand_ins, uint32_t stack)

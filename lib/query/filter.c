@@ -306,12 +306,22 @@ static bool lost_identity(const struct filter *filter, const struct fault_row *f
            id_passes(&query->pids, process->pid);
 }
 
+/* Whether a fold left the site only its function, and that passes. */
+static bool lost_object(const struct filter *filter, const struct fault_row *fault)
+{
+    struct shown_frame shown = frame_innermost(filter->profile, fault->frame);
+
+    return !shown.object && text_passes(filter, QUERY_FUNCTION, shown.function, SHAPE_FUNCTION);
+}
+
 bool filter_cannot_judge(struct filter *filter, const struct fault_row *fault)
 {
     unsigned missing = missing_details(fault);
 
     if (filter->threads.active && lost_identity(filter, fault))
         missing |= DETAIL_THREAD;
+    if (fault->flags & FAULT_OTHER && query_has(filter->query, QUERY_OBJECT) && lost_object(filter, fault))
+        missing |= DETAIL_FRAME;
     return missing && might_pass(filter, fault, missing);
 }
 

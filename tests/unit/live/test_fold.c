@@ -1,6 +1,7 @@
 #include "base/clock.h"
 #include "live/fold.h"
 #include "model/random_profile.h"
+#include "symbols/code_name.h"
 #include "unit.h"
 
 #define NOW (1800000000 * SECOND)
@@ -331,6 +332,60 @@ TEST(a_crowd_of_programs_keeps_its_sites_and_the_busiest_its_name)
         of_busy += process_of(profile, fault->thread)->binary == BUSY ? fault->count : 0;
     }
     ck_assert_uint_eq(of_busy, 10UL * (COMMON_SITES + 1));
+}
+
+/* The code of every third program /tmp/pN is init(), and that of the others main(). */
+static void name_new_places(struct profile *profile)
+{
+    PROFILE_FOREACH (profile, TABLE_PLACES, id) {
+        const struct place_row *place = profile_place(profile, id);
+        const char *path = profile_text(profile, profile_object(profile, place->object)->path);
+
+        if (!place->symbol)
+            profile_name_place(
+                profile, id,
+                &(struct code_name){
+                    .level_count = 1,
+                    .levels = {{strtoul(path + strlen("/tmp/p"), NULL, 10) % 3 ? "main" : "init"}}});
+    }
+}
+
+TEST(a_crowd_of_programs_keeps_the_functions_of_its_own_files)
+{
+    enum {
+        PROGRAMS = 6000
+    };
+    AUTO(profile_free) struct profile *profile = empty_profile();
+    uint64_t counts[2] = {0};
+
+    for (uint32_t n = 1; n <= PROGRAMS; n++) {
+        struct process_row process = {
+            .host_pid = n, .exited_ns = 1, .comm = profile_stringf(profile, "p%u", n), .binary = n};
+        uint32_t thread = profile_put_thread(
+            profile, &(struct thread_row){.process = profile_put_process(profile, &process)});
+        struct object_row file = {.path = profile_stringf(profile, "/tmp/p%u", n), .kind = OBJECT_FILE};
+        uint32_t place =
+            profile_put_place(profile, &(struct place_row){.object = profile_put_object(profile, &file)});
+
+        profile_put_fault(profile, &(struct fault_row){
+                                       NOW, thread, profile_put_frame(profile, &(struct frame_row){n, place}),
+                                       .span = {NOW, NOW}, .count = 1});
+        /* The last hundred get their names only after the fold. */
+        if (n % 1500 == 0)
+            ck_assert_ok(profile_fold(&profile, &(struct fold){256 << 10, .now_ns = NOW}));
+        if (n % 1500 == 1400 || n % 1500 == 0)
+            name_new_places(profile);
+    }
+    PROFILE_FOREACH (profile, TABLE_FAULTS, id) {
+        const struct fault_row *fault = profile_fault(profile, id);
+        uint32_t symbol = profile_place(profile, profile_frame(profile, fault->frame)->place)->symbol;
+
+        if (symbol)
+            counts[streq(profile_text(profile, profile_symbol(profile, symbol)->function), "init")] +=
+                fault->count;
+    }
+    ck_assert_uint_eq(counts[0], PROGRAMS * 2UL / 3);
+    ck_assert_uint_eq(counts[1], PROGRAMS / 3);
 }
 
 TEST(live_processes_keep_their_totals_with_no_room_at_all)

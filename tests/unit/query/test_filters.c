@@ -130,6 +130,25 @@ TEST(faults_that_a_filter_cannot_judge_are_noted_unless_another_rules_them_out)
     }
 }
 
+TEST(a_site_that_kept_only_its_function_is_noted_by_a_filter_on_objects)
+{
+    AUTO(profile_free) struct profile *profile = sample_profile();
+    struct symbol_row symbol = {.function = profile_string(profile, "folded")};
+    uint32_t place =
+        profile_put_place(profile, &(struct place_row){.symbol = profile_put_symbol(profile, &symbol)});
+
+    profile_put_fault(
+        profile, &(struct fault_row){.frame = profile_put_frame(profile, &(struct frame_row){.place = place}),
+                                     .flags = FAULT_OTHER,
+                                     .count = 64});
+    AUTO(json_decref)
+    json_t *maybe = ask(profile, "object=web"),
+           *surely_not = ask(profile, "object=web function=fill");
+
+    ck_assert_ptr_nonnull(strstr(first_note(maybe), "64 faults were left out"));
+    ck_assert_str_eq(first_note(surely_not), "");
+}
+
 TEST(the_window_says_what_was_covered_and_whether_it_cut_a_bucket)
 {
     AUTO(profile_free) struct profile *profile = sample_profile();
