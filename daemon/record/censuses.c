@@ -54,6 +54,7 @@ static void poll_kernel(struct process *process, int64_t now_ns)
 {
     struct kernel_reading reading = {.source = READING_POLLED};
 
+    process_memory_stop_skipping(&process->memory);
     process_memory_enter_counts(&process->memory);
     process->memory.polled_ns = now_ns;
     if (!read_kernel_counts(process->owner.visible_pid, &reading))

@@ -12,7 +12,12 @@ struct process_memory {
     uint64_t gained_pages; /* at most; known without working the ledger out */
     uint32_t thread_count;
     bool is_borrowed; /* from its parent, so it gets no ledger */
-    bool is_in_flood; /* its program is over its share of rows, so its ledger gets no entries yet */
+    /* While its program is over its share of rows, its ledger gets no entries, and these follow its size. */
+    bool skips_ledger;
+    struct skipped_size {
+        uint64_t pages;
+        int64_t time_ns;
+    } skipped, skipped_peak;
     /* The latest faults with detail stand for those without. */
     uint8_t order, largest_order;
     uint8_t effect_of_writes; /* enum gain_effect, for pages that were mapped already */
@@ -42,6 +47,10 @@ struct thread_memory {
 /* For a process's first record. `parent` is NULL unless the process was forked. */
 void process_memory_start(struct process_memory *memory, struct process_memory *parent,
                           const struct thread_record *record, bool is_in_flood);
+/* While `skips_ledger`. */
+void process_memory_set_skipped(struct process_memory *memory, uint64_t pages, int64_t time_ns);
+/* Ends `skips_ledger`. What the process has and has had enters the ledger without owners. */
+void process_memory_stop_skipping(struct process_memory *memory);
 /* Gives the ledger the `counts` that are waiting. */
 void process_memory_enter_counts(struct process_memory *memory);
 /* For a fold, when `rows` are no longer deferred. */

@@ -32,9 +32,10 @@ static struct ledger *open_ledger(struct residency *residency, struct process *p
     else if (time_ns >= memory->check_ns || time_ns - memory->changed_ns >= CENSUS_PAUSE_NS)
         censuses_check(&residency->taker, process, time_ns);
     memory->changed_ns = time_ns;
-    memory->is_in_flood = memory->is_in_flood && process_is_in_flood(process) &&
-                          memory->gained_pages * page_size() < LARGE_PROCESS_BYTES;
-    return memory->is_in_flood ? NULL : memory->ledger;
+    if (memory->skips_ledger &&
+        (!process_is_in_flood(process) || memory->gained_pages * page_size() >= LARGE_PROCESS_BYTES))
+        process_memory_stop_skipping(memory);
+    return memory->skips_ledger ? NULL : memory->ledger;
 }
 
 static void release(struct residency *residency, struct process *process, struct range addresses,
@@ -61,12 +62,16 @@ static uint32_t toucher_thread(struct residency *residency, struct thread *threa
 static void add_gain(struct residency *residency, struct thread *thread, const struct piece *piece,
                      struct gain *gain, int64_t time_ns)
 {
-    struct ledger *ledger = open_ledger(residency, thread->process, time_ns);
+    struct process_memory *memory = &thread->process->memory;
     struct toucher *toucher = &gain->toucher;
+    uint64_t pages = gain->detail == GAIN_COUNTED ? (uint64_t)gain->faults << gain->order
+                                                  : gain->pages.end - gain->pages.start;
 
-    thread->process->memory.gained_pages += gain->detail == GAIN_COUNTED
-                                                ? (uint64_t)gain->faults << gain->order
-                                                : gain->pages.end - gain->pages.start;
+    memory->gained_pages += pages;
+
+    struct ledger *ledger = open_ledger(residency, thread->process, time_ns);
+    if (memory->skips_ledger && gain->effect != GAIN_REPLACES)
+        process_memory_set_skipped(memory, memory->skipped.pages + pages, time_ns);
     if (!ledger)
         return;
     toucher->thread = toucher_thread(residency, thread);
@@ -318,8 +323,9 @@ void residency_take_exit(struct residency *residency, struct thread *thread, con
     bool was_killed = record->head.flags & EXIT_OUT_OF_MEMORY;
 
     if (!record->head.detail || !process || !process->memory.ledger ||
-        (process->memory.is_in_flood && process_is_in_flood(process) && !was_killed))
+        (process->memory.skips_ledger && process_is_in_flood(process) && !was_killed))
         return;
+    process_memory_stop_skipping(&process->memory);
     process_memory_enter_counts(&process->memory);
     if (reading.anonymous)
         ledger_take_reading(process->memory.ledger, &reading, (int64_t)record->head.time);

@@ -60,6 +60,7 @@ enum reading_source {
     READING_AT_CALL,
     READING_AT_EXIT,
     READING_POLLED,     /* at some moment after the latest entry */
+    READING_WORKED_OUT, /* from an earlier reading and the faults since, which have no entries */
     READING_HIGH_WATER, /* `anonymous` is only a bound on all that the process ever had */
 };
 

@@ -288,6 +288,13 @@ void accounts_take_reading(struct accounts *accounts, const struct kernel_readin
         finish_change(accounts, now->time_ns);
         return;
     }
+    if (reading->source == READING_WORKED_OUT) {
+        accounts->untracked = counted;
+        now->has_reading = now->kernel_is_estimate = true;
+        finish_change(accounts, time_ns);
+        accounts->peak_is_unchecked = false;
+        return;
+    }
     if (reading->source == READING_POLLED)
         now->shared = reading->shared;
     else if (!reading->swapped && untracked < 0 && untracked >= -slack_pages)
