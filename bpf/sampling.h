@@ -28,7 +28,8 @@
     (MIN(measured, LONGEST_SAMPLE_NS) + 600 + ((new_bytes) ? 2000 + 4 * (new_bytes) : 0))
 
 struct cpu_sampling {
-    __u64 spent[SAMPLE_KINDS];
+    __u64 spent[SAMPLE_KINDS];        /* on samples at the CPU's own odds */
+    __u64 spent_in_all[SAMPLE_KINDS]; /* and on those that a thread or a window had a better chance for */
     __u64 spent_on_rare_sites;
     __u64 spent_on_growth;
     __u64 draws; /* counted from a random start */
@@ -62,10 +63,11 @@ static __always_inline __u64 steps_over(__u64 spent, __u64 allowance)
 static __always_inline __u64 sampling_odds(const struct thread *thread, const struct cpu_sampling *cpu,
                                            const struct shared_state *state, enum sample_kind kind)
 {
-    __u64 own = thread->spent[kind], shared = cpu->spent[kind];
-    __u64 steps = steps_over(MIN(own, shared), allowance_for(state, kind));
+    __u64 own = thread->spent[kind], allowance = allowance_for(state, kind);
+    __u64 steps = steps_over(MIN(own, cpu->spent[kind]), allowance);
 
-    bool is_in_window = kind == SAMPLE_FAULT && state->is_timing && steps < MOST_STEPS - 1;
+    bool is_in_window = kind == SAMPLE_FAULT && state->is_timing &&
+                        steps_over(MIN(own, cpu->spent_in_all[kind]), allowance) < MOST_STEPS - 1;
     __u64 odds = MIN(steps, is_in_window ? ODDS_WHILE_TIMING : LONGEST_ODDS);
 
     return kind == SAMPLE_FAULT && thread->growth_odds ? MIN(odds, thread->growth_odds) : odds;
@@ -107,8 +109,12 @@ __noinline int charge_sample(struct thread *thread, __u64 kind, __u64 measured_n
     if (!thread || !state || !cpu || kind >= SAMPLE_KINDS)
         return 0;
     __u64 price = price_of_sample(thread, state, measured_ns), allowance = allowance_for(state, kind);
-    spend(&cpu->spent[kind], price, allowance);
-    __u64 steps = steps_over(cpu->spent[kind], allowance);
+    /* Otherwise each new process's first faults would leave only a handful of samples to stand for the rest.
+     */
+    if (sampling_odds(thread, cpu, state, kind) >= MIN(steps_over(cpu->spent[kind], allowance), LONGEST_ODDS))
+        spend(&cpu->spent[kind], price, allowance);
+    spend(&cpu->spent_in_all[kind], price, allowance);
+    __u64 steps = steps_over(cpu->spent_in_all[kind], allowance);
     price *= MAX(steps, CROWDED_STEPS) - CROWDED_STEPS + 1;
     spend(&thread->spent[kind], price, allowance);
     return 0;
