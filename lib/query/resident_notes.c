@@ -34,6 +34,22 @@ static void note_reuse(const struct resident *resident, struct answer *answer)
                         100 * (double)pooled / (double)all);
 }
 
+static bool has_runs_without_census(const struct resident *resident)
+{
+    int64_t since_ns = 0, until_ns = 0;
+
+    query_window(resident->query, 0, &since_ns, &until_ns);
+    PROFILE_FOREACH (resident->profile, TABLE_THREADS, id) {
+        const struct process_row *process =
+            profile_process(resident->profile, profile_thread(resident->profile, id)->process);
+
+        if (process->stand_in && process->exited_ns >= since_ns &&
+            filter_thread(resident->selection.filter, id))
+            return true;
+    }
+    return false;
+}
+
 static void note_processes(const struct resident *resident, struct answer *answer)
 {
     const struct resident_totals *totals = &resident->totals;
@@ -44,6 +60,9 @@ static void note_processes(const struct resident *resident, struct answer *answe
         answer_add_note(answer,
                         "no process's memory is known for these filters and times. faultd follows a process "
                         "from its next fault on, and with a budget may have no census of its first second");
+    if (resident->moment != RESIDENT_AT_UNTIL && has_runs_without_census(resident))
+        answer_add_note(
+            answer, "exited runs that were added up under their program have no census, and are left out");
     if (totals->killed)
         answer_add_note(answer, "%s (PID %" PRIu32 ")%s was killed for lack of memory",
                         profile_text(resident->profile, killed->comm) ?: "a process", killed->pid,

@@ -71,6 +71,7 @@ def test_a_peak_that_passed_in_a_flood_keeps_its_size_and_is_marked(touch_in_a_f
     totals = daemon.ctl.json("resident", "-p", run.pid, "--at", "peak")["totals"]
     assert pages * PAGE - MIB <= totals["kernel_bytes"] <= pages * PAGE + 2 * MIB
     assert "kernel_bytes" in totals["estimated"]
+    assert any("have no census" in note for note in daemon.ctl.json("resident", "--comm", "touch")["notes"])
 
 
 @UPSET_BY_RECLAIM
