@@ -80,11 +80,11 @@ static void on_progress(void *context)
     metrics_progress(((struct daemon *)context)->metrics);
 }
 
-static void before_folding(void *context)
+static bool before_folding(void *context)
 {
     server_flush_events(((struct daemon *)context)->server);
-    history_before_folding(((struct daemon *)context)->service.history);
     metrics_before_folding(((struct daemon *)context)->metrics);
+    return history_before_folding(((struct daemon *)context)->service.history);
 }
 
 static void after_folding(void *context)

@@ -253,15 +253,17 @@ void history_progress(struct history *history)
     }
 }
 
-void history_before_folding(struct history *history)
+bool history_before_folding(struct history *history)
 {
-    if (!history || history->is_refused || take_changes(history) < 0 ||
-        profile_bytes(history->pending.profile) <= unsaved_limit(history))
-        return;
+    if (!history || history->is_refused || take_changes(history) < 0)
+        return false;
+    if (profile_bytes(history->pending.profile) <= unsaved_limit(history))
+        return true;
     if (history->saving.profile)
         history_shrink(&history->pending.profile, unsaved_limit(history) / 2, SECOND);
     else
         hand_over(history, history->pending.cover.last_ns - COUNTING_PATIENCE_NS, false);
+    return true;
 }
 
 void history_after_folding(struct history *history)

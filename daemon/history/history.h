@@ -25,7 +25,7 @@ size_t history_recorder_memory(const struct options *options);
 
 /* The recorder's listener passes these on. */
 void history_progress(struct history *history);
-void history_before_folding(struct history *history);
+bool history_before_folding(struct history *history); /* False if there is no history to keep the rows. */
 void history_after_folding(struct history *history);
 
 /* Saves everything so far, and then ends the event loop. */

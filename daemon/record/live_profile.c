@@ -287,9 +287,10 @@ bool live_has_seconds_to_fold(const struct live_profile *live)
     return live->joined_runs * sizeof(struct fault_row) > live->max_bytes / 4;
 }
 
-bool live_fold_seconds(struct live_profile *live)
+bool live_fold_seconds(struct live_profile *live, bool is_stored)
 {
-    profile_fold_seconds_of_programs(live->profile, clock_ns(CLOCK_REALTIME) - FOLD_RECENT_NS);
+    profile_fold_seconds_of_programs(live->profile,
+                                     is_stored ? INT64_MAX : clock_ns(CLOCK_REALTIME) - FOLD_RECENT_NS);
     live->last_row = live->joined_runs = 0;
     return profile_bytes(live->profile) < live->max_bytes / 8 * 7;
 }
@@ -303,13 +304,14 @@ static void visit_roots(void *context, root_visitor *visitor, void *state)
     live->other_roots.visit(live->other_roots.context, visitor, state);
 }
 
-uint64_t live_fold(struct live_profile *live, struct row_roots roots)
+uint64_t live_fold(struct live_profile *live, struct row_roots roots, bool is_stored)
 {
     struct fold fold = {
         .target_bytes = live->max_bytes / 2,
         .target_pages = live->max_pages / 4,
         .now_ns = clock_ns(CLOCK_REALTIME),
         .roots = {visit_roots, live},
+        .is_stored = is_stored,
     };
     uint64_t folded_faults = 0;
 

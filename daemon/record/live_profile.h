@@ -89,6 +89,6 @@ bool live_is_full(const struct live_profile *live);
 /* True if enough runs were joined with their programs that live_fold_seconds() may spare a fold. */
 bool live_has_seconds_to_fold(const struct live_profile *live);
 /* Changes the ids of faults alone. Returns true if that has made enough room. */
-bool live_fold_seconds(struct live_profile *live);
+bool live_fold_seconds(struct live_profile *live, bool is_stored);
 /* Returns how many faults have lost detail by now. */
-uint64_t live_fold(struct live_profile *live, struct row_roots roots);
+uint64_t live_fold(struct live_profile *live, struct row_roots roots, bool is_stored);

@@ -52,8 +52,10 @@ static void visit_roots(void *context, root_visitor *visitor, void *state)
 static void fold(struct recorder *recorder)
 {
     deferral_flush(recorder->parts.deferral, DEFERRAL_FOR_FOLD, recorder->read_ns);
-    recorder->listener.before_folding(recorder->listener.context);
-    recorder->folded_faults = live_fold(recorder->parts.live, (struct row_roots){visit_roots, recorder});
+
+    bool is_stored = recorder->listener.before_folding(recorder->listener.context);
+    recorder->folded_faults =
+        live_fold(recorder->parts.live, (struct row_roots){visit_roots, recorder}, is_stored);
     files_forget_rows(recorder->parts.files);
     stacks_forget_rows(recorder->parts.stacks);
     recorder->listener.after_folding(recorder->listener.context);
@@ -65,9 +67,9 @@ static bool fold_seconds(struct recorder *recorder)
 {
     if (!live_has_seconds_to_fold(recorder->parts.live))
         return false;
-    recorder->listener.before_folding(recorder->listener.context);
 
-    bool has_room = live_fold_seconds(recorder->parts.live);
+    bool is_stored = recorder->listener.before_folding(recorder->listener.context);
+    bool has_room = live_fold_seconds(recorder->parts.live, is_stored);
     recorder->listener.after_folding(recorder->listener.context);
     return has_room;
 }

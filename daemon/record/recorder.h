@@ -13,7 +13,7 @@ struct recorder_listener {
     void (*foreign_record)(void *context, const struct record *record, size_t size, uint32_t cpu);
     void (*drained)(void *context);        /* at the kernel's call or the timer's */
     void (*progressed)(void *context);     /* a barrier may have been reached */
-    void (*before_folding)(void *context); /* row ids are about to change */
+    bool (*before_folding)(void *context); /* row ids are about to change; true if history has the rows */
     void (*after_folding)(void *context);
     void *context;
     struct fault_follower follower; /* while recorder_follow() is on */

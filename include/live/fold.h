@@ -14,6 +14,8 @@ struct fold {
     struct row_roots roots; /* `visit` may be NULL */
     int64_t bucket_ns;    /* if not 0, the least width of a time bucket, which then does not depend on age */
     uint32_t target_slow; /* the slowest faults that stay, if the profile lists any */
+    /* History has these rows, and answers for any window. So seconds and old censuses are worth less. */
+    bool is_stored;
 };
 
 /* Rates are read from the latest seconds, so those keep their time buckets longest. */

@@ -11,6 +11,7 @@
 #include <math.h>
 
 #define SHARE_OF_TARGET 0.25
+#define EXITED_SHARE_BESIDE_HISTORY 0.3 /* of that */
 #define ROW_BYTES 64
 #define STACK_BYTES 256 /* that a holding keeps in the profile, if no other does */
 
@@ -89,6 +90,7 @@ int fold_choose_censuses(struct plan *plan)
     AUTO_FREE struct candidate *candidates = calloc(index.count + 1, sizeof(*candidates));
     AUTO_FREE bool *charged_stacks = calloc(plan->counts[TABLE_STACKS] + 1, sizeof(bool));
     double room = SHARE_OF_TARGET * (double)plan->fold->target_bytes;
+    double exited_room = room * (plan->fold->is_stored ? EXITED_SHARE_BESIDE_HISTORY : 1);
 
     plan->kept_censuses = calloc(plan->counts[TABLE_CENSUSES] + 1, sizeof(bool));
     if (r < 0 || !candidates || !charged_stacks || !plan->kept_censuses)
@@ -97,10 +99,18 @@ int fold_choose_censuses(struct plan *plan)
         rate_series(plan, series, candidates + (series.ids - index.order));
     qsort(candidates, index.count, sizeof(*candidates), compare_candidates);
     for (uint32_t i = 0; i < index.count && candidates[i].worth > 0 && room > ROW_BYTES; i++) {
-        double bytes = census_bytes(&index, candidates[i].census, charged_stacks);
+        const struct census_row *census = profile_census(plan->profile, candidates[i].census);
+        bool is_exited = !owner_of_thread(plan, census->thread)->is_live;
 
-        plan->kept_censuses[candidates[i].census] = bytes <= room;
-        room -= bytes <= room ? bytes : 0;
+        if (is_exited && exited_room <= 0)
+            continue;
+
+        double bytes = census_bytes(&index, candidates[i].census, charged_stacks);
+        if (bytes > room)
+            continue;
+        plan->kept_censuses[candidates[i].census] = true;
+        room -= bytes;
+        exited_room -= is_exited ? bytes : 0;
     }
     return 0;
 }

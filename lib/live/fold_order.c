@@ -12,12 +12,19 @@ static const struct {
     enum table_id table;
     uint8_t last_kept;
 } details[DETAIL_COUNT] = {
-    [DETAIL_RUN] = {TABLE_PROCESSES, 7},        [DETAIL_THREAD] = {TABLE_THREADS, 10},
-    [DETAIL_THREAD_NAME] = {TABLE_THREADS, 11}, [DETAIL_CGROUP] = {TABLE_THREADS, LAST_LEVEL},
-    [DETAIL_MAPPING] = {TABLE_MAPPINGS, 11},    [DETAIL_MAPPING_NAME] = {TABLE_MAPPINGS, 15},
-    [DETAIL_RELEASER] = {TABLE_RELEASES, 14},   [DETAIL_FILE] = {TABLE_FILE_READS, 12},
-    [DETAIL_STACK] = {TABLE_FAULTS, 15},        [DETAIL_SITE] = {TABLE_FAULTS, 16},
-    [DETAIL_PAGE] = {TABLE_PAGES, 14},          [DETAIL_SLOW_FAULT] = {TABLE_SLOW_FAULTS, 11},
+    [DETAIL_RUN] = {TABLE_PROCESSES, 7},
+    [DETAIL_THREAD] = {TABLE_THREADS, 10},
+    [DETAIL_THREAD_NAME] = {TABLE_THREADS, 11},
+    [DETAIL_CGROUP] = {TABLE_THREADS, LAST_LEVEL},
+    [DETAIL_MAPPING] = {TABLE_MAPPINGS, 11},
+    [DETAIL_MAPPING_NAME] = {TABLE_MAPPINGS, 18},
+    [DETAIL_ORIGIN] = {TABLE_MAPPINGS, 11},
+    [DETAIL_RELEASER] = {TABLE_RELEASES, 14},
+    [DETAIL_FILE] = {TABLE_FILE_READS, 12},
+    [DETAIL_STACK] = {TABLE_FAULTS, 15},
+    [DETAIL_SITE] = {TABLE_FAULTS, 19},
+    [DETAIL_PAGE] = {TABLE_PAGES, 14},
+    [DETAIL_SLOW_FAULT] = {TABLE_SLOW_FAULTS, 11},
 };
 
 static uint8_t level_of_rank(enum detail detail, uint32_t rank)
@@ -139,6 +146,8 @@ static uint32_t value_of(struct plan *plan, const struct owner *owner, enum deta
         return profile_thread(profile, id)->cgroup;
     case DETAIL_MAPPING_NAME:
         return profile_mapping(profile, id)->name + 1;
+    case DETAIL_ORIGIN:
+        return same_stack(plan, owner, profile_mapping(profile, id)->origin);
     case DETAIL_RELEASER:
         return same_stack(plan, owner, profile_release(profile, id)->stack);
     case DETAIL_FILE:

@@ -10,7 +10,7 @@
 #include "live/fold.h"
 #include "live/stand_ins.h"
 
-#define LAST_LEVEL 18 /* leaves only totals */
+#define LAST_LEVEL 21 /* leaves only totals */
 #define SHARED_CODE UINT32_MAX
 
 /* The size is shared out among these first, so no crowd in one can squeeze another. */
@@ -46,6 +46,7 @@ enum detail {
     DETAIL_CGROUP,       /* by thread */
     DETAIL_MAPPING,      /* by mapping: its addresses */
     DETAIL_MAPPING_NAME, /* by mapping */
+    DETAIL_ORIGIN,       /* by mapping: the stack that made it, once its addresses have gone */
     DETAIL_RELEASER,     /* by release: its stack */
     DETAIL_FILE,         /* by file read: its object */
     DETAIL_STACK,        /* by fault */
@@ -91,8 +92,8 @@ static inline uint32_t *sole_owner_of_code(const struct plan *plan, uint32_t fra
 
 /* The functions that return an int give 0 or -ENOMEM. */
 
-/* fold_shares.c: divides `total` by `needs`, both by owner. Nobody's share is cut while another's is larger.
- */
+/* fold_shares.c: divides `total` by `needs`, both by owner. Nobody's share is cut while another's is larger,
+ * except that an exited program weighs more the more faults it has. */
 int fold_share_out(const struct plan *plan, const double *needs, double total, double *shares);
 
 /* fold_order.c: sets `folded_from`, for pages and slow faults, and for the other details of measured owners.

@@ -9,13 +9,12 @@
 #define LEVEL_NO_OLDER_SECONDS 4
 #define LEVEL_NO_SECONDS_IN_HISTORY 9
 #define LEVEL_NO_GUEST_DETAIL 10
-#define LEVEL_NO_ORIGINS 12
 #define LEVEL_NO_RECENT_SECONDS 14
 #define LEVEL_NO_MINUTES_IN_HISTORY 16
 #define LEVEL_NO_RELEASES 16
 
 #define FEW_HYPERCALLS 16
-#define CROWDED_LEVELS_EARLY 8 /* A site loses its program's name this much sooner than it would go. */
+#define CROWDED_LEVELS_EARLY 11 /* A site loses its program's name this much sooner than it would go. */
 
 static int64_t width_by_age(int64_t age_ns, unsigned level)
 {
@@ -28,17 +27,18 @@ static int64_t width_by_age(int64_t age_ns, unsigned level)
     return age_ns > 2 * DAY ? DAY : age_ns > 2 * HOUR ? HOUR : MINUTE;
 }
 
+static int64_t bucket_width(const struct fold *fold, unsigned level, int64_t bucket_ns)
+{
+    if (fold->bucket_ns)
+        return MAX(fold->bucket_ns, level >= LEVEL_NO_MINUTES_IN_HISTORY   ? 10 * MINUTE
+                                    : level >= LEVEL_NO_SECONDS_IN_HISTORY ? MINUTE
+                                                                           : 1);
+    return MAX(width_by_age(fold->now_ns - bucket_ns, level), level && fold->is_stored ? MINUTE : 1);
+}
+
 static void coarsen(const struct fold *fold, unsigned level, int64_t *bucket_ns)
 {
-    int64_t least = level >= LEVEL_NO_MINUTES_IN_HISTORY   ? 10 * MINUTE
-                    : level >= LEVEL_NO_SECONDS_IN_HISTORY ? MINUTE
-                                                           : 1;
-
-    if (level == LAST_LEVEL)
-        *bucket_ns = 0;
-    else
-        *bucket_ns -= *bucket_ns % (fold->bucket_ns ? MAX(fold->bucket_ns, least)
-                                                    : width_by_age(fold->now_ns - *bucket_ns, level));
+    *bucket_ns = level == LAST_LEVEL ? 0 : *bucket_ns - *bucket_ns % bucket_width(fold, level, *bucket_ns);
 }
 
 static bool is_folded(const struct plan *plan, const struct owner *owner, enum detail detail, uint32_t id)
@@ -87,7 +87,7 @@ static uint32_t fold_mapping(struct plan *plan, uint32_t id)
         return 0;
     if (!loses_run && !is_folded(plan, owner, DETAIL_MAPPING, id))
         return id;
-    if (owner->level >= LEVEL_NO_ORIGINS)
+    if (is_folded(plan, owner, DETAIL_ORIGIN, id))
         mapping.origin = 0;
     else if (loses_run)
         mapping.origin = stand_in_stack(&plan->stand_ins, mapping.origin);

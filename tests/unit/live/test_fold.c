@@ -5,6 +5,7 @@
 #include "unit.h"
 
 #define NOW (1800000000 * SECOND)
+#define BUILD_SITES 500
 #define HOT_IP 1
 #define HOT_COUNT 1000000
 #define ROOT_IP 0xabcd
@@ -294,6 +295,45 @@ TEST(whoever_takes_the_memory_loses_what_takes_it_and_a_quiet_process_nothing)
 {
     for (enum flood flood = 0; flood < FLOOD_COUNT; flood++)
         check_neighbours(flood, flood % 2 ? SECOND : 0);
+}
+
+static void add_run(struct profile *profile, uint32_t pid, const char *name, uint64_t faults_a_site)
+{
+    struct process_row process = {.host_pid = pid, .exited_ns = NOW, .comm = profile_string(profile, name)};
+    uint32_t id = profile_put_process(profile, &process);
+    struct fault_row fault = {.bucket_ns = NOW - pid % 10 * SECOND,
+                              .thread = profile_put_thread(profile, &(struct thread_row){.process = id}),
+                              .count = faults_a_site};
+
+    fault.span = (struct span){fault.bucket_ns, fault.bucket_ns};
+    for (uint32_t site = 1; site <= BUILD_SITES; site++) {
+        uint32_t place = profile_put_place(profile, &(struct place_row){.offset = site});
+        struct mapping_row mapping = {.process = id, .anchor = site};
+
+        fault.frame = profile_put_frame(profile, &(struct frame_row){pid, place});
+        for (uint32_t depth = 0; depth < 8; depth++)
+            mapping.origin = profile_put_stack(profile, &(struct stack_row){fault.frame, mapping.origin, 0});
+        fault.mapping = profile_put_mapping(profile, &mapping);
+        profile_put_fault(profile, &fault);
+    }
+}
+
+/* Its runs, its seconds and the origins of its mappings each take more room than its sites. */
+TEST(the_compiler_of_a_build_keeps_all_its_sites)
+{
+    static const char *const programs[] = {"cc1", "as", "gcc", "make", "sh"};
+    AUTO(profile_free) struct profile *profile = empty_profile();
+
+    for (uint32_t pid = 1; pid <= 55; pid++)
+        add_run(profile, pid, programs[pid / 11 % 5], pid / 11 % 5 ? 1 : 100);
+    ck_assert_ok(profile_fold(&profile, &(struct fold){512 << 10, .now_ns = NOW + 1, .is_stored = true}));
+    ck_assert_uint_le(profile_bytes(profile), 512 << 10);
+    PROFILE_FOREACH (profile, TABLE_FAULTS, id) {
+        const struct fault_row *fault = profile_fault(profile, id);
+
+        if (!fault->frame)
+            ck_assert_str_ne(profile_text(profile, process_of(profile, fault->thread)->comm), "cc1");
+    }
 }
 
 TEST(a_crowd_of_programs_keeps_its_sites_and_the_busiest_its_name)
