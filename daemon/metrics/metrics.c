@@ -103,7 +103,7 @@ int metrics_new(sd_event *event, const struct service *service, struct metrics *
         return 0;
     metrics = calloc(1, sizeof(*metrics));
     if (!metrics || counters_new(&metrics->counters) < 0 ||
-        (options->metrics_pprof && profiles_new(event, service->recorder, &metrics->profiles) < 0))
+        (options->metrics_pprof && profiles_new(event, service, &metrics->profiles) < 0))
         return error_set(error, -ENOMEM, "out of memory");
     metrics->service = service;
     metrics->began_ns = clock_ns(CLOCK_REALTIME);

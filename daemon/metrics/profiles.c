@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/parse.h"
 #include "child.h"
+#include "history/history.h"
 #include "query/report.h"
 #include "symbols/held_names.h"
 #include "views/pprof.h"
@@ -25,19 +26,19 @@ struct pending {
 
 struct profiles {
     sd_event *event;
-    struct recorder *recorder;
+    const struct service *service;
     struct pending pending[MAX_PENDING];
     struct pending *running;
     struct child *child;
 };
 
-int profiles_new(sd_event *event, struct recorder *recorder, struct profiles **out)
+int profiles_new(sd_event *event, const struct service *service, struct profiles **out)
 {
     struct profiles *profiles = malloc(sizeof(*profiles));
 
     if (!profiles)
         return -ENOMEM;
-    *profiles = (struct profiles){.event = event, .recorder = recorder};
+    *profiles = (struct profiles){.event = event, .service = service};
     *out = profiles;
     return 0;
 }
@@ -56,16 +57,18 @@ void profiles_free(struct profiles *profiles)
 static int write_profile(void *context, FILE *stream)
 {
     const struct profiles *profiles = context;
-    struct profile *profile = recorder_profile(profiles->recorder);
+    struct profile *profile = recorder_profile(profiles->service->recorder);
     struct span window = profiles->running->window;
     AUTO(query_free) struct query *query = NULL;
     AUTO(answer_free) struct answer *summary = NULL;
     int r = query_new(&query);
 
-    recorder_finish_profile(profiles->recorder);
+    recorder_finish_profile(profiles->service->recorder);
     if (r == 0 && window.last_ns) {
         query_set_time(query, QUERY_SINCE, window.first_ns);
         query_set_time(query, QUERY_UNTIL, window.last_ns - 1);
+        /* A fold may have taken the window's seconds from the live profile. */
+        history_load_window(profiles->service->history, (struct history_request){.query = query}, &profile);
     }
     r = r ?: report_summarize(profile, query, NULL, &summary);
     if (r != 0)
@@ -98,15 +101,19 @@ static bool is_ready(struct profiles *profiles, struct pending *slot)
     if (now < slot->due_ns)
         return false;
     if (!slot->barrier.time_ns)
-        slot->barrier = recorder_barrier(profiles->recorder);
-    files_hurry_names(recorder_files(profiles->recorder));
-    return recorder_reached(profiles->recorder, &slot->barrier, false) ||
+        slot->barrier = recorder_barrier(profiles->service->recorder);
+    files_hurry_names(recorder_files(profiles->service->recorder));
+    return recorder_reached(profiles->service->recorder, &slot->barrier, false) ||
            now - slot->due_ns > LONGEST_WAIT_NS;
 }
 
 void profiles_progress(struct profiles *profiles)
 {
-    struct child_job job = {write_profile, on_profile, profiles, {MAX_PROFILE_SIZE, MAX_CPU_SECONDS}, 0};
+    struct child_job job = {write_profile,
+                            on_profile,
+                            profiles,
+                            {MAX_PROFILE_SIZE, MAX_CPU_SECONDS},
+                            history_directory(profiles->service->history)};
     struct pending *next = NULL;
 
     for (struct pending *slot = profiles->pending; slot < profiles->pending + MAX_PENDING; slot++) {

@@ -2,14 +2,14 @@
 #pragma once
 
 #include "metrics/http.h"
-#include "record/recorder.h"
+#include "serve/server.h"
 
 #define PROFILES_PATH "/debug/pprof/faults"
 
 struct profiles;
 
 /* Returns 0 or -ENOMEM. */
-int profiles_new(sd_event *event, struct recorder *recorder, struct profiles **out);
+int profiles_new(sd_event *event, const struct service *service, struct profiles **out);
 /* Turns away the requests that still wait. */
 void profiles_free(struct profiles *profiles);
 

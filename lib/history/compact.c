@@ -22,8 +22,8 @@
 static const struct tier {
     int64_t period_ns, age_ns, bucket_ns;
 } tiers[] = {
-    {1, 0, SECOND}, /* a single save */
-    {MINUTE, 0, SECOND},
+    {1, 0, SECOND},           /* a single save */
+    {MINUTE, MINUTE, SECOND}, /* A crowded merge gives up seconds, which a scrape's window still needs. */
     {10 * MINUTE, HOUR, MINUTE},
     {HOUR, DAY, MINUTE},
 };

@@ -173,6 +173,10 @@ def test_a_clock_that_is_far_off_deletes_nothing(restart, cgroup, state, days):
         store.execute("UPDATE segments SET (since_ns, until_ns) = (SELECT max(until_ns), max(until_ns) FROM segments),"
                       " last_ns = (SELECT max(last_ns) FROM segments)")
     shift_dates(state, days * 86400)
+    assert restart().stop() == 0
+    with open_store(state) as store:  # A merge waits until a minute has been recorded after it.
+        store.execute("UPDATE segments SET since_ns = since_ns - ?1, first_ns = first_ns - ?1"
+                      " WHERE first_save = (SELECT max(first_save) FROM segments)", [60 * 10**9])
     daemon = restart()
     wait_until(lambda: saves() == (1, 1), "compaction")
     assert touched(daemon.ctl, *EVER) == N

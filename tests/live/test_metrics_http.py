@@ -101,6 +101,12 @@ def test_the_real_pprof_reads_names_and_finds_no_addresses(profiled, tmp_path):
     assert not re.search(r"0x[0-9a-f]{9}", raw)
 
 
+def window_of(path):
+    """A profile's first second, and its duration as text."""
+    time_text, duration = re.search(r"Time: (.*) \w+\nDuration: (.*)", pprof(path, "-raw")).groups()
+    return int(datetime.datetime.strptime(time_text, "%Y-%m-%d %H:%M:%S %z").timestamp()), duration
+
+
 def test_seconds_gives_exactly_that_window(watch, cleanup, tmp_path):
     workload, daemon = watch("touch", 10, 10**6, options=[*LISTEN, "--metrics-pprof"])
     workload.step()
@@ -113,14 +119,30 @@ def test_seconds_gives_exactly_that_window(watch, cleanup, tmp_path):
         workload.step()
     (tmp_path / "window.pb.gz").write_bytes(connection.getresponse().read())
 
-    raw = pprof(tmp_path / "window.pb.gz", "-raw")
-    time_text, duration = re.search(r"Time: (.*) \w+\nDuration: (.*)", raw).groups()
-
-    since = int(datetime.datetime.strptime(time_text, "%Y-%m-%d %H:%M:%S %z").timestamp())
+    since, duration = window_of(tmp_path / "window.pb.gz")
     report = daemon.ctl.json("report", "--since", since, "--until", f"{since + 1}.999999999")
     assert since >= next_second and duration == "2s" and report["window"]["exact"]
     assert 0 < report["totals"]["faults"] <= daemon.status()["faults"] - 10
     assert f"of {report['totals']['faults']} total" in pprof(tmp_path / "window.pb.gz", "-top")
+
+
+def test_a_window_stays_exact_through_a_fold(start_daemon, start_workload, cgroup, cleanup, run_dir):
+    """The runs of `true` lose their seconds in memory when the threads fill it."""
+    daemon = start_daemon(*LISTEN, "--metrics-pprof", "--budget", 0.1, "--max-memory", "8M",
+                          "--state-dir", run_dir / "state", cgroup=cgroup)
+    start_workload("sh", "-c", "while :; do /bin/true; done", cgroup=cgroup, stepped=False)
+    wait_until(lambda: None in daemon.ctl.counts("pid", "-n", 0), "runs to be joined with their program")
+    threads, next_second = start_workload("short_threads", 30000, cgroup=cgroup), int(time.time()) + 1
+    wait_until(lambda: time.time() > next_second, "the next second")
+    threads.release()
+    status, body = get(daemon.status()["metrics_address"], PROFILES + "?seconds=4")
+    (run_dir / "window.pb.gz").write_bytes(body)
+
+    since, _ = window_of(run_dir / "window.pb.gz")
+    report = daemon.ctl.json("report", "--comm", "true", "--since", since, "--until", f"{since + 3}.999999999")
+    assert status == 200 and report["window"]["exact"] and report["totals"]["faults"]
+    shown = pprof(run_dir / "window.pb.gz", "-top", "-tagfocus=comm=^true$")
+    assert f"accounting for {report['totals']['faults']}," in shown
 
 
 def test_waiting_profiles_are_capped_and_hold_up_neither_scrapes_nor_a_stop(profiled, cleanup):

@@ -71,7 +71,12 @@ TEST(a_crowded_minute_keeps_all_the_sites_of_a_flood_and_gives_up_its_seconds)
         profile_process(profile, 1)->stand_in = profile_string(profile, "cc1");
         ck_assert_ok(store_save(store, &profile, cover, (struct save_mark){1, save + 1}, limits));
     }
-    save_idle(store, minute_at(START + MINUTE));
+    save_idle(store, (struct span){START + MINUTE, START + 110 * SECOND});
+    compact_fully(store, limits);
+
+    AUTO(profile_free) struct profile *recent = read_between(store, ALWAYS, 0);
+    ck_assert_uint_eq(profile_count(recent, TABLE_FAULTS), 60UL * sites);
+    save_idle(store, (struct span){START + 110 * SECOND, START + 130 * SECOND});
     compact_fully(store, limits);
 
     AUTO(profile_free) struct profile *profile = read_between(store, ALWAYS, 0);
