@@ -141,9 +141,8 @@ TEST(a_site_that_kept_only_its_function_is_noted_by_a_filter_on_objects)
         profile, &(struct fault_row){.frame = profile_put_frame(profile, &(struct frame_row){.place = place}),
                                      .flags = FAULT_OTHER,
                                      .count = 64});
-    AUTO(json_decref)
-    json_t *maybe = ask(profile, "object=web"),
-           *surely_not = ask(profile, "object=web function=fill");
+    AUTO(json_decref) json_t *maybe = ask(profile, "object=web");
+    AUTO(json_decref) json_t *surely_not = ask(profile, "object=web function=fill");
 
     ck_assert_ptr_nonnull(strstr(first_note(maybe), "64 faults were left out"));
     ck_assert_str_eq(first_note(surely_not), "");
