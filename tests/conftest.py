@@ -97,3 +97,9 @@ def watch(start_workload, start_daemon):
         workload = start_workload(*command)
         return workload, start_daemon(*options, pid=workload.pid)
     return start
+
+
+def pytest_terminal_summary(terminalreporter):
+    """A test that passes at its second try would otherwise hide why it failed."""
+    for report in terminalreporter.stats.get("rerun", []):
+        terminalreporter.write_line(f"RERUN {report.nodeid}\n{report.longreprtext[-1500:]}")
