@@ -83,6 +83,15 @@ static bool is_superseded(const struct study *study, const struct finding *findi
     return finding->id == FINDING_COLD_FILE && larger_finding(study, finding, FINDING_THRASHING, 0);
 }
 
+/* A script may read any field of any finding. */
+static struct row *with_every_column(struct row *row)
+{
+    FIELDS_FOREACH (columns, field)
+        if (row && !row_has(row, *field))
+            row_set_unknown(row, *field);
+    return row;
+}
+
 static int add_rows(struct answer *answer, const struct study *study)
 {
     AUTO_FREE const struct finding **ranked = calloc(table_count(study->findings) + 1, sizeof(*ranked));
@@ -105,8 +114,9 @@ static int add_rows(struct answer *answer, const struct study *study)
     qsort(ranked, count, sizeof(*ranked), compare_findings);
     count = answer_limit(answer, query_limit(study->query), growths.count + count);
     for (size_t i = 0; r >= 0 && i < count; i++)
-        r = answer_add_row(answer, i < growths.count ? row_ref(growths.items[i])
-                                                     : finding_row(study, ranked[i - growths.count]));
+        r = answer_add_row(answer, with_every_column(i < growths.count
+                                                         ? row_ref(growths.items[i])
+                                                         : finding_row(study, ranked[i - growths.count])));
     return r;
 }
 

@@ -32,7 +32,10 @@ class Faultctl:
         return self.run(*arguments, **options).stdout
 
     def json(self, verb, *arguments, **options):
-        return json.loads(self.text(verb, "--format", "json", *arguments, **options))
+        answer = json.loads(self.text(verb, "--format", "json", *arguments, **options))
+        for row in answer.get("rows", []):
+            assert row.keys() >= set(answer["columns"]), "a script may read any column of any row"
+        return answer
 
     def rows(self, verb, *arguments, **options):
         return self.json(verb, *arguments, **options)["rows"]
