@@ -31,7 +31,7 @@ KEY(MAPPING, "mapping", VALUE_PATH, mapping_of)
 KEY(TIME, "time", VALUE_TIME, interval_of, .title = "WHEN", .is_wide = true)
 KEY(HUGE, "huge", VALUE_FLAG, huge_of, .is_sampled = true)
 KEY(WAITED_FOR, "waited_for", VALUE_TEXT, wait_of, .words = wait_word, .title = "WAITED", .drop_order = 1)
-KEY(RELEASED_BY, "released_by", VALUE_STACK, releaser_of, .label = "released", .is_sampled = true)
+KEY(RELEASED_BY, "released_by", VALUE_STACK, releaser_of, .label = "released", .is_sampled = true, .is_wide = true)
 
 /* What comes with a key. */
 FIELD(STARTED, "started", VALUE_TIME, .is_hidden = true)

@@ -11,5 +11,7 @@ void row_set_ip(struct row *row, const struct profile *profile, uint32_t frame);
 /* The frames of `stack`; where that is 0, just `frame`. */
 void row_set_stack(struct row *row, enum field_id field, struct profile *profile, uint32_t stack,
                    uint32_t frame);
+/* A frame, for a stack that is known only by its system call. */
+struct row *row_of_system_call(const char *name);
 /* The caveats that every answer from this profile repeats. */
 void answer_add_profile_notes(struct answer *answer, const struct profile *profile);

@@ -1,6 +1,7 @@
 #include "keys.h"
 
 #include "base/table.h"
+#include "model/words.h"
 #include "query/frames.h"
 #include "query/profile_fields.h"
 #include "query/unit.h"
@@ -276,7 +277,9 @@ static uint64_t wait_of(UNUSED struct keys *keys, const struct fault_row *fault)
 
 static uint64_t releaser_of(struct keys *keys, const struct fault_row *fault)
 {
-    return profile_release(keys->profile, fault->release)->stack;
+    const struct release_row *release = profile_release(keys->profile, fault->release);
+
+    return release->stack || !release->call ? release->stack : WITHOUT_STACK | release->call;
 }
 
 uint64_t keys_value(struct keys *keys, enum query_key key, const struct fault_row *fault)
@@ -364,6 +367,19 @@ static void set_single_field(struct keys *keys, enum field_id field, uint64_t va
         row_set_count(row, field, value);
 }
 
+/* A release whose stack is not known must not pass for none, so its call is its only frame. */
+static void set_releaser(struct keys *keys, uint64_t value, struct row *row)
+{
+    struct row_list frames = {0};
+
+    if (!(value & WITHOUT_STACK)) {
+        set_single_field(keys, FIELD_RELEASED_BY, value, row);
+        return;
+    }
+    row_list_add(&frames, row_of_system_call(release_word((uint32_t)value)));
+    row_set_list(row, FIELD_RELEASED_BY, &frames);
+}
+
 void keys_set_fields(struct keys *keys, enum query_key key, const struct fault_row *fault, struct row *row)
 {
     struct profile *profile = keys->profile;
@@ -389,6 +405,9 @@ void keys_set_fields(struct keys *keys, enum query_key key, const struct fault_r
     case KEY_STACK:
         row_set_stack(row, FIELD_STACK, profile, fault->stack, fault->frame);
         row_set_flag(row, FIELD_COMPLETE, profile_stack(profile, fault->stack)->complete);
+        break;
+    case KEY_RELEASED_BY:
+        set_releaser(keys, value, row);
         break;
     default:
         set_single_field(keys, key_field(key), value, row);

@@ -50,6 +50,19 @@ void row_set_stack(struct row *row, enum field_id field, struct profile *profile
     row_set_list(row, field, &frames);
 }
 
+struct row *row_of_system_call(const char *name)
+{
+    struct row *frame = row_new();
+
+    row_set_unknown(frame, FIELD_IP);
+    row_set_text(frame, FIELD_FUNCTION, name);
+    row_set_unknown(frame, FIELD_SOURCE);
+    row_set_text(frame, FIELD_OBJECT, "[kernel]");
+    row_set_flag(frame, FIELD_INLINED, false);
+    row_set_text(frame, FIELD_LANGUAGE, language_of_kind(OBJECT_KERNEL));
+    return frame;
+}
+
 void answer_add_profile_notes(struct answer *answer, const struct profile *profile)
 {
     PROFILE_FOREACH (profile, TABLE_NOTES, id)

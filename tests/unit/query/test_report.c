@@ -33,6 +33,16 @@ TEST(each_key_groups_and_names_its_rows)
         assert_rows(profile, cases[i][0], cases[i][1], cases[i][2]);
 }
 
+TEST(a_release_without_a_stack_is_told_from_none)
+{
+    AUTO(profile_free) struct profile *profile = sample_profile();
+    uint32_t release =
+        profile_put_release(profile, &(struct release_row){.process = 1, .call = RELEASE_MADVISE});
+
+    profile_put_fault(profile, &(struct fault_row){.thread = 1, .release = release, .count = 5});
+    assert_rows(profile, "by=released_by", "released_by,count", "null 29; madvise 5; main 2");
+}
+
 TEST(sort_limit_and_per)
 {
     AUTO(profile_free) struct profile *profile = sample_profile();
