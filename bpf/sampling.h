@@ -109,8 +109,7 @@ __noinline int charge_sample(struct thread *thread, __u64 kind, __u64 measured_n
     if (!thread || !state || !cpu || kind >= SAMPLE_KINDS)
         return 0;
     __u64 price = price_of_sample(thread, state, measured_ns), allowance = allowance_for(state, kind);
-    /* Otherwise each new process's first faults would leave only a handful of samples to stand for the rest.
-     */
+    /* Otherwise new processes' first faults would leave only a few samples to stand for the rest. */
     if (sampling_odds(thread, cpu, state, kind) >= MIN(steps_over(cpu->spent[kind], allowance), LONGEST_ODDS))
         spend(&cpu->spent[kind], price, allowance);
     spend(&cpu->spent_in_all[kind], price, allowance);

@@ -170,8 +170,7 @@ static void fold_fault(struct plan *plan, struct owner *owner, uint32_t id, stru
 
     if (!owner->is_crowded && is_folded(plan, owner, DETAIL_SITE, id))
         fault->frame = fault->stack = 0;
-    else if (owner->class == CLASS_NAMELESS &&
-             !fault->stack) /* Its name may have come since the last fold. */
+    else if (owner->class == CLASS_NAMELESS && !fault->stack) /* It may have been named since. */
         fault->frame = fold_common_site(plan, fault->frame);
     if (owner->is_crowded &&
         (!fault->frame || owner->level + CROWDED_LEVELS_EARLY >= plan->folded_from[DETAIL_SITE][id]))

@@ -66,8 +66,7 @@ static uint32_t party_of(const struct owner *owner)
     return CLASS_COUNT * owner->program + owner->class;
 }
 
-/* Of a build's programs, the compiler has most of the faults, and its sites are the ones that are asked for.
- */
+/* In a build the compiler has most of the faults, and its sites are the ones that are asked for. */
 static double extra_weight_of(const struct plan *plan, uint32_t party, double busy_faults)
 {
     if (party % CLASS_COUNT != CLASS_BUSY_PROGRAMS)
