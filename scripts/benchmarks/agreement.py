@@ -12,7 +12,7 @@ from harness.work import WORK, run_for
 from support.cgroup import Cgroup
 
 KEYS = ["mapping", "function", "cause", "caller"]
-WINDOWS = {"live": [], "history": ["--since", "1h"]}
+WINDOWS: dict[str, list[str]] = {"live": [], "history": ["--since", "1h"]}
 EXACT = ["--budget", "0", "--max-memory", "2G", "--ring-size", "32M"]
 
 
